@@ -1,0 +1,14 @@
+"""bpestage: a build system for tokenizers. docs/workflow.md describes the targets."""
+
+
+include: "workflow/rules/common.smk"
+
+
+rule all:
+    input:
+        jobs.results(),
+    default_target: True
+
+
+include: "workflow/rules/problems.smk"
+include: "workflow/rules/publish.smk"

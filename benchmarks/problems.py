@@ -1,0 +1,109 @@
+"""The full-size problems, beside the tuned C solver."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from functools import partial
+
+from benchmarks import make_problems
+from benchmarks.measure import (
+    BPESTAGE,
+    DATA,
+    HERE,
+    THREADS,
+    Run,
+    call,
+    corpus,
+    fresh_project,
+    heading,
+    process,
+    require_equal,
+    row,
+    side_by_side,
+    workflow,
+)
+from bpestage.arrays import Ragged, as_bytes
+from bpestage.bpe import exact
+from bpestage.inputs.problem import read_problem
+
+SOLVER = DATA / "exact_bpe"
+PROBLEMS = DATA / "problems"
+
+
+def run() -> None:
+    texts = corpus("")
+    subprocess.run(["cc", "-O3", "-march=native", "-o", SOLVER, HERE / "exact_bpe.c"], check=True)
+    if not PROBLEMS.exists():
+        subprocess.run(
+            [sys.executable, make_problems.__file__, PROBLEMS, "--text-dir", texts], check=True
+        )
+    heading("Problems")
+    process([*BPESTAGE, "solve", PROBLEMS / "aaa.txt"])  # Compiles.
+    _inside(read_problem(PROBLEMS / "aaa.txt"))
+    _solving()
+    _workflow()
+
+
+def _solving() -> None:
+    rounds = []
+    for name in [*make_problems.TEXTS, *(make.__name__ for make in make_problems.FULL)]:
+        path = PROBLEMS / f"{name}.txt"
+        inside, c_inside, whole, c_whole = runs = side_by_side(
+            partial(_inside, read_problem(path)),
+            partial(_baseline_inside, path),
+            partial(process, [*BPESTAGE, "solve", path, "--threads", THREADS]),
+            partial(process, [SOLVER], stdin=path),
+        )
+        require_equal(whole.output, c_whole.output, name)
+        row(f"Train and encode `{name}`", inside, "C", c_inside)
+        rounds.append(runs)
+    inside, c_inside, whole, c_whole = (
+        Run(sum(run.seconds for run in runs), max(run.peak_mib for run in runs))
+        for runs in zip(*rounds, strict=True)
+    )
+    row("Train and encode, all 13", inside, "C", c_inside)
+    row("`bpestage solve`, all 13", whole, "C", c_whole)
+
+
+def _inside(problem) -> Run:
+    def solve():
+        merges, _ = exact.train(as_bytes(problem.corpus), problem.max_merges)
+        return exact.encode(Ragged.of_bytes(problem.queries), merges, THREADS)
+
+    return call(solve)
+
+
+def _baseline_inside(path) -> Run:
+    phases = process([SOLVER], stdin=path).errors
+    return Run(sum(map(float, re.search(r"train (\S+) encode (\S+)", phases).groups())))
+
+
+def _workflow() -> None:
+    path, folder = PROBLEMS / "english.txt", DATA / "project"
+    problem = read_problem(path)
+
+    def from_nothing(**env) -> Run:
+        fresh_project("problems: english.txt")
+        (folder / "english.txt").write_bytes(path.read_bytes())
+        return workflow(folder, **env)
+
+    def after_edit() -> Run:
+        edited = replace(problem, queries=problem.queries[::-1])
+        (folder / "english.txt").write_text("".join(edited.lines()))
+        return workflow(folder)
+
+    def first_ever() -> Run:
+        with tempfile.TemporaryDirectory() as empty:
+            return from_nothing(BPESTAGE_CACHE=empty)
+
+    baseline = partial(process, [SOLVER], stdin=path)
+    first, whole, edit, c = side_by_side(first_ever, from_nothing, after_edit, baseline)
+    expected = process([SOLVER], stdin=folder / "english.txt").output
+    require_equal(
+        (folder / "results/problems/english/hash.txt").read_text().strip(), expected, "hash"
+    )
+    row("The workflow on `english`, from nothing", whole, "C", c)
+    row("The same after a query edit", edit, "C", c)
+    row("The first run ever, compiling included", first)

@@ -1,0 +1,1 @@
+"""Byte-pair encoding: the merge engine, vocabularies and the piece encoder."""

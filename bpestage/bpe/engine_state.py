@@ -1,0 +1,49 @@
+"""The merge engine's memory.
+
+All sequences lie in one row of cells, with an edge cell between them. A token covers as many cells
+as the symbols it was made of, and is written in its first and its last one, so both neighbours are
+found by length. The first cell also names the pair that starts there.
+
+A merge creates only pairs that hold the new token. So all of a pair's positions are known at once,
+in order, and are stored once as a slice of `positions`. After that its count only falls.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from bpestage.arrays import Array, Int32s, Int64s
+
+NO_PAIR = 0  # Stands for every pair that can never be merged.
+
+CELL = np.dtype([("pair", "i4"), ("token", "i4")])
+PAIR = np.dtype([("count", "i8"), ("left", "i4"), ("right", "i4"), ("begin", "i4"), ("end", "i4")])
+# One token beside the merged pair, on one side: how often it stood there, and in which pair.
+NEIGHBOUR = np.dtype([("weight", "i8"), ("sightings", "i4"), ("pair", "i4")])
+SIGHTING = np.dtype([("position", "i4"), ("neighbour", "i4")])
+CANDIDATE = np.dtype([("count", "i8"), ("order", "i8"), ("pair", "i8")])
+USED = np.dtype(
+    [("tokens", "i8"), ("pairs", "i8"), ("positions", "i8"), ("heap", "i8"), ("floor", "i8")]
+)
+
+Cells = Annotated[Array, CELL]
+Heap = Annotated[Array, CANDIDATE]
+
+
+class State(NamedTuple):
+    cells: Cells
+    edge: int  # The token of edge cells, which is above all others.
+    weights: Int64s  # Cell i counts `weights[i >> weight_shift]` times.
+    weight_shift: int
+    spans: Int32s  # Cells per token.
+    sizes: Int64s  # Bytes per token.
+    max_size: int
+    min_count: int
+    pairs: Annotated[Array, PAIR]
+    pair_table: Int32s  # Finds the pairs that exist before the first merge, or that are replayed.
+    positions: Int32s
+    neighbours: Annotated[Array, NEIGHBOUR]  # Token t is 2t on the left, and 2t + 1 on the right.
+    seen: Int32s  # The neighbours of the current merge.
+    sightings: Annotated[Array, SIGHTING]
+    heap: Heap
+    used: Annotated[Array, USED]  # One record: how much of each array is in use.

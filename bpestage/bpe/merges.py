@@ -1,0 +1,49 @@
+"""The merge table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bpestage.arrays import Array, Int32s, Int64s
+
+N_BYTES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Merges:
+    """Row r is the merge of rank r: `left` and `right` become `token`."""
+
+    left: Int32s
+    right: Int32s
+    token: Int32s
+    count: Int64s  # The pair's count when it was learned; 0 where that is not known.
+
+    @classmethod
+    def of_columns(cls, left: Array, right: Array, token: Array, count: Array) -> "Merges":
+        return cls(left.astype("i4"), right.astype("i4"), token.astype("i4"), count.astype("i8"))
+
+    @classmethod
+    def of_rows(cls, rows: list[tuple[int, int, int, int]]) -> "Merges":
+        return cls.of_columns(*np.array(rows, np.int64).reshape(-1, 4).T)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Merges"]) -> "Merges":
+        columns = [(m.left, m.right, m.token, m.count) for m in (cls.of_rows([]), *parts)]
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    def rows(self) -> list[tuple[int, int, int, int]]:
+        columns = self.left, self.right, self.token, self.count
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    def first(self, n: int) -> "Merges":
+        return Merges(self.left[:n], self.right[:n], self.token[:n], self.count[:n])
+
+    def __len__(self) -> int:
+        return len(self.token)
+
+    def is_sequential(self, alphabet: int = N_BYTES) -> bool:
+        """Whether merge r makes ID `alphabet + r` out of lower IDs, as the engine's merges do."""
+        operands = np.stack([self.left, self.right])
+        in_order = np.array_equal(self.token, np.arange(len(self)) + alphabet)
+        return in_order and bool(np.all((operands >= 0) & (operands < self.token)))

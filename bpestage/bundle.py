@@ -1,0 +1,13 @@
+"""Where the workflow and the examples are: inside a wheel, or at the top of a checkout."""
+
+from pathlib import Path
+
+
+def bundle() -> Path:
+    package = Path(__file__).resolve().parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parent
+
+
+def snakefile() -> str:
+    """The path of the bundled Snakefile, for Snakemake's `module`."""
+    return str(bundle() / "Snakefile")

@@ -1,0 +1,26 @@
+"""The inspect command."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from bpestage.cli.arguments import Commands, add_command, count
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "inspect", inspect)
+    parser.add_argument("file", type=Path)
+    parser.add_argument(
+        "--limit",
+        type=count,
+        default=40,
+        metavar="N",
+        help="rows, and tokens in a row, to show; 0 for all (default: %(default)s)",
+    )
+
+
+def inspect(arguments: Namespace) -> None:
+    """Show any artifact, with tokens as text."""
+    from bpestage.cli.views import view
+
+    for line in view(arguments.file, arguments.limit or None):
+        print(line)

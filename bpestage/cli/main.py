@@ -1,0 +1,43 @@
+"""Parses the command line, and turns bad input into one message and exit status 2."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+
+from bpestage.cli import inspect, problems, workflow
+from bpestage.errors import InputError, describe
+from bpestage.version import VERSION
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="bpestage", description="A build system for tokenizers.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"bpestage {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for group in (workflow, problems, inspect):
+        group.add_commands(commands)
+    if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.
+        workflow.run(sys.argv[2:])
+    arguments = parser.parse_args()
+
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # Numpy would start threads that we never use.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        arguments.command(arguments)
+        sys.stdout.flush()
+    except (InputError, OSError, MemoryError) as error:
+        _tell(describe(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _tell(message: str) -> None:
+    print(f"bpestage: {message}", file=sys.stderr)

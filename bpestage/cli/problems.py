@@ -1,0 +1,47 @@
+"""The commands for problem files: solve and pack."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from bpestage.cli.arguments import Commands, add_command, add_threads, count
+from bpestage.errors import InputError
+from bpestage.inputs.problem import MAX_BYTES, MAX_MERGES, Problem, read_problem
+from bpestage.inputs.text import STANDARD_INPUT
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "solve", solve)
+    parser.add_argument("file", nargs="?", default=STANDARD_INPUT, help="default: standard input")
+    add_threads(parser)
+    parser = add_command(commands, "pack", pack)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("queries", type=Path, nargs="*", metavar="query")
+    parser.add_argument("--merges", type=count, required=True, metavar="K", help="at most K merges")
+
+
+def solve(arguments: Namespace) -> None:
+    """Print a problem's hash, without the workflow."""
+    from bpestage.parallel import thread_count
+
+    threads, problem = thread_count(arguments.threads), read_problem(arguments.file)
+
+    from bpestage.arrays import Ragged, as_bytes
+    from bpestage.bpe import exact
+    from bpestage.bpe.fold import fold
+
+    merges, tokens = exact.train(as_bytes(problem.corpus), problem.max_merges)
+    print(fold(merges, tokens, exact.encode(Ragged.of_bytes(problem.queries), merges, threads)))
+
+
+def pack(arguments: Namespace) -> None:
+    """Print raw files as a problem."""
+    if arguments.merges > MAX_MERGES:
+        raise InputError(f"--merges is above the limit of {MAX_MERGES:,}")
+    for paths in ([arguments.corpus], arguments.queries):
+        if sum(path.stat().st_size for path in paths) > MAX_BYTES:
+            raise InputError(
+                f"{', '.join(map(str, paths))}: above the limit of {MAX_BYTES:,} bytes"
+            )
+    queries = [path.read_bytes() for path in arguments.queries]
+    sys.stdout.writelines(Problem(arguments.corpus.read_bytes(), arguments.merges, queries).lines())

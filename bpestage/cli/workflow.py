@@ -1,0 +1,56 @@
+"""The commands around the workflow: run, init and gc."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import NoReturn
+
+from bpestage.bundle import bundle, snakefile
+from bpestage.cli.arguments import Commands, add_command
+from bpestage.errors import InputError
+from bpestage.files import write_bytes
+
+
+def add_commands(commands: Commands) -> None:
+    commands.add_parser("run", help="Run the workflow in this folder; takes Snakemake's arguments.")
+    add_command(commands, "init", init)
+    parser = add_command(commands, "gc", gc)
+    parser.add_argument("--dry-run", action="store_true", help="list them, and remove nothing")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="the results folder (default: %(default)s)",
+    )
+
+
+def run(arguments: list[str]) -> NoReturn:
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", snakefile(), *arguments]
+    os.execv(sys.executable, command)
+
+
+def init(_: Namespace) -> None:
+    """Write config/ with the examples."""
+    examples = sorted(path for path in (bundle() / "config").rglob("*") if path.is_file())
+    contents = {path.relative_to(bundle()): path.read_bytes() for path in examples}
+    for path, content in contents.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path}: it already exists, so nothing was written")
+    for path, content in contents.items():
+        if not path.exists():
+            write_bytes(path, content)
+    print("Wrote config/. Next: bpestage run", file=sys.stderr)
+
+
+def gc(arguments: Namespace) -> None:
+    """Free the store entries that no result uses."""
+    from bpestage.plan.garbage import collect_garbage
+    from bpestage.plan.store import Store
+
+    garbage = collect_garbage(Store(arguments.results), dry_run=arguments.dry_run)
+    if arguments.dry_run:
+        print("".join(f"{path}\n" for path in garbage), end="")
+    verb = "Would free" if arguments.dry_run else "Freed"
+    print(f"{verb} {sum(garbage.values()):,} bytes in {len(garbage)} files and folders.")

@@ -1,0 +1,1 @@
+"""Readers and writers: problems, corpora, Parquet artifacts and other tools' files."""

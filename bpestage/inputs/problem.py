@@ -1,0 +1,150 @@
+"""The problem file: `n k q`, the corpus in hex, then each query's length and hex."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TextIO
+
+from bpestage.digests import digest_bytes
+from bpestage.errors import InputError, excerpt
+from bpestage.files import PathLike
+from bpestage.inputs.text import display_name, open_text, whole_number
+
+MAX_BYTES = 1 << 29  # Of the corpus, and of all queries together.
+MAX_MERGES = 1 << 24
+MAX_QUERIES = 1 << 22
+
+_SLACK = 1 << 16  # Characters that a line may hold beyond its content.
+_NOT_HEX = re.compile(r"[^0-9a-fA-F\s]")
+
+
+@dataclass(frozen=True)
+class Problem:
+    corpus: bytes
+    max_merges: int
+    queries: list[bytes]
+
+    def corpus_digest(self) -> str:
+        return digest_bytes(self.corpus)
+
+    def queries_digest(self) -> str:
+        return digest_bytes(*self.queries)
+
+    def lines(self) -> Iterator[str]:
+        yield f"{len(self.corpus)} {self.max_merges} {len(self.queries)}\n"
+        yield self.corpus.hex() + "\n"
+        for query in self.queries:
+            yield f"{len(query)}\n{query.hex()}\n"
+
+
+def read_problem(path: PathLike) -> Problem:
+    with open_text(path) as file:
+        return _Parser(file, display_name(path)).problem()
+
+
+class _Parser:
+    def __init__(self, file: TextIO, name: str) -> None:
+        self._file = file
+        self._name = name
+        self._lines_read = 0
+        self._number = 1  # Of the last line that was not blank.
+        # A short hex line and the next query's length can look like wrapped hex. If they did and
+        # that query then fails, this is the real fault.
+        self._suspicion: InputError | None = None
+
+    def problem(self) -> Problem:
+        header = self._line().split()
+        if len(header) != 3:
+            found = excerpt(" ".join(header)) if header else "an empty file"
+            raise self._error(f"expected the three numbers `n k q`, found {found}")
+        n = self._count(header[0], "the corpus length n", MAX_BYTES)
+        k = self._count(header[1], "the number of merges k", MAX_MERGES)
+        q = self._count(header[2], "the number of queries q", MAX_QUERIES)
+        corpus = self._hex(n, "the corpus")
+        queries, room = [], MAX_BYTES
+        for number in range(1, q + 1):
+            suspicion, self._suspicion = self._suspicion, None
+            try:
+                queries.append(self._query(f"query {number} of {q}", room))
+            except InputError as error:
+                raise suspicion or error from None
+            room -= len(queries[-1])
+        if surplus := self._line().strip():
+            raise self._error(f"surplus data after the {q} queries announced: {excerpt(surplus)}")
+        return Problem(corpus, k, queries)
+
+    def _query(self, what: str, room: int) -> bytes:
+        line = self._line().strip()
+        if not line:
+            raise self._error(f"the file ends before {what}")
+        size = self._count(line, f"the length of {what}", MAX_BYTES)
+        if size > room:
+            raise self._error(f"the queries together pass the limit of {MAX_BYTES:,} bytes")
+        return self._hex(size, what)
+
+    def _hex(self, size: int, what: str) -> bytes:
+        """Read one line of digits, or lines of one width with a last one that may be shorter."""
+        lines: list[str] = []
+        missing, last_number = 2 * size, self._number
+
+        def wrong_length(found: int, note: str = "") -> InputError:
+            cause = (
+                f"{what} should be {size:,} bytes, or {2 * size:,} hex digits, but has {found:,}"
+            )
+            return InputError.at(self._name, last_number, cause + note)
+
+        while missing > 0:
+            line = self._line(2 * missing)
+            if not line:
+                raise wrong_length(2 * size - missing, " when the file ends")
+            digits = self._digits(line, what)
+            if lines:
+                width = len(lines[0])
+                if len(digits) != min(width, missing):
+                    is_last_line = len(lines) > 1 and not _could_be_length(digits)
+                    last_number = self._number if is_last_line else last_number
+                    raise wrong_length(2 * size - missing + is_last_line * len(digits))
+                if len(lines) == 1 and len(digits) == missing and _could_be_length(digits):
+                    self._suspicion = wrong_length(width)
+            lines.append(digits)
+            missing -= len(digits)
+            last_number = self._number
+        if missing:
+            raise wrong_length(2 * size - missing)
+        return bytes.fromhex("".join(lines))
+
+    def _digits(self, line: str, what: str) -> str:
+        digits = line.strip()
+        if digits.isascii() and not digits.encode().translate(None, b"0123456789abcdefABCDEF"):
+            return digits
+        if bad := _NOT_HEX.search(line):
+            raise self._error(
+                f"{bad[0]!r} in column {bad.start() + 1} of {what} is not a hex digit"
+            )
+        return "".join(line.split())
+
+    def _line(self, content: int = 0) -> str:
+        """The next line that is not blank, or "" at the end. An endless line is not read whole."""
+        limit = 2 * content + _SLACK
+        while line := self._file.readline(limit):
+            self._lines_read += 1
+            if len(line) == limit and not line.endswith("\n"):
+                self._number = self._lines_read
+                raise self._error(f"the line is too long: it has over {limit:,} characters")
+            if not line.isspace():
+                self._number = self._lines_read
+                break
+        return line
+
+    def _count(self, word: str, what: str, limit: int) -> int:
+        try:
+            return whole_number(word, what, limit)
+        except ValueError as error:
+            raise self._error(str(error)) from None
+
+    def _error(self, cause: str) -> InputError:
+        return InputError.at(self._name, self._number, cause)
+
+
+def _could_be_length(digits: str) -> bool:
+    return len(digits) <= len(str(MAX_BYTES)) and digits.isdecimal()

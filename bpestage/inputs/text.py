@@ -1,0 +1,57 @@
+"""Text files as people save them: any line ending, UTF-8 or UTF-16, with or without a BOM."""
+
+import codecs
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TextIO
+
+from bpestage.errors import InputError, excerpt
+from bpestage.files import PathLike
+
+STANDARD_INPUT = "-"
+UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+_NOT_DECODED = re.compile("[\udc80-\udcff]")
+
+
+def display_name(path: PathLike) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """Open a file, or standard input for `-`. Bytes that are not UTF-8 become surrogates."""
+    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as raw:
+        assert isinstance(raw, io.BufferedReader)
+        encoding = "utf-16" if raw.peek(2).startswith(UTF16_BOMS) else "utf-8-sig"
+        text = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
+        try:
+            yield text
+        except UnicodeDecodeError as error:
+            raise InputError(f"{display_name(path)}: broken UTF-16: {error.reason}") from None
+        finally:
+            text.detach()
+
+
+def read_text(path: PathLike) -> str:
+    with open_text(path) as file:
+        text = file.read()
+    if bad := _NOT_DECODED.search(text):
+        line = text.count("\n", 0, bad.start()) + 1
+        cause = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not UTF-8; save the file as UTF-8"
+        raise InputError.at(display_name(path), line, cause)
+    return text
+
+
+def whole_number(word: str, what: str, limit: int) -> int:
+    """Parse a count. The caller adds the place to the ValueError's message."""
+    if re.fullmatch(r"-[0-9]+", word):
+        raise ValueError(f"{what} is negative: {excerpt(word)}")
+    if not re.fullmatch(r"\+?[0-9]+", word):
+        raise ValueError(f"{what} must be a whole number, not {excerpt(word)}")
+    if len(word) > 30 or int(word) > limit:
+        raise ValueError(f"{what} is {excerpt(word)}, above the limit of {limit:,}")
+    return int(word)

@@ -1,0 +1,109 @@
+"""Machine code on disk: where it is kept, and how it is loaded."""
+
+import contextlib
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bpestage.digests import digest_bytes, digest_code, digest_value
+from bpestage.files import write_bytes
+
+ENTRY = "bpestage_entry"
+OUT_OF_BOUNDS = -(1 << 63)
+CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
+_DIGEST_LENGTH = 32
+_lock = threading.Lock()
+_engines: list[object] = []  # Each owns the memory of the code that it loaded.
+
+# A child must not inherit a compiler that another thread is in the middle of using.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
+
+
+def load(function: Callable[..., Any], to_llvm: Callable[[], str]) -> Callable[[Any], int]:
+    """The function as machine code, which `to_llvm` compiles unless it is on disk."""
+    with _lock:
+        import llvmlite.binding as llvm
+
+        identity = [digest_code(function.__module__), _host(), CHECKS_BOUNDS]
+        name = f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
+        code = _read(name)
+        if code is None:
+            code = _target_machine().emit_object(llvm.parse_assembly(to_llvm()))
+            _write(name, code)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        _engines.append(engine)
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+        return prototype(engine.get_function_address(ENTRY))
+
+
+def checked(call: Callable[[], int]) -> Callable[[], int]:
+    """Under NUMBA_BOUNDSCHECK=1, turn a kernel's complaint into an exception."""
+
+    def call_and_check() -> int:
+        result = call()
+        if result == OUT_OF_BOUNDS:
+            raise IndexError("a kernel went out of bounds")
+        return result
+
+    return call_and_check if CHECKS_BOUNDS else call
+
+
+@cache
+def _host() -> tuple[str, str, str, tuple[int, ...]]:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every platform.
+        features = ""
+    cpu = os.environ.get("NUMBA_CPU_NAME", llvm.get_host_cpu_name())
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if cpu == "generic" else features)
+    return llvm.get_process_triple(), cpu, features, llvm.llvm_version_info
+
+
+def _target_machine() -> Any:
+    import llvmlite.binding as llvm
+
+    triple, cpu, features, _ = _host()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu=cpu, features=features, opt=3, jit=True)
+
+
+@cache
+def _folder() -> Path | None:
+    """The first folder that we own and can write. Without one, each process compiles."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache, "bpestage")
+    fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
+    for folder in map(Path, (chosen, fallback)):
+        with contextlib.suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+def _read(name: str) -> bytes | None:
+    folder = _folder()
+    if folder is None or not (folder / name).is_file():
+        return None
+    content = (folder / name).read_bytes()
+    digest, code = content[:_DIGEST_LENGTH], content[_DIGEST_LENGTH:]
+    return code if digest == digest_bytes(code).encode() else None
+
+
+def _write(name: str, code: bytes) -> None:
+    if folder := _folder():
+        with contextlib.suppress(OSError):  # A full disk only costs the next process time.
+            write_bytes(folder / name, digest_bytes(code).encode() + code)

@@ -1,0 +1,74 @@
+"""The two decorators, and how Python's arguments reach machine code."""
+
+import ctypes
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, update_wrapper
+from typing import Any, Generic, ParamSpec, TypeVar, get_args
+
+import numpy as np
+
+from bpestage.jit import cache
+
+Arguments = ParamSpec("Arguments")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_inlined: list[Callable[..., Any]] = []
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call this function. It is inlined, so small functions cost nothing."""
+    _inlined.append(function)
+    return function
+
+
+class Kernel(Generic[Arguments]):
+    """A function that runs as machine code, without the interpreter lock, and returns an int.
+
+    Its annotations are its one signature: `int`, `bool`, the types of `bpestage.arrays`, and
+    named tuples of those.
+    """
+
+    def __init__(self, function: Callable[Arguments, int | None]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._kinds = [each.annotation for each in inspect.signature(function).parameters.values()]
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> int:
+        return self.bind(*args, **kwargs)()
+
+    def bind(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Callable[[], int]:
+        """Check and pack the arguments once, for a call that is made many times."""
+        words: list[int] = []
+        _pack(self._kinds, args, words)
+        frame = (ctypes.c_int64 * len(words))(*words)
+        call = partial(self._machine_code, frame)
+        call.keep_alive = args  # type: ignore[attr-defined]
+        return cache.checked(call)
+
+    @cached_property
+    def _machine_code(self) -> Callable[[Any], int]:
+        return cache.load(self._function, self._compile)
+
+    def _compile(self) -> str:
+        from bpestage.jit import compiler
+
+        return compiler.to_llvm(self._function, self._kinds, _inlined)
+
+
+kernel = Kernel
+
+
+def _pack(kinds: Sequence[Any], values: Sequence[Any], words: list[int]) -> None:
+    """Flatten values into 64-bit words. An array becomes its address and its length."""
+    for kind, value in zip(kinds, values, strict=True):
+        if kind is int or kind is bool:
+            words.append(value)
+        elif isinstance(kind, type):
+            _pack(list(kind.__annotations__.values()), value, words)
+        else:
+            dtype = get_args(kind)[1]
+            fits = isinstance(value, np.ndarray) and value.dtype == dtype and value.ndim == 1
+            if not (fits and value.flags.c_contiguous):
+                raise TypeError(f"a kernel needs a flat array of {dtype}, not {value!r}")
+            words += value.ctypes.data, len(value)

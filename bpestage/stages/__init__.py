@@ -1,0 +1,1 @@
+"""One script per rule: `python -m bpestage.stages.NAME JOB_FILE`."""

@@ -1,0 +1,15 @@
+"""A problem's queries, from hex to a table of raw bytes."""
+
+from bpestage.formats.tokens import write_queries
+from bpestage.inputs.problem import read_problem
+from bpestage.stages.runner import Stage, check_unchanged, main
+
+
+def run(stage: Stage) -> None:
+    problem = read_problem(stage.hints["path"])
+    check_unchanged(stage.hints["path"], stage.settings["digest"], problem.queries_digest())
+    write_queries(stage.folder / "queries.parquet", problem.queries)
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,19 @@
+"""Fold a problem's stored artifacts into its hash."""
+
+from bpestage.bpe.fold import fold
+from bpestage.formats.merges import read_problem_merges
+from bpestage.formats.tokens import read_corpus_tokens, read_query_tokens
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    value = fold(
+        read_problem_merges(stage.input("merges")),
+        read_corpus_tokens(stage.input("corpus_tokens")),
+        read_query_tokens(stage.input("query_tokens")),
+    )
+    (stage.folder / "hash.txt").write_text(f"{value}\n")
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,66 @@
+import os
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bpestage.arrays import Bytes, Int64s
+from bpestage.jit import inline, intrinsics, kernel
+from tests.support import ROOT, bpestage
+
+ONE_BYTE = b"1 5 1\n61\n1\n61\n"
+
+
+@inline
+def use_each_intrinsic(a: int, b: int, data: Bytes, out: Int64s) -> None:
+    out[0] = intrinsics.wrapping_add(a, b)
+    out[1] = intrinsics.wrapping_multiply(a, b)
+    out[2] = intrinsics.shift_right(a, b & 63)
+    out[3] = intrinsics.trailing_zeros(a)
+    out[4] = intrinsics.count_ones(a)
+    out[5] = intrinsics.reverse_bits(a)
+    out[6] = intrinsics.load_word(data, b & 31)
+    out[7] = intrinsics.bytes_between(data, b & 31, min(a & 255, b & 255), max(a & 255, b & 255))
+    intrinsics.prefetch(data, a)
+    intrinsics.copy_bytes(out, 65, data, b & 31, a & 7)
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """Cached code is keyed by the package's source, which does not cover kernels in tests."""
+    monkeypatch.setattr("bpestage.jit.cache._folder", lambda: tmp_path)
+
+
+def test_intrinsics_do_what_their_python_bodies_say(own_cache):
+    compiled, rng = kernel(use_each_intrinsic), random.Random(0)
+    for a in [0, 1, -1, -(2**63), 2**63 - 1, *(rng.getrandbits(64) - 2**63 for _ in range(200))]:
+        b, data = rng.getrandbits(64) - 2**63, np.frombuffer(rng.randbytes(96), np.uint8)
+        fast, slow = np.zeros(9, np.int64), np.zeros(9, np.int64)
+        compiled(a, b, data, fast)
+        use_each_intrinsic(a, b, data, slow)
+        assert fast.tolist() == slow.tolist()
+
+
+@pytest.mark.parametrize("wrong", [np.zeros(9, np.int32), np.zeros(18, np.int64)[::2], [0] * 9])
+def test_a_wrong_array_never_reaches_machine_code(wrong):
+    with pytest.raises(TypeError, match="flat array of int64"):
+        kernel(use_each_intrinsic)(0, 0, np.zeros(96, np.uint8), wrong)
+
+
+def test_bounds_are_checked_on_request():
+    script = (
+        "import numpy as np; from bpestage.bpe import engine; from bpestage.arrays import Ragged;"
+        "engine.Engine(Ragged(np.zeros(4, 'u1'), np.array([0, 9])), 0)"
+    )
+    env = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, cwd=ROOT)
+    assert b"IndexError: a kernel went out of bounds" in done.stderr
+
+
+def test_a_warm_start_does_not_import_numba():
+    bpestage("solve", stdin=ONE_BYTE)
+    done = bpestage("solve", stdin=ONE_BYTE, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "llvmlite" in done.err
+    assert "numba" not in done.err

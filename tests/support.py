@@ -1,0 +1,86 @@
+"""What many tests share: random text, the command line, and a folder to run the workflow in."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests/data"
+BPESTAGE = [sys.executable, "-P", "-m", "bpestage"]
+
+
+def runs_of(rng, alphabet, length):
+    """Random symbols with long runs and repeats, where overlaps and ties are common."""
+    symbols = []
+    while len(symbols) < length:
+        motif = rng.choices(alphabet, k=rng.choice([1, 1, 2, 3]))
+        symbols += motif * rng.choice([1, 1, 1, 2, 3, 9])
+    return symbols[:length]
+
+
+def problem_text(corpus, k, queries):
+    lines = [f"{len(corpus)} {k} {len(queries)}", corpus.hex()]
+    lines += [line for query in queries for line in (str(len(query)), query.hex())]
+    return "\n".join(lines) + "\n"
+
+
+def bpestage(*arguments, status=0, stdin=b"", env=None, **options):
+    done = subprocess.run(
+        [*BPESTAGE, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        env=os.environ | (env or {}),
+        **options,
+    )
+    done.out, done.err = (each.decode(errors="replace") for each in (done.stdout, done.stderr))
+    assert done.returncode == status, done.out + done.err
+    assert "Traceback" not in done.err
+    return done
+
+
+def refusal(*arguments, **options):
+    """The one message of a command that must refuse its input."""
+    done = bpestage(*arguments, status=2, **options)
+    assert done.err.count("\n") == 1, done.err
+    return done.err
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.results = folder / "results"
+        self.env = {}
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def configure(self, **sections):
+        self.write("config/config.yaml", yaml.safe_dump(sections))
+
+    def run(self, *arguments, status=0, **options):
+        """Run real Snakemake. Returns how often each rule ran, or would under -n."""
+        done = bpestage(
+            "run", *arguments, "--cores", 2, status=status, cwd=self.folder, env=self.env, **options
+        )
+        self.output = done.out + done.err
+        self.messages = re.findall(r"^bpestage: (.*)", self.output, re.MULTILINE)
+        table = self.output.partition("Job stats:")[2].partition("\ntotal")[0]
+        ran = Counter()
+        for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE):
+            ran["publish" if rule.startswith("publish") else rule] += int(count)
+        targets = {"all", "problems", "words", "tokenizers", "datasets"}
+        return {rule: count for rule, count in ran.items() if rule not in targets}
+
+    def command(self, *arguments, **options):
+        return bpestage(*arguments, cwd=self.folder, env=self.env, **options)
+
+    def hash(self, name):
+        return int((self.results / "problems" / name / "hash.txt").read_text())
