@@ -11,4 +11,8 @@ rule all:
 
 
 include: "workflow/rules/problems.smk"
+include: "workflow/rules/words.smk"
+include: "workflow/rules/tokenizers.smk"
+include: "workflow/rules/design.smk"
+include: "workflow/rules/datasets.smk"
 include: "workflow/rules/publish.smk"

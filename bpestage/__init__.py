@@ -1,6 +1,32 @@
 """A build system for tokenizers. The names in `__all__` are public, and all else is private."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from bpestage.bundle import snakefile
 from bpestage.version import VERSION as __version__
 
-__all__ = ["__version__", "snakefile"]
+if TYPE_CHECKING:
+    from bpestage.api.model import BPE, load
+    from bpestage.api.train import train
+    from bpestage.longest_match.tokenizer import Tokenizer
+
+__all__ = ["BPE", "Tokenizer", "__version__", "load", "snakefile", "train"]
+
+_HOMES = {
+    "BPE": "api.model",
+    "load": "api.model",
+    "train": "api.train",
+    "Tokenizer": "longest_match.tokenizer",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, since planning and most stages must not pay for numpy."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bpestage' has no attribute {name!r}")
+    return getattr(import_module(f"bpestage.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

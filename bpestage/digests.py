@@ -57,8 +57,10 @@ def _content(path: Path) -> bytes:
 
 
 def _source_of(module: str) -> Iterator[Path]:
+    """Nothing for the top package, which only exports names."""
     base = _PACKAGE.joinpath(*module.split(".")[1:])
-    return (path for path in (base.with_suffix(".py"), base / "__init__.py") if path.is_file())
+    candidates = (base.with_suffix(".py"), base / "__init__.py") if base != _PACKAGE else ()
+    return (path for path in candidates if path.is_file())
 
 
 @cache

@@ -13,6 +13,10 @@ class InputError(ValueError):
         return cls(f"{file}, line {line}: {cause}")
 
 
+class InputTypeError(InputError, TypeError):
+    """A value of the wrong type, which callers may catch as either kind of error."""
+
+
 class InputWarning(UserWarning):
     """Input that works, but may not be what the user meant."""
 

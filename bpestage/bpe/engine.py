@@ -89,22 +89,24 @@ class Engine:
         while done < len(merges):
             done = _replay(self._state, done, len(merges))
 
-    def start_by_hand(self) -> list[tuple[int, int, int]]:
-        """For a caller that picks each pair itself: (pair, left, right) of those there are now."""
+    def start_by_hand(self) -> list[tuple[int, int, int, int]]:
+        """For a caller that picks each pair itself: (pair, left, right, count) of them all."""
         index_pairs(self._state, True)
         return self._pairs_from(1)
 
     def count_of(self, pair: int) -> int:
         return int(self._state.pairs["count"][pair])
 
-    def merge_by_hand(self, pair: int) -> list[tuple[int, int, int]]:
+    def merge_by_hand(self, pair: int) -> list[tuple[int, int, int, int]]:
         """Merge one pair, and return those that this created."""
         return self._pairs_from(_merge_one(self._state, pair))
 
-    def _pairs_from(self, first: int) -> list[tuple[int, int, int]]:
+    def _pairs_from(self, first: int) -> list[tuple[int, int, int, int]]:
         pairs = self._state.pairs[first : self._state.used["pairs"][0]]
         numbers = range(first, first + len(pairs))
-        return list(zip(numbers, pairs["left"].tolist(), pairs["right"].tolist(), strict=True))
+        return list(
+            zip(numbers, *(pairs[key].tolist() for key in ("left", "right", "count")), strict=True)
+        )
 
     def sequences(self) -> Ragged:
         """The sequences as the merges so far have left them."""

@@ -26,3 +26,13 @@ def count(word: str) -> int:
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=count, metavar="N", help="default: every core")
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    for flag in ("--include", "--exclude"):
+        parser.add_argument(
+            flag, action="append", default=[], metavar="GLOB", help="may be repeated"
+        )
+    parser.add_argument(
+        "--text-field", metavar="NAME", help="in JSON Lines and Parquet (default: text)"
+    )

@@ -1,4 +1,4 @@
-"""The commands for problem files: solve and pack."""
+"""The commands for problem files: solve, pack and words."""
 
 import sys
 from argparse import Namespace
@@ -14,6 +14,8 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "solve", solve)
     parser.add_argument("file", nargs="?", default=STANDARD_INPUT, help="default: standard input")
     add_threads(parser)
+    parser = add_command(commands, "words", words)
+    parser.add_argument("file", nargs="?", default=STANDARD_INPUT, help="default: standard input")
     parser = add_command(commands, "pack", pack)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("queries", type=Path, nargs="*", metavar="query")
@@ -45,3 +47,11 @@ def pack(arguments: Namespace) -> None:
             )
     queries = [path.read_bytes() for path in arguments.queries]
     sys.stdout.writelines(Problem(arguments.corpus.read_bytes(), arguments.merges, queries).lines())
+
+
+def words(arguments: Namespace) -> None:
+    """Print the tokens that word BPE leaves in a text."""
+    from bpestage.bpe.words import merge_words
+    from bpestage.inputs.words import read_words
+
+    print(" ".join(merge_words(*read_words(arguments.file)).remaining))

@@ -21,7 +21,9 @@ def previews(merges: Merges) -> tuple[list[int], list[str]]:
     return lengths[N_BYTES:], list(map(preview, starts[N_BYTES:], lengths[N_BYTES:]))
 
 
-def write_merges(path: Path, merges: Merges, lengths: Sequence[int], texts: Sequence[str]) -> None:
+def write_merges(
+    path: Path, merges: Merges, lengths: Sequence[int], texts: Sequence[str], **details: str
+) -> None:
     columns: dict[str, Array] = {
         "rank": np.arange(len(merges), dtype=np.int32),
         "left": merges.left,
@@ -31,7 +33,7 @@ def write_merges(path: Path, merges: Merges, lengths: Sequence[int], texts: Sequ
         "length": np.array(lengths, np.int64),
     }
     arrays = {name: parquet.numbers(values) for name, values in columns.items()}
-    parquet.write(path, "merges", {**arrays, "text": parquet.strings(texts)})
+    parquet.write(path, "merges", {**arrays, "text": parquet.strings(texts)}, **details)
 
 
 def read_merges(path: Path) -> Merges:

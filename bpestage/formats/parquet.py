@@ -14,18 +14,14 @@ from numpy.typing import DTypeLike
 from bpestage.arrays import Array, Ragged
 from bpestage.errors import InputError
 from bpestage.files import replacing
-
-FORMAT_VERSION = 1
-METADATA_KEY = "bpestage"
-
-
-def metadata(kind: str, **details: Any) -> str:
-    return json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **details})
+from bpestage.formats.versions import METADATA_KEY, check_version, parquet_metadata
 
 
 def write(path: Path, kind: str, columns: Mapping[str, pa.Array], **details: Any) -> None:
     table = pa.Table.from_arrays(
-        list(columns.values()), list(columns), metadata={METADATA_KEY: metadata(kind, **details)}
+        list(columns.values()),
+        list(columns),
+        metadata={METADATA_KEY: parquet_metadata(kind, **details)},
     )
     with replacing(path) as temporary, open(temporary, "wb") as file:
         pq.write_table(
@@ -57,7 +53,9 @@ def reading(path: Path | str) -> Iterator[pq.ParquetFile]:
     """Open any Parquet file. Arrow's complaints in the block become errors that name it."""
     with open(path, "rb") as file:
         try:
-            yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+            yield pq.ParquetFile(
+                file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20
+            )
         except MemoryError:
             raise
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -77,14 +75,6 @@ def details_of(file: pq.ParquetFile, path: Path | str) -> dict[str, Any]:
         raise InputError(f"{path}: its bpestage metadata is damaged") from None
     check_version(path, version)
     return details
-
-
-def check_version(path: Path | str, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: it has format version {version}, and this bpestage reads up to"
-            f" {FORMAT_VERSION}; upgrade bpestage"
-        )
 
 
 class Table:

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bpestage.errors import InputError, excerpt
@@ -73,3 +74,12 @@ def files_by_stem(paths: Paths) -> dict[str, str]:
                 f"{named[stem]} and {file.path} would both be named {stem!r}; rename one"
             )
     return named
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Put the config entry in front of the block's errors."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

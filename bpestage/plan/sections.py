@@ -6,8 +6,11 @@ from typing import Any
 
 from bpestage.plan.builder import Plan
 from bpestage.plan.config import check_config
+from bpestage.plan.datasets import plan_datasets
 from bpestage.plan.problems import plan_problems
 from bpestage.plan.store import Store
+from bpestage.plan.tokenizers import Tokenizers
+from bpestage.plan.words import plan_words
 
 
 def plan_config(config: Mapping[str, Any], schema: Path, origin: str, store: Store) -> Plan:
@@ -16,5 +19,10 @@ def plan_config(config: Mapping[str, Any], schema: Path, origin: str, store: Sto
     plan = Plan(store)
     if config.get("problems"):
         plan_problems(plan, config["problems"])
+    if config.get("words"):
+        plan_words(plan, config["words"])
+    tokenizers = Tokenizers(plan, config.get("tokenizers") or {})
+    tokenizers.plan_all()
+    plan_datasets(plan, config.get("datasets") or {}, tokenizers)
     plan.save()
     return plan

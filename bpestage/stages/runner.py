@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.errors import InputError, describe
+from bpestage.inputs.corpus import Source
 from bpestage.plan.job import Job
 from bpestage.plan.store import Store
 
@@ -26,6 +27,15 @@ class Stage:
     def input(self, name: str) -> Path:
         (path,) = self.inputs[name]
         return path
+
+    @property
+    def paths(self) -> list[str]:
+        """The files of the job's shard."""
+        return [path for path, _, _ in self.hints["sources"]]
+
+    def check_sources(self, found: list[Source]) -> None:
+        for (path, _, planned), source in zip(self.hints["sources"], found, strict=True):
+            check_unchanged(path, planned, source.digest)
 
 
 def check_unchanged(path: str, planned: str, found: str) -> None:

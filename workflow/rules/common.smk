@@ -27,3 +27,10 @@ if workflow.is_main_process:
         schema=Path(str(workflow.current_basedir)).parent / "schemas/config.schema.yaml",
         origin=", ".join(map(str, dict.fromkeys(workflow.configfiles))) or "config",
     )
+
+
+def mark_report(link):
+    """Have `snakemake --report` show each tokenizer's page."""
+    if Path(link).name != "report.html":
+        return link
+    return report(link, category="Tokenizers", labels={"tokenizer": Path(link).parent.name})

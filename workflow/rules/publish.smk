@@ -9,7 +9,7 @@ for publication in jobs.publications:
             **jobs.inputs_of(publication),
             request=jobs.job_file(publication),
         output:
-            jobs.links(publication),
+            [mark_report(link) for link in jobs.links(publication)],
         log:
             jobs.log("publish", publication.key),
         localrule: True

@@ -1,0 +1,1 @@
+"""The Python door: `train`, `load` and `BPE`, which the top package exports."""

@@ -1,0 +1,133 @@
+"""The `BPE` class, and `load`."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bpestage.arrays import Array, Ragged, offsets_of
+from bpestage.bpe.decoder import Decoder
+from bpestage.bpe.encoder import Encoder
+from bpestage.bpe.merges import Merges
+from bpestage.bpe.vocabulary import Vocabulary
+from bpestage.errors import InputError
+from bpestage.files import PathLike
+from bpestage.formats import manifest
+from bpestage.formats.model import LOCKED_LAYOUT, read_model, save_model
+from bpestage.inputs.splits import Split
+from bpestage.parallel import thread_count
+from bpestage.split.batches import batches_of, encode_all, utf8
+
+
+class BPE:
+    """A byte-level BPE tokenizer, from `train` or `load`. It never changes.
+
+    It can be used from several threads at once, pickled, and inherited by forked workers.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None) -> None:
+        self._vocabulary, self._origin, self._layout = vocabulary, origin, layout
+        self._encoders: dict[bool, Encoder] = {}
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._vocabulary)
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return dict(self._vocabulary.specials)
+
+    def encode(
+        self, text: str | bytes, *, allow_special: bool = False, threads: int | None = None
+    ) -> Array:
+        """The IDs, as uint16 where the vocabulary fits that, and otherwise as uint32.
+
+        Text that looks like a special token is ordinary text, unless `allow_special` is set.
+        """
+        data = utf8(text)
+        ids = (self._encoders.get(allow_special) or self._encoder(allow_special)).encode_short(data)
+        return self._encode([data], allow_special, threads).values if ids is None else ids
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        allow_special: bool = False,
+        threads: int | None = None,
+    ) -> Sequence[Array]:
+        """An array of IDs for each text."""
+        if isinstance(texts, str | bytes):
+            raise InputError("encode_batch takes several texts; for one, use encode")
+        return self._encode(list(map(utf8, texts)), allow_special, threads)
+
+    def decode_bytes(self, ids: Iterable[int]) -> bytes:
+        return self._decoder.decode(ids)
+
+    def decode(self, ids: Iterable[int], errors: str = "replace") -> str:
+        """`errors` is as in `bytes.decode`, for IDs that do not form whole characters."""
+        return self.decode_bytes(ids).decode(errors=errors)
+
+    def save(self, folder: PathLike) -> None:
+        """Write a model folder, with tokenizer.json and the other exports."""
+        save_model(Path(folder), self._vocabulary, self._origin, self._layout)
+
+    def _encode(self, texts: list[bytes], allow_special: bool, threads: int | None) -> Ragged:
+        encoder = self._encoder(allow_special)
+        batches = batches_of(((f"text {i}", text) for i, text in enumerate(texts)), encoder.cuts)
+        # A token for each byte is the most there can be, and only what is written takes memory.
+        ids, used = np.empty(sum(map(len, texts)), encoder.dtype), 0
+        lengths, document = np.zeros(len(texts), np.int64), 0
+        for batch, tokens in encode_all(encoder.encode, batches, thread_count(threads)):
+            ids[used : used + len(tokens.values)] = tokens.values
+            lengths[document : document + len(tokens)] += tokens.lengths
+            used += len(tokens.values)
+            document += len(tokens) - batch.continues
+        ids.resize(used, refcheck=False)
+        return Ragged(ids, offsets_of(lengths))
+
+    def _encoder(self, allow_special: bool) -> Encoder:
+        if allow_special not in self._encoders:
+            self._encoders[allow_special] = Encoder(self._vocabulary, allow_special=allow_special)
+        return self._encoders[allow_special]
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._vocabulary.tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain values only, so that a pickle outlives changes to our private classes."""
+        vocabulary = self._vocabulary
+        parts = {
+            "tokens": vocabulary.tokens,
+            "kinds": vocabulary.kinds,
+            "bands": vocabulary.bands,
+            "merges": vocabulary.merges.rows(),
+            "pattern": vocabulary.split.pattern,
+            "whole_pieces": vocabulary.whole_pieces,
+            "imported": vocabulary.imported,
+        }
+        return _unpickle, (parts, self._origin, self._layout)
+
+    def __repr__(self) -> str:
+        return f"<bpestage.BPE: {self.vocab_size:,} IDs, split {self._vocabulary.split.label}>"
+
+
+def _unpickle(parts: dict[str, Any], origin: dict[str, Any], layout: str | None) -> BPE:
+    merges, split = Merges.of_rows(parts.pop("merges")), Split.of_pattern(parts.pop("pattern"))
+    return BPE(Vocabulary(merges=merges, split=split, **parts), origin, layout)
+
+
+def load(path: PathLike) -> BPE:
+    """Read a model folder, or a byte-level BPE tokenizer.json such as GPT-2's."""
+    path = Path(path)
+    vocabulary = read_model(path)
+    is_ours = (path / "vocab.parquet").exists() and (path / manifest.NAME).exists()
+    origin = manifest.read_manifest(path) if is_ours else {}
+    if is_ours and origin.get("digest") != vocabulary.digest:
+        raise InputError(f"{path}: its tables are not those of its manifest; see `bpestage verify`")
+    has_layout = LOCKED_LAYOUT in origin.get("files", ()) and (path / LOCKED_LAYOUT).exists()
+    return BPE(
+        vocabulary, origin, (path / LOCKED_LAYOUT).read_text("utf-8") if has_layout else None
+    )

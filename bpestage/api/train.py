@@ -1,0 +1,138 @@
+"""`train`: the tokenizers workflow in one process, without the cache."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from bpestage import progress
+from bpestage.api.model import BPE
+from bpestage.design.census import TokenTally
+from bpestage.design.verdicts import lock
+from bpestage.digests import Hasher
+from bpestage.errors import InputError
+from bpestage.files import PathLike
+from bpestage.formats.model import read_model
+from bpestage.formats.sources import Reader
+from bpestage.inputs.budget import DEFAULT_MEMORY_MB
+from bpestage.inputs.corpus import describe_corpus
+from bpestage.inputs.layout import Layout
+from bpestage.inputs.layout_yaml import layout_text, read_layout
+from bpestage.inputs.paths import Paths, as_list, find_files
+from bpestage.inputs.recipe import Recipe
+from bpestage.inputs.tokenizer_json import Outline
+from bpestage.parallel import thread_count
+from bpestage.split.batches import batches_of, feed, utf8
+from bpestage.split.counter import Counts
+from bpestage.split.counting import Counting, Sample
+from bpestage.training import grow
+
+Texts = Iterable[str | bytes]
+
+
+def train(
+    paths: Paths | None = None,
+    vocab_size: int = 32768,
+    *,
+    texts: Texts | None = None,
+    split: str | dict[str, str] | None = None,
+    special_tokens: Sequence[str] = (),
+    ties: str = "bytes",
+    max_token_bytes: int | None = None,
+    extend: PathLike | BPE | None = None,
+    layout: PathLike | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    text_field: str | None = None,
+    min_count: int = 1,
+    sample: float = 1,
+    seed: int = 0,
+    memory_mb: int = DEFAULT_MEMORY_MB,
+    threads: int | None = None,
+) -> BPE:
+    """Train on files, folders and globs, or on `texts`. The options are those of the config."""
+    if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
+        raise InputError("give either paths, or texts as an iterable of documents")
+    base = (
+        extend._vocabulary
+        if isinstance(extend, BPE)
+        else read_model(Path(extend))
+        if extend
+        else None
+    )
+    recipe = Recipe(
+        vocab_size,
+        split,
+        [special_tokens] if isinstance(special_tokens, str) else list(special_tokens),
+        ties,
+        max_token_bytes,
+        min_count,
+        sample,
+        seed,
+        memory_mb,
+        text_field,
+        layout=read_layout(layout) if layout else None,
+        base=Outline(base.split, list(base.specials), len(base)) if base else None,
+    )
+    files = [] if paths is None else find_files(paths, as_list(include), as_list(exclude))
+    counts, locked, corpus = _survey(
+        recipe, [file.path for file in files], texts, thread_count(threads)
+    )
+    with progress.bar("Merging", recipe.vocab_size - len(base or range(256)), " merges") as advance:
+        grown = grow(counts, base or locked, recipe.budget, advance=advance, **recipe.learning())
+    origin = {
+        "settings": recipe.recorded(),
+        "corpus": corpus,
+        "extends": base.digest if base else None,
+    }
+    vocabulary = grown.finished(recipe.vocab_size, recipe.new_specials)
+    return BPE(vocabulary, origin, layout_text(locked) if locked else None)
+
+
+def _survey(
+    recipe: Recipe, paths: list[str], texts: Texts | None, threads: int
+) -> tuple[Counts, Layout | None, dict[str, object]]:
+    """Read the corpus once: its counts, the layout as the audit leaves it, and its description."""
+    counting = Counting(
+        recipe.full_split(), recipe.separators, Sample(recipe.sample, recipe.seed), recipe.budget
+    )
+    takers, cuts, layout = [counting.add], counting.splitter.cuts, recipe.layout
+    tokens = TokenTally(layout.audited, recipe.separators) if layout and layout.prunes else None
+    if tokens:
+        takers, cuts = [*takers, tokens.add], cuts & tokens.splitter.cuts
+    with progress.bar("Counting", sum(map(os.path.getsize, paths)) or None, "B") as advance:
+        reader, tally = Reader(cuts, recipe.text_field, advance), _Tally(advance)
+        feed(
+            reader.batches(paths) if texts is None else batches_of(tally.of(texts), cuts),
+            takers,
+            threads,
+        )
+    if layout:
+        layout = lock(layout, tokens.figures()["token_counts"] if tokens else None)
+    return (
+        counting.finish(),
+        layout,
+        describe_corpus(reader.sources) if texts is None else tally.describe(),
+    )
+
+
+class _Tally:
+    """Describes texts as they pass. Digests are added up, so their order plays no part."""
+
+    def __init__(self, advance: progress.Advance) -> None:
+        self._advance = advance
+        self._digests = self._texts = self._bytes = 0
+
+    def of(self, texts: Texts) -> Iterator[tuple[str, bytes]]:
+        for data in map(utf8, texts):
+            self._advance(len(data))
+            self._digests += Hasher(data).intdigest()
+            self._bytes += len(data)
+            self._texts += 1
+            yield f"text {self._texts - 1}", data
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "digest": f"xxh128:{self._digests % 2**128:032x}",
+            "texts": self._texts,
+            "bytes": self._bytes,
+        }

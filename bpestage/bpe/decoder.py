@@ -1,0 +1,67 @@
+"""IDs back to bytes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bpestage.arrays import Array, Bytes, Int64s, Ragged
+from bpestage.errors import InputError
+from bpestage.jit import kernel
+from bpestage.jit.ids import Ids, get_id, ids_of
+from bpestage.jit.intrinsics import copy_bytes
+
+_STRIDE = 16  # Most tokens are no longer, and a copy of a fixed size is one instruction.
+
+
+class Decoder:
+    def __init__(self, tokens: list[bytes]) -> None:
+        spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
+        self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
+
+    def decode(self, ids: Iterable[int], position: int = 0) -> bytes:
+        """`position` is that of the first ID, for messages."""
+        checked = ids_of(self._checked(_as_array(ids), position))
+        out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
+        _spell(checked, self._offsets, self._data, out)
+        return out[:-_STRIDE].tobytes()
+
+    def _checked(self, ids: Array, position: int) -> Array:
+        if len(ids) and (ids.min() < 0 or ids.max() >= self._size):
+            at = np.flatnonzero((ids < 0) | (ids >= self._size))[0]
+            raise InputError(
+                f"ID {ids[at]} at position {position + at}"
+                f" is outside the vocabulary of {self._size:,}"
+            )
+        return np.ascontiguousarray(ids, np.uint16 if ids.dtype == np.uint16 else np.uint32)
+
+
+def _as_array(ids: Iterable[int]) -> Array:
+    given = ids if hasattr(ids, "__array__") or not isinstance(ids, Iterable) else list(ids)
+    array = np.asarray(given)
+    if array.ndim == 1 and (array.dtype.kind in "iu" or not len(array)):
+        return array
+    if isinstance(given, list) and all(type(each) is int for each in given):  # Beyond 64 bits.
+        return np.array(given, object)
+    raise InputError("expected a flat sequence of whole numbers as IDs")
+
+
+@kernel
+def _measure(ids: Ids, offsets: Int64s) -> int:
+    size = 0
+    for i in range(len(ids.raw) // ids.width):
+        token = get_id(ids, i)
+        size += offsets[token + 1] - offsets[token]
+    return size
+
+
+@kernel
+def _spell(ids: Ids, offsets: Int64s, data: Bytes, out: Bytes) -> None:
+    at = 0
+    for i in range(len(ids.raw) // ids.width):
+        token = get_id(ids, i)
+        start, size = offsets[token], offsets[token + 1] - offsets[token]
+        if size <= _STRIDE:
+            copy_bytes(out, at, data, start, _STRIDE)
+        else:
+            copy_bytes(out, at, data, start, size)
+        at += size

@@ -1,0 +1,80 @@
+"""The commands encode and decode."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from bpestage.cli.arguments import Commands, add_command, add_source_options, add_threads
+from bpestage.errors import InputError
+
+_MODEL_HELP = "a model folder or a tokenizer.json"
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "encode", encode)
+    parser.add_argument("model", type=Path, metavar="MODEL", help=_MODEL_HELP)
+    parser.add_argument("paths", nargs="*", metavar="SOURCE", help="files, folders or globs")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file")
+    parser.add_argument("--text", metavar="STRING", help="print this text's IDs instead")
+    parser.add_argument("--end-of-text", metavar="TOKEN", help="follows each document")
+    parser.add_argument(
+        "--allow-special", action="store_true", help="find special tokens in the text"
+    )
+    add_source_options(parser)
+    add_threads(parser)
+    parser = add_command(commands, "decode", decode)
+    parser.add_argument("model", type=Path, metavar="MODEL", help=_MODEL_HELP)
+    parser.add_argument(
+        "tokens",
+        nargs="+",
+        metavar="TOKENS",
+        help="IDs, or a .parquet, .bin or text file of them; - for standard input",
+    )
+
+
+def encode(arguments: Namespace) -> None:
+    """Encode files into one .parquet or .bin, without the workflow."""
+    has_text, output = arguments.text is not None, arguments.output
+    if (bool(arguments.paths), bool(output)) != (not has_text, not has_text):
+        raise InputError("give either SOURCE... and -o OUT, or --text STRING")
+    if output and output.suffix not in (".parquet", ".bin"):
+        raise InputError(f"{output}: the name must end in .parquet or .bin")
+
+    from bpestage import progress
+    from bpestage.files import replacing
+    from bpestage.formats.datasets import DatasetEncoder
+    from bpestage.formats.model import read_model
+    from bpestage.inputs.paths import find_files
+    from bpestage.parallel import thread_count
+
+    encoder = DatasetEncoder.of_bpe(
+        read_model(arguments.model), arguments.end_of_text, arguments.allow_special
+    )
+    if has_text:
+        print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
+        return
+    paths = [
+        file.path for file in find_files(arguments.paths, arguments.include, arguments.exclude)
+    ]
+    if output.exists() and any(map(output.samefile, paths)):
+        raise InputError(f"{output}: it is among the sources")
+    total, threads = sum(map(os.path.getsize, paths)), thread_count(arguments.threads)
+    with replacing(output) as temporary, progress.bar("Encoding", total, "B") as advance:
+        outputs = {output.suffix[1:]: temporary}
+        encoder.write(paths, arguments.text_field, outputs, threads, advance)
+
+
+def decode(arguments: Namespace) -> None:
+    """Print the bytes that IDs spell."""
+    from bpestage.bpe.decoder import Decoder
+    from bpestage.formats.id_files import read_ids
+    from bpestage.formats.model import read_model
+
+    vocabulary = read_model(arguments.model)
+    decoder = Decoder(vocabulary.tokens)
+    for origin, position, ids in read_ids(arguments.tokens, vocabulary):
+        try:
+            sys.stdout.buffer.write(decoder.decode(ids, position))
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from None

@@ -1,0 +1,81 @@
+"""The commands that make and check tokenizers: train, verify and layout."""
+
+import sys
+from argparse import SUPPRESS, Namespace
+from pathlib import Path
+
+from bpestage.cli.arguments import Commands, add_command, add_source_options, add_threads, count
+from bpestage.errors import InputError
+from bpestage.inputs.splits import DEFAULT, PATTERNS
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "train", train)
+    parser.argument_default = SUPPRESS  # The defaults are those of `bpestage.train`.
+    parser.add_argument("paths", nargs="+", metavar="SOURCE", help="files, folders or globs")
+    parser.add_argument("--vocab-size", type=count, required=True, metavar="N")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    splits = parser.add_mutually_exclusive_group()
+    splits.add_argument(
+        "--split", choices=PATTERNS, default=SUPPRESS, help=f"default: {DEFAULT}, or the base's"
+    )
+    splits.add_argument(
+        "--regex",
+        dest="split",
+        type=lambda regex: {"regex": regex},
+        default=SUPPRESS,
+        metavar="PATTERN",
+        help="a split of your own",
+    )
+    parser.add_argument(
+        "--special-token",
+        dest="special_tokens",
+        action="append",
+        metavar="TEXT",
+        help="may be repeated",
+    )
+    parser.add_argument("--ties", choices=["bytes", "huggingface"], help="default: bytes")
+    parser.add_argument("--max-token-bytes", type=count, metavar="N")
+    parser.add_argument("--extend", metavar="MODEL", help="keep all of this tokenizer's IDs")
+    parser.add_argument("--layout", help="a preset, such as cpp, or a file")
+    parser.add_argument("--min-count", type=count, metavar="N", help="drop rarer pieces")
+    parser.add_argument(
+        "--sample", type=float, metavar="SHARE", help="count this share of the corpus"
+    )
+    parser.add_argument("--seed", type=count, metavar="N", help="of the sample")
+    parser.add_argument("--memory-mb", type=count, metavar="N", help="stop rather than pass this")
+    add_source_options(parser)
+    add_threads(parser)
+    add_command(commands, "verify", verify).add_argument("folder", type=Path, metavar="DIR")
+    add_command(commands, "layout", layout).add_argument("preset", help="such as cpp")
+
+
+def train(arguments: Namespace) -> None:
+    """Train a tokenizer into a model folder, without the workflow."""
+    from bpestage.api.train import train
+    from bpestage.formats.manifest import read_manifest
+
+    options = {key: value for key, value in vars(arguments).items() if key != "command"}
+    folder = options.pop("output")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    train(**options).save(folder)
+    if reason := read_manifest(folder)["no_tiktoken_because"]:
+        print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
+
+
+def verify(arguments: Namespace) -> None:
+    """Check a tokenizer's or a dataset's folder against its manifest."""
+    from bpestage.formats.manifest import differences, read_manifest
+
+    manifest = read_manifest(arguments.folder)
+    if found := list(differences(arguments.folder, manifest)):
+        raise InputError(f"{arguments.folder}: {'; '.join(found)}")
+    print(f"{arguments.folder}: all {len(manifest['files'])} files match the manifest")
+
+
+def layout(arguments: Namespace) -> None:
+    """Print a preset layout, as a start for your own."""
+    from bpestage.inputs.layout_yaml import layout_file
+
+    sys.stdout.buffer.write(layout_file(arguments.preset).read_bytes())

@@ -1,0 +1,1 @@
+"""Designing a vocabulary: fixed bands and seeds, and the audit that tests them on a corpus."""

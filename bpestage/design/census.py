@@ -1,0 +1,142 @@
+"""One pass over a corpus, for every figure that the audit needs. The shards' figures add up."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bpestage.arrays import Array, Bytes, Int32s, Int64s
+from bpestage.design.comments import Lexer, comment_cuts
+from bpestage.design.whitespace import empty_tallies, tally_whitespace
+from bpestage.errors import InputError
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.splits import Split
+from bpestage.jit import kernel
+from bpestage.parallel import Pool, ordered_map
+from bpestage.split import piece_table as pt
+from bpestage.split.batches import Batch, PendingBatch
+from bpestage.split.counter import Counts, table_of
+from bpestage.split.counting import Counting, Sample
+from bpestage.split.piece_table import BLOCK, HIGH, VALUE, PieceTable
+from bpestage.split.splitter import Scratch, Splitter
+
+Figures = dict[str, Any]  # Numbers and lists of numbers, as JSON holds them.
+
+
+class TokenTally:
+    """How often, and in how many documents, each token is a piece of the `code` split.
+
+    A space before the token and a `::` after it are ignored. Any number of threads may `add`.
+    """
+
+    def __init__(self, tokens: Sequence[str], separators: Sequence[str]) -> None:
+        self.splitter = Splitter(
+            Split("code").keeping_whole(
+                [*tokens, *(" " + t for t in tokens if not t[0].isspace())]
+            ),
+            separators,
+        )
+        forms = {
+            form.format(token).encode(): i
+            for form in (" {}::", "{}::", " {}", "{}")  # The later forms win.
+            for i, token in enumerate(tokens)
+            if form == "{}" or not token[0].isspace()
+        }
+        self._table = table_of(list(forms), list(forms.values()))
+        self._n_tokens = len(tokens)
+        self._pool = Pool(self._new_worker)
+        self._parts: list[tuple[str, Array]] = []  # What was seen in parts of cut documents.
+
+    def _new_worker(self) -> tuple[PieceTable, Scratch, Int64s]:
+        table = self._table._replace(keys=self._table.keys.copy())
+        return table, Scratch(np.int32), np.zeros((2, self._n_tokens), np.int64)
+
+    def add(self, batch: Batch, also: Counting | None = None) -> None:
+        if batch.counts is not None:
+            raise InputError(
+                f"{batch.sources[0]}: the audit needs documents, and this file holds counts"
+            )
+        with self._pool.borrow() as (table, scratch, totals):
+            pieces = self.splitter.pieces(batch.documents, scratch)
+            counts, documents, last_seen = np.zeros((3, self._n_tokens), np.int64)
+            _tally(table, *pieces, counts, documents, last_seen)
+            totals[0] += counts
+            if batch.continues or batch.resumes_at:
+                self._parts.append((batch.sources[0], np.packbits(documents > 0)))
+            else:
+                totals[1] += documents
+            if also:
+                also.add_pieces(pieces)
+
+    def figures(self) -> Figures:
+        totals = sum(
+            (totals for _, _, totals in self._pool.idle), np.zeros((2, self._n_tokens), np.int64)
+        )
+        seen: dict[str, Array] = {}
+        for source, part in self._parts:
+            seen[source] = seen.get(source, part) | part
+        for present in seen.values():
+            totals[1] += np.unpackbits(present, count=self._n_tokens)
+        return {"token_counts": totals[0].tolist(), "token_documents": totals[1].tolist()}
+
+
+class Census:
+    def __init__(self, tokens: Sequence[str], separators: Sequence[str], budget: Budget) -> None:
+        self._tokens = TokenTally(tokens, separators)
+        self._counting = Counting(self._tokens.splitter.split, separators, Sample(), budget)
+        self.pattern = self._tokens.splitter.split.pattern
+        self.cuts = self._tokens.splitter.cuts & comment_cuts()
+
+    def take(self, batches: Iterable[PendingBatch], threads: int) -> tuple[Figures, Counts]:
+        """The figures, and the counts of the `code` split's pieces."""
+        lexer, whitespace = Lexer(), empty_tallies()
+        figures = dict.fromkeys(("documents", "bytes", "comment_bytes"), 0)
+        for batch, tallies in ordered_map(self._in_any_order, batches, threads):
+            whitespace += tallies
+            figures["documents"] += len(batch.documents) - batch.continues
+            figures["bytes"] += len(batch.documents.values)
+            figures["comment_bytes"] += int(np.diff(lexer.comments(batch)).sum())
+        figures |= {"lines": lexer.lines, "comment_lines": lexer.comment_lines}
+        return {
+            **figures,
+            "whitespace": whitespace.tolist(),
+            **self._tokens.figures(),
+        }, self._counting.finish()
+
+    def _in_any_order(self, pending: PendingBatch) -> tuple[Batch, Int64s]:
+        batch = pending()
+        self._tokens.add(batch, also=self._counting)
+        return batch, tally_whitespace(batch)
+
+
+def add_figures(parts: Sequence[Figures]) -> Figures:
+    return {
+        key: np.sum([part[key] for part in parts], axis=0, dtype=np.int64).tolist()
+        for key in parts[0]
+    }
+
+
+@kernel
+def _tally(
+    table: PieceTable,
+    text: Bytes,
+    bounds: Int32s,
+    firsts: Int64s,
+    counts: Int64s,
+    documents: Int64s,
+    last_seen: Int64s,
+) -> None:
+    keys = table.keys
+    for document in range(1, len(firsts)):
+        for first in range(firsts[document - 1], firsts[document], BLOCK):
+            stop = min(first + BLOCK, firsts[document])
+            pt.prepare_block(table, text, bounds, first, stop)
+            for i in range(stop - first):
+                entry = pt.find(
+                    table, keys[3 * i], keys[3 * i + 1], keys[3 * i + 2], text, bounds[first + i]
+                )
+                if table.words[entry + HIGH]:
+                    token = table.words[entry + VALUE]
+                    counts[token] += 1
+                    documents[token] += last_seen[token] != document
+                    last_seen[token] = document

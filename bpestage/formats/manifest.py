@@ -1,0 +1,53 @@
+"""manifest.json: what a folder was made from, and the digests of its files."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bpestage.digests import digest_file
+from bpestage.errors import InputError
+from bpestage.files import read_json, write_json
+from bpestage.formats.versions import check_version, stamped
+from bpestage.version import VERSION
+
+NAME = "manifest.json"
+
+
+def file_digest(path: Path, algorithm: str) -> str:
+    """Tokenizers are pinned by sha256. Datasets are large, so they get the much faster xxh128."""
+    if algorithm == "xxh128":
+        return f"xxh128:{digest_file(path)}"
+    with open(path, "rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def write_manifest(folder: Path, kind: str, fields: dict[str, Any], files: dict[str, str]) -> None:
+    write_json(folder / NAME, stamped(kind, {"version": VERSION, **fields, "files": files}))
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / NAME
+    manifest = read_json(path)
+    if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
+        raise InputError(f"{path}: not a bpestage manifest")
+    check_version(path, manifest["format_version"])
+    files = manifest.get("files")
+    if not isinstance(files, dict) or not files:
+        raise InputError(f"{path}: it lists no files")
+    for name, digest in files.items():
+        is_inside = not name.startswith("/") and ".." not in name.split("/") and name.isprintable()
+        if not is_inside or not isinstance(digest, str):
+            raise InputError(f"{path}: the entry for {name!r} is not valid")
+    return manifest
+
+
+def differences(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
+    for name, digest in manifest["files"].items():
+        if not (folder / name).is_file():
+            yield f"{name} is missing"
+        elif file_digest(folder / name, digest.partition(":")[0]) != digest:
+            yield f"{name} has changed"
+    for path in sorted(folder.glob("data/*.parquet")):  # A loader would read these too.
+        if f"data/{path.name}" not in manifest["files"]:
+            yield f"data/{path.name} does not belong"

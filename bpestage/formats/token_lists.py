@@ -1,0 +1,23 @@
+"""A JSON file of token to ID, for the longest-match encoder."""
+
+from pathlib import Path
+
+from bpestage.errors import InputError, excerpt
+from bpestage.inputs.tokenizer_json import read_definition
+from bpestage.longest_match.tokenizer import check_entries
+from bpestage.split.batches import utf8
+
+_MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.
+
+
+def read_token_list(path: Path) -> dict[bytes, int]:
+    entries = read_definition(path)
+    try:
+        check_entries(entries, {})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    for token in (token for token, i in entries.items() if i > _MAX_ID):
+        raise InputError(
+            f"{path}: the ID of {excerpt(token)} is above a dataset's limit of {_MAX_ID:,}"
+        )
+    return {utf8(token): i for token, i in entries.items()}

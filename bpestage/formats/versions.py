@@ -1,0 +1,26 @@
+"""The version of everything that we store. A later release reads all earlier ones."""
+
+import json
+from typing import Any
+
+from bpestage.errors import InputError
+from bpestage.files import PathLike
+
+FORMAT_VERSION = 1
+METADATA_KEY = "bpestage"
+
+
+def stamped(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": kind, "format_version": FORMAT_VERSION, **fields}
+
+
+def parquet_metadata(kind: str, **details: Any) -> str:
+    return json.dumps(stamped(kind, details))
+
+
+def check_version(path: PathLike, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: it has format version {version}, and this bpestage reads up to"
+            f" {FORMAT_VERSION}; upgrade bpestage"
+        )

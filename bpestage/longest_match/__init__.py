@@ -1,0 +1,1 @@
+"""Greedy tokenizing: at each position, the longest token that starts there."""

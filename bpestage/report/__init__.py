@@ -1,0 +1,1 @@
+"""Evaluating a tokenizer, and the page that shows it."""

@@ -1,0 +1,148 @@
+"""The figures of metrics.json. docs/evaluation.md defines each."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bpestage.arrays import Array, Ragged, offsets_of
+from bpestage.bpe.encoder import Encoder
+from bpestage.bpe.vocabulary import BYTE, FIXED, RESERVED, Vocabulary
+from bpestage.parallel import ordered_map
+from bpestage.report import ngram
+from bpestage.report.text import Text, pieces_of
+from bpestage.split.batches import Batch
+
+CONTEXTS = (4096, 16384, 65536)
+
+_FRAGMENTED = 15
+
+
+class Contender(NamedTuple):
+    name: str
+    role: str  # trained, plain or compared
+    vocabulary: Vocabulary
+
+
+def evaluate(
+    contenders: Sequence[Contender], corpus: Batch, holdout: Batch | None, threads: int
+) -> dict[str, Any]:
+    text = Text.of(holdout or corpus)
+    return {
+        "text": {
+            "held_out": holdout is not None,
+            "description": "held-out text"
+            if holdout
+            else "a sample of the training corpus, since no holdout was given",
+            "documents": len(text.batch.documents),
+            "bytes": len(text.batch.documents.values),
+            "region_bytes": {
+                name: int(np.diff(spans).sum()) for name, spans in text.regions.items()
+            },
+            "excerpt_sources": [source for source, _ in text.excerpts],
+        },
+        "bits_per_byte_model": ngram.DESCRIPTION,
+        "tokenizers": list(
+            ordered_map(
+                lambda each: _measure(each, text, corpus if holdout else None), contenders, threads
+            )
+        ),
+    }
+
+
+def _measure(contender: Contender, text: Text, training: Batch | None) -> dict[str, Any]:
+    vocabulary = contender.vocabulary
+    encoder = Encoder(vocabulary)
+    ids = encoder.encode(text.batch).values
+    bounds = offsets_of(np.array(list(map(len, vocabulary.tokens)))[ids])
+    uses = np.bincount(ids, minlength=len(vocabulary))
+    overall = _ratio(bounds[-1], len(ids))
+
+    def spelled(texts: list[bytes]) -> list[list[str]]:
+        rows = encoder.encode(Batch(Ragged.of_bytes(texts), ()))
+        return [
+            [vocabulary.tokens[i].decode(errors="backslashreplace") for i in row] for row in rows
+        ]
+
+    parts = spelled([name.encode() for name, _ in text.identifiers])
+    fragmented: list[dict[str, Any]] = [
+        {"identifier": name, "count": count, "tokens": tokens}
+        for (name, count), tokens in zip(text.identifiers, parts, strict=True)
+        if len(tokens) > 1
+    ]
+    fragmented.sort(key=lambda row: row["count"] * (1 - len(row["tokens"])))
+    if training:
+        bits = _ratio(ngram.bits(encoder.encode(training).values, ids, len(vocabulary)), bounds[-1])
+    else:  # The first half of the bytes predicts the second.
+        half = int(np.searchsorted(bounds, bounds[-1] // 2))
+        bits = _ratio(
+            ngram.bits(ids[:half], ids[half:], len(vocabulary)), bounds[-1] - bounds[half]
+        )
+    return {
+        "name": contender.name,
+        "role": contender.role,
+        "vocab_size": len(vocabulary),
+        "split": vocabulary.split.label,
+        "tokens": len(ids),
+        "bytes_per_token": {
+            "overall": overall,
+            **{name: _within(spans, bounds) for name, spans in text.regions.items()},
+        },
+        "context_bytes": {str(size): overall and round(size * overall) for size in CONTEXTS},
+        "bits_per_byte": bits,
+        "vocabulary_use": _ratio(np.count_nonzero(uses), len(vocabulary)),
+        "bands": _bands(vocabulary, uses),
+        "compression_by_size": _curve(vocabulary, text.batch)
+        if contender.role != "compared"
+        else [],
+        "fragmented_identifiers": fragmented[:_FRAGMENTED],
+        "excerpts": spelled([data for _, data in text.excerpts]),
+    }
+
+
+def _ratio(part: Any, whole: Any) -> float | None:
+    return round(float(part / whole), 6) if whole else None
+
+
+def _within(spans: Array, bounds: Array) -> float | None:
+    """A token that lies partly inside counts by the share of its bytes that do."""
+    if not len(spans):
+        return None
+    tokens_before = np.interp(spans, bounds, np.arange(len(bounds)))
+    return _ratio(np.diff(spans).sum(), np.diff(tokens_before).sum())
+
+
+def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
+    """The layout's bands, and each other kind of token as if it were one."""
+    members: dict[tuple[bool, str], list[int]] = {}
+    for i, (band, kind) in enumerate(zip(vocabulary.bands, vocabulary.kinds, strict=True)):
+        members.setdefault((bool(band), band or kind), []).append(i)
+    kinds, rows = np.array(vocabulary.kinds), []
+    for (is_band, name), ids in members.items():
+        n_tokens, n_used = int(np.sum(kinds[ids] != RESERVED)), int(np.count_nonzero(uses[ids]))
+        rows.append(
+            {
+                "name": name,
+                "in_layout": is_band,
+                "first": ids[0],
+                "last": ids[-1],
+                "ids": len(ids),
+                "tokens": n_tokens,
+                "used": n_used,
+                "hit_rate": _ratio(n_used, n_tokens),
+                "share_of_text": _ratio(uses[ids].sum(), uses.sum()),
+            }
+        )
+    return rows
+
+
+def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None]]:
+    """Bytes per token, had training stopped at each power of two."""
+    merges, size = vocabulary.merges, len(vocabulary)
+    given = [i for i, kind in enumerate(vocabulary.kinds) if kind in (BYTE, FIXED)]
+    smallest = 1 + max(given[-1], merges.token[merges.count == 0].max(initial=0))
+    pieces, points = pieces_of(batch, vocabulary.split), []
+    for point in sorted({smallest, size, *(n for n in 1 << np.arange(22) if smallest < n < size)}):
+        lengths = Encoder(vocabulary.first(point)).encode_pieces(pieces.pieces).lengths
+        points.append((int(point), _ratio(len(batch.documents.values), lengths @ pieces.counts)))
+    return points

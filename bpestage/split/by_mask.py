@@ -1,0 +1,108 @@
+"""The same patterns, 64 bytes at a time: bit i of a mask speaks of byte i of the window.
+
+A window begins where a piece does. Each function returns the mask of piece starts, and the mask of
+the bytes that it cannot judge, such as those outside ASCII. A start is sure if it lies two or more
+bytes before the first of those; `by_character` takes over from there.
+"""
+
+from bpestage.arrays import Bytes
+from bpestage.jit import inline
+from bpestage.jit.intrinsics import bytes_between, reverse_bits, shift_right, wrapping_add
+from bpestage.split.characters import APOSTROPHE, CARRIAGE_RETURN, COLON, DOT, LINE_FEED, SPACE
+
+_UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _TAB, _UNDERSCORE = b"AZaz09\t_"
+
+
+@inline
+def gpt2_starts(text: Bytes, at: int) -> tuple[int, int]:
+    letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
+    marks = ~(letters | digits | whitespace)
+    runs = _firsts(letters) | _firsts(digits) | _firsts(marks)
+    starts = runs & ~(spaces << 1) | _firsts(whitespace) | _lasts(whitespace)
+    return starts, not_ascii | _equal(text, at, APOSTROPHE) & starts
+
+
+@inline
+def cl100k_starts(text: Bytes, at: int) -> tuple[int, int]:
+    letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
+    marks, newlines = ~(letters | digits | whitespace), _newlines(text, at)
+    blanks = whitespace & ~newlines
+    mark_starts = _firsts(marks) & ~(spaces << 1)
+    starts = mark_starts | _firsts(letters) & ~((mark_starts | blanks) << 1)
+
+    fourth_digits = digits & digits << 1 & digits << 2 & digits << 3
+    groups = _firsts(digits)
+    while groups:
+        starts |= groups
+        groups = groups << 3 & fourth_digits
+
+    starts |= _firsts(whitespace & ~_onwards(marks << 1, newlines))
+    last_blanks = blanks & _lasts(whitespace) & ~shift_right(not_ascii, 1)
+    starts |= last_blanks | _backwards(last_blanks, blanks) & newlines << 1
+    return starts, not_ascii | _equal(text, at, APOSTROPHE) & starts
+
+
+@inline
+def code_starts(text: Bytes, at: int) -> tuple[int, int]:
+    letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
+    words, colons = letters | digits | _equal(text, at, _UNDERSCORE), _equal(text, at, COLON)
+    numbers = _onwards(_firsts(words) & digits, words)
+    qualifiers = (words & ~numbers) << 1 & colons & shift_right(colons, 1)
+    marks = ~(words | whitespace | qualifiers | qualifiers << 1)
+    leading_spaces = spaces & _lasts(whitespace)
+    indents = _firsts(whitespace) & ~(marks << 1 & _newlines(text, at))
+    starts = (_firsts(words) | _firsts(marks)) & ~(spaces << 1) | leading_spaces | indents
+    return starts, not_ascii | numbers << 1 & _equal(text, at, DOT)
+
+
+@inline
+def between(text: Bytes, at: int, end: int, low: int, high: int) -> int:
+    """`bytes_between` for a window that may reach past `end`."""
+    if at + 64 <= end:
+        return bytes_between(text, at, low, high)
+    mask = 0
+    for i in range(end - at):
+        mask |= (low <= text[at + i] <= high) << i
+    return mask
+
+
+@inline
+def _classify(text: Bytes, at: int) -> tuple[int, int, int, int, int]:
+    upper = bytes_between(text, at, _UPPER_A, _UPPER_Z)
+    letters = upper | bytes_between(text, at, _LOWER_A, _LOWER_Z)
+    spaces = _equal(text, at, SPACE)
+    whitespace = spaces | bytes_between(text, at, _TAB, CARRIAGE_RETURN)
+    digits, not_ascii = bytes_between(text, at, _ZERO, _NINE), bytes_between(text, at, 0x80, 0xFF)
+    return letters, digits, whitespace, spaces, not_ascii
+
+
+@inline
+def _equal(text: Bytes, at: int, byte: int) -> int:
+    return bytes_between(text, at, byte, byte)
+
+
+@inline
+def _newlines(text: Bytes, at: int) -> int:
+    return _equal(text, at, LINE_FEED) | _equal(text, at, CARRIAGE_RETURN)
+
+
+@inline
+def _firsts(runs: int) -> int:
+    return runs & ~(runs << 1)
+
+
+@inline
+def _lasts(runs: int) -> int:
+    """The last byte of each run that ends inside the window."""
+    return runs & shift_right(~runs, 1)
+
+
+@inline
+def _onwards(seeds: int, runs: int) -> int:
+    """From each seed to the end of its run: the addition's carry runs through it."""
+    return (wrapping_add(runs, seeds & runs) ^ runs | seeds) & runs
+
+
+@inline
+def _backwards(seeds: int, runs: int) -> int:
+    return reverse_bits(_onwards(reverse_bits(seeds), reverse_bits(runs)))

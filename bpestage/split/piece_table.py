@@ -1,0 +1,139 @@
+"""A hash table keyed by pieces, for counting them and for remembering their tokens.
+
+An entry is a few 64-bit words. A piece of up to 15 bytes is its own key, so finding it touches one
+cache line. A longer one is keyed by a hash, and compared with its copy in the arena.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.arrays import Bytes, Int32s, Int64s, reserve
+from bpestage.jit import inline
+from bpestage.jit.intrinsics import (
+    copy_bytes,
+    load_word,
+    prefetch,
+    shift_right,
+    wrapping_add,
+    wrapping_multiply,
+)
+
+LOW, HIGH, PLACE, VALUE = range(4)  # An entry's words. HIGH is 0 where there is no entry.
+PLACE_BITS = 40  # The rest of that word is the caller's.
+ENTRIES, ARENA_BYTES = range(2)  # The words of `used`.
+BLOCK = 256  # Pieces whose entries are prefetched together.
+
+_SHORT = 15
+_LONG_TAG = 0x7F << 56
+_MIX_LOW, _MIX_HIGH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+
+
+class PieceTable(NamedTuple):
+    words: Int64s
+    width: int  # Words per entry: a power of two.
+    hash_shift: int
+    arena: Bytes
+    used: Int64s
+    keys: Int64s  # Low, high and home of each piece in the current block.
+
+
+def new_table(slots: int, width: int, arena_bytes: int) -> PieceTable:
+    """`slots` is a power of two."""
+    words = reserve(slots * width, np.int64)
+    shift = 64 - (len(words) - 1).bit_length()
+    used, keys = np.zeros(2, np.int64), np.zeros(3 * BLOCK, np.int64)
+    return PieceTable(words, width, shift, reserve(arena_bytes, np.uint8), used, keys)
+
+
+@inline
+def has_room(table: PieceTable, entries: int, arena_bytes: int) -> bool:
+    fits = 2 * (table.used[ENTRIES] + entries) * table.width <= len(table.words)
+    return fits and table.used[ARENA_BYTES] + arena_bytes <= len(table.arena)
+
+
+@inline
+def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
+    low = high = 0
+    if size > _SHORT:
+        for at in range(start, start + size - 8, 8):
+            low = wrapping_multiply(low ^ load_word(text, at), _MIX_LOW)
+            low ^= shift_right(low, 32)
+        return low ^ load_word(text, start + size - 8), _LONG_TAG | size
+    if start + 16 <= len(text):
+        low = load_word(text, start) & shift_right(-1, 64 - 8 * min(size, 8))
+        high = load_word(text, start + 8) & (1 << 8 * max(size - 8, 0)) - 1
+    else:
+        for i in range(min(size, 8)):
+            low |= text[start + i] << 8 * i
+        for i in range(size - 8):
+            high |= text[start + 8 + i] << 8 * i
+    return low, high | size << 56
+
+
+@inline
+def home_of(table: PieceTable, low: int, high: int) -> int:
+    mixed = wrapping_add(wrapping_multiply(low, _MIX_LOW), wrapping_multiply(high, _MIX_HIGH))
+    return shift_right(mixed, table.hash_shift) & -table.width
+
+
+@inline
+def prepare_block(table: PieceTable, text: Bytes, bounds: Int32s, first: int, stop: int) -> None:
+    """Fill `keys` for these pieces, and start loading their entries."""
+    keys = table.keys
+    for i in range(stop - first):
+        start = bounds[first + i]
+        low, high = key_of(text, start, bounds[first + i + 1] - start)
+        home = home_of(table, low, high)
+        prefetch(table.words, home)
+        keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = low, high, home
+
+
+@inline
+def find(table: PieceTable, low: int, high: int, entry: int, text: Bytes, start: int) -> int:
+    """From the home entry on, the piece's entry or the empty one where it belongs."""
+    words = table.words
+    while True:
+        if (words[entry + LOW] ^ low) | (words[entry + HIGH] ^ high) == 0:
+            if high < _LONG_TAG or _is_stored(table, entry, text, start, high ^ _LONG_TAG):
+                return entry
+        elif not words[entry + HIGH]:
+            return entry
+        entry = entry + table.width & len(words) - 1
+
+
+@inline
+def look_up(table: PieceTable, text: Bytes, start: int, size: int) -> int:
+    """The piece's value, or -1."""
+    low, high = key_of(text, start, size)
+    entry = find(table, low, high, home_of(table, low, high), text, start)
+    return table.words[entry + VALUE] if table.words[entry + HIGH] else -1
+
+
+@inline
+def insert(table: PieceTable, entry: int, low: int, high: int, text: Bytes, start: int) -> None:
+    place, size = table.used[ARENA_BYTES], size_of(high)
+    table.words[entry + LOW], table.words[entry + HIGH] = low, high
+    table.words[entry + PLACE] = place
+    copy_bytes(table.arena, place, text, start, size)
+    table.used[ENTRIES] += 1
+    table.used[ARENA_BYTES] += size
+
+
+@inline
+def size_of(high: int) -> int:
+    return high >> 56 if high < _LONG_TAG else high ^ _LONG_TAG
+
+
+@inline
+def place_of(table: PieceTable, entry: int) -> int:
+    return table.words[entry + PLACE] & (1 << PLACE_BITS) - 1
+
+
+@inline
+def _is_stored(table: PieceTable, entry: int, text: Bytes, start: int, size: int) -> bool:
+    place = place_of(table, entry)
+    difference = 0
+    for i in range(0, size - 8, 8):  # With equal keys, the last eight bytes then agree too.
+        difference |= load_word(table.arena, place + i) ^ load_word(text, start + i)
+    return difference == 0

@@ -1,0 +1,31 @@
+"""Give the corpus its figures, and each proposed token its verdict."""
+
+from bpestage.design.audit import audit
+from bpestage.design.census import add_figures
+from bpestage.files import read_json, write_json
+from bpestage.formats import parquet
+from bpestage.formats.audit import write_audit
+from bpestage.formats.counts import read_counts
+from bpestage.formats.versions import stamped
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.layout import Layout
+from bpestage.split.counting import add_up
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    shards = stage.inputs["census"]
+    census = add_figures(list(map(read_json, shards)))
+    parts = (read_counts(path.with_name("pieces.parquet")) for path in shards)
+    pieces = add_up(parts, Budget(stage.hints["budget"]["memory_mb"]))
+    plain = parquet.Table.read(stage.input("plain"), "vocab").binaries("bytes").to_bytes()
+    plain_tokens = set(plain[: stage.settings["size"]])
+    figures, rows = audit(
+        Layout.of_json(stage.settings["layout"]), census, pieces, plain_tokens.__contains__
+    )
+    write_json(stage.folder / "audit.json", stamped("audit", figures))
+    write_audit(stage.folder / "audit.parquet", rows)
+
+
+if __name__ == "__main__":
+    main(run)

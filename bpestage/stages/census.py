@@ -1,0 +1,25 @@
+"""Gather the audit's figures from one shard."""
+
+from bpestage.design.census import Census
+from bpestage.files import write_json
+from bpestage.formats.counts import write_counts
+from bpestage.formats.sources import Reader
+from bpestage.inputs.budget import Budget
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    census = Census(
+        stage.settings["tokens"],
+        stage.settings["separators"],
+        Budget(stage.hints["budget"]["memory_mb"]),
+    )
+    reader = Reader(census.cuts, stage.settings["text_field"])
+    figures, pieces = census.take(reader.batches(stage.paths), stage.threads)
+    stage.check_sources(reader.sources)
+    write_json(stage.folder / "census.json", figures)
+    write_counts(stage.folder / "pieces.parquet", pieces, census.pattern, in_order=False)
+
+
+if __name__ == "__main__":
+    main(run)

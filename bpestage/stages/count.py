@@ -1,0 +1,26 @@
+"""Count the pieces of one shard."""
+
+from bpestage.formats.counts import write_counts
+from bpestage.formats.sources import Reader
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.splits import Split
+from bpestage.split.batches import feed
+from bpestage.split.counting import Counting, Sample
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    settings = stage.settings
+    split, sample = (
+        Split.of_pattern(settings["pattern"]),
+        Sample(settings["sample"], settings["seed"]),
+    )
+    counting = Counting(split, settings["separators"], sample, Budget(**stage.hints["budget"]))
+    reader = Reader(counting.splitter.cuts, settings["text_field"])
+    feed(reader.batches(stage.paths), [counting.add], stage.threads)
+    stage.check_sources(reader.sources)
+    write_counts(stage.folder / "counts.parquet", counting.finish(), split.pattern, in_order=False)
+
+
+if __name__ == "__main__":
+    main(run)

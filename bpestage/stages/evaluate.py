@@ -1,0 +1,36 @@
+"""Measure a tokenizer beside plain BPE and those it is compared with."""
+
+from bpestage.files import write_json
+from bpestage.formats.samples import read_sample
+from bpestage.formats.versions import stamped
+from bpestage.formats.vocabulary import read_vocabulary
+from bpestage.report.evaluation import Contender, evaluate
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    settings = stage.settings
+    contenders = [
+        Contender(settings["name"], "trained", read_vocabulary(stage.input("model").parent))
+    ]
+    if plain := settings["plain"]:
+        learned = read_vocabulary(stage.input("plain").parent)
+        contenders.append(
+            Contender(
+                "plain BPE",
+                "plain",
+                learned.first(plain["size"] - len(plain["specials"])).with_specials(
+                    plain["specials"]
+                ),
+            )
+        )
+    for name, table in zip(settings["compared"], stage.inputs["compared"], strict=True):
+        contenders.append(Contender(name, "compared", read_vocabulary(table.parent)))
+    holdout = read_sample(stage.input("holdout")) if "holdout" in stage.inputs else None
+    metrics = evaluate(contenders, read_sample(stage.input("corpus")), holdout, stage.threads)
+    metrics["text"] |= settings["facts"]
+    write_json(stage.folder / "metrics.json", stamped("metrics", metrics))
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,23 @@
+"""Copy a tokenizer from outside into the store, as our tables."""
+
+from pathlib import Path
+
+from bpestage.digests import digest_file
+from bpestage.formats.model import read_model
+from bpestage.formats.vocabulary import write_vocabulary
+from bpestage.stages.runner import Stage, check_unchanged, main
+
+
+def run(stage: Stage) -> None:
+    def check() -> None:
+        for path, planned in stage.hints["files"]:
+            check_unchanged(path, planned, digest_file(path))
+
+    check()
+    vocabulary = read_model(Path(stage.hints["path"]))
+    check()
+    write_vocabulary(stage.folder, vocabulary)
+
+
+if __name__ == "__main__":
+    main(run)

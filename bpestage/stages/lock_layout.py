@@ -1,0 +1,18 @@
+"""Prune a layout by the census, and spell out every ID."""
+
+from bpestage.design.verdicts import lock
+from bpestage.files import read_json
+from bpestage.inputs.layout import Layout
+from bpestage.inputs.layout_yaml import layout_text
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    shards = [read_json(path)["token_counts"] for path in stage.inputs.get("census", [])]
+    counts = list(map(sum, zip(*shards, strict=True))) if shards else None
+    locked = lock(Layout.of_json(stage.settings["layout"]), counts)
+    (stage.folder / "layout.lock.yaml").write_bytes(layout_text(locked).encode())
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,23 @@
+"""Word BPE on one file."""
+
+from bpestage.bpe.words import merge_words
+from bpestage.display import preview
+from bpestage.formats.merges import write_merges
+from bpestage.inputs.words import read_words
+from bpestage.stages.runner import Stage, check_unchanged, main
+
+
+def run(stage: Stage) -> None:
+    words = read_words(stage.hints["path"])
+    check_unchanged(stage.hints["path"], stage.settings["digest"], words.digest())
+    model = merge_words(*words)
+    n_characters = len(model.tokens) - len(model.merges)
+    merged = [token.encode() for token in model.tokens[n_characters:]]
+    lengths = list(map(len, merged))
+    texts, alphabet = list(map(preview, merged, lengths)), "".join(model.tokens[:n_characters])
+    write_merges(stage.folder / "merges.parquet", model.merges, lengths, texts, alphabet=alphabet)
+    (stage.folder / "vocabulary.txt").write_bytes(" ".join(model.remaining).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,17 @@
+"""Draw the documents that a tokenizer is evaluated on."""
+
+from bpestage.formats.samples import write_sample
+from bpestage.formats.sources import Reader
+from bpestage.report.sampling import draw, sample_cuts
+from bpestage.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    reader = Reader(sample_cuts(), stage.settings["text_field"])
+    sample = draw(reader.batches(stage.paths), stage.settings["bytes"])
+    stage.check_sources(reader.sources)
+    write_sample(stage.folder / "sample.parquet", sample)
+
+
+if __name__ == "__main__":
+    main(run)
