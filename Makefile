@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+KERNEL_TESTS := tests/bpe tests/split tests/longest_match tests/design
 
 .PHONY: run test lint bench
 
@@ -7,9 +8,9 @@ run: .venv/has-core
 	$(BIN)/snakemake --cores all
 
 # The second run takes the kernels' tests again, with every array access checked.
-test: .venv/has-test
+test: .venv/has-test .venv-peers/ready
 	$(BIN)/pytest --numprocesses auto --dist worksteal
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses auto --dist worksteal tests/bpe
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses auto --dist worksteal $(KERNEL_TESTS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
@@ -18,7 +19,7 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 	$(BIN)/snakemake --lint
 
-bench: .venv/has-test .venv/has-bench
+bench: .venv/has-test .venv/has-bench .venv-peers/ready
 	$(BIN)/python -m benchmarks $(SUITES)
 
 $(BIN)/python:
@@ -26,4 +27,10 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter core,$*),,[$*])'
+	touch $@
+
+# Peers that cannot share an environment with the others.
+.venv-peers/ready: tests/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

@@ -4,7 +4,7 @@ import importlib
 import sys
 
 SUITES = ["problems", "training", "encoding", "others", "design"]
-SLOW_SUITES = ["scale"]
+SLOW_SUITES = ["code_split", "scale"]
 
 chosen = sys.argv[1:] or SUITES
 if unknown := set(chosen) - {*SUITES, *SLOW_SUITES}:

@@ -2,6 +2,7 @@
 
 import random
 import re
+import statistics
 
 import bpestage
 from benchmarks.measure import corpus
@@ -11,24 +12,19 @@ from bpestage.inputs.splits import PATTERNS, Split
 HELD_OUT_LIBRARIES = ["eigen3", "thrust", "cub"]
 KEYWORDS = re.compile(r"\b(?:const|int|return|template|typename|struct|void|if|class|namespace)\b")
 
-_WORD = r" ?[\p{L}_][\p{L}\p{N}_]*"
+_WORD = r"[\p{L}_][\p{L}\p{N}_]*"
 _NUMBER = r" ?\p{N}[\p{L}\p{N}_]*(?:\.\p{N}[\p{L}\p{N}_]*)?"
-_MARKS = r" ?[^\s\p{L}\p{N}_]+"
-_INDENT = r"(?:[\r\n](?:\s*(?= \S)|\s*))?|\s+(?= \S)|\s+"
+_MARK, _NOT_WORD = r"[^\s\p{L}\p{N}_]", r"[^\p{L}\p{N}_]"
+_WORDS = f" ?{_WORD}(?:::)?|{_NUMBER}"
+_INDENTED = rf" ?{_MARK}+(?:[\r\n]\s*(?= ))?[\r\n]*|\s+(?!\S)|\s+"
 CANDIDATES = {
-    "gpt2": PATTERNS["gpt2"],
-    "cl100k": PATTERNS["cl100k"],
-    "whole identifiers": rf"{_WORD}|{_NUMBER}|{_MARKS}[\r\n]*|\s+(?!\S)|\s+",
-    "with `::`, and indents of spaces": (
-        rf"{_WORD}(?:::)?|{_NUMBER}|{_MARKS}(?:[\r\n]\s*(?= ))?[\r\n]*|\s+(?!\S)|\s+"
-    ),
-    "with `::`, and any indent (`code`)": f"{_WORD}(?:::)?|{_NUMBER}|{_MARKS}{_INDENT}",
-    "`code`, with a mark before a word": (
-        rf"[^\s\p{{L}}\p{{N}}_]?{_WORD[2:]}(?:::)?|{_WORD}(?:::)?|{_NUMBER}|{_MARKS}{_INDENT}"
-    ),
-    "`code`, with spaces between marks": (
-        rf"{_WORD}(?:::)?|{_NUMBER}|{_MARKS}(?: [^\s\p{{L}}\p{{N}}_]+)*{_INDENT}"
-    ),
+    "`gpt2`": PATTERNS["gpt2"],
+    "`cl100k`": PATTERNS["cl100k"],
+    "Whole identifiers": rf" ?{_WORD}|{_NUMBER}| ?{_MARK}+[\r\n]*|\s+(?!\S)|\s+",
+    "Those, with `::` and indents": f"{_WORDS}|{_INDENTED}",
+    "`code`: that, with lone marks across lines": PATTERNS["code"],
+    "A mark may lead a word": f"{_MARK}{_WORD}(?:::)?|{_WORDS}|{_INDENTED}",
+    "All between words is one piece": rf"{_WORDS}|{_NOT_WORD}+?(?= [\p{{L}}\p{{N}}_])|{_NOT_WORD}+",
 }
 
 
@@ -36,24 +32,24 @@ def run() -> None:
     boost = _shuffled(corpus("cpp/boost"))
     training, held_out = _take(boost, 20), _take(boost, 5)
     libraries = _take(_shuffled([corpus("cpp") / name for name in HELD_OUT_LIBRARIES]), 5)
-    kernel = _take(_shuffled(corpus("linux/kernel")), 5)
     print("\n## Candidates for the code split\n")
-    print("| Split | Held-out files | Held-out libraries | Linux | Keywords whole | `->` whole |")
-    print("|---|---|---|---|---|---|")
+    print("| Split | Held-out files | Held-out libraries | Keywords whole | `&&` whole |")
+    print("|---|---|---|---|---|")
     for name, pattern in CANDIDATES.items():
         model = bpestage.train(texts=training, vocab_size=32768, split={"regex": pattern})
         ratios = [
             sum(map(len, texts)) / sum(map(len, model.encode_batch(texts)))
-            for texts in (held_out, libraries, kernel)
+            for texts in (held_out, libraries)
         ]
         text = b"".join(libraries).decode(errors="replace")
-        pieces = [
-            piece.removeprefix(" ") for piece in Split.of_pattern(pattern).compiled().findall(text)
-        ]
-        whole = sum(map(bool, map(KEYWORDS.fullmatch, pieces))) / len(KEYWORDS.findall(text))
-        arrows = pieces.count("->") / text.count("->")
+        pieces = Split.of_pattern(pattern).compiled().finditer(text)
+        spans = {(piece.start() + piece[0].startswith(" "), piece.end()) for piece in pieces}
+        whole, ands = (
+            statistics.mean(match.span() in spans for match in re.finditer(wanted, text))
+            for wanted in (KEYWORDS, "&&")
+        )
         print(
-            f"| {name} | {' | '.join(f'{r:.2f}' for r in ratios)} | {whole:.0%} | {arrows:.0%} |",
+            f"| {name} | {' | '.join(f'{r:.2f}' for r in ratios)} | {whole:.0%} | {ands:.0%} |",
             flush=True,
         )
 

@@ -16,6 +16,7 @@ DATA = Path(os.environ.get("BENCH_DATA", HERE / "data")).absolute()
 REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
 THREADS = 2
 BPESTAGE = [sys.executable, "-P", "-m", "bpestage"]
+PEERS_PYTHON = HERE.parent / ".venv-peers/bin/python"  # Has tokenizers 1.0.
 
 os.environ["RAYON_NUM_THREADS"] = str(THREADS)
 
@@ -105,3 +106,14 @@ def _figure(run: Run) -> str:
         (1, "s") if run.seconds > 0.1 else (1e3, "ms") if run.seconds > 1e-4 else (1e6, "µs")
     )
     return f"{run.seconds * scale:.3g} {unit}" + f", {run.peak_mib:,.0f} MiB" * bool(run.peak_mib)
+
+
+def peer(task: str, *arguments: object, python: object = sys.executable) -> Run:
+    """Run a function of peers.py in a process of its own."""
+    return process([python, "-P", HERE / "peers.py", task, *arguments])
+
+
+def inside(run: Run) -> Run:
+    """For a task that prints its own seconds, and then a digest of its result."""
+    seconds, _, digest = run.output.partition(" ")
+    return Run(float(seconds), output=digest)

@@ -3,6 +3,8 @@
 from collections import Counter
 from itertools import pairwise
 
+import regex
+
 
 def replace(tokens, pair, token):
     result, i = [], 0
@@ -53,3 +55,63 @@ def fold(rows, corpus_tokens, query_tokens):
 def solve(corpus, k, queries):
     rows, (tokens,) = train([corpus], k)
     return fold(rows, tokens, [encode(query, rows) for query in queries])
+
+
+def split(data, pattern, separators=()):
+    """The pieces of a document. Separators come first, and unmatched text forms pieces too."""
+    choices = "|".join(map(regex.escape, sorted(separators, key=len, reverse=True))) or "(?!)"
+    pieces = []
+    for i, part in enumerate(regex.split(f"({choices})", data.decode(errors="surrogateescape"))):
+        spans = [] if i % 2 else [match.span() for match in regex.finditer(pattern, part)]
+        bounds = sorted({0, len(part), *(end for span in spans for end in span)})
+        pieces += [part[start:stop] for start, stop in pairwise(bounds)]
+    return [piece.encode(errors="surrogateescape") for piece in pieces]
+
+
+def merge_piece(tokens, rows):
+    """One pair at a time: the lowest rank, and of those the leftmost."""
+    ranks = {}
+    for rank, (left, right, token, _) in enumerate(rows):
+        ranks.setdefault((left, right), (rank, token))
+    tokens = list(tokens)
+    while present := [
+        (ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks
+    ]:
+        (_, token), at = min(present)
+        tokens[at : at + 2] = [token]
+    return tokens
+
+
+def merge_words(text, k):
+    """The merged texts in order, and the tokens that remain."""
+    words, merged = [list(word) for word in text.split()], []
+    for _ in range(k):
+        counts = Counter(pair for word in words for pair in pairwise(word))
+        if not counts:
+            break
+        best = min(counts, key=lambda pair: (-counts[pair], "".join(pair)))
+        merged.append("".join(best))
+        words = [replace(word, best, merged[-1]) for word in words]
+    return merged, sorted({token for word in words for token in word})
+
+
+def longest_match(text, vocab, specials=(), byte_fallback=False):
+    """The IDs, or the offset at which no token fits."""
+    ordinary = [t for t in vocab if not (byte_fallback and regex.fullmatch("<0x[0-9A-F]{2}>", t))]
+    ids, at = [], 0
+    while at < len(text):
+        stop = min((found for s in specials if (found := text.find(s, at)) >= 0), default=len(text))
+        if stop == at:
+            token = max((s for s in specials if text.startswith(s, at)), key=len)
+            ids.append(specials[token])
+        elif token := max(
+            (t for t in ordinary if text.startswith(t, at, stop)), key=len, default=""
+        ):
+            ids.append(vocab[token])
+        elif byte_fallback:
+            token = text[at]
+            ids += [vocab[f"<0x{byte:02X}>"] for byte in token.encode(errors="surrogatepass")]
+        else:
+            return at
+        at += len(token)
+    return ids

@@ -46,9 +46,21 @@ class BPE:
 
         Text that looks like a special token is ordinary text, unless `allow_special` is set.
         """
-        data = utf8(text)
-        ids = (self._encoders.get(allow_special) or self._encoder(allow_special)).encode_short(data)
-        return self._encode([data], allow_special, threads).values if ids is None else ids
+        # Each call here would be a tenth of a short text's time, so the usual case makes few.
+        try:
+            data, encoder = (
+                (text.encode() if type(text) is str else utf8(text)),
+                self._encoders[allow_special],
+            )
+        except (UnicodeEncodeError, KeyError):
+            data, encoder = utf8(text), self._encoder(allow_special)
+        if len(data) > encoder.short_bytes:
+            return self._encode([data], allow_special, threads).values
+        pool = encoder.short_encoders
+        encode = pool.take()
+        ids = encode(data)
+        pool.idle.append(encode)
+        return ids
 
     def encode_batch(
         self,

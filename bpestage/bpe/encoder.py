@@ -17,7 +17,7 @@ from bpestage.parallel import Pool
 from bpestage.split.batches import Batch, Cuts
 from bpestage.split.characters import WHITESPACE, class_table
 from bpestage.split.counter import table_of
-from bpestage.split.scan import SPARE_BOUNDS
+from bpestage.split.scan import SPARE_BOUNDS, Rules
 from bpestage.split.splitter import Pieces, Scratch, Splitter
 
 CACHE_SLOTS = 1 << 19  # 32 MiB for each thread.
@@ -35,8 +35,14 @@ class Encoder:
         self._stripping = [
             name for name in vocabulary.imported.get("lstrip", ()) if name in specials
         ]
-        self._has_short_path = vocabulary.split.name != REGEX and not self._stripping
-        self._workers = Pool(partial(_Worker, self._splitter, self._tables, self.dtype))
+        self._workers = Pool(partial(_Worker, self._tables, self.dtype))
+        # Functions from the bytes of one document, up to `short_bytes` of them, to its IDs.
+        self.short_encoders = Pool(
+            partial(_short_encoder, self._splitter.rules, self._tables, self.dtype)
+        )
+        self.short_bytes = (
+            -1 if vocabulary.split.name == REGEX or self._stripping else SHORT_TEXT_BYTES
+        )
 
     @cached_property
     def cuts(self) -> Cuts:
@@ -44,15 +50,6 @@ class Encoder:
         if self._stripping:
             cuts[ord("\n")] = False
         return cuts
-
-    def encode_short(self, data: bytes) -> Array | None:
-        """The IDs of one document, or None if it needs `encode`."""
-        if len(data) > SHORT_TEXT_BYTES or not self._has_short_path:
-            return None
-        worker = self._workers.take()
-        ids = worker.encode_short(data)
-        self._workers.idle.append(worker)
-        return ids
 
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
         documents = batch.documents
@@ -86,11 +83,11 @@ class Encoder:
 class _Worker:
     """One thread's cache and buffers."""
 
-    def __init__(self, splitter: Splitter, tables: Tables, dtype: np.dtype) -> None:
+    def __init__(self, tables: Tables, dtype: np.dtype) -> None:
         self.bounds = Scratch(np.int32)
         self._out = Scratch(dtype)
-        self._rules, self._tables, self._dtype = splitter.rules, tables, dtype
-        self._memory = Memory(piece_cache.new_cache(CACHE_SLOTS), new_links(SHORT_TEXT_BYTES))
+        self._tables = tables
+        self._memory = _new_memory()
 
     def encode(self, pieces: Pieces, end_of_text: int, n_ending: int) -> Ragged:
         size = len(pieces.text)
@@ -103,28 +100,26 @@ class _Worker:
         )
         return Ragged(out[: offsets[-1]].copy(), offsets)
 
-    @cached_property
-    def encode_short(self) -> Callable[[bytes], Array]:
-        """Everything but the text is bound beforehand."""
-        text = bytearray(SHORT_TEXT_BYTES + 16)
-        offsets, firsts = np.zeros(2, np.int64), np.zeros(2, np.int64)
-        bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
-        out = np.empty(SHORT_TEXT_BYTES + INLINE_BYTES, self._dtype)
-        run = piece_cache.scan_and_encode.bind(
-            self._rules,
-            self._tables,
-            self._memory,
-            as_bytes(text),
-            offsets,
-            bounds,
-            firsts,
-            ids_of(out),
-        )
-        text_view, offsets_view = memoryview(text), offsets.data
 
-        def encode_short(data: bytes) -> Array:
-            size = offsets_view[1] = len(data)
-            text_view[:size] = data
-            return out[: run()].copy()
+def _short_encoder(rules: Rules, tables: Tables, dtype: np.dtype) -> Callable[[bytes], Array]:
+    """For one thread. All that can be is bound beforehand, since the call is most of the cost."""
+    text = bytearray(SHORT_TEXT_BYTES + 16)
+    offsets, firsts = np.zeros(2, np.int64), np.zeros(2, np.int64)
+    bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
+    out = np.empty(SHORT_TEXT_BYTES + INLINE_BYTES, dtype)
+    run = piece_cache.scan_and_encode.bind(
+        rules, tables, _new_memory(), as_bytes(text), offsets, bounds, firsts, ids_of(out)
+    )
+    text_view, offsets_view, heads = memoryview(text), offsets.data, [out[:n] for n in range(64)]
 
-        return encode_short
+    def encode(data: bytes) -> Array:
+        size = offsets_view[1] = len(data)
+        text_view[:size] = data
+        n = run()
+        return (heads[n] if n < 64 else out[:n]).copy()
+
+    return encode
+
+
+def _new_memory() -> Memory:
+    return Memory(piece_cache.new_cache(CACHE_SLOTS), new_links(SHORT_TEXT_BYTES))

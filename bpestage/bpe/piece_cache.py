@@ -6,7 +6,7 @@ from bpestage.arrays import Bytes, Int32s, Int64s
 from bpestage.bpe.piece_merge import Links, Ranks, merge_piece
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import copy_bytes
+from bpestage.jit.intrinsics import copy_bytes, likely
 from bpestage.split import piece_table as pt
 from bpestage.split.piece_table import (
     ARENA_BYTES,
@@ -95,8 +95,7 @@ def _encode(
     n: int,
 ) -> int:
     """Encode the pieces from `first` up to `last` into out[n:], and return the new n."""
-    cache, keys, words = memory.cache, memory.cache.keys, memory.cache.words
-    shift = out.width >> 1
+    cache, shift = memory.cache, out.width >> 1
     written = n << shift
     for block in range(first, last, BLOCK):
         stop = min(block + BLOCK, last)
@@ -104,25 +103,50 @@ def _encode(
             _clear(cache)
         pt.prepare_block(cache, text, bounds, block, stop)
         for i in range(stop - block):
-            low, high, start = keys[3 * i], keys[3 * i + 1], bounds[block + i]
-            entry = pt.find(cache, low, high, keys[3 * i + 2], text, start)
-            size = words[entry + PLACE] >> PLACE_BITS
-            if 0 < size <= INLINE_BYTES:
-                # All of the entry is copied, which is quicker than its real size would be.
-                copy_bytes(out.raw, written, words, 8 * (entry + VALUE), INLINE_BYTES)
-            elif size:
-                place = pt.place_of(cache, entry) + pt.size_of(high)
-                copy_bytes(out.raw, written, cache.arena, place, size)
+            entry = pt.home_in_block(cache, i)
+            size = cache.words[entry + PLACE] >> PLACE_BITS
+            if likely(pt.is_at_home(cache, i)) and likely(size <= INLINE_BYTES):
+                _copy_inline(cache, entry, out.raw, written)
             else:
-                end = bounds[block + i + 1]
-                size = (
-                    _encode_piece(tables, memory, text, start, end, out, written >> shift) << shift
-                ) - written
-                if end - start <= _MAX_CACHED_PIECE:
-                    pt.insert(cache, entry, low, high, text, start)
-                    _remember(cache, entry, out.raw, written, size)
+                start, end = bounds[block + i], bounds[block + i + 1]
+                size = _find_or_encode(tables, memory, i, text, start, end, out, written)
             written += size
     return written >> shift
+
+
+@inline
+def _find_or_encode(
+    tables: Tables,
+    memory: Memory,
+    i: int,
+    text: Bytes,
+    start: int,
+    end: int,
+    out: Ids,
+    written: int,
+) -> int:
+    """Write the tokens of piece i of the block. Returns their size in bytes."""
+    cache, shift = memory.cache, out.width >> 1
+    low, high = pt.key_in_block(cache, i)
+    entry = pt.find(cache, low, high, pt.home_in_block(cache, i), text, start)
+    size = cache.words[entry + PLACE] >> PLACE_BITS
+    if size > INLINE_BYTES:
+        copy_bytes(out.raw, written, cache.arena, pt.place_of(cache, entry) + end - start, size)
+    elif size:
+        _copy_inline(cache, entry, out.raw, written)
+    else:
+        n = _encode_piece(tables, memory, text, start, end, out, written >> shift)
+        size = (n << shift) - written
+        if end - start <= _MAX_CACHED_PIECE:
+            pt.insert(cache, entry, low, high, text, start)
+            _remember(cache, entry, out.raw, written, size)
+    return size
+
+
+@inline
+def _copy_inline(cache: PieceTable, entry: int, out: Bytes, written: int) -> None:
+    """All of the entry is copied, which is quicker than its real size would be."""
+    copy_bytes(out, written, cache.words, 8 * (entry + VALUE), INLINE_BYTES)
 
 
 @inline

@@ -11,7 +11,7 @@ from bpestage.arrays import Bytes, Int32s, Int64s, as_bytes, power_of_two, reser
 from bpestage.bpe.vocabulary import Vocabulary
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import shift_right, wrapping_multiply
+from bpestage.jit.intrinsics import prefetch, shift_right, wrapping_multiply
 
 _ID_BITS, _RANK_BITS = 21, 22
 _NO_RANK = (1 << _RANK_BITS) - 1
@@ -155,6 +155,8 @@ def _join(ranks: Ranks, links: Links, key: int, size: int) -> tuple[int, int]:
     links.tokens[at], links.following[at], links.previous[after] = token, after, at
     right_rank = _rank_of(ranks, token, links.tokens[min(after, size - 1)])
     left_rank = _rank_of(ranks, links.tokens[max(before, 0)], token)
+    prefetch(ranks.tokens, left_rank)
+    prefetch(ranks.tokens, right_rank)
     left_key = left_rank << 32 | before if before >= 0 else _DONE
     right_key = right_rank << 32 | at if after < size else _DONE
     links.keys[max(before, 0)] = left_key

@@ -126,14 +126,14 @@ def _tally(
     documents: Int64s,
     last_seen: Int64s,
 ) -> None:
-    keys = table.keys
     for document in range(1, len(firsts)):
         for first in range(firsts[document - 1], firsts[document], BLOCK):
             stop = min(first + BLOCK, firsts[document])
             pt.prepare_block(table, text, bounds, first, stop)
             for i in range(stop - first):
+                low, high = pt.key_in_block(table, i)
                 entry = pt.find(
-                    table, keys[3 * i], keys[3 * i + 1], keys[3 * i + 2], text, bounds[first + i]
+                    table, low, high, pt.home_in_block(table, i), text, bounds[first + i]
                 )
                 if table.words[entry + HIGH]:
                     token = table.words[entry + VALUE]

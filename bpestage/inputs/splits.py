@@ -8,6 +8,11 @@ from typing import Any
 
 from bpestage.errors import InputError, excerpt
 
+_MARKS = r"[^\s\p{L}\p{N}_]+"
+_LONE_MARKS = (
+    rf"[\r\n]\s*{_MARKS}(?!\S)"  # They begin a line and touch no word, as `}` or `//` may.
+)
+
 PATTERNS = {
     "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
     "cl100k": (
@@ -15,8 +20,10 @@ PATTERNS = {
         r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
     "code": (
-        r" ?[\p{L}_][\p{L}\p{N}_]*(?:::)?| ?\p{N}[\p{L}\p{N}_]*(?:\.\p{N}[\p{L}\p{N}_]*)?"
-        r"| ?[^\s\p{L}\p{N}_]+(?:[\r\n](?:\s*(?= \S)|\s*))?|\s+(?= \S)|\s+"
+        r" ?[\p{L}_][\p{L}\p{N}_]*(?:::)?"
+        r"| ?\p{N}[\p{L}\p{N}_]*(?:\.\p{N}[\p{L}\p{N}_]*)?"
+        rf"|(?: ?{_MARKS}|{_LONE_MARKS})(?:{_LONE_MARKS})*(?:[\r\n](?:\s*(?= \S)|\s*))?"
+        r"|\s+(?= \S)|\s+"
     ),
     "lines": r"[^\n]*\n|[^\n]+",
     "none": r"[\s\S]+",

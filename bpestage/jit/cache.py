@@ -41,8 +41,9 @@ def load(function: Callable[..., Any], to_llvm: Callable[[], str]) -> Callable[[
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         _engines.append(engine)
-        prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
-        return prototype(engine.get_function_address(ENTRY))
+        function_pointer = ctypes.CFUNCTYPE(ctypes.c_int64)(engine.get_function_address(ENTRY))
+        function_pointer.argtypes = None  # type: ignore[assignment]  # Checking them is slow.
+        return function_pointer
 
 
 def checked(call: Callable[[], int]) -> Callable[[], int]:

@@ -42,7 +42,7 @@ class Kernel(Generic[Arguments]):
         words: list[int] = []
         _pack(self._kinds, args, words)
         frame = (ctypes.c_int64 * len(words))(*words)
-        call = partial(self._machine_code, frame)
+        call = partial(self._machine_code, ctypes.byref(frame))
         call.keep_alive = args  # type: ignore[attr-defined]
         return cache.checked(call)
 

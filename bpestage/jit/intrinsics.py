@@ -55,3 +55,8 @@ def bytes_between(data: Bytes, at: int, low: int, high: int) -> int:
 def copy_bytes(target: Array, to: int, source: Array, start: int, size: int) -> None:
     """Copy between arrays of any type, which do not overlap. The offsets count bytes."""
     target.view("u1")[to : to + size] = source.view("u1")[start : start + size]
+
+
+def likely(condition: bool) -> bool:
+    """Have the compiler favour this branch, with its registers too."""
+    return condition

@@ -183,3 +183,13 @@ def _copy_bytes(call: _Call) -> None:
     cgutils.raw_memcpy(
         call.builder, call.address(0, to, size), call.address(2, start, size), size, 1
     )
+
+
+@_lowers(intrinsics.likely, types.boolean, int)
+def _likely(call: _Call) -> Any:
+    function = cgutils.get_or_insert_function(
+        call.builder.module, ir.FunctionType(WORD, [WORD, WORD]), "llvm.expect.i64"
+    )
+    return call.builder.icmp_signed(
+        "!=", call.builder.call(function, [call.args[0], WORD(1)]), WORD(0)
+    )

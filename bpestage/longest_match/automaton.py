@@ -13,7 +13,6 @@ import numpy as np
 from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, reserve
 from bpestage.errors import InputError
 from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import prefetch
 
 NO_TOKEN = -1
 MAX_BYTES = 1 << 28  # Of all tokens together.
@@ -52,7 +51,7 @@ class Automaton(NamedTuple):
     def longest_at_each(self, text: Bytes, bounds: Int64s) -> Int32s:
         """The token that starts at each byte. None crosses the bounds, which cover the text."""
         found = np.empty(len(text), np.int32)
-        _match(self, text, bounds, found, np.empty(_LANES, np.int64))
+        _match(self, text, bounds, found, np.empty(2 * _LANES, np.int64))
         return found
 
 
@@ -73,7 +72,7 @@ def _build(nodes: Nodes, data: Bytes, offsets: Int64s, tokens: Int64s, queue: In
 
     The queue holds a node, its depth, and the first and last-plus-one of the rows below it.
     """
-    nodes[_ROOT].token = NO_TOKEN
+    nodes[_ROOT].token, nodes[_ROOT].fallback = NO_TOKEN, _ROOT
     queue[0], queue[1], queue[2], queue[3] = _ROOT, 0, 0, len(tokens)
     head, tail, first_free, end = 0, 4, 256, 256
     while head < tail:
@@ -129,6 +128,7 @@ def _find_room(
 
 @kernel
 def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lanes: Int64s) -> None:
+    """`lanes` holds each lane's node, and then each lane's position."""
     nodes = automaton.nodes
     for i in range(len(bounds) - 1):
         start, end = bounds[i], bounds[i + 1]
@@ -137,21 +137,33 @@ def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lan
             share = 0
         # A lane's state depends only on the `longest` bytes after it. The last one takes the rest.
         for lane in range(_LANES):
-            lane_end = start + (lane + 1) * share
-            reach = end if lane == _LANES - 1 else lane_end + min(automaton.longest, share)
-            lanes[lane] = _run_back(nodes, text, lane_end, reach, found)
-        for back in range(share - 1, -1, -1):
+            at = start + (lane + 1) * share
+            reach = end if lane == _LANES - 1 else at + min(automaton.longest, share)
+            lanes[lane], lanes[_LANES + lane] = _run_back(nodes, _ROOT, text, at, reach, found), at
+        rounds = share
+        while rounds:
+            _advance(nodes, text, found, lanes, rounds)
             for lane in range(_LANES):
-                at = start + lane * share + back
-                node = lanes[lane] = _step(nodes, lanes[lane], text[at])
-                found[at] = nodes[node].token
-                prefetch(nodes, nodes[node].base + text[max(at - 1, 0)])
-                prefetch(nodes, nodes[node].fallback)
+                rounds = min(rounds, lanes[_LANES + lane] - (start + lane * share))
+        for lane in range(_LANES):
+            _run_back(nodes, lanes[lane], text, start + lane * share, lanes[_LANES + lane], found)
 
 
 @inline
-def _run_back(nodes: Nodes, text: Bytes, start: int, end: int, found: Int32s) -> int:
-    node = _ROOT
+def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Int64s, rounds: int) -> None:
+    """In a round each lane takes a byte or falls back once, by arithmetic and not by a branch."""
+    for _ in range(rounds):
+        for lane in range(_LANES):
+            node, at = lanes[lane], lanes[_LANES + lane]
+            child, fallback = nodes[node].base + text[at - 1], nodes[node].fallback
+            has_child = nodes[child].parent == node
+            following = fallback + (child - fallback) * has_child
+            lanes[lane], lanes[_LANES + lane] = following, at - (has_child | (node == _ROOT))
+            found[at - 1] = nodes[following].token
+
+
+@inline
+def _run_back(nodes: Nodes, node: int, text: Bytes, start: int, end: int, found: Int32s) -> int:
     for at in range(end - 1, start - 1, -1):
         node = _step(nodes, node, text[at])
         found[at] = nodes[node].token

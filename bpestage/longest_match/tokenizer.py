@@ -50,9 +50,7 @@ class Tokenizer:
             _encoded(ordinary), _encoded(specials), byte_fallback=self._byte_fallback
         )
         ids = [*ordinary.values(), *specials.values(), *byte_ids]
-        self._ids = np.array(
-            list(map(int, ids)), np.int64 if max(ids, default=0) < 1 << 63 else object
-        )
+        self._ids = np.array(list(map(int, ids)), object)  # Ready-made ints make the list sooner.
 
     def tokenize(self, text: str) -> list[int]:
         if not isinstance(text, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from mmap import mmap
 
 import numpy as np
 
@@ -116,8 +117,11 @@ def utf8(text: object) -> bytes:
     """The bytes of a user's text. Lone surrogates are encoded as any other code point is."""
     if isinstance(text, str):
         return text.encode("utf-8", "surrogatepass")
-    if isinstance(text, bytes | bytearray | memoryview):
-        return bytes(text)
+    if isinstance(text, bytes):
+        return text
+    if isinstance(text, bytearray | memoryview | mmap):
+        view = memoryview(text)
+        return view.cast("B") if view.c_contiguous else view.tobytes()  # type: ignore[return-value]
     raise InputTypeError(f"expected str or bytes, found {type(text).__name__}")
 
 

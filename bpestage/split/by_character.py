@@ -70,12 +70,22 @@ def code_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
             return stop + 2 * ((text[stop] == COLON) & (text[stop + 1] == COLON))
         is_fraction = text[stop] == DOT and character(classes, text, stop + 1, end)[0] == NUMBER
         return run_end(classes, text, stop + 1, end, WORD) if is_fraction else stop
-    if kind == MARK:
-        at = run_end(classes, text, stop, end, MARK)
-        if character(classes, text, at, end)[0] != NEWLINE:
+    return _code_punctuation_end(
+        classes, text, at, run_end(classes, text, stop, end, MARK) if kind == MARK else at, end
+    )
+
+
+@inline
+def _code_punctuation_end(classes: Bytes, text: Bytes, start: int, at: int, end: int) -> int:
+    """Go on from `at` over line breaks, indents, and the marks that stand alone after those."""
+    while True:
+        is_line_break = character(classes, text, at, end)[0] == NEWLINE
+        if at > start and not is_line_break:
             return at
-    stop = run_end(classes, text, at, end, WHITESPACE)
-    return stop - (stop < end and text[stop - 1] == SPACE)
+        indent = run_end(classes, text, at, end, WHITESPACE)
+        at = run_end(classes, text, indent, end, MARK) if is_line_break else indent
+        if at == indent or character(classes, text, at, end)[0] & WORD:
+            return indent - (indent < end and text[indent - 1] == SPACE)
 
 
 @inline

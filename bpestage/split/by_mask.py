@@ -11,6 +11,7 @@ from bpestage.jit.intrinsics import bytes_between, reverse_bits, shift_right, wr
 from bpestage.split.characters import APOSTROPHE, CARRIAGE_RETURN, COLON, DOT, LINE_FEED, SPACE
 
 _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _TAB, _UNDERSCORE = b"AZaz09\t_"
+_LAST_BIT = -1 << 63
 
 
 @inline
@@ -49,10 +50,16 @@ def code_starts(text: Bytes, at: int) -> tuple[int, int]:
     numbers = _onwards(_firsts(words) & digits, words)
     qualifiers = (words & ~numbers) << 1 & colons & shift_right(colons, 1)
     marks = ~(words | whitespace | qualifiers | qualifiers << 1)
-    leading_spaces = spaces & _lasts(whitespace)
-    indents = _firsts(whitespace) & ~(marks << 1 & _newlines(text, at))
-    starts = (_firsts(words) | _firsts(marks)) & ~(spaces << 1) | leading_spaces | indents
-    return starts, not_ascii | numbers << 1 & _equal(text, at, DOT)
+    line_breaks = _firsts(whitespace) & _newlines(text, at)
+    line_marks = marks & _onwards(line_breaks, whitespace) << 1
+    lone_marks = line_marks & _backwards(marks & shift_right(whitespace, 1), marks)
+    leading_spaces = spaces & _lasts(whitespace) & ~shift_right(lone_marks, 1)
+    indents = _firsts(whitespace) & ~(marks << 1 & line_breaks)
+    starts = (
+        (_firsts(words) | _firsts(marks) & ~lone_marks) & ~(spaces << 1) | leading_spaces | indents
+    )
+    unfinished = line_marks & _backwards(marks & (not_ascii | _LAST_BIT), marks)
+    return starts, not_ascii | unfinished | numbers << 1 & _equal(text, at, DOT)
 
 
 @inline

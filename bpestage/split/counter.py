@@ -6,7 +6,7 @@ import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, power_of_two, reserve
 from bpestage.jit import kernel
-from bpestage.jit.intrinsics import copy_bytes, prefetch
+from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
 from bpestage.split import piece_table as pt
 from bpestage.split.piece_table import ARENA_BYTES, BLOCK, ENTRIES, HIGH, LOW, VALUE, PieceTable
 from bpestage.split.splitter import Pieces
@@ -105,17 +105,19 @@ def table_of(strings: list[bytes], values: list[int]) -> PieceTable:
 @kernel
 def _count(table: PieceTable, text: Bytes, bounds: Int32s, counts: Int64s, done: int) -> int:
     """Count from piece `done` until the table is full. Returns how far that was."""
-    total, keys, words = len(bounds) - 1, table.keys, table.words
+    total, words = len(bounds) - 1, table.words
     for first in range(done, total, BLOCK):
         stop = min(first + BLOCK, total)
         if not pt.has_room(table, BLOCK, bounds[stop] - bounds[first]):
             return first
         pt.prepare_block(table, text, bounds, first, stop)
         for i in range(stop - first):
-            low, high, start = keys[3 * i], keys[3 * i + 1], bounds[first + i]
-            entry = pt.find(table, low, high, keys[3 * i + 2], text, start)
-            if not words[entry + HIGH]:
-                pt.insert(table, entry, low, high, text, start)
+            entry = pt.home_in_block(table, i)
+            if not likely(pt.is_at_home(table, i)):
+                low, high = pt.key_in_block(table, i)
+                entry = pt.find(table, low, high, entry, text, bounds[first + i])
+                if not words[entry + HIGH]:
+                    pt.insert(table, entry, low, high, text, bounds[first + i])
             words[entry + VALUE] += counts[first + i] if len(counts) else 1
     return total
 

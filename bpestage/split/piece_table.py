@@ -12,9 +12,11 @@ from bpestage.arrays import Bytes, Int32s, Int64s, reserve
 from bpestage.jit import inline
 from bpestage.jit.intrinsics import (
     copy_bytes,
+    likely,
     load_word,
     prefetch,
     shift_right,
+    signed,
     wrapping_add,
     wrapping_multiply,
 )
@@ -27,6 +29,7 @@ BLOCK = 256  # Pieces whose entries are prefetched together.
 _SHORT = 15
 _LONG_TAG = 0x7F << 56
 _MIX_LOW, _MIX_HIGH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+_MASKS = np.array([signed((1 << 8 * size) - 1 >> skip) for skip in (0, 64) for size in range(16)])
 
 
 class PieceTable(NamedTuple):
@@ -35,7 +38,8 @@ class PieceTable(NamedTuple):
     hash_shift: int
     arena: Bytes
     used: Int64s
-    keys: Int64s  # Low, high and home of each piece in the current block.
+    keys: Int64s  # Of the current block: the low words, the high words, then the home entries.
+    masks: Int64s  # By size: what belongs to the piece of its first word, then of its second.
 
 
 def new_table(slots: int, width: int, arena_bytes: int) -> PieceTable:
@@ -43,7 +47,7 @@ def new_table(slots: int, width: int, arena_bytes: int) -> PieceTable:
     words = reserve(slots * width, np.int64)
     shift = 64 - (len(words) - 1).bit_length()
     used, keys = np.zeros(2, np.int64), np.zeros(3 * BLOCK, np.int64)
-    return PieceTable(words, width, shift, reserve(arena_bytes, np.uint8), used, keys)
+    return PieceTable(words, width, shift, reserve(arena_bytes, np.uint8), used, keys, _MASKS)
 
 
 @inline
@@ -60,14 +64,10 @@ def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
             low = wrapping_multiply(low ^ load_word(text, at), _MIX_LOW)
             low ^= shift_right(low, 32)
         return low ^ load_word(text, start + size - 8), _LONG_TAG | size
-    if start + 16 <= len(text):
-        low = load_word(text, start) & shift_right(-1, 64 - 8 * min(size, 8))
-        high = load_word(text, start + 8) & (1 << 8 * max(size - 8, 0)) - 1
-    else:
-        for i in range(min(size, 8)):
-            low |= text[start + i] << 8 * i
-        for i in range(size - 8):
-            high |= text[start + 8 + i] << 8 * i
+    for i in range(min(size, 8)):
+        low |= text[start + i] << 8 * i
+    for i in range(size - 8):
+        high |= text[start + 8 + i] << 8 * i
     return low, high | size << 56
 
 
@@ -80,13 +80,37 @@ def home_of(table: PieceTable, low: int, high: int) -> int:
 @inline
 def prepare_block(table: PieceTable, text: Bytes, bounds: Int32s, first: int, stop: int) -> None:
     """Fill `keys` for these pieces, and start loading their entries."""
-    keys = table.keys
+    keys, masks, start = table.keys, table.masks, bounds[first]
+    longest = _SHORT if bounds[stop] + 16 <= len(text) else 0  # Reading on must stay in the text.
     for i in range(stop - first):
-        start = bounds[first + i]
-        low, high = key_of(text, start, bounds[first + i + 1] - start)
+        size = bounds[first + i + 1] - start
+        if likely(size <= longest):
+            low = load_word(text, start) & masks[size]
+            high = load_word(text, start + 8) & masks[16 + size] | size << 56
+        else:
+            low, high = key_of(text, start, size)
         home = home_of(table, low, high)
         prefetch(table.words, home)
-        keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = low, high, home
+        keys[i], keys[BLOCK + i], keys[2 * BLOCK + i] = low, high, home
+        start += size
+
+
+@inline
+def is_at_home(table: PieceTable, i: int) -> bool:
+    """Whether piece i of the block is short and in its home entry, as most are."""
+    keys, home = table.keys, home_in_block(table, i)
+    difference = table.words[home + LOW] ^ keys[i] | table.words[home + HIGH] ^ keys[BLOCK + i]
+    return difference | keys[BLOCK + i] >> 60 == 0
+
+
+@inline
+def home_in_block(table: PieceTable, i: int) -> int:
+    return table.keys[2 * BLOCK + i]
+
+
+@inline
+def key_in_block(table: PieceTable, i: int) -> tuple[int, int]:
+    return table.keys[i], table.keys[BLOCK + i]
 
 
 @inline

@@ -1,0 +1,111 @@
+"""Encoding with GPT-2's vocabulary, from a cold cache, beside the Rust encoders."""
+
+import random
+import string
+import timeit
+from functools import partial
+from pathlib import Path
+
+import tiktoken
+from huggingface_hub import hf_hub_download
+
+import bpestage
+from benchmarks.measure import (
+    BPESTAGE,
+    DATA,
+    PEERS_PYTHON,
+    THREADS,
+    Run,
+    corpus,
+    heading,
+    inside,
+    peer,
+    process,
+    require_equal,
+    row,
+    side_by_side,
+)
+from bpestage.digests import Hasher, digest_file
+from bpestage.formats import parquet
+from bpestage.inputs.splits import PATTERNS
+
+
+def run() -> None:
+    model = hf_hub_download("openai-community/gpt2", "tokenizer.json")
+    heading("Encoding")
+    for name in ("cpp", "english", "multi"):
+        _compare_inside(
+            f"`encode` of {name}.txt, from its mapped file",
+            model,
+            corpus(f"{name}.txt"),
+            "gigatoken",
+        )
+    letters = DATA / "letters.txt"
+    letters.write_text("".join(random.Random(0).choices(string.ascii_lowercase, k=1 << 20)))
+    _compare_inside("One MiB of random letters", model, letters, "tokenizers", python=PEERS_PYTHON)
+    _short_strings(model)
+    for suffix, name, digest in [
+        (".bin", "gigatoken", digest_file),
+        (".parquet", "gigatoken, pyarrow", _digest_ids),
+    ]:
+        outputs = [DATA / f"{who}{suffix}" for who in ("ours", "theirs")]
+        commands = [
+            partial(
+                process,
+                [
+                    *BPESTAGE,
+                    "encode",
+                    model,
+                    corpus("linux.txt"),
+                    "-o",
+                    outputs[0],
+                    "--threads",
+                    THREADS,
+                ],
+            ),
+            partial(peer, "write_gigatoken", model, corpus("linux.txt"), outputs[1]),
+        ]
+        ours, theirs = side_by_side(*map(partial(partial, _afresh), outputs, commands))
+        require_equal(*map(digest, outputs), suffix)
+        row(f"`bpestage encode` linux.txt to {suffix}", ours, name, theirs)
+        for output in outputs:
+            output.unlink()
+
+
+def _afresh(output: Path, command) -> Run:
+    output.unlink(missing_ok=True)
+    return command()
+
+
+def _compare_inside(work: str, model: str, path: Path, name: str, **options) -> None:
+    ours, theirs = side_by_side(
+        lambda: inside(peer("encode_bpestage", model, path)),
+        lambda: inside(peer(f"encode_{name}", model, path, **options)),
+        repeats=5,
+    )
+    require_equal(ours.output, theirs.output, work)
+    row(work, ours, name, theirs)
+
+
+def _short_strings(model: str) -> None:
+    ours = bpestage.load(model)
+    ranks = {ours.decode_bytes([token]): token for token in range(ours.vocab_size - 1)}
+    theirs = tiktoken.Encoding(
+        "gpt2", pat_str=PATTERNS["gpt2"], mergeable_ranks=ranks, special_tokens={}
+    )
+    for text in ("Hello world", "The quick brown fox jumps over the lazy dog."):
+        require_equal(ours.encode(text).tolist(), theirs.encode_ordinary(text), text)
+        calls = [partial(ours.encode, text), partial(theirs.encode_ordinary, text)]
+        times = side_by_side(*(partial(_per_call, each) for each in calls), repeats=9)
+        row(f"A string of {len(text)} characters, per call", times[0], "tiktoken", times[1])
+
+
+def _per_call(function) -> Run:
+    return Run(timeit.timeit(function, number=20_000) / 20_000)
+
+
+def _digest_ids(path: Path) -> str:
+    with parquet.reading(path) as file:
+        return Hasher(
+            parquet.Table(path, file.read(["input_ids"]), {}).lists("input_ids", "u2").values
+        ).hexdigest()

@@ -1,0 +1,116 @@
+"""peers.py TASK ARGUMENT...: one piece of timed work, in a fresh process.
+
+A task that is timed inside the process prints its seconds and a digest of its IDs.
+"""
+
+import hashlib
+import json
+import mmap
+import sys
+import time
+
+CHUNK = 1 << 18
+
+
+def chunks(path, size=CHUNK):
+    """Text cut between a letter or digit and a space, which changes no piece."""
+    import re
+
+    rest = b""
+    with open(path, "rb") as file:
+        while block := file.read(size):
+            rest += block
+            if cut := re.match(rb"(?s).*[A-Za-z0-9](?= )", rest):
+                yield rest[: cut.end()]
+                rest = rest[cut.end() :]
+    yield rest
+
+
+def report(started, get_ids):
+    seconds = time.perf_counter() - started
+    import numpy as np
+
+    print(seconds, hashlib.sha256(np.asarray(get_ids()).astype(np.uint32)).hexdigest())
+
+
+def write_tokens(tokens, output):
+    with open(output, "w") as file:
+        json.dump([token.hex() for token in tokens], file)
+
+
+def train_gigatoken(path, size, output):
+    import gigatoken
+
+    _, merges = gigatoken.train_bpe(path, int(size), [])
+    write_tokens([left + right for left, right in merges], output)
+
+
+def train_gigabpe(path, size, output):
+    import gigabpe
+
+    gigabpe.train_tokenizer([path], int(size), output, threads=2)
+
+
+def train_rustbpe(path, size, pattern, output):
+    import rustbpe
+
+    trainer = rustbpe.Tokenizer()
+    texts = (chunk.decode() for chunk in chunks(path))
+    trainer.train_from_iterator(texts, int(size), buffer_size=64, pattern=pattern)
+    write_tokens([bytes(token) for token, _ in trainer.get_mergeable_ranks()[256:]], output)
+
+
+def encode_bpestage(model, path):
+    import bpestage
+
+    tokenizer = bpestage.load(model)
+    tokenizer.encode(" " * 100_000)  # Builds the tables, as the peers do when they load.
+    started = time.perf_counter()
+    with open(path, "rb") as file:
+        ids = tokenizer.encode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), threads=2)
+    report(started, lambda: ids)
+
+
+def encode_gigatoken(model, path):
+    import awkward
+    import gigatoken
+
+    tokenizer = gigatoken.Tokenizer(model)
+    started = time.perf_counter()
+    ids = tokenizer.encode_files(gigatoken.TextFileSource([path]))
+    report(started, lambda: awkward.flatten(ids).to_numpy())
+
+
+def encode_tokenizers(model, path):
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(model).compile()
+    with open(path) as file:
+        text = file.read()
+    started = time.perf_counter()
+    (encoding,) = tokenizer.encode_batch([text])
+    report(started, lambda: encoding.ids)
+
+
+def write_gigatoken(model, path, output):
+    import awkward
+    import gigatoken
+    import numpy as np
+
+    encoded = gigatoken.Tokenizer(model).encode_files(gigatoken.TextFileSource([path]))
+    ids = awkward.flatten(encoded).to_numpy()
+    if output.endswith(".bin"):
+        with open(output, "wb") as file:
+            for start in range(0, len(ids), 1 << 20):
+                file.write(ids[start : start + (1 << 20)].astype(np.uint16))
+        return
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = pa.LargeListArray.from_arrays([0, len(ids)], ids)
+    table = pa.table({"source": [path], "input_ids": rows})
+    pq.write_table(table, output, compression="none", write_statistics=False)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,96 @@
+import random
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import tokenizers
+
+from bpestage.arrays import Ragged
+from bpestage.errors import InputError
+from bpestage.inputs.splits import PATTERNS, Split
+from bpestage.split import batches, characters
+from bpestage.split.splitter import Splitter
+from tests import literal
+from tests.corpora import awkward
+
+LITERALS = ("#include", " #include", "[[nodiscard]]", "3.14", "int x1", "a_", ";\n}", "é.é", "'s'")
+SEPARATORS = ["<|eos|>", "<|eos|><|", "a a", "\n\n"]
+SPLITS = [*(Split(name) for name in PATTERNS), Split("regex", r"[a-z]+|\d|(?=_)")]
+
+
+def pieces(splitter, documents):
+    text, bounds, firsts = splitter.pieces(Ragged.of_bytes(documents))
+    flat = Ragged(text, bounds).to_bytes()
+    return [flat[start:stop] for start, stop in pairwise(firsts)]
+
+
+def variants(split):
+    yield split, []
+    yield split, SEPARATORS
+    yield Split(split.name, split.regex, LITERALS), []
+
+
+@pytest.mark.parametrize("split", SPLITS, ids=lambda split: split.name)
+def test_each_scanner_equals_its_regex(split):
+    rng = random.Random(split.name)
+    for variant, separators in variants(split):
+        splitter = Splitter(variant, separators)
+        for _ in range(500):
+            documents = [awkward(rng, rng.choice([0, 3, 40, 200])) for _ in range(3)]
+            assert pieces(splitter, documents) == [
+                literal.split(document, variant.pattern, separators) for document in documents
+            ]
+
+
+@pytest.mark.parametrize("split", SPLITS, ids=lambda split: split.name)
+def test_no_cut_changes_the_pieces(split):
+    rng = random.Random(split.name)
+    for variant, separators in variants(split):
+        splitter = Splitter(variant, separators)
+        for _ in range(1500):
+            text = awkward(rng, 40)
+            cuts = [i for i in range(1, len(text)) if splitter.cuts[text[i - 1], text[i]]]
+            parts = [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
+            (whole,) = pieces(splitter, [text])
+            assert [piece for part in pieces(splitter, parts) for piece in part] == whole
+
+
+def test_batches_hold_every_byte_in_order(monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_BYTES", 50)
+    rng, cuts = random.Random(0), Splitter(Split("gpt2")).cuts
+    documents = [awkward(rng, rng.choice([0, 5, 100])) for _ in range(200)]
+    rebuilt = []
+    for batch in batches.batches_of((("source", each) for each in documents), cuts):
+        parts = batch.documents.to_bytes()
+        if batch.resumes_at:
+            assert batch.resumes_at == len(rebuilt[-1])
+            rebuilt[-1] += parts.pop(0)
+        rebuilt += parts
+    assert rebuilt == documents
+
+
+def test_text_with_no_cut_is_refused_at_the_limit(monkeypatch):
+    monkeypatch.setattr(batches, "MAX_UNCUT_BYTES", 1 << 21)
+    cuts = Splitter(Split("gpt2")).cuts
+    assert len(list(batches.batches_of([("big.txt", b"a" * (1 << 21))], cuts))) == 1
+    with pytest.raises(InputError, match=r"big.txt, byte 1: .* no place to cut the next 2 MiB"):
+        list(batches.batches_of([("big.txt", b"a " + b"a" * (1 << 21))], cuts))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "classes"),
+    [(r"\p{L}", characters.LETTER), (r"\p{N}", characters.NUMBER), (r"\s", characters.WHITESPACE)],
+)
+def test_the_pinned_table_is_that_of_tokenizers(pattern, classes):
+    codes = np.r_[:0xD800, 0xE000:0x110000]
+    remover = tokenizers.normalizers.Replace(tokenizers.Regex(pattern + "+"), "")
+    outside = codes[characters.class_table()[codes] & classes == 0]
+    assert remover.normalize_str("".join(map(chr, codes))) == "".join(map(chr, outside))
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_our_patterns_are_recognised(name):
+    split = Split(name, literals=(*LITERALS, "a|b", "(\\", "x\0y"))
+    again = Split.of_pattern(split.pattern)
+    assert (again.name, set(again.literals)) == (name, set(split.literals))
+    assert Split.of_pattern("[ab]+|" + PATTERNS[name]).name == "regex"
