@@ -2,9 +2,30 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+import bpestage  # noqa: E402
+from tests.corpora import real_texts  # noqa: E402
 from tests.support import Project  # noqa: E402
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def model():
+    """A small tokenizer of real text, with one special token."""
+    return bpestage.train(texts=real_texts(), vocab_size=2000, special_tokens=["<|eos|>"])
+
+
+@pytest.fixture(scope="session")
+def model_folder(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    model.save(folder)
+    return folder
+
+
+@pytest.fixture
+def tiny_batches(monkeypatch):
+    """Puts the edges of batches into small documents."""
+    monkeypatch.setattr("bpestage.split.batches.BATCH_BYTES", 300)

@@ -1,12 +1,15 @@
 """What many tests share: random text, the command line, and a folder to run the workflow in."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+import textwrap
 from collections import Counter
 from pathlib import Path
 
+import pytest
 import yaml
 
 ROOT = Path(__file__).parent.parent
@@ -84,3 +87,17 @@ class Project:
 
     def hash(self, name):
         return int((self.results / "problems" / name / "hash.txt").read_text())
+
+
+def ask_peers(script, *arguments):
+    """Run a script where tokenizers 1.0 and datasets are installed, and parse what it prints."""
+    python = ROOT / ".venv-peers/bin/python"
+    if not python.exists():
+        pytest.skip("`make test` installs the second environment of peers")
+    command = [python, "-c", "import json, sys\n" + textwrap.dedent(script), *arguments]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}))
+
+
+def merged(model):
+    """What each merge spells, in order."""
+    return [model.decode_bytes([token]) for token in model._vocabulary.merges.token]

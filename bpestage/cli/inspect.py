@@ -10,6 +10,9 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "inspect", inspect)
     parser.add_argument("file", type=Path)
     parser.add_argument(
+        "--model", type=Path, help="the tokenizer of a dataset, unless its manifest finds it"
+    )
+    parser.add_argument(
         "--limit",
         type=count,
         default=40,
@@ -22,5 +25,5 @@ def inspect(arguments: Namespace) -> None:
     """Show any artifact, with tokens as text."""
     from bpestage.cli.views import view
 
-    for line in view(arguments.file, arguments.limit or None):
+    for line in view(arguments.file, arguments.limit or None, arguments.model):
         print(line)

@@ -30,12 +30,15 @@ def declared_links(job: Job) -> list[str]:
 
 def request_if_outdated(store: Store, job: Job) -> None:
     """Make Snakemake see the job as due, whatever the clocks say, unless its links are right."""
+    links = [store.results / name for name in declared_links(job)]
+    for link in links:
+        if link.is_symlink() and not link.exists():  # Snakemake would stop at it.
+            link.unlink()
     if store.job_file(job.entry).exists() and not any(_corrections(store, job)):
         return
     store.save(replace(job, hints={**job.hints, "requested": time.time_ns()}))
     requested = store.job_file(job.entry).stat().st_mtime_ns
-    for name in declared_links(job):
-        link = store.results / name
+    for link in links:
         if os.path.lexists(link) and link.lstat().st_mtime_ns >= requested:
             os.utime(link, (1, 1), follow_symlinks=False)  # Snakemake reads 0 as no time.
 

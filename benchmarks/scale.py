@@ -1,0 +1,132 @@
+"""Ten times Linux, many files, and how soon Ctrl-C stops a run. Needs 40 GB of disk."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from benchmarks.measure import (
+    BPESTAGE,
+    DATA,
+    REPEATS,
+    Run,
+    corpus,
+    fresh_project,
+    heading,
+    require_equal,
+    row,
+    side_by_side,
+    workflow,
+)
+from bpestage.inputs.paths import find_files
+
+COPIES = 10
+SETTLE_SECONDS = 2.1  # Younger files are digested again on each run.
+
+
+def run() -> None:
+    heading("Scale")
+    _many_files(corpus("linux"), ["*.c", "*.h"], "linux/'s 55,000 sources")
+    _many_files(_million_files(), ["*"], "a million small files")
+    _interruption()
+    for copies in (1, 3, COPIES):
+        _large(copies)
+
+
+def _config(sources: list[Path], **options: object) -> str:
+    paths = list(map(str, sources))
+    tokenizer = {
+        "corpus": paths,
+        "vocab_size": 65536,
+        "special_tokens": ["<|endoftext|>"],
+        **options,
+    }
+    dataset = {"tokenizer": "t", "sources": paths, "end_of_text": "<|endoftext|>"}
+    dataset |= {key: options[key] for key in options.keys() & {"include"}}
+    return json.dumps({"tokenizers": {"t": tokenizer}, "datasets": {"d": dataset}})
+
+
+def _many_files(folder: Path, include: list[str], what: str) -> None:
+    empty = DATA / "empty-project"
+    (empty / "config").mkdir(parents=True, exist_ok=True)
+    (empty / "config/config.yaml").write_text("problems: []")
+    extra = DATA / "edited.c"
+    extra.write_text("int one;")
+    project = fresh_project(_config([folder, extra], include=include))
+    row(f"Planning {what}, digests included", workflow(project, "-n"))
+    row("Training, report and dataset", workflow(project))
+    time.sleep(SETTLE_SECONDS)
+    workflow(project)
+    idle, nothing = side_by_side(
+        partial(workflow, project), partial(workflow, empty), repeats=max(REPEATS, 3)
+    )
+    row("A run with nothing to do", idle, "an empty workflow", nothing)
+    extra.write_text("int two;")
+    plan = workflow(project, "-n")
+    require_equal(
+        re.search(r"(?m)^count +(\d+)", plan.output + plan.errors)[1], "1", "recounted shards"
+    )
+
+
+def _million_files() -> Path:
+    folder = DATA / "million"
+    if not (folder / "999/999.txt").exists():
+        with open(corpus("linux.txt"), "rb") as text:
+            for i in range(10**6):
+                if not i % 1000:
+                    (folder / f"{i // 1000:03}").mkdir(parents=True, exist_ok=True)
+                (folder / f"{i // 1000:03}/{i % 1000:03}.txt").write_bytes(text.read(500))
+    return folder
+
+
+def _renamed(copy: int) -> Path:
+    """Linux as JSON Lines, with its letters rotated, which renames every identifier."""
+    folder = DATA / f"renamed/{copy}"
+    if not (folder / ".complete").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        lower = bytes(range(97, 123))
+        rotated = lower[copy:] + lower[:copy]
+        table = bytes.maketrans(lower + lower.upper(), rotated + rotated.upper())
+        files = find_files(corpus("linux"), ["*.c", "*.h"])
+        for part in range(4):
+            with open(folder / f"{part}.jsonl", "w") as output:
+                for file in files[part::4]:
+                    text = Path(file.path).read_bytes().translate(table).decode(errors="replace")
+                    output.write(json.dumps({"text": text}) + "\n")
+        (folder / ".complete").touch()
+    return folder
+
+
+def _large(copies: int) -> None:
+    project = fresh_project(_config([_renamed(copy) for copy in range(copies)]))
+    result = workflow(project)
+    manifest = json.loads((project / "results/datasets/d/manifest.json").read_text())
+    pieces = pq.read_metadata(project / "results/tokenizers/t/counts.parquet").num_rows
+    row(
+        f"The whole workflow on {manifest['bytes'] / 1e9:.1f} GB, {pieces:,} distinct pieces",
+        result,
+    )
+    shutil.rmtree(project)
+
+
+def _interruption() -> None:
+    """The longest wait, over moments spread through a run."""
+    waits = []
+    for delay in (0.5, 1.5, 2.2, 3, 4, 5, 7, 9):
+        project = fresh_project(_config([corpus("linux.txt")]))
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(
+            [*BPESTAGE, "run"], cwd=project, start_new_session=True, **quiet
+        ) as running:
+            time.sleep(delay)
+            os.killpg(running.pid, signal.SIGINT)
+            started = time.perf_counter()
+        waits.append(time.perf_counter() - started)
+    row("From Ctrl-C to the exit, at worst of 8 moments", Run(max(waits)))

@@ -1,0 +1,94 @@
+import fcntl
+import json
+import os
+import pty
+import re
+import shutil
+import struct
+import subprocess
+import termios
+
+import pytest
+
+from tests.corpora import real_texts
+from tests.support import BPESTAGE, bpestage, refusal
+
+
+def test_train_encode_decode_and_inspect(project):
+    text = real_texts()[1].encode() + b"\xff"
+    project.write("data/a.py", text)
+    project.write("data/skipped.txt", "zq" * 1000)
+    options = [
+        "--vocab-size",
+        400,
+        "--split",
+        "gpt2",
+        "--special-token",
+        "<e>",
+        "--include",
+        "*.py",
+    ]
+    project.command("train", "data", *options, "-o", "model")
+    manifest = json.loads((project.folder / "model/manifest.json").read_text())
+    assert (manifest["special_tokens"], manifest["corpus"]["bytes"]) == ({"<e>": 399}, len(text))
+    for output in ("out.bin", "out.parquet"):
+        project.command("encode", "model", "data/a.py", "-o", output, "--end-of-text", "<e>")
+        assert project.command("decode", "model", output).stdout == text + b"<e>"
+        assert re.search('84(:| +)"T"', project.command("inspect", output, "--model", "model").out)
+    ids = project.command("encode", "model", "--text", "é<e>", "--allow-special").stdout
+    assert ids == b"195 169 399\n"
+    assert project.command("decode", "model", "-", "33", stdin=ids).out == "é<e>!"
+    assert '"<e>"' in project.command("inspect", "model/vocab.parquet", "--limit", 0).out
+
+
+def test_verify(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    assert "all 5 files match" in bpestage("verify", folder).out
+    (folder / "vocab.parquet").unlink()
+    (folder / "tokenizer.json").write_text("{}")
+    assert refusal("verify", folder).endswith(
+        "tokenizer.json has changed; vocab.parquet is missing\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["encode", "a.txt", "-o", "out.bin", "--end-of-text", "<x>"],
+            "'<x>' is not in the vocabulary",
+        ),
+        (["encode", "a.txt", "bad.jsonl", "-o", "out.bin"], "bad.jsonl, line 1"),
+        (["encode", "a.txt", "-o", "out.txt"], "must end in .parquet or .bin"),
+        (["encode", "out.bin", "-o", "out.bin"], "among the sources"),
+        (["encode", "a.txt"], "give either"),
+        (["decode", "5", "2000"], "ID 2000 at position 0 is outside the vocabulary"),
+        (["decode", "out.bin"], "out.bin: its size is no multiple of 2"),
+    ],
+)
+def test_a_refusal_leaves_earlier_output_whole(project, model_folder, arguments, message):
+    files = {"a.txt": "text", "bad.jsonl": "{", "out.bin": "earlier"}
+    for name, content in files.items():
+        project.write(name, content)
+    assert message in refusal(arguments[0], model_folder, *arguments[1:], cwd=project.folder)
+    assert {path.name: path.read_text() for path in project.folder.iterdir()} == files
+
+
+def test_words_reads_standard_input():
+    assert bpestage("words", stdin=b"low lower newest\n2\n").out == "e low n r s t w\n"
+
+
+def test_progress_shows_only_on_a_terminal(project):
+    arguments = [
+        "train",
+        project.write("a.txt", real_texts()[1]),
+        "--vocab-size",
+        "300",
+        "-o",
+        project.folder / "m",
+    ]
+    assert bpestage(*arguments).err == ""
+    screen, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    subprocess.run([*BPESTAGE, *arguments], stderr=terminal, check=True)
+    assert b"Counting" in os.read(screen, 1 << 16)

@@ -1,0 +1,190 @@
+"""Other tools give our IDs from our files, and we give theirs from theirs."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import pytest
+import tiktoken
+import tokenizers
+from tiktoken.load import load_tiktoken_bpe
+
+import bpestage
+from tests.corpora import awkward, real_texts
+from tests.support import ROOT, ask_peers, merged
+
+_rng = random.Random(0)
+TEXTS = [*real_texts(), *(awkward(_rng, 80, valid=True).decode() for _ in range(200))]
+TEXTS += [path.read_text() for path in sorted((ROOT / "config/corpus").iterdir())]
+KINDS = {
+    **{split: {"split": split} for split in ("gpt2", "cl100k", "code", "lines")},
+    "none": {"split": "none", "max_token_bytes": 20},
+    "regex": {"split": {"regex": r"\p{L}+|\d"}},
+    "layout": {"split": "code", "layout": "cpp", "vocab_size": 7000},
+    "layout on cl100k": {"layout": ROOT / "config/layouts/small.yaml"},
+}
+
+
+def our_ids(model, texts=TEXTS):
+    return [ids.tolist() for ids in model.encode_batch(texts, allow_special=True)]
+
+
+def stock_ids(path, texts=TEXTS):
+    stock = tokenizers.Tokenizer.from_file(str(path))
+    return [each.ids for each in stock.encode_batch(texts, add_special_tokens=False)]
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    models = {}
+    for kind, options in KINDS.items():
+        options = {"vocab_size": 1500, "special_tokens": ["<|eos|>"], **options}
+        models[kind] = (
+            bpestage.train(texts=real_texts(), **options),
+            tmp_path_factory.mktemp("export"),
+        )
+        models[kind][0].save(models[kind][1])
+    return models
+
+
+def test_tokenizers_and_transformers_give_our_ids(exported):
+    from transformers import AutoTokenizer
+
+    for kind, (model, folder) in exported.items():
+        auto, ids = AutoTokenizer.from_pretrained(folder), our_ids(model)
+        assert stock_ids(folder / "tokenizer.json") == auto(TEXTS)["input_ids"] == ids, kind
+        assert auto.batch_decode(ids) == TEXTS
+        assert len(auto) == model.vocab_size
+        for path in (folder, folder / "tokenizer.json"):
+            assert bpestage.load(path)._vocabulary.digest == model._vocabulary.digest
+
+
+def test_tokenizers_1_gives_our_ids(exported, tmp_path):
+    (tmp_path / "texts.json").write_text(json.dumps(TEXTS))
+    script = """
+        import tokenizers
+        texts = json.load(open(sys.argv[1]))
+        stocks = [tokenizers.Tokenizer.from_file(path).compile() for path in sys.argv[2:]]
+        print(json.dumps([[list(map(int, e.ids)) for e in s.encode_batch(texts)] for s in stocks]))
+    """
+    paths = [folder / "tokenizer.json" for _, folder in exported.values()]
+    for kind, ids in zip(exported, ask_peers(script, tmp_path / "texts.json", *paths), strict=True):
+        assert ids == our_ids(exported[kind][0]), kind
+
+
+def test_tiktoken_gives_our_ids_or_the_manifest_says_why_not(exported, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
+    omitted = set()
+    for kind, (model, folder) in exported.items():
+        manifest = json.loads((folder / "manifest.json").read_text())
+        assert bool(manifest["no_tiktoken_because"]) != (folder / "tokenizer.tiktoken").exists()
+        if manifest["no_tiktoken_because"]:
+            omitted.add(kind)
+            continue
+        ranks = load_tiktoken_bpe(str(folder / "tokenizer.tiktoken"))
+        peer = tiktoken.Encoding(
+            kind,
+            pat_str=manifest["pattern"],
+            mergeable_ranks=ranks,
+            special_tokens=manifest["special_tokens"],
+        )
+        assert peer.encode_batch(TEXTS, allowed_special="all") == our_ids(model), kind
+    assert omitted == {"regex", "layout", "layout on cl100k"}
+
+
+@pytest.fixture
+def edited(model_folder, tmp_path):
+    def edited(place, value):
+        definition = part = json.loads((model_folder / "tokenizer.json").read_text())
+        *parents, last = [int(key) if key.isdigit() else key for key in place.split(".")]
+        for key in parents:
+            part = part[key]
+        part[last] = value
+        (tmp_path / "tokenizer.json").write_text(json.dumps(definition))
+        return tmp_path / "tokenizer.json"
+
+    return edited
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ("normalizer", {"type": "NFC"}, "normalizer NFC is not supported"),
+        ("model.type", "WordPiece", "model type WordPiece is not supported"),
+        ("model.dropout", 0.1, "dropout is not supported"),
+        ("model.byte_fallback", True, "byte_fallback is not supported"),
+        ("model.end_of_word_suffix", "</w>", "end_of_word_suffix is not supported"),
+        ("truncation", {"max_length": 5}, "truncation is not supported"),
+        ("decoder", {"type": "Metaspace"}, "decoder Metaspace is not supported"),
+        ("pre_tokenizer.pretokenizers.0.type", "Digits", "pre_tokenizer Digits is not supported"),
+        ("pre_tokenizer.pretokenizers.0.behavior", "Removed", "Removed is not supported"),
+        ("pre_tokenizer.pretokenizers.1.add_prefix_space", True, "add_prefix_space is not"),
+        ("added_tokens.0.special", False, "which is not special, is not supported"),
+        ("added_tokens.0.rstrip", True, "rstrip on the added token"),
+        ("model.merges.0", ["no such", "token"], "merge 0.* not in the vocabulary"),
+        ("model.vocab.a", 10**9, "outside 0 to"),
+        ("model.vocab.a", 0, "shares its ID"),
+        ("model.merges", 7, "not a usable tokenizer.json"),
+    ],
+)
+def test_a_part_that_is_not_supported_is_refused_by_name(edited, place, value, message):
+    with pytest.raises(ValueError, match=f"tokenizer.json: .*{message}"):
+        bpestage.load(edited(place, value))
+
+
+def test_a_special_token_may_swallow_the_whitespace_before_it(edited):
+    path = edited("added_tokens.0.lstrip", True)
+    assert our_ids(bpestage.load(path)) == stock_ids(path)
+
+
+def test_a_shuffled_table_with_a_repeated_pair(edited, model_folder):
+    merges = json.loads((model_folder / "tokenizer.json").read_text())["model"]["merges"]
+    path = edited("model.merges", random.Random(0).sample(merges, len(merges)) + merges[:50])
+    model = bpestage.load(path)
+    assert our_ids(model) == stock_ids(path)
+    extended = bpestage.train(texts=real_texts(), vocab_size=2100, extend=model)
+    extended.save(path.parent / "extended")
+    assert our_ids(extended) == stock_ids(path.parent / "extended/tokenizer.json")
+
+
+def download(name):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(name, "tokenizer.json", etag_timeout=5)
+    except Exception as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
+
+
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "FacebookAI/roberta-base"])
+def test_published_tokenizers(name, tmp_path):
+    path, texts = download(name), [*TEXTS, "a \n<mask> b<|endoftext|></s>"]
+    bpestage.load(path).save(tmp_path)
+    assert our_ids(bpestage.load(tmp_path), texts) == stock_ids(path, texts)
+    original, saved = (
+        tokenizers.Tokenizer.from_file(str(each)) for each in (path, tmp_path / "tokenizer.json")
+    )
+    assert saved.encode(texts[-1]).ids == original.encode(texts[-1]).ids
+
+
+def test_adapting_gpt2_to_cpp(tmp_path):
+    path, code = download("openai-community/gpt2"), TEXTS[-2]
+    gpt2 = bpestage.load(path)
+    adapted = bpestage.train(ROOT / "config/corpus", 50_257 + 20, extend=path)
+    adapted.save(tmp_path)
+    assert merged(adapted)[:50_000] == merged(gpt2)
+    assert adapted.special_tokens == {"<|endoftext|>": 50_256}
+    assert len(adapted.encode(code)) < 0.8 * len(gpt2.encode(code))
+    assert our_ids(adapted) == stock_ids(tmp_path / "tokenizer.json")
+
+
+@pytest.mark.skipif("GPT2_VECTORS" not in os.environ, reason="see docs/development.md")
+def test_the_public_gpt2_vectors():
+    stem = os.environ["GPT2_VECTORS"]
+    texts = Path(stem + ".inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
+    expected = [
+        list(map(int, line.split())) for line in Path(stem + ".out").read_text().splitlines()
+    ]
+    assert len(texts) == 46
+    assert our_ids(bpestage.load(download("openai-community/gpt2")), texts) == expected

@@ -1,0 +1,163 @@
+"""Damaged files either work or get an InputError. FUZZ_ROUNDS and FUZZ_SEED search further."""
+
+import contextlib
+import gzip
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import bpestage
+from bpestage.cli.views import view
+from bpestage.errors import InputError
+from bpestage.formats.manifest import differences, read_manifest
+from bpestage.inputs.layout_yaml import read_layout
+from bpestage.inputs.problem import read_problem
+from bpestage.inputs.tokenizer_json import read_outline
+from bpestage.inputs.words import read_words
+from tests.support import BPESTAGE, DATA, ROOT
+
+pytestmark = pytest.mark.filterwarnings("ignore::bpestage.errors.InputWarning")
+
+ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 150)), int(os.environ.get("FUZZ_SEED", 0))
+STORED = DATA / "format-1"
+SPLICES = [
+    b"-",
+    b"\n",
+    b"\0",
+    b"\xff",
+    b"9" * 25,
+    b"[",
+    b"{",
+    b'"',
+    b"\\ud800",
+    b": ",
+    b"&a ",
+    b"*a",
+    b"!",
+]
+VALUES = [None, True, -1, 2**70, 1.5, "", "x", "\ud800", [], [[]], {}, {"type": 1}, {"a": None}]
+
+
+def damaged(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(data) + 1)
+        data[at : at + rng.choice([0, 1, 1, 9, 10**6])] = rng.choice(
+            [b"", rng.randbytes(1), *SPLICES]
+        )
+    return bytes(data)
+
+
+def with_another_value(rng, value):
+    if not isinstance(value, dict | list) or not value or rng.random() < 0.15:
+        return rng.choice(VALUES)
+    value = value.copy()
+    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    value[key] = with_another_value(rng, value[key])
+    return value
+
+
+def use_model(path):
+    model = bpestage.load(path)
+    assert model.decode_bytes(model.encode(b"const int x;\xff")) == b"const int x;\xff"
+    model.encode("<|endoftext|>", allow_special=True)
+    model.save(path.parent / "saved")
+
+
+def train_on(path):
+    bpestage.train(path, 260)
+
+
+@pytest.mark.parametrize(
+    ("original", "read"),
+    [
+        (ROOT / "config/problems/runs.txt", read_problem),
+        (ROOT / "config/words/low.txt", read_words),
+        (ROOT / "config/layouts/small.yaml", read_layout),
+        (STORED / "tokenizer/layout.lock.yaml", read_layout),
+        (ROOT / "config/corpus/notes.jsonl", train_on),
+        (STORED / "tokenizer/counts.parquet", lambda path: list(view(path, 5, None))),
+        (STORED / "dataset/megatron.idx", lambda path: list(view(path, 5, None))),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_damaged_bytes(original, read, tmp_path):
+    rng, refused = random.Random(SEED), 0
+    for _ in range(ROUNDS):
+        (tmp_path / original.name).write_bytes(damaged(rng, original.read_bytes()))
+        try:
+            read(tmp_path / original.name)
+        except InputError as error:
+            refused += original.name in str(error)
+    assert refused > ROUNDS / 10
+
+
+def test_damaged_json_definitions(tmp_path):
+    rng, folder = random.Random(SEED), shutil.copytree(STORED / "tokenizer", tmp_path / "model")
+    for name, readers in [
+        ("tokenizer.json", [use_model, read_outline]),
+        (
+            "manifest.json",
+            [
+                lambda _: list(differences(folder, read_manifest(folder))),
+                lambda _: use_model(folder),
+            ],
+        ),
+    ]:
+        original = json.loads((folder / name).read_text())
+        for _ in range(ROUNDS // 2):
+            (folder / name).write_text(json.dumps(with_another_value(rng, original)))
+            for read in readers:
+                with contextlib.suppress(InputError):
+                    read(folder / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "value", "message"),
+    [
+        ("merges", "left", 10**6, "outside the vocabulary"),
+        ("merges", "right", -1, "out of range"),
+        ("merges", "token", 50, "does not spell its token"),
+        ("merges", "token", None, "missing values"),
+        ("merges", "rank", 9, "ranks must count up"),
+        ("vocab", "id", 9, "IDs must count up"),
+        ("vocab", "bytes", b"", "token 0 is empty"),
+        ("vocab", "bytes", b"\xff\xff", "must be text"),
+        ("vocab", "kind", "odd", "unknown kind"),
+    ],
+)
+def test_a_table_is_checked_before_a_kernel_sees_it(tmp_path, name, column, value, message):
+    path = shutil.copytree(STORED / "tokenizer", tmp_path / "model") / f"{name}.parquet"
+    table = pq.read_table(path)
+    values = pa.array([value, *table[column].to_pylist()[1:]], table[column].type)
+    pq.write_table(table.set_column(table.column_names.index(column), column, values), path)
+    with pytest.raises(InputError, match=message):
+        bpestage.load(path.parent)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA on mappings")
+def test_beyond_the_limits_is_refused_under_a_memory_cap(project):
+    project.write("huge.txt", f"{2**40} 1 0\n61\n")
+    project.write("deep.json", "[" * 10**6)
+    project.write(
+        "bomb.jsonl.gz", gzip.compress(b'{"text": "') + gzip.compress(b"a" * 2**24) * 1000
+    )
+    for arguments, message in [
+        ("solve huge.txt", "above the limit"),
+        ("encode deep.json --text a", "not valid JSON"),
+        (
+            "train bomb.jsonl.gz --vocab-size 300 -o m",
+            "line 1: the record is larger than the limit",
+        ),
+    ]:
+        capped = ["bash", "-c", 'ulimit -d 1500000; exec "$@"', "-", *BPESTAGE, *arguments.split()]
+        done = subprocess.run(capped, cwd=project.folder, capture_output=True, text=True)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+        assert message in done.stderr

@@ -1,0 +1,38 @@
+import pytest
+
+from bpestage.errors import InputError
+from bpestage.plan.builder import check_name, files_by_stem
+from bpestage.plan.memo import Memo
+from bpestage.plan.shards import find_shards
+
+
+def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
+    def keys():
+        shards = find_shards(
+            Memo(project.folder / "memo"), project.folder / "data", {"shard_bytes": 1 << 19}
+        )
+        return {shard.contents["contents"] for shard in shards}
+
+    for i in range(200):
+        project.write(f"data/{i}.txt", str(i))
+    before = keys()
+    assert 5 < len(before) < 30
+    for i in range(0, 200, 20):
+        project.write(f"data/{i}.txt", "longer " * 1000)
+        assert len((edited := keys()) - before) == len(before - edited) == 1
+        project.write(f"data/{i}.new", "new")
+        assert len(edited - (before := keys())) <= 1
+
+
+@pytest.mark.parametrize(
+    "name", ["", "..", "../x", "/etc", "a/b", "a\\b", ".hidden", "{x}", "a\nb", "x" * 201]
+)
+def test_a_name_cannot_leave_the_results_folder(name):
+    with pytest.raises(InputError, match="cannot name a results folder"):
+        check_name(name, "tokenizers")
+
+
+def test_two_files_cannot_share_a_name(project):
+    paths = [project.write(name, "") for name in ("a/p.txt", "b/p.in")]
+    with pytest.raises(InputError, match="would both be named 'p'"):
+        files_by_stem(paths)

@@ -1,0 +1,247 @@
+import json
+import re
+import shutil
+import struct
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import bpestage
+from tests.corpora import real_texts
+from tests.support import ROOT, ask_peers
+
+MODEL = "results/tokenizers/t/tokenizer.json"
+LEARNING = {"learn": 1, "export": 1, "publish": 1}
+
+
+@pytest.fixture
+def corpus(project):
+    return [project.write(f"data/{i}.txt", text[:4000]) for i, text in enumerate(real_texts()[:3])]
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_edits_redo_only_their_shard_and_sizes_count_nothing(project, corpus):
+    entry = {"corpus": "data", "vocab_size": 400, "shard_bytes": 1, "special_tokens": ["<e>"]}
+    project.configure(tokenizers={"t": entry})
+    assert project.run(MODEL) == {"count": 3, "combine": 1, **LEARNING}
+    corpus[1].write_text("an edited file " * 9)
+    assert project.run("-n", MODEL) == {"count": 1, "combine": 1, **LEARNING}
+    project.write("data/00 new.txt", "a new file")
+    assert project.run(MODEL) == {"count": 2, "combine": 1, **LEARNING}
+
+    project.configure(tokenizers={"t": entry | {"vocab_size": [300, 350]}})
+    targets = [
+        f"results/tokenizers/t-{size}/{name}"
+        for size in (300, 350)
+        for name in ("tokenizer.json", "counts.parquet")
+    ]
+    assert project.run(*targets) == {"learn": 1, "export": 2, "publish": 4}
+    counts = project.results / "tokenizers/t-300/counts.parquet"
+    for size in (300, 350):
+        direct = bpestage.train(project.folder / "data", size, special_tokens=["<e>"])
+        direct.save(project.folder / "direct")
+        assert (
+            files_of(project.folder / "direct").items()
+            < files_of(project.results / f"tokenizers/t-{size}").items()
+        )
+        assert (
+            bpestage.train(counts, size, special_tokens=["<e>"])._vocabulary.digest
+            == direct._vocabulary.digest
+        )
+    column = pq.read_table(counts)["count"].to_pylist()
+    assert column == sorted(column, reverse=True)
+    with pytest.raises(ValueError, match="counted with the split cl100k, not gpt2"):
+        bpestage.train(counts, 300, split="gpt2")
+
+
+def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, model_folder):
+    first = {"corpus": "data", "vocab_size": 2020, "extend": str(model_folder / "tokenizer.json")}
+    project.configure(
+        tokenizers={
+            "t": {**first, "vocab_size": 2100, "extend": "first", "split": "lines"},
+            "first": first,
+        }
+    )
+    project.run(MODEL, "results/tokenizers/t/metrics.json")
+    expected = bpestage.train(
+        corpus, 2100, extend=bpestage.train(corpus, 2020, extend=model), split="lines"
+    )
+    assert (
+        bpestage.load(project.results / "tokenizers/t")._vocabulary.digest
+        == expected._vocabulary.digest
+    )
+    metrics = json.loads((project.results / "tokenizers/t/metrics.json").read_text())
+    assert "no holdout was given" in metrics["text"]["description"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"vocabsize": 300}, "tokenizers.t: unknown key 'vocabsize'; did you mean 'vocab_size'?"),
+        ({"vocab_size": 100}, "tokenizers.t: vocab_size: expected a whole number, from 256"),
+        ({"special_tokens": [255]}, "tokenizers.t.special_tokens.0: expected text"),
+        ({"extend": "t"}, "`extend` leads in a circle"),
+        ({"compare": "absent.json"}, "absent.json: no such model folder"),
+    ],
+)
+def test_a_bad_entry_is_one_message(project, corpus, entry, message):
+    project.configure(tokenizers={"t": {"corpus": "data", "vocab_size": 300} | entry})
+    project.run(status=2)
+    assert len(project.messages) == 1
+    assert message in project.messages[0]
+
+
+def test_design_from_audit_to_report(project):
+    hostile = "</script><script>alert(1)</script> {{ 7*7 }} $x^$ "
+    shutil.copytree(ROOT / "config", project.folder / "config")
+    held_out = project.write(
+        "config/holdout/<img src=x>.cpp", f"std::string s; // {hostile}\nint n = 1'000;\n"
+    )
+    entry = {
+        "corpus": "config/corpus",
+        "vocab_size": 420,
+        "split": "code",
+        "layout": "config/layouts/small.yaml",
+    }
+    project.configure(tokenizers={"t": entry})
+    folder = project.results / "tokenizers/t"
+
+    ran = project.run("results/tokenizers/t/audit.parquet")
+    assert ran == dict.fromkeys(
+        ["census", "count", "combine", "learn", "audit", "publish"], 1
+    )  # Plain BPE's.
+    rows = {row["token"]: row for row in pq.read_table(folder / "audit.parquet").to_pylist()}
+    assert [rows[token]["verdict"] for token in ("__device__", "__shared__", "stride")] == [
+        "keep",
+        "drop",
+        "drop",
+    ]
+    assert (rows["const"]["documents"], rows["const"]["learned_anyway"]) == (2, True)
+
+    project.run(MODEL)
+    project.configure(
+        tokenizers={"t": entry | {"holdout": "config/holdout", "compare": str(folder)}}
+    )
+    assert set(project.run()) == {"sample", "import_tokenizer", "evaluate", "report", "publish"}
+    model = bpestage.load(folder)
+    direct = bpestage.train(
+        project.folder / "config/corpus", 420, split="code", layout=project.folder / entry["layout"]
+    )
+    direct.save(project.folder / "direct")
+    assert files_of(project.folder / "direct").items() < files_of(folder).items()
+
+    ours, plain, compared = json.loads((folder / "metrics.json").read_text())["tokenizers"]
+    texts = [path.read_bytes() for path in held_out.parent.iterdir()]
+    expected = sum(map(len, texts)) / sum(map(len, model.encode_batch(texts)))
+    assert ours["bytes_per_token"]["overall"] == pytest.approx(expected)
+    assert ours["compression_by_size"][-1] == [420, pytest.approx(expected)]
+    assert ours["bytes_per_token"] == compared["bytes_per_token"] != plain["bytes_per_token"]
+    assert plain["vocab_size"] == 420
+
+    page = (folder / "report.html").read_text()
+    assert page.count("<script") == page.count("</script>") == 1
+    assert "<img" not in page
+    assert "&lt;/script&gt;&lt;script&gt;alert(1)&lt;/script&gt; {{ 7*7 }}" in re.sub(
+        "</?span>", "", page
+    )
+    assert not re.search(r"""(src|href)=["'](?!#)|@import""", page)
+    project.run("--report", "all.zip")
+    assert b"report.html" in (project.folder / "all.zip").read_bytes().replace(
+        b"all/report.html", b""
+    )
+
+
+def read_megatron(prefix):
+    index = prefix.with_suffix(".idx").read_bytes()
+    assert index[:9] == b"MMIDIDX\x00\x00"
+    version, code, n, n_documents = struct.unpack_from("<QBQQ", index, 9)
+    lengths = struct.unpack_from(f"<{n}i", index, 34)
+    pointers = struct.unpack_from(f"<{n}q", index, 34 + 4 * n)
+    assert (version, n_documents) == (1, n + 1)
+    assert struct.unpack(f"<{n + 1}q", index[34 + 12 * n :]) == tuple(range(n + 1))
+    data, dtype = prefix.with_suffix(".bin").read_bytes(), {8: "<u2", 4: "<i4"}[code]
+    return [
+        np.frombuffer(data, dtype, *each).tolist() for each in zip(lengths, pointers, strict=True)
+    ]
+
+
+def test_datasets(project, corpus, model, model_folder):
+    entry = {
+        "tokenizer": str(model_folder),
+        "sources": "data",
+        "shard_bytes": 1,
+        "end_of_text": "<|eos|>",
+    }
+    project.configure(datasets={"d": entry | {"formats": ["parquet", "bin", "megatron"]}})
+    assert project.run()["encode_shard"] == 3
+    corpus[0].write_text("")
+    corpus.pop(1).unlink()
+    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 1}
+
+    folder = project.results / "datasets/d"
+    expected = [[*model.encode(path.read_bytes()).tolist(), 1999] for path in corpus]
+    assert sorted(path.name for path in (folder / "data").iterdir()) == [
+        f"train-0000{i}-of-00002.parquet" for i in (0, 1)
+    ]
+    assert np.fromfile(folder / "tokens.bin", np.uint16).tolist() == expected[0] + expected[1]
+    assert read_megatron(folder / "megatron") == expected
+    manifest = json.loads((folder / "manifest.json").read_text())
+    assert (
+        manifest["tokenizer"]["digest"]
+        == json.loads((model_folder / "manifest.json").read_text())["digest"]
+    )
+    assert (manifest["dtype"], manifest["documents"], manifest["tokens"]) == (
+        "uint16",
+        2,
+        sum(map(len, expected)),
+    )
+    project.command("verify", folder)
+    assert '"<|eos|>"' in project.command("inspect", folder / "tokens.bin").out
+    script = """
+        import datasets
+        splits = datasets.load_dataset(sys.argv[1], cache_dir=sys.argv[2])
+        print(json.dumps(splits["train"].to_dict()))
+    """
+    loaded = ask_peers(script, folder, project.folder / "cache")
+    assert loaded == {"source": ["data/0.txt", "data/2.txt"], "input_ids": expected}
+
+    project.configure(datasets={"d": entry | {"formats": ["bin"]}})
+    project.run()
+    assert sorted(path.name for path in folder.rglob("*.*")) == ["manifest.json", "tokens.bin"]
+
+
+def test_longest_match_datasets_and_words(project, model, model_folder):
+    project.write("vocab.json", '{"a": 1, "app": 2, "apple": 3, "ple": 4, "b": 70000}')
+    project.write("good.txt", "appleb")
+    project.write("bad.txt", "appl")
+    project.write("words/low.txt", "low lower newest\r\n2\r\n")
+    entry = {
+        "encoder": "longest_match",
+        "tokenizer": "vocab.json",
+        "sources": "good.txt",
+        "formats": ["megatron"],
+    }
+    datasets = {
+        "good": entry,
+        "bad": entry | {"sources": "bad.txt"},
+        "trained": entry | {"tokenizer": str(model_folder)},
+    }
+    project.configure(datasets=datasets, words="words")
+    project.run("--keep-going", status=1)
+    assert project.messages == ["bad.txt, byte offset 3: no token starts with 'l'"]
+    assert not (project.results / "datasets/bad").exists()
+    assert read_megatron(project.results / "datasets/good/megatron") == [[3, 70_000]]
+    (ids,) = read_megatron(project.results / "datasets/trained/megatron")
+    tokens = {model.decode_bytes([i]).decode("latin-1"): i for i in range(1999)}
+    assert ids == bpestage.Tokenizer(tokens).tokenize("appleb")
+    assert (project.results / "words/low/vocabulary.txt").read_text() == "e low n r s t w\n"
+    assert pq.read_table(project.results / "words/low/merges.parquet")["text"].to_pylist() == [
+        "lo",
+        "low",
+    ]
+    project.write("words/low.txt", "low  lower newest\n2")
+    assert project.run("words") == {}
