@@ -9,7 +9,8 @@ import numpy as np
 from bpestage.arrays import Array, Ragged, as_bytes
 from bpestage.bpe import piece_cache
 from bpestage.bpe.piece_cache import INLINE_BYTES, Memory, Tables
-from bpestage.bpe.piece_merge import build_ranks, new_links
+from bpestage.bpe.piece_merge import new_links
+from bpestage.bpe.ranks import build_ranks
 from bpestage.bpe.vocabulary import Vocabulary
 from bpestage.inputs.splits import REGEX
 from bpestage.jit.ids import ids_of
@@ -91,7 +92,7 @@ class _Worker:
 
     def encode(self, pieces: Pieces, end_of_text: int, n_ending: int) -> Ragged:
         size = len(pieces.text)
-        if size > len(self._memory.links.keys):
+        if size >= len(self._memory.links.keys):
             self._memory = self._memory._replace(links=new_links(2 * size))
         out = self._out.at_least(size + n_ending + INLINE_BYTES)
         offsets = np.empty(len(pieces.firsts), np.int64)

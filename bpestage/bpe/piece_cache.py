@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from bpestage.arrays import Bytes, Int32s, Int64s
-from bpestage.bpe.piece_merge import Links, Ranks, merge_piece
+from bpestage.bpe.piece_merge import Links, merge_piece
+from bpestage.bpe.ranks import Ranks
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import copy_bytes, likely
+from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
 from bpestage.split import piece_table as pt
 from bpestage.split.piece_table import (
     ARENA_BYTES,
@@ -135,7 +136,7 @@ def _find_or_encode(
     elif size:
         _copy_inline(cache, entry, out.raw, written)
     else:
-        n = _encode_piece(tables, memory, text, start, end, out, written >> shift)
+        n = _encode_piece(tables, memory, i, text, start, end, out, written >> shift)
         size = (n << shift) - written
         if end - start <= _MAX_CACHED_PIECE:
             pt.insert(cache, entry, low, high, text, start)
@@ -151,14 +152,18 @@ def _copy_inline(cache: PieceTable, entry: int, out: Bytes, written: int) -> Non
 
 @inline
 def _encode_piece(
-    tables: Tables, memory: Memory, text: Bytes, start: int, end: int, out: Ids, n: int
+    tables: Tables, memory: Memory, i: int, text: Bytes, start: int, end: int, out: Ids, n: int
 ) -> int:
-    if tables.whole.used[pt.ENTRIES]:
-        token = pt.look_up(tables.whole, text, start, end - start)
-        if token >= 0:
-            set_id(out, n, token)
-            return n + 1
-    return merge_piece(tables.ranks, memory.links, text, start, end, out, n)
+    whole = tables.whole
+    low, high = pt.key_in_block(memory.cache, i)
+    home = pt.home_of(whole, low, high)
+    prefetch(whole.words, home)  # It arrives while the piece is merged.
+    merged = merge_piece(tables.ranks, memory.links, text, start, end, out, n)
+    entry = pt.find(whole, low, high, home, text, start)
+    if not whole.words[entry + HIGH]:
+        return merged
+    set_id(out, n, whole.words[entry + VALUE])
+    return n + 1
 
 
 @inline

@@ -96,7 +96,7 @@ class Counter:
 
 
 def table_of(strings: list[bytes], values: list[int]) -> PieceTable:
-    """A table in which `look_up` finds each of the distinct strings' values."""
+    """A table that holds a value for each of the distinct strings."""
     counter = Counter(len(strings))
     counter.add_counts(Counts(Ragged.of_bytes(strings), np.array(values, np.int64)))
     return counter.table

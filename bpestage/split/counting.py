@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 import xxhash
@@ -85,8 +86,12 @@ class Counting:
 
 
 def add_up(parts: Iterable[Counts], budget: Budget) -> Counts:
+    parts = iter(parts)
+    head = list(islice(parts, 2))
+    if len(head) == 1:
+        return head[0]
     total = Counter()
-    for part in parts:
+    for part in chain(head, parts):
         total.add_counts(part)
         budget.check_counting(total.memory, total.distinct + total.distinct_bytes)
     return total.counts()

@@ -10,6 +10,8 @@ from bpestage.jit import inline
 from bpestage.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
 from bpestage.split.characters import WORD, character, class_table
 
+_FEW_PREFIXES = 16  # With more, a lookup at each place is quicker than comparing with each.
+
 
 class Literals(NamedTuple):
     data: Bytes  # Sorted by their first two bytes, and then longest first.
@@ -59,7 +61,7 @@ def find(literals: Literals, classes: Bytes, text: Bytes, at: int, end: int) -> 
         return end, 0
     while at < end:
         is_block = at + 65 <= end
-        candidates = _prefix_matches(literals, text, at) if is_block else 1
+        candidates = possible_starts(literals, text, at) if is_block else 1
         while candidates:
             start = at + trailing_zeros(candidates)
             size = longest_at(literals, classes, text, start, end)
@@ -71,7 +73,10 @@ def find(literals: Literals, classes: Bytes, text: Bytes, at: int, end: int) -> 
 
 
 @inline
-def _prefix_matches(literals: Literals, text: Bytes, at: int) -> int:
+def possible_starts(literals: Literals, text: Bytes, at: int) -> int:
+    """A mask with every place where a literal starts, and maybe more. It reads 65 bytes."""
+    if len(literals.prefixes) > _FEW_PREFIXES:
+        return -1
     matches = 0
     for i in range(len(literals.prefixes)):
         first, second = literals.prefixes[i] >> 8, literals.prefixes[i] & 255

@@ -127,14 +127,6 @@ def find(table: PieceTable, low: int, high: int, entry: int, text: Bytes, start:
 
 
 @inline
-def look_up(table: PieceTable, text: Bytes, start: int, size: int) -> int:
-    """The piece's value, or -1."""
-    low, high = key_of(text, start, size)
-    entry = find(table, low, high, home_of(table, low, high), text, start)
-    return table.words[entry + VALUE] if table.words[entry + HIGH] else -1
-
-
-@inline
 def insert(table: PieceTable, entry: int, low: int, high: int, text: Bytes, start: int) -> None:
     place, size = table.used[ARENA_BYTES], size_of(high)
     table.words[entry + LOW], table.words[entry + HIGH] = low, high

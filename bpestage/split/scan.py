@@ -6,7 +6,7 @@ from bpestage.arrays import Bytes, Int32s, Int64s
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import count_ones, shift_right, trailing_zeros, wrapping_add
 from bpestage.split import by_character, by_mask
-from bpestage.split.literals import Literals, find, longest_at
+from bpestage.split.literals import Literals, find, longest_at, possible_starts
 
 _GPT2, _CL100K, _CODE, _LINES, _NONE = range(5)
 KINDS = {"gpt2": _GPT2, "cl100k": _CL100K, "code": _CODE, "lines": _LINES, "none": _NONE}
@@ -48,15 +48,15 @@ def _scan_stretch(rules: Rules, text: Bytes, end: int, bounds: Int32s, n: int) -
     has_literals = len(rules.literals.prefixes) > 0
     while at < end:
         starts = 0
-        if masks_resume <= at <= end - 64:
+        if masks_resume <= at < end - 64:
             starts, unsure = _window(rules.kind, text, at)
             clear = trailing_zeros(unsure)
             starts &= shift_right(-1, 65 - max(clear, 2)) & ~1
-            if unsure:
+            if clear < 32:  # Another window would soon meet the same obstacle.
                 masks_resume = at + clear + 1
         if starts:
             first, n = n, _append_starts(bounds, n, at, starts)
-            if has_literals:
+            if has_literals and possible_starts(rules.literals, text, at) & (starts | 1):
                 n = _stop_at_literal(rules, text, end, bounds, first, n)
         else:
             size = longest_at(rules.literals, rules.classes, text, at, end) if has_literals else 0

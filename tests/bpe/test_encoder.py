@@ -39,7 +39,7 @@ def test_the_lowest_rank_present_goes_first(padding, tables, dtype):
     for _ in range(tables):
         model, rows = irregular(rng, padding)
         texts = [
-            bytes(runs_of(rng, b"aabc", rng.choice([0, 1, 7, 15, 16, 45, 150]))) for _ in range(20)
+            bytes(runs_of(rng, b"aabc", rng.choice([0, 1, 7, 15, 16, 45, 200]))) for _ in range(20)
         ]
         expected = [literal.merge_piece(text, rows) for text in texts]
         assert [ids.tolist() for ids in model.encode_batch(texts * 2)] == expected * 2

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import struct
+import zipfile
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -150,9 +151,8 @@ def test_design_from_audit_to_report(project):
     )
     assert not re.search(r"""(src|href)=["'](?!#)|@import""", page)
     project.run("--report", "all.zip")
-    assert b"report.html" in (project.folder / "all.zip").read_bytes().replace(
-        b"all/report.html", b""
-    )
+    with zipfile.ZipFile(project.folder / "all.zip") as archive:
+        assert page.encode() in map(archive.read, archive.namelist())
 
 
 def read_megatron(prefix):

@@ -1,0 +1,101 @@
+"""From a pair of IDs to the rank of its merge.
+
+Encoding a new piece is a chain of such lookups, each waiting for the last. So the table is a
+perfect hash: small enough to stay in the cache, and read at one place without a branch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.arrays import Bytes, Int32s, Int64s, as_bytes, offsets_of, power_of_two
+from bpestage.bpe.vocabulary import Vocabulary
+from bpestage.jit import inline, kernel
+from bpestage.jit.intrinsics import shift_right, wrapping_multiply
+
+_ID_BITS, _RANK_BITS = 21, 22
+NO_RANK = (1 << _RANK_BITS) - 1
+
+_EMPTY = -1
+_MIX, _REMIX = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+
+
+class Ranks(NamedTuple):
+    byte_ids: Int32s
+    byte_ranks: Int32s  # By two bytes: the rank of their merge.
+    seams: Bytes  # By two bytes: whether any merge joins tokens there.
+    salts: Bytes  # By bucket: what sends its pairs to places of their own.
+    bucket_shift: int
+    entries: Int64s  # Left, right and rank in one word.
+    tokens: Int32s  # By rank.
+
+
+def build_ranks(vocabulary: Vocabulary) -> Ranks:
+    merges = vocabulary.merges
+    firsts = as_bytes(bytes([token[0] for token in vocabulary.tokens]))
+    lasts = as_bytes(bytes([token[-1] for token in vocabulary.tokens]))
+    seams = np.zeros((256, 256), np.uint8)
+    seams[lasts[merges.left], firsts[merges.right]] = 1
+
+    pairs, lowest = np.unique(
+        merges.left.astype(np.int64) << _ID_BITS | merges.right, return_index=True
+    )
+    n_buckets = power_of_two(len(pairs) // 3)
+    shift = 65 - n_buckets.bit_length()
+    buckets = ((pairs * _MIX).view(np.uint64) >> shift).astype(np.int64)
+    sizes = np.bincount(buckets, minlength=n_buckets)
+    words = (pairs << _RANK_BITS | lowest)[np.argsort(buckets)]
+    size = len(pairs)
+    while True:
+        size += size // 4 + 16
+        salts, entries = np.zeros(n_buckets, np.uint8), np.full(size, _EMPTY, np.int64)
+        byte_ranks = np.empty(1 << 16, np.int32)
+        ranks = Ranks(
+            vocabulary.byte_ids, byte_ranks, seams.ravel(), salts, shift, entries, merges.token
+        )
+        if _fill(ranks, words, offsets_of(sizes), np.argsort(-sizes)):
+            return ranks
+
+
+@inline
+def rank_of(ranks: Ranks, left: int, right: int) -> int:
+    pair = left << _ID_BITS | right
+    rest = ranks.entries[_place(ranks, pair)] ^ pair << _RANK_BITS  # Of the right entry, its rank.
+    return (rest | -(shift_right(rest, _RANK_BITS) != 0)) & NO_RANK
+
+
+@inline
+def _place(ranks: Ranks, pair: int) -> int:
+    mixed = wrapping_multiply(pair, _MIX)
+    salted = wrapping_multiply(
+        mixed ^ ranks.salts[shift_right(mixed, ranks.bucket_shift)] << 24, _REMIX
+    )
+    return shift_right(salted, 32) * len(ranks.entries) >> 32
+
+
+@kernel
+def _fill(ranks: Ranks, words: Int64s, offsets: Int64s, largest_first: Int64s) -> int:
+    """Find each bucket's salt. Returns 0 if the table is too small."""
+    for i in range(len(largest_first)):
+        bucket = largest_first[i]
+        while not _try_placing(ranks, words, offsets[bucket], offsets[bucket + 1]):
+            if ranks.salts[bucket] == 255:
+                return 0
+            ranks.salts[bucket] += 1
+    for both in range(1 << 16):
+        ranks.byte_ranks[both] = rank_of(
+            ranks, ranks.byte_ids[both >> 8], ranks.byte_ids[both & 255]
+        )
+    return 1
+
+
+@inline
+def _try_placing(ranks: Ranks, words: Int64s, start: int, stop: int) -> bool:
+    for i in range(start, stop):
+        place = _place(ranks, shift_right(words[i], _RANK_BITS))
+        if ranks.entries[place] != _EMPTY:
+            for placed in range(start, i):
+                ranks.entries[_place(ranks, shift_right(words[placed], _RANK_BITS))] = _EMPTY
+            return False
+        ranks.entries[place] = words[i]
+    return True
