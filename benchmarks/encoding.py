@@ -1,5 +1,6 @@
 """Encoding with GPT-2's vocabulary, from a cold cache, beside the Rust encoders."""
 
+import hashlib
 import random
 import string
 import timeit
@@ -32,6 +33,8 @@ from bpestage.inputs.splits import PATTERNS
 
 def run() -> None:
     model = hf_hub_download("openai-community/gpt2", "tokenizer.json")
+    for each in (model, hf_hub_download("FacebookAI/roberta-base", "tokenizer.json")):
+        _require_stock_ids(each)
     heading("Encoding")
     for name in ("cpp", "english", "multi"):
         _compare_inside(
@@ -70,6 +73,13 @@ def run() -> None:
         row(f"`bpestage encode` linux.txt to {suffix}", ours, name, theirs)
         for output in outputs:
             output.unlink()
+
+
+def _require_stock_ids(model: str) -> None:
+    for path in map(corpus, ("cpp.txt", "english.txt", "multi.txt")):
+        ids = bpestage.load(model).encode(path.read_bytes(), allow_special=True)
+        stock = peer("digest_tokenizers", model, path, python=PEERS_PYTHON).output
+        require_equal(hashlib.sha256(ids.astype("u4")).hexdigest(), stock, f"{path} under {model}")
 
 
 def _afresh(output: Path, command) -> Run:

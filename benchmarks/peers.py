@@ -92,6 +92,17 @@ def encode_tokenizers(model, path):
     report(started, lambda: encoding.ids)
 
 
+def digest_tokenizers(model, path):
+    import numpy as np
+    import tokenizers
+
+    tokenizer, digest = tokenizers.Tokenizer.from_file(model).compile(), hashlib.sha256()
+    texts = [chunk.decode() for chunk in chunks(path)]
+    for encoding in tokenizer.encode_batch(texts, add_special_tokens=False):
+        digest.update(np.asarray(encoding.ids, np.uint32))
+    print(digest.hexdigest())
+
+
 def write_gigatoken(model, path, output):
     import awkward
     import gigatoken

@@ -26,7 +26,7 @@ from benchmarks.measure import (
 )
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.bpe import exact
-from bpestage.inputs.problem import read_problem
+from bpestage.inputs.problem import Problem, read_problem
 
 SOLVER = DATA / "exact_bpe"
 PROBLEMS = DATA / "problems"
@@ -44,6 +44,7 @@ def run() -> None:
     _inside(read_problem(PROBLEMS / "aaa.txt"))
     _solving()
     _workflow()
+    _beyond_the_baseline()
 
 
 def _solving() -> None:
@@ -107,3 +108,18 @@ def _workflow() -> None:
     row("The workflow on `english`, from nothing", whole, "C", c)
     row("The same after a query edit", edit, "C", c)
     row("The first run ever, compiling included", first)
+
+
+def _beyond_the_baseline() -> None:
+    """The C solver stops at 2^23 bytes, so here replaying the merges checks the training."""
+    path = DATA / "large.txt"
+    for power in (23, 25, 27):
+        with open(corpus("linux.txt"), "rb") as file:
+            problem = Problem(file.read(1 << power), 1 << power - 9, [file.read(1 << 22)])
+        path.write_text("".join(problem.lines()))
+        solving = process([*BPESTAGE, "solve", path, "--threads", THREADS])
+        row(f"`bpestage solve`, n = 2^{power}, k = 2^{power - 9}", solving)
+    merges, tokens = exact.train(as_bytes(problem.corpus), problem.max_merges)
+    (replayed,) = exact.encode(Ragged.of_bytes([problem.corpus]), merges, THREADS)
+    require_equal(replayed.tobytes(), tokens.tobytes(), "training and replay")
+    path.unlink()

@@ -33,8 +33,8 @@ SETTLE_SECONDS = 2.1  # Younger files are digested again on each run.
 
 def run() -> None:
     heading("Scale")
-    _many_files(corpus("linux"), ["*.c", "*.h"], "linux/'s 55,000 sources")
-    _many_files(_million_files(), ["*"], "a million small files")
+    _many_files()
+    _a_million_files()
     _interruption()
     for copies in (1, 3, COPIES):
         _large(copies)
@@ -53,21 +53,20 @@ def _config(sources: list[Path], **options: object) -> str:
     return json.dumps({"tokenizers": {"t": tokenizer}, "datasets": {"d": dataset}})
 
 
-def _many_files(folder: Path, include: list[str], what: str) -> None:
+def _many_files() -> None:
     empty = DATA / "empty-project"
     (empty / "config").mkdir(parents=True, exist_ok=True)
     (empty / "config/config.yaml").write_text("problems: []")
     extra = DATA / "edited.c"
     extra.write_text("int one;")
-    project = fresh_project(_config([folder, extra], include=include))
-    row(f"Planning {what}, digests included", workflow(project, "-n"))
-    row("Training, report and dataset", workflow(project))
+    project = fresh_project(_config([corpus("linux"), extra], include=["*.c", "*.h"]))
+    row("The whole workflow on linux/'s 55,000 sources", workflow(project))
     time.sleep(SETTLE_SECONDS)
     workflow(project)
     idle, nothing = side_by_side(
         partial(workflow, project), partial(workflow, empty), repeats=max(REPEATS, 3)
     )
-    row("A run with nothing to do", idle, "an empty workflow", nothing)
+    row("The same with nothing to do", idle, "an empty workflow", nothing)
     extra.write_text("int two;")
     plan = workflow(project, "-n")
     require_equal(
@@ -75,7 +74,7 @@ def _many_files(folder: Path, include: list[str], what: str) -> None:
     )
 
 
-def _million_files() -> Path:
+def _a_million_files() -> None:
     folder = DATA / "million"
     if not (folder / "999/999.txt").exists():
         with open(corpus("linux.txt"), "rb") as text:
@@ -83,7 +82,10 @@ def _million_files() -> Path:
                 if not i % 1000:
                     (folder / f"{i // 1000:03}").mkdir(parents=True, exist_ok=True)
                 (folder / f"{i // 1000:03}/{i % 1000:03}.txt").write_bytes(text.read(500))
-    return folder
+    project = fresh_project(_config([folder]))
+    time.sleep(SETTLE_SECONDS)
+    row("Planning a million small files, reading each", workflow(project, "-n"))
+    row("Planning them again", workflow(project, "-n"))
 
 
 def _renamed(copy: int) -> Path:

@@ -52,11 +52,9 @@ def run() -> None:
     row("cpp.txt, 32,768, gpt2", ours, "gigatoken", theirs)
     row("The same (gigabpe cuts at lines, so its merges differ)", ours, "gigabpe", by_line)
 
-    valid = DATA / "cpp-utf8.txt"  # rustbpe takes only text.
-    valid.write_bytes(cpp.read_bytes().decode(errors="ignore").encode())
     ours, theirs = side_by_side(
-        partial(_train, valid, 32768, "cl100k", "bytes"),
-        partial(peer, "train_rustbpe", valid, 32768, PATTERNS["cl100k"], THEIRS),
+        partial(_train, cpp, 32768, "cl100k", "bytes"),
+        partial(peer, "train_rustbpe", cpp, 32768, PATTERNS["cl100k"], THEIRS),
     )
     _require_same_merges("cl100k")
     row("cpp.txt, 32,768, cl100k", ours, "rustbpe", theirs)

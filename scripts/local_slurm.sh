@@ -44,7 +44,7 @@ slurmd -L "$work/slurmd.log"
 timeout 60 srun true
 
 (cd "$work/local" && bpestage init && bpestage run --quiet all)
-(cd "$work/slurm" && bpestage init && bpestage run --profile slurm --slurm-no-account \
+(cd "$work/slurm" && bpestage init && bpestage run --workflow-profile slurm --slurm-no-account \
     --slurm-status-command squeue --slurm-init-seconds-before-status-checks 1)
 
 diff --recursive --exclude store "$work/local/results" "$work/slurm/results"

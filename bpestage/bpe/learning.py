@@ -67,6 +67,8 @@ def learn(
     advance: Callable[[int], object] = lambda _: None,
 ) -> Vocabulary:
     """Encode the pieces with the merges so far, and learn more until IDs or pairs run out."""
+    if counts.pieces.lengths @ counts.counts.astype(float) >= 2**61:
+        raise InputError("the counts stand for more than the limit of 2^61 bytes")
     base = growth.vocabulary()
     id_of_symbol = _tie_order(base, ties)
     sequences = _as_symbols(counts.pieces, base, id_of_symbol)

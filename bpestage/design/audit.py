@@ -73,7 +73,7 @@ def audit(
         "identifiers": int(identifiers.counts.sum()),
         "distinct_identifiers": len(identifiers.counts),
         "namespaces": dict(commonest(namespaces_in(pieces), _LISTED)),
-        "stems": dict(commonest(stems, _LISTED)),
+        "stems": dict(commonest(stems.where(stems.pieces.lengths > 2), _LISTED)),
         "proposed_tokens": len(rows),
         "occurring_tokens": sum(row.count > 0 for row in rows),
         "stem_hits": int(seeded),

@@ -11,7 +11,7 @@ from bpestage.inputs.corpus import (
     DEFAULT_TEXT_FIELD,
     JSON_LINES,
     PARQUET,
-    TEXT,
+    PLAIN_TEXT,
     Format,
     Source,
     format_of,
@@ -43,7 +43,7 @@ class Reader:
                     yield from self._stream(path, format_of(path, self._text_field))
 
     def _is_small_text(self, path: str) -> bool:
-        is_text = format_of(path, self._text_field) == (TEXT, "")
+        is_text = format_of(path, self._text_field) == PLAIN_TEXT
         return is_text and os.stat(path).st_size < batches.BATCH_BYTES
 
     def _read_whole(self, path: str) -> tuple[str, bytes]:

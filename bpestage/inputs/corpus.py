@@ -9,6 +9,7 @@ TEXT, JSON_LINES, PARQUET = "text", "jsonl", "parquet"
 DEFAULT_TEXT_FIELD = "text"
 
 _CODECS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd"}
+_ENDINGS = {*_CODECS, "jsonl", "ndjson", "json", "parquet"}
 
 
 class Format(NamedTuple):
@@ -16,9 +17,14 @@ class Format(NamedTuple):
     codec: str  # "" for none.
 
 
+PLAIN_TEXT = Format(TEXT, "")
+
+
 def format_of(path: str, text_field: str | None) -> Format:
     """By the name's ending. A .json among code is text, unless the user asks for a field."""
     stem, _, ending = path.lower().rpartition(".")
+    if ending not in _ENDINGS:
+        return PLAIN_TEXT
     codec = _CODECS.get(ending, "") if stem else ""
     if codec:
         stem, _, ending = stem.rpartition(".")

@@ -4,7 +4,8 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from bpestage.errors import InputError
 from bpestage.files import PathLike
 
 Paths = PathLike | Iterable[PathLike]
+Matcher = Callable[[str], object]
 
 
 class File(NamedTuple):
@@ -32,7 +34,7 @@ def find_files(
 
     `include` filters what folders and globs yield; `exclude` also drops files named outright.
     """
-    included, excluded = _matcher(include, True), _matcher(exclude, False)
+    included, excluded = _matcher(include or ["*"]), _matcher(exclude)
     found: dict[str, File] = {}
     here = os.getcwd()
     for pattern in as_list(paths):
@@ -45,7 +47,7 @@ def find_files(
         for match in map(os.path.normpath, matches):
             name = os.path.basename(match)
             if os.path.isdir(match):
-                files += (file for file in _walk(match, "", (), excluded) if included(file.name))
+                files += _walk(match, included, excluded)
             elif not os.path.isfile(match):
                 if named:
                     raise InputError(f"{match}: not a regular file or a folder")
@@ -66,42 +68,45 @@ def _expand(pattern: str) -> list[str]:
     before, stars, after = pattern.partition("**")
     if not stars:
         return sorted(glob.glob(pattern))
-    wanted = _matcher([after[1:] or "*" if after.startswith("/") else "*" + after], True)
+    wanted = _matcher([after[1:] or "*" if after.startswith("/") else "*" + after])
     tops = [top for top in sorted(glob.glob(before or ".")) if os.path.isdir(top)]
-    files = (file for top in tops for file in _walk(top, "", (), _matcher([], False)))
-    return [file.path for file in files if wanted(file.name)]
+    return [file.path for top in tops for file in _walk(top, wanted, _matcher([]))]
 
 
-def _matcher(patterns: Sequence[str], default: bool) -> Callable[[str], object]:
+def _matcher(patterns: Sequence[str]) -> Matcher:
     """A pattern may match a whole path, or its end from any slash on."""
-    if not patterns:
-        return lambda _: default
-    choices = "|".join(fnmatch.translate(each.removeprefix("**/").rstrip("/")) for each in patterns)
-    return re.compile(f"(?s:.*/)?(?:{choices})").match
+    patterns = [each.removeprefix("**/").rstrip("/") for each in patterns]
+    # A leading star covers the folders too, and saves trying each slash.
+    choices = [
+        ("" if each.startswith("*") else "(?s:.*/)?") + fnmatch.translate(each) for each in patterns
+    ]
+    return re.compile("|".join(choices) or "(?!)").match
 
 
-def _walk(
-    folder: str,
-    below: str,
-    ancestors: tuple[tuple[int, int], ...],
-    excluded: Callable[[str], object],
-) -> Iterator[File]:
-    status = os.stat(folder)
-    identity = status.st_dev, status.st_ino
-    if identity in ancestors:  # A link loop.
-        return
-    with os.scandir(folder) as scan:
-        entries = sorted(scan, key=lambda entry: entry.name)
-    for entry in entries:
-        name = below + entry.name
-        if entry.name.startswith(".") or excluded(name):
-            continue
-        path = entry.name if folder == "." else entry.path
-        # Unlike DirEntry, os.path takes a link that leads nowhere, or to itself, in its stride.
-        if os.path.isfile(path) if entry.is_symlink() else entry.is_file():
-            yield File(path, name)
-        elif os.path.isdir(path) and not (entry.is_symlink() and _lies_in(folder, path)):
-            yield from _walk(path, name + "/", (*ancestors, identity), excluded)
+def _walk(top: str, included: Matcher, excluded: Matcher) -> list[File]:
+    files: list[File] = []
+
+    def visit(folder: str, below: str, ancestors: tuple[tuple[int, int], ...]) -> None:
+        status = os.stat(folder)
+        identity = status.st_dev, status.st_ino
+        if identity in ancestors:  # A link loop.
+            return
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=attrgetter("name"))
+        for entry in entries:
+            name = below + entry.name
+            if entry.name[0] == "." or excluded(name):
+                continue
+            path, is_link = entry.name if folder == "." else entry.path, entry.is_symlink()
+            # Unlike DirEntry, os.path takes a link that leads nowhere, or to itself, in its stride.
+            if os.path.isfile(path) if is_link else entry.is_file():
+                if included(name):
+                    files.append(File(path, name))
+            elif os.path.isdir(path) and not (is_link and _lies_in(folder, path)):
+                visit(path, name + "/", (*ancestors, identity))
+
+    visit(top, "", ())
+    return files
 
 
 def _lies_in(folder: str, other: str) -> bool:

@@ -3,7 +3,7 @@
 import ctypes
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, update_wrapper
+from functools import partial, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar, get_args
 
 import numpy as np
@@ -32,6 +32,7 @@ class Kernel(Generic[Arguments]):
     def __init__(self, function: Callable[Arguments, int | None]) -> None:
         update_wrapper(self, function)
         self._function = function
+        self._machine_code: Callable[[Any], int] | None = None
         self._kinds = [each.annotation for each in inspect.signature(function).parameters.values()]
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> int:
@@ -42,13 +43,15 @@ class Kernel(Generic[Arguments]):
         words: list[int] = []
         _pack(self._kinds, args, words)
         frame = (ctypes.c_int64 * len(words))(*words)
-        call = partial(self._machine_code, ctypes.byref(frame))
+        call = partial(self._loaded(), ctypes.byref(frame))
         call.keep_alive = args  # type: ignore[attr-defined]
         return cache.checked(call)
 
-    @cached_property
-    def _machine_code(self) -> Callable[[Any], int]:
-        return cache.load(self._function, self._compile)
+    def _loaded(self) -> Callable[[Any], int]:
+        # Not a cached_property, whose lock a fork could leave held in the child.
+        if self._machine_code is None:
+            self._machine_code = cache.load(self._function, self._compile)
+        return self._machine_code
 
     def _compile(self) -> str:
         from bpestage.jit import compiler

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from bpestage.errors import InputError, excerpt
-from bpestage.inputs.paths import Paths, find_files
+from bpestage.inputs.paths import Paths, as_list, find_files
 from bpestage.plan import links
 from bpestage.plan.job import Job
 from bpestage.plan.memo import Memo
+from bpestage.plan.shards import Shard, find_shards
 from bpestage.plan.store import Store
 
 # Braces would be Snakemake wildcards, and the rest could leave the results folder.
@@ -23,6 +25,15 @@ class Plan:
         self.memo = Memo(store.root / "digests.json")
         self.jobs: dict[str, Job] = {}
         self.publications: list[Job] = []
+        self._shards: dict[str, list[Shard]] = {}
+
+    def shards(self, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
+        """Entries often share a corpus, which is then listed once."""
+        reading = [entry.get(key) for key in ("include", "exclude", "text_field", "shard_bytes")]
+        key = repr([as_list(paths), reading])
+        if key not in self._shards:
+            self._shards[key] = find_shards(self.memo, paths, entry)
+        return self._shards[key]
 
     def add(self, job: Job) -> Job:
         """Add a job, unless an equal one is there: equal work is done once."""

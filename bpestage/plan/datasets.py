@@ -9,7 +9,6 @@ from bpestage.inputs.corpus import describe_corpus
 from bpestage.inputs.tokenizer_json import is_token_list, read_definition
 from bpestage.plan.builder import Plan, check_name, naming
 from bpestage.plan.job import Job
-from bpestage.plan.shards import find_shards
 from bpestage.plan.tokenizers import Tokenizers
 from bpestage.version import VERSION
 
@@ -42,7 +41,7 @@ def _plan_dataset(plan: Plan, name: str, entry: Mapping[str, Any], tokenizers: T
         settings["token_list"] = plan.memo.digest(reference)
     else:
         inputs["model"] = tokenizers.model(reference).table
-    shards = find_shards(plan.memo, entry["sources"], entry)
+    shards = plan.shards(entry["sources"], entry)
     jobs = []
     for shard in shards:
         read = shard.contents | ({"names": shard.names} if settings["parquet"] else {})

@@ -29,9 +29,6 @@ class Memo:
     def digest(self, path: str) -> str:
         return self.recall(path, digest_file)[1]
 
-    def size_and_digest(self, path: str) -> tuple[int, str]:
-        return self.recall(path, digest_file)
-
     def recall(self, path: str, compute: Callable[[str], str], kind: str = "") -> tuple[int, str]:
         """The file's size, and `compute(path)`. `kind` tells one computation from another."""
         status = os.stat(path)

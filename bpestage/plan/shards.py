@@ -7,8 +7,8 @@ from typing import Any
 
 import xxhash
 
-from bpestage.digests import digest_bytes
-from bpestage.inputs.corpus import Source, format_of
+from bpestage.digests import digest_bytes, digest_file
+from bpestage.inputs.corpus import PARQUET, Source, format_of
 from bpestage.inputs.paths import Paths, as_list, find_files
 from bpestage.plan.memo import Memo
 
@@ -42,9 +42,8 @@ class Shard:
     @cached_property
     def text_bytes(self) -> int:
         """A guess, for resources."""
-        is_packed = any(format_of(self.sources[0].path, None)[1:]) or self.sources[0].path.endswith(
-            ".parquet"
-        )
+        form = format_of(self.sources[0].path, None)
+        is_packed = form.codec or form.kind == PARQUET
         return sum(source.size for source in self.sources) * (_COMPRESSION if is_packed else 1)
 
     def job_options(self, memory_mb: int, **hints: Any) -> dict[str, Any]:
@@ -63,7 +62,7 @@ def find_sources(
 ) -> tuple[list[Source], list[str]]:
     """The files with their digests, and their names below the folders that were given."""
     files = find_files(paths, as_list(entry.get("include")), as_list(entry.get("exclude")))
-    return [Source(file.path, *memo.size_and_digest(file.path)) for file in files], [
+    return [Source(file.path, *memo.recall(file.path, digest_file)) for file in files], [
         f.name for f in files
     ]
 

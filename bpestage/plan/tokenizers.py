@@ -17,7 +17,6 @@ from bpestage.plan.builder import Plan, check_name, naming
 from bpestage.plan.evaluation import Evaluation
 from bpestage.plan.job import Job
 from bpestage.plan.models import Model, import_model
-from bpestage.plan.shards import find_shards
 from bpestage.version import VERSION
 
 Entry = Mapping[str, Any]
@@ -100,7 +99,7 @@ class _Training:
             result: Recipe(size, **options) for result, size in _sizes(name, entry).items()
         }
         self._largest = max(self.recipes.values(), key=lambda recipe: recipe.vocab_size)
-        self.shards = find_shards(plan.memo, entry["corpus"], entry)
+        self.shards = plan.shards(entry["corpus"], entry)
         self._split = self._largest.full_split()
         self._counts = self._count(self._split)
         self._census = self._take_census() if layout else None

@@ -59,11 +59,9 @@ def layout_chart(bands: list[dict[str, Any]]) -> str:
         figure = Figure((9, height))
         axes = figure.add_axes((0.14, 0.45 / height, 0.84, 1 - 0.5 / height))
         for row, band in enumerate(bands):
-            span = band["last"] - band["first"] + 1
-            axes.barh(row, span, 0.62, left=band["first"], color=_GRID)
-            axes.barh(
-                row, span * band["tokens"] / band["ids"], 0.62, left=band["first"], color=COLOURS[0]
-            )
+            for key, colour in [("reserved_ranges", _GRID), ("token_ranges", COLOURS[0])]:
+                spans = [(first, last - first + 1) for first, last in band[key]]
+                axes.broken_barh(spans, (row - 0.31, 0.62), color=colour, linewidth=0.3)
         fixed = [band["last"] for band in bands if band["in_layout"]]
         end = max(band["last"] for band in bands) + 1
         axes.set_yticks(range(len(bands)), [band["name"][:18] for band in bands])

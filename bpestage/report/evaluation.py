@@ -118,7 +118,7 @@ def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
     for i, (band, kind) in enumerate(zip(vocabulary.bands, vocabulary.kinds, strict=True)):
         members.setdefault((bool(band), band or kind), []).append(i)
     kinds, rows = np.array(vocabulary.kinds), []
-    for (is_band, name), ids in members.items():
+    for (is_band, name), ids in sorted(members.items(), key=lambda member: member[1][-1]):
         n_tokens, n_used = int(np.sum(kinds[ids] != RESERVED)), int(np.count_nonzero(uses[ids]))
         rows.append(
             {
@@ -127,6 +127,8 @@ def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
                 "first": ids[0],
                 "last": ids[-1],
                 "ids": len(ids),
+                "token_ranges": _ranges([i for i in ids if vocabulary.kinds[i] != RESERVED]),
+                "reserved_ranges": _ranges([i for i in ids if vocabulary.kinds[i] == RESERVED]),
                 "tokens": n_tokens,
                 "used": n_used,
                 "hit_rate": _ratio(n_used, n_tokens),
@@ -134,6 +136,12 @@ def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
             }
         )
     return rows
+
+
+def _ranges(ids: list[int]) -> list[list[int]]:
+    """First and last of each run of consecutive IDs."""
+    runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
+    return [[int(run[0]), int(run[-1])] for run in runs if len(run)]
 
 
 def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None]]:

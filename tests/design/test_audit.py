@@ -123,7 +123,7 @@ def plain_figures(documents):
         "identifiers": names.total(),
         "distinct_identifiers": len(names),
         "namespaces": top(spaces),
-        "stems": top(stems),
+        "stems": top(Counter({stem: n for stem, n in stems.items() if len(stem) > 2})),
         "stem_hits": stems["value"] + stems["index"],
     }
 
