@@ -34,6 +34,8 @@ def describe(error: Exception) -> str:
     cause = os.strerror(error.errno)
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         cause += "; free some space (`bpestage gc` may help) and run again"
+    elif error.errno == errno.ENOENT and os.path.islink(error.filename or ""):
+        cause = "it is a link that leads nowhere; results must be copied with `cp -rL`"
     return f"{error.filename}: {cause}" if error.filename else cause
 
 

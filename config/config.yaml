@@ -1,4 +1,4 @@
-# Every section is optional. docs/config.md lists the keys.
+# Every section is optional. docs/interface.md lists the keys.
 problems: config/problems
 words: config/words
 

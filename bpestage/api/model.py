@@ -12,13 +12,15 @@ from bpestage.bpe.decoder import Decoder
 from bpestage.bpe.encoder import Encoder
 from bpestage.bpe.merges import Merges
 from bpestage.bpe.vocabulary import Vocabulary
-from bpestage.errors import InputError
+from bpestage.errors import InputError, InputTypeError, excerpt
 from bpestage.files import PathLike
 from bpestage.formats import manifest
 from bpestage.formats.model import LOCKED_LAYOUT, read_model, save_model
 from bpestage.inputs.splits import Split
+from bpestage.inputs.text import utf8
 from bpestage.parallel import thread_count
-from bpestage.split.batches import batches_of, encode_all, utf8
+from bpestage.split.batches import batches_of
+from bpestage.split.driving import encode_all
 
 
 class BPE:
@@ -52,7 +54,7 @@ class BPE:
                 (text.encode() if type(text) is str else utf8(text)),
                 self._encoders[allow_special],
             )
-        except (UnicodeEncodeError, KeyError):
+        except (UnicodeEncodeError, KeyError, TypeError):
             data, encoder = utf8(text), self._encoder(allow_special)
         if len(data) > encoder.short_bytes:
             return self._encode([data], allow_special, threads).values
@@ -83,7 +85,7 @@ class BPE:
 
     def save(self, folder: PathLike) -> None:
         """Write a model folder, with tokenizer.json and the other exports."""
-        save_model(Path(folder), self._vocabulary, self._origin, self._layout)
+        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, self._layout)
 
     def _encode(self, texts: list[bytes], allow_special: bool, threads: int | None) -> Ragged:
         encoder = self._encoder(allow_special)
@@ -100,6 +102,10 @@ class BPE:
         return Ragged(ids, offsets_of(lengths))
 
     def _encoder(self, allow_special: bool) -> Encoder:
+        if allow_special not in (True, False):
+            raise InputTypeError(
+                f"allow_special must be True or False, not {excerpt(allow_special)}"
+            )
         if allow_special not in self._encoders:
             self._encoders[allow_special] = Encoder(self._vocabulary, allow_special=allow_special)
         return self._encoders[allow_special]
@@ -133,7 +139,7 @@ def _unpickle(parts: dict[str, Any], origin: dict[str, Any], layout: str | None)
 
 def load(path: PathLike) -> BPE:
     """Read a model folder, or a byte-level BPE tokenizer.json such as GPT-2's."""
-    path = Path(path)
+    path = Path(path).expanduser()
     vocabulary = read_model(path)
     is_ours = (path / "vocab.parquet").exists() and (path / manifest.NAME).exists()
     origin = manifest.read_manifest(path) if is_ours else {}

@@ -1,7 +1,7 @@
 """`train`: the tokenizers workflow in one process, without the cache."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from bpestage import progress
@@ -19,11 +19,13 @@ from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import layout_text, read_layout
 from bpestage.inputs.paths import Paths, as_list, find_files
 from bpestage.inputs.recipe import Recipe
+from bpestage.inputs.text import utf8
 from bpestage.inputs.tokenizer_json import Outline
 from bpestage.parallel import thread_count
-from bpestage.split.batches import batches_of, feed, utf8
+from bpestage.split.batches import batches_of
 from bpestage.split.counter import Counts
 from bpestage.split.counting import Counting, Sample
+from bpestage.split.driving import feed
 from bpestage.training import grow
 
 Texts = Iterable[str | bytes]
@@ -52,10 +54,12 @@ def train(
     """Train on files, folders and globs, or on `texts`. The options are those of the config."""
     if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
         raise InputError("give either paths, or texts as an iterable of documents")
+    if isinstance(special_tokens, Mapping | Set):
+        raise InputError("special_tokens must be a list; to choose their IDs, use a layout")
     base = (
         extend._vocabulary
         if isinstance(extend, BPE)
-        else read_model(Path(extend))
+        else read_model(Path(extend).expanduser())
         if extend
         else None
     )

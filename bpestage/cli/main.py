@@ -19,24 +19,23 @@ def main() -> None:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (workflow, problems, tokenizers, encoding, inspect):
         group.add_commands(commands)
-    if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.
-        workflow.run(sys.argv[2:])
-    arguments = parser.parse_args()
-
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # Numpy would start threads that we never use.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    is_run = sys.argv[1:2] == ["run"]  # Its arguments are Snakemake's.
     try:
-        arguments.command(arguments)
-        sys.stdout.flush()
+        workflow.run(sys.argv[2:]) if is_run else _execute(parser.parse_args())
     except (InputError, OSError, MemoryError) as error:
         _tell(describe(error))
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _execute(arguments: argparse.Namespace) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts threads we never use.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    arguments.command(arguments)
+    sys.stdout.flush()
 
 
 def _tell(message: str) -> None:

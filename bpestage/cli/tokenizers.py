@@ -54,11 +54,11 @@ def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
     from bpestage.formats.manifest import read_manifest
+    from bpestage.formats.model import earlier_files
 
     options = {key: value for key, value in vars(arguments).items() if key != "command"}
     folder = options.pop("output")
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
+    earlier_files(folder)  # Refuses an unfit folder now, and not after the training.
     train(**options).save(folder)
     if reason := read_manifest(folder)["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)

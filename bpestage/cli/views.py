@@ -18,6 +18,8 @@ _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end
 
 
 def view(path: Path, limit: int | None, model: Path | None) -> Iterator[str]:
+    if path.is_dir():
+        return _text(path / manifest.NAME, limit)
     if path.suffix == ".parquet":
         return _table(path, limit, model)
     if path.suffix == ".idx":

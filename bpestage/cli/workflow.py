@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,6 +28,11 @@ def add_commands(commands: Commands) -> None:
 
 
 def run(arguments: list[str]) -> NoReturn:
+    for argument, value in pairwise(arguments):
+        if argument in ("--configfile", "--configfiles"):
+            from bpestage.inputs.yaml_text import read_config
+
+            read_config(value)  # Snakemake reads it before our rules can word its faults.
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", snakefile(), *arguments]
     os.execv(sys.executable, command)
 

@@ -18,7 +18,8 @@ from bpestage.formats.token_parquet import TokenParquetWriter
 from bpestage.inputs.corpus import Source
 from bpestage.longest_match.encoder import LongestMatchEncoder
 from bpestage.progress import Advance, ignore
-from bpestage.split.batches import Batch, Cuts, encode_all
+from bpestage.split.batches import Batch, Cuts
+from bpestage.split.driving import encode_all
 
 
 class BatchEncoder(Protocol):
@@ -43,7 +44,8 @@ def end_of_text_id(
         return None
     token = specials.get(name, ids.get(name.encode(errors="surrogatepass")))
     if token is None:
-        known = f"; its special tokens are {excerpt(list(specials), 80)}" if specials else ""
+        known = f"; its special tokens are {excerpt(list(specials), 80)}"
+        known = known if specials else "; add it to the tokenizer's `special_tokens`"
         raise InputError(f"end_of_text: {excerpt(name)} is not in the vocabulary{known}")
     return token
 

@@ -14,7 +14,7 @@ from bpestage.arrays import Ragged, as_bytes
 from bpestage.errors import InputError, excerpt
 from bpestage.formats import parquet
 from bpestage.formats.streams import Stream
-from bpestage.inputs.text import UTF16_BOMS
+from bpestage.inputs.text import UTF16_BOMS, utf8
 from bpestage.split import batches
 from bpestage.split.batches import Batch, PendingBatch
 
@@ -113,5 +113,5 @@ def _text_of(line: bytes, path: str, number: int, field: str) -> bytes:
         elif not isinstance(record[field], str):
             cause = f"the field {field!r} is not a string: {excerpt(json.dumps(record[field]))}"
         else:
-            return batches.utf8(record[field])
+            return utf8(record[field])
     raise InputError.at(path, number, cause)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.bpe.vocabulary import Vocabulary
+from bpestage.errors import InputError
 from bpestage.files import temporary_beside
 from bpestage.formats import huggingface, manifest, tiktoken
 from bpestage.inputs.tokenizer_json import tokenizer_files
@@ -53,16 +54,12 @@ def save_model(
     folder: Path, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None
 ) -> None:
     """An earlier model in the folder stays whole until all of this one is written."""
+    earlier = earlier_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
     staging = temporary_beside(folder / "model")
     staging.mkdir()
     try:
         write_model(staging, vocabulary, origin, layout)
-        earlier = (
-            manifest.read_manifest(folder)["files"]
-            if (folder / "vocab.parquet").exists() and (folder / manifest.NAME).exists()
-            else {}
-        )
         for name in _OPTIONAL_FILES:
             if name in earlier and not (staging / name).exists():
                 (folder / name).unlink(missing_ok=True)
@@ -70,3 +67,19 @@ def save_model(
             path.replace(folder / path.name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def earlier_files(folder: Path) -> list[str]:
+    """The files of the model that saving here would replace. Another's manifest is not replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    if not (folder / manifest.NAME).exists():
+        return []
+    if not (folder / "vocab.parquet").exists():
+        raise InputError(
+            f"{folder / manifest.NAME}: it belongs to no tokenizer; choose another folder"
+        )
+    try:
+        return list(manifest.read_manifest(folder)["files"])
+    except InputError:
+        return list(_OPTIONAL_FILES)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from bpestage.digests import Hasher, digest_file
-from bpestage.errors import InputError, warn
+from bpestage.errors import InputError, excerpt, warn
 from bpestage.formats.streams import Digesting, Stream
 from bpestage.inputs.corpus import (
     DEFAULT_TEXT_FIELD,
@@ -16,7 +16,7 @@ from bpestage.inputs.corpus import (
     Source,
     format_of,
 )
-from bpestage.inputs.text import UTF16_BOMS
+from bpestage.inputs.text import UTF16_BOMS, is_text
 from bpestage.progress import Advance, ignore
 from bpestage.split import batches
 from bpestage.split.batches import Cuts, PendingBatch
@@ -30,6 +30,8 @@ class Reader:
     def __init__(
         self, cuts: Cuts, text_field: str | None = None, advance: Advance = ignore
     ) -> None:
+        if text_field is not None and not is_text(text_field):
+            raise InputError(f"text_field: expected text, found {excerpt(text_field)}")
         self._cuts, self._text_field, self._advance = cuts, text_field, advance
         self._warnings = 0
         self.sources: list[Source] = []

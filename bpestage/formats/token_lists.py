@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from bpestage.errors import InputError, excerpt
+from bpestage.inputs.text import utf8
 from bpestage.inputs.tokenizer_json import read_definition
 from bpestage.longest_match.tokenizer import check_entries
-from bpestage.split.batches import utf8
 
 _MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.
 

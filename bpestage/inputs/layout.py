@@ -32,13 +32,15 @@ class Layout:
     bands: list[Band]  # In the order of their IDs.
     morphemes: list[str]
     namespaces: list[str]
+    dropped: list[str]  # They stay pieces, so that pruning does not change the split.
 
     @classmethod
     def of_json(cls, data: dict[str, Any]) -> "Layout":
-        return cls([Band(**band) for band in data["bands"]], data["morphemes"], data["namespaces"])
+        return cls(**{**data, "bands": [Band(**band) for band in data["bands"]]})
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "bands": [vars(band) for band in self.bands]}
+        lists = {name: getattr(self, name) for name in ("morphemes", "namespaces", "dropped")}
+        return {"bands": [vars(band) for band in self.bands], **lists}
 
     @property
     def digest(self) -> str:
@@ -75,16 +77,17 @@ class Layout:
         return (self.bands[-1].last + 1 if self.bands else 0) + len(self.unlisted_bytes)
 
     def apply_to(self, split: Split) -> Split:
-        return split.keeping_whole([*self.fixed, *self.seeds])
+        return split.keeping_whole([*self.fixed, *self.seeds, *self.dropped])
 
     def locked(self, dropped: Container[str]) -> "Layout":
         """The layout without these tokens and their twins. Every other token keeps its ID."""
-        bands = []
+        bands, all_gone = [], set(self.dropped)
         for band in self.bands:
             gone = {token for token in band.proposed if band.prune and token in dropped}
             gone |= {" " + token for token in gone if band.space_twins}
+            all_gone |= gone
             kept = [(token, i) for token, i in band.tokens if token not in gone]
             freed = sorted(band.freed + [i for token, i in band.tokens if token in gone])
             if kept or not band.prune:
                 bands.append(replace(band, tokens=kept, freed=freed, prune=False))
-        return replace(self, bands=bands)
+        return replace(self, bands=bands, dropped=sorted(all_gone))

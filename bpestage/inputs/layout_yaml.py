@@ -12,7 +12,8 @@ from bpestage.errors import InputError, excerpt
 from bpestage.files import PathLike
 from bpestage.inputs.layout import Band, Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
-from bpestage.inputs.text import read_text, whole_number
+from bpestage.inputs.text import is_text, read_text, whole_number
+from bpestage.inputs.yaml_text import parsing
 
 PRESETS = Path(__file__).parent / "presets"
 
@@ -25,7 +26,7 @@ _MAX_NESTING = 32
 def layout_file(name: PathLike) -> Path:
     """A preset's file, or the user's."""
     presets = {path.stem: path for path in PRESETS.glob("*.yaml")}
-    path = presets.get(str(name), Path(name))
+    path = presets.get(str(name), Path(name).expanduser())
     if not path.is_file():
         raise InputError(f"layout: {name} is neither a file nor a preset ({', '.join(presets)})")
     return path
@@ -36,18 +37,12 @@ def read_layout(name: PathLike) -> Layout:
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {_MAX_BYTES >> 20} MiB")
     text, loader = read_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    try:
+    with parsing(path):
         _check_nesting(text, loader, path)
         root = yaml.compose(text, loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = f"not valid YAML: {error.problem}; a token with punctuation may need quotes"
-        raise InputError.at(path, line, cause) from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
     if root is None:
         raise InputError(f"{path}: the layout is empty")
-    return _Reader(path).layout(root)
+    return _Reader(path, text).layout(root)
 
 
 def _check_nesting(text: str, loader: type, path: Path) -> None:
@@ -74,6 +69,8 @@ def layout_text(layout: Layout) -> str:
     lines.append("seeds:")
     for key, seeds in [("morphemes", layout.morphemes), ("namespaces", layout.namespaces)]:
         lines.append(f"  {key}: [{', '.join(map(_quoted, seeds))}]")
+    if layout.dropped:
+        lines += ["dropped:", *(f"  - {_quoted(token)}" for token in layout.dropped)]
     return "\n".join(lines) + "\n"
 
 
@@ -83,12 +80,12 @@ def _quoted(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._lines = path, text.split("\n")
         self._owners: dict[str, str] = {}
 
     def layout(self, root: Node) -> Layout:
-        fields = self._fields(root, "the layout", ("bands", "seeds"))
+        fields = self._fields(root, "the layout", ("bands", "seeds", "dropped"))
         seeds = self._fields(fields.get("seeds"), "seeds", ("morphemes", "namespaces"))
         nodes = self._items(fields.get("bands"), "bands")
         placed = sorted(
@@ -105,7 +102,8 @@ class _Reader:
             [token for token, _ in self._listed(seeds.get(key), f"seeds.{key}")]
             for key in ("morphemes", "namespaces")
         )
-        return Layout([band for band, _ in placed], morphemes, namespaces)
+        dropped = [token for token, _ in self._listed(fields.get("dropped"), "dropped")]
+        return Layout([band for band, _ in placed], morphemes, namespaces, dropped)
 
     def _band(self, node: Node) -> Band:
         fields = self._fields(node, "a band", ("name", "ids", "tokens", "freed", *_FLAGS))
@@ -163,6 +161,14 @@ class _Reader:
 
     def _listed(self, node: Node | None, what: str) -> list[tuple[str, Node]]:
         """A list of tokens, or one text of tokens with whitespace between them."""
+        for item in node.value if isinstance(node, SequenceNode) else [node] if node else []:
+            rest = self._lines[min(item.end_mark.line, len(self._lines) - 1)][
+                item.end_mark.column :
+            ]
+            if item.end_mark.column and (lost := re.match(r"[\s,]*(#\w+)", rest)):
+                raise self._error(
+                    item, f"YAML reads {lost[1]} in {what} as a comment; put it in quotes"
+                )
         if isinstance(node, ScalarNode):
             return [(token, node) for token in node.value.split()]
         return [(self._text(each, f"a token of {what}"), each) for each in self._items(node, what)]
@@ -192,7 +198,7 @@ class _Reader:
         if not isinstance(node, ScalarNode) or not node.value or node.tag.startswith("!"):
             found = "empty or a comment" if isinstance(node, ScalarNode) else "a list or a mapping"
             raise self._error(node, f"YAML reads {what} as {found}; put it in quotes")
-        if re.search("[\ud800-\udfff]", node.value):
+        if not is_text(node.value):
             raise self._error(node, f"{what} holds a lone surrogate")
         return node.value
 

@@ -9,6 +9,7 @@ from bpestage.inputs.budget import DEFAULT_MEMORY_MB, Budget
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
 from bpestage.inputs.splits import DEFAULT, Split
+from bpestage.inputs.text import is_text
 from bpestage.inputs.tokenizer_json import Outline
 
 TIES = ("bytes", "huggingface")
@@ -66,11 +67,7 @@ class Recipe:
 
     def _check_special_tokens(self) -> None:
         for name in self.special_tokens:
-            if (
-                not isinstance(name, str)
-                or len(name.encode(errors="ignore")) < 2
-                or name.encode(errors="ignore").decode() != name
-            ):
+            if not is_text(name) or len(name.encode()) < 2:
                 raise InputError(
                     f"special_tokens: expected text of two or more bytes, found {excerpt(name)}"
                 )

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
+from bpestage.inputs.text import is_text
 
 _MARKS = r"[^\s\p{L}\p{N}_]+"
 _LONE_MARKS = (
@@ -52,7 +53,7 @@ class Split:
         if isinstance(setting, str) and setting in PATTERNS:
             return cls(setting)
         regex = setting.get(REGEX) if isinstance(setting, dict) and len(setting) == 1 else None
-        if not isinstance(regex, str) or not regex:
+        if not regex or not is_text(regex):
             choices = ", ".join(PATTERNS)
             raise InputError(
                 f"split: expected {choices} or {{regex: ...}}, found {excerpt(setting)}"
@@ -103,7 +104,7 @@ def _compile(pattern: str) -> Any:
 
     try:
         return regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
+    except (regex.error, ValueError, KeyError, RecursionError) as error:
         raise InputError(f"split: {excerpt(pattern)} is not a valid regex: {error}") from None
 
 

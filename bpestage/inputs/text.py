@@ -6,9 +6,10 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from mmap import mmap
 from typing import TextIO
 
-from bpestage.errors import InputError, excerpt
+from bpestage.errors import InputError, InputTypeError, excerpt
 from bpestage.files import PathLike
 
 STANDARD_INPUT = "-"
@@ -55,3 +56,20 @@ def whole_number(word: str, what: str, limit: int) -> int:
     if len(word) > 30 or int(word) > limit:
         raise ValueError(f"{what} is {excerpt(word)}, above the limit of {limit:,}")
     return int(word)
+
+
+def is_text(value: object) -> bool:
+    """Whether it is a str that UTF-8 can hold, as an argument in another encoding is not."""
+    return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
+
+
+def utf8(text: object) -> bytes:
+    """The bytes of a user's text. Lone surrogates are encoded as any other code point is."""
+    if isinstance(text, str):
+        return text.encode("utf-8", "surrogatepass")
+    if isinstance(text, bytes):
+        return text
+    if isinstance(text, bytearray | memoryview | mmap):
+        view = memoryview(text)
+        return view.cast("B") if view.c_contiguous else view.tobytes()  # type: ignore[return-value]
+    raise InputTypeError(f"expected str or bytes, found {type(text).__name__}")

@@ -1,5 +1,6 @@
 """What planning needs of a stored tokenizer: its files, its split and its special tokens."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,10 +20,10 @@ class Outline(NamedTuple):
 
 def tokenizer_files(path: Path) -> list[Path]:
     """The files that `load` reads: a model folder's tables, or else one JSON file."""
-    if (path / "vocab.parquet").exists():
+    if os.path.lexists(path / "vocab.parquet"):
         return [path / "vocab.parquet", path / "merges.parquet"]
     file = path / "tokenizer.json" if path.is_dir() else path
-    if not file.exists():
+    if not os.path.lexists(file):
         raise InputError(f"{path}: no such model folder or tokenizer.json")
     return [file]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.errors import InputError, InputTypeError, excerpt
+from bpestage.inputs.text import utf8
 from bpestage.longest_match.matcher import Matcher, Stuck
-from bpestage.split.batches import utf8
 
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
@@ -47,7 +47,7 @@ class Tokenizer:
             byte_ids.append(ordinary.pop(name))
         self._byte_of = {token: byte for byte, token in enumerate(byte_ids)}
         self._matcher = Matcher(
-            _encoded(ordinary), _encoded(specials), byte_fallback=self._byte_fallback
+            [*map(utf8, ordinary)], [*map(utf8, specials)], byte_fallback=self._byte_fallback
         )
         ids = [*ordinary.values(), *specials.values(), *byte_ids]
         self._ids = np.array(list(map(int, ids)), object)  # Ready-made ints make the list sooner.
@@ -157,7 +157,3 @@ def check_entries(vocab: Mapping[str, int], specials: Mapping[str, int]) -> None
 
 def _is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
-
-
-def _encoded(tokens: Iterable[str]) -> list[bytes]:
-    return [token.encode("utf-8", "surrogatepass") for token in tokens]

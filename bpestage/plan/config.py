@@ -1,7 +1,7 @@
-"""Checks a config against the schema, and words what is wrong with it."""
+"""Finds the config, checks it against the schema, and words what is wrong with it."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,44 @@ import jsonschema
 import yaml
 
 from bpestage.errors import InputError, excerpt
+from bpestage.inputs.yaml_text import read_config
+
+DEFAULT_CONFIG = Path("config/config.yaml")
 
 
-def check_config(config: Mapping[str, Any], schema_file: Path, origin: str) -> None:
-    validator = jsonschema.Draft202012Validator(yaml.safe_load(schema_file.read_bytes()))
+def complete_config(
+    given: Mapping[str, Any], files: Sequence[Path], is_module: bool, schema: Path
+) -> Mapping[str, Any]:
+    """The default file is read unless other files, or a module's config, replace it."""
+    config, origin = given, "the config"
+    if is_module:
+        origin = "the module's config"
+    elif files:
+        origin = ", ".join(map(str, files))
+        for file in files:
+            read_config(file)  # Snakemake has let a repeated key pass.
+    elif DEFAULT_CONFIG.exists():
+        config, origin = _overlaid(read_config(DEFAULT_CONFIG), given), str(DEFAULT_CONFIG)
+    elif not given:
+        raise InputError(f"{DEFAULT_CONFIG}: no such file; `bpestage init` writes one")
+    _check(config, schema, origin)
+    return config
+
+
+def _overlaid(base: Any, top: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(top, Mapping)):
+        return top
+    return {**base, **{key: _overlaid(base.get(key), value) for key, value in top.items()}}
+
+
+def _check(config: Mapping[str, Any], schema_file: Path, origin: str) -> None:
+    # JSON Schema takes 1.0e+6 for an integer, which Python then would not.
+    types = jsonschema.Draft202012Validator.TYPE_CHECKER.redefine(
+        "integer", lambda _, value: type(value) is int
+    )
+    validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, type_checker=types)(
+        yaml.safe_load(schema_file.read_bytes())
+    )
     errors = list(validator.iter_errors(config))
     # A misspelt key also leaves one missing; the misspelling is the news.
     if error := min(errors, key=lambda e: e.validator != "additionalProperties", default=None):

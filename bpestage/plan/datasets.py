@@ -7,8 +7,9 @@ from typing import Any
 
 from bpestage.inputs.corpus import describe_corpus
 from bpestage.inputs.tokenizer_json import is_token_list, read_definition
-from bpestage.plan.builder import Plan, check_name, naming
+from bpestage.plan.builder import Plan
 from bpestage.plan.job import Job
+from bpestage.plan.names import check_name, naming
 from bpestage.plan.tokenizers import Tokenizers
 from bpestage.version import VERSION
 

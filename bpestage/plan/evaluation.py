@@ -26,7 +26,7 @@ class Evaluation:
         if "holdout" in entry:
             # The corpus may exclude the holdout by name, so `exclude` does not apply to it.
             holdout, _ = find_sources(
-                plan.memo, entry["holdout"], {"include": entry.get("include")}
+                plan.memo, plan.store.results, entry["holdout"], {"include": entry.get("include")}
             )
             seen = {source.digest for source in corpus}
             self._samples["holdout"] = self._sample(holdout)

@@ -33,12 +33,13 @@ def collect_garbage(store: Store, *, dry_run: bool) -> dict[Path, int]:
 
 def _used_entries(store: Store) -> set[str]:
     """The entries that results link to, and all that those were made from."""
-    waiting = [
-        entry_of(file)
-        for section in store.results.iterdir()
-        if section != store.root
-        for _, file in links_into_store(store, section)
+    sections = [path for path in store.results.iterdir() if path.is_dir() and path != store.root]
+    # A walk does not enter a linked folder, which a result's own folder may be.
+    folders = [
+        *sections,
+        *(path for section in sections for path in section.iterdir() if path.is_symlink()),
     ]
+    waiting = [entry_of(file) for folder in folders for _, file in links_into_store(store, folder)]
     used: set[str] = set()
     while waiting:
         entry = waiting.pop()
@@ -47,7 +48,7 @@ def _used_entries(store: Store) -> set[str]:
             waiting += map(entry_of, _inputs(store, entry))
     for job_file in store.root.glob("publish/*.json"):
         entry = f"publish/{job_file.stem}"
-        if any(entry_of(file) in used for file in _inputs(store, entry)):
+        if all(entry_of(file) in used for file in _inputs(store, entry)):
             used.add(entry)
     return used
 

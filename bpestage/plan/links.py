@@ -1,4 +1,8 @@
-"""Readable names under results/, which are links into the store."""
+"""Readable names under results/, which are links into the store.
+
+A `publish` job makes some of a folder's links. Its job file is its rule's input, and is written
+again whenever those links are wrong.
+"""
 
 import os
 import time
@@ -6,22 +10,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from bpestage.digests import digest_value
 from bpestage.plan.job import Job
 from bpestage.plan.store import Store
-
-
-def publishing_job(
-    folder: str, links: dict[str, str], optional: dict[str, str], needs: list[str]
-) -> Job:
-    """A job that links names in `folder` to files in the store, once those in `needs` exist.
-
-    Unlike other jobs it is keyed by what it writes. Its job file is its rule's input, and is
-    rewritten whenever the links are wrong.
-    """
-    key = digest_value([folder, min(links)])
-    settings = {"folder": folder, "links": links, "optional": optional}
-    return Job("publish", key, settings, {"files": needs})
 
 
 def declared_links(job: Job) -> list[str]:
@@ -36,7 +26,7 @@ def request_if_outdated(store: Store, job: Job) -> None:
             link.unlink()
     if store.job_file(job.entry).exists() and not any(_corrections(store, job)):
         return
-    store.save(replace(job, hints={**job.hints, "requested": time.time_ns()}))
+    store.save(replace(job, hints={"requested": time.time_ns()}))
     requested = store.job_file(job.entry).stat().st_mtime_ns
     for link in links:
         if os.path.lexists(link) and link.lstat().st_mtime_ns >= requested:
@@ -54,8 +44,7 @@ def publish(store: Store, job: Job) -> None:
 def links_into_store(store: Store, folder: Path) -> Iterator[tuple[Path, str]]:
     """Each link below `folder` that leads into the store, and where in the store."""
     root = os.path.realpath(store.root) + "/"
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if Path(parent, name) != store.root]
+    for parent, _, names in os.walk(folder):
         for link in (Path(parent, name) for name in names):
             if link.is_symlink() and (target := os.path.realpath(link)).startswith(root):
                 yield link, target.removeprefix(root)
@@ -73,7 +62,7 @@ def _corrections(store: Store, job: Job) -> Iterator[tuple[Path, str | None]]:
             wanted = os.path.relpath(real_source, link.parent.resolve())
         if wanted != (os.readlink(link) if link.is_symlink() else None):
             yield link, wanted
-    belonging = {folder / name for name in job.hints["whole_folder"]}
+    belonging = {folder / name for name in job.settings["whole_folder"]}
     for link, _ in links_into_store(store, folder):
         if link not in belonging:
             yield link, None

@@ -1,6 +1,7 @@
 """Tokenizers that other jobs use: an entry's, or one from outside the workflow."""
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,13 +22,17 @@ def import_model(plan: Plan, path: Path) -> Model:
     definition = str(path / "tokenizer.json" if path.is_dir() else path)
     _, summary = plan.memo.recall(definition, _summarize, digest_code(read_outline.__module__))
     pattern, specials, size = json.loads(summary)
-    settings = {"digests": [digest for _, digest in files]}
+    split = Split.of_pattern(pattern)
+    settings = {"digests": [digest for _, digest in files], **regex_identity(split)}
     job = Job.of(
         "import_tokenizer", settings, hints={"path": str(path), "files": files}, mem_mb=1024
     )
-    return Model(
-        plan.add(job).file("vocab.parquet"), Outline(Split.of_pattern(pattern), specials, size)
-    )
+    return Model(plan.add(job).file("vocab.parquet"), Outline(split, specials, size))
+
+
+def regex_identity(split: Split) -> dict[str, str]:
+    """A custom regex means what its package's Unicode tables say. Later jobs inherit this key."""
+    return {"regex_version": version("regex")} if split.regex else {}
 
 
 def _summarize(path: str) -> str:

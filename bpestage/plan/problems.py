@@ -7,8 +7,9 @@ from bpestage.digests import digest_code
 from bpestage.errors import InputError
 from bpestage.inputs.paths import Paths
 from bpestage.inputs.problem import read_problem
-from bpestage.plan.builder import Plan, files_by_stem
+from bpestage.plan.builder import Plan
 from bpestage.plan.job import Job
+from bpestage.plan.names import files_by_stem
 
 
 def plan_problems(plan: Plan, paths: Paths) -> None:

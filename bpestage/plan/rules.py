@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,13 +25,21 @@ class Rules:
         self._load = cache(self._store.load)
         self.publications: list[Job] = []
 
-    def plan(self, config: Mapping[str, Any], schema: Path, origin: str) -> None:
+    def plan(
+        self, config: Mapping[str, Any], files: Sequence[Path], is_module: bool, schema: Path
+    ) -> None:
+        """`config` is what Snakemake was given: by `files`, by `--config`, or by a `module`."""
+        from bpestage.plan.config import complete_config
         from bpestage.plan.sections import plan_config
 
         try:
-            self.publications = plan_config(config, schema, origin, self._store).publications
+            self.publications = plan_config(
+                complete_config(config, files, is_module, schema), self._store
+            )
         except (InputError, OSError) as error:
-            refuse(describe(error))
+            # Snakemake would print a traceback for any other exception.
+            print(f"bpestage: {describe(error)}", file=sys.stderr)
+            raise SystemExit(2) from None
 
     def path(self, stage: str, name: str) -> str:
         return f"{self._store.root}/{stage}/{{key}}/{name}"
@@ -77,9 +85,3 @@ class Rules:
 
     def _job(self, stage: str, wildcards: Any) -> Job:
         return self._load(f"{stage}/{wildcards.key}")
-
-
-def refuse(message: str) -> None:
-    """Stop with one message, where an exception would get a traceback from Snakemake."""
-    print(f"bpestage: {message}", file=sys.stderr)
-    raise SystemExit(2)

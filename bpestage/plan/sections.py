@@ -1,20 +1,19 @@
 """From a whole config to a saved plan."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from bpestage.plan.builder import Plan
-from bpestage.plan.config import check_config
 from bpestage.plan.datasets import plan_datasets
+from bpestage.plan.job import Job
 from bpestage.plan.problems import plan_problems
 from bpestage.plan.store import Store
 from bpestage.plan.tokenizers import Tokenizers
 from bpestage.plan.words import plan_words
 
 
-def plan_config(config: Mapping[str, Any], schema: Path, origin: str, store: Store) -> Plan:
-    check_config(config, schema, origin)
+def plan_config(config: Mapping[str, Any], store: Store) -> list[Job]:
+    """Returns the jobs that publish, from which Snakemake finds all others."""
     store.lock()
     plan = Plan(store)
     if config.get("problems"):
@@ -24,5 +23,4 @@ def plan_config(config: Mapping[str, Any], schema: Path, origin: str, store: Sto
     tokenizers = Tokenizers(plan, config.get("tokenizers") or {})
     tokenizers.plan_all()
     plan_datasets(plan, config.get("datasets") or {}, tokenizers)
-    plan.save()
-    return plan
+    return plan.save()

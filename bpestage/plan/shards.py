@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -58,21 +59,23 @@ class Shard:
 
 
 def find_sources(
-    memo: Memo, paths: Paths, entry: Mapping[str, Any]
+    memo: Memo, results: Path, paths: Paths, entry: Mapping[str, Any]
 ) -> tuple[list[Source], list[str]]:
     """The files with their digests, and their names below the folders that were given."""
-    files = find_files(paths, as_list(entry.get("include")), as_list(entry.get("exclude")))
+    files = find_files(
+        paths, as_list(entry.get("include")), as_list(entry.get("exclude")), outputs=results
+    )
     return [Source(file.path, *memo.recall(file.path, digest_file)) for file in files], [
         f.name for f in files
     ]
 
 
-def find_shards(memo: Memo, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
+def find_shards(memo: Memo, results: Path, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
     """Whether a shard ends after a file depends on that file alone, so no edit moves other shards.
 
     It is drawn from the file's name, with a chance that follows the magnitude of its size.
     """
-    sources, names = find_sources(memo, paths, entry)
+    sources, names = find_sources(memo, results, paths, entry)
     target = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
     groups: list[list[Source]] = [[]]
     for source, name in zip(sources, names, strict=True):

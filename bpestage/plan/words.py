@@ -4,8 +4,9 @@ from bpestage.digests import digest_code
 from bpestage.errors import InputError
 from bpestage.inputs.paths import Paths
 from bpestage.inputs.words import read_words
-from bpestage.plan.builder import Plan, files_by_stem
+from bpestage.plan.builder import Plan
 from bpestage.plan.job import Job
+from bpestage.plan.names import files_by_stem
 
 
 def plan_words(plan: Plan, paths: Paths) -> None:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from mmap import mmap
 
 import numpy as np
 
 from bpestage.arrays import Array, Bytes, Int64s, Ragged, as_bytes
-from bpestage.errors import InputError, InputTypeError
-from bpestage.parallel import ordered_map
+from bpestage.errors import InputError
 
 BATCH_BYTES = 1 << 20
 MAX_UNCUT_BYTES = 1 << 28  # Of a record, or of text with no place to cut it.
@@ -111,43 +109,3 @@ def _slicer(content: Bytes) -> Callable[[Bytes, int], Bytes]:
         return content[start:given]
 
     return extend
-
-
-def utf8(text: object) -> bytes:
-    """The bytes of a user's text. Lone surrogates are encoded as any other code point is."""
-    if isinstance(text, str):
-        return text.encode("utf-8", "surrogatepass")
-    if isinstance(text, bytes):
-        return text
-    if isinstance(text, bytearray | memoryview | mmap):
-        view = memoryview(text)
-        return view.cast("B") if view.c_contiguous else view.tobytes()  # type: ignore[return-value]
-    raise InputTypeError(f"expected str or bytes, found {type(text).__name__}")
-
-
-def feed(
-    batches: Iterable[PendingBatch], takers: Sequence[Callable[[Batch], None]], threads: int
-) -> None:
-    """Give every batch to each of the takers, in no particular order."""
-
-    def give(pending: PendingBatch) -> None:
-        batch = pending()
-        for take in takers:
-            take(batch)
-
-    for _ in ordered_map(give, batches, threads):
-        pass
-
-
-def encode_all(
-    encode: Callable[[Batch], Ragged], batches: Iterable[PendingBatch], threads: int
-) -> Iterator[tuple[Batch, Ragged]]:
-    """Each batch with its documents' IDs, in order."""
-
-    def work(pending: PendingBatch) -> tuple[Batch, Ragged]:
-        batch = pending()
-        if batch.counts is not None:
-            raise InputError(f"{batch.sources[0]}: it holds counts, and no documents to encode")
-        return batch, encode(batch)
-
-    return ordered_map(work, batches, threads)

@@ -1,1 +1,1 @@
-"""One script per rule: `python -m bpestage.stages.NAME JOB_FILE`."""
+"""One script per rule: `python -m bpestage.stages.NAME LOG THREADS`."""

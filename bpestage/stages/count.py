@@ -4,8 +4,8 @@ from bpestage.formats.counts import write_counts
 from bpestage.formats.sources import Reader
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.splits import Split
-from bpestage.split.batches import feed
 from bpestage.split.counting import Counting, Sample
+from bpestage.split.driving import feed
 from bpestage.stages.runner import Stage, main
 
 

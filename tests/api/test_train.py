@@ -97,9 +97,13 @@ def test_an_empty_file_gives_no_merges_and_says_so(project):
         ({"vocab_size": 256, "special_tokens": ["<s>"]}, "too small for the bytes"),
         ({"split": "gpt4"}, "split: expected gpt2, cl100k"),
         ({"split": {"regex": "("}}, "not a valid regex"),
+        ({"split": {"regex": "(?a)(?u)a"}}, "not a valid regex"),
+        ({"split": {"regex": "\udcff"}}, "split: expected"),
+        ({"text_field": "\udcff"}, "text_field: expected text"),
         ({"ties": "first"}, "ties: expected bytes or huggingface"),
         ({"special_tokens": ["<s>", "<s>"]}, "listed twice"),
         ({"special_tokens": [""]}, "two or more bytes"),
+        ({"special_tokens": {"<s>": 5}}, "must be a list"),
         ({"max_token_bytes": 0}, "max_token_bytes"),
         ({"sample": 0}, "sample"),
         ({"paths": "also"}, "either paths, or texts"),
@@ -156,3 +160,22 @@ def test_extending_by_lines_keeps_every_id_and_learns_across_words(model, model_
         ValueError, match=r"too small for the tokenizer that it extends \(2000 IDs\)"
     ):
         bpestage.train(texts=["ab"], vocab_size=1000, extend=model)
+
+
+def test_counts_that_would_overflow_are_refused(tmp_path):
+    pq.write_table(
+        pa.table({"piece": [b"a" * 1100], "count": [2**53]}), tmp_path / "counts.parquet"
+    )
+    with pytest.raises(ValueError, match="more than the limit"):
+        bpestage.train(tmp_path / "counts.parquet", 300)
+
+
+def test_saving_replaces_a_damaged_model_but_not_anothers_manifest(project, model):
+    manifest = project.write("manifest.json", '{"name": "mine"}')
+    with pytest.raises(ValueError, match="belongs to no tokenizer"):
+        model.save(project.folder)
+    assert list(project.folder.iterdir()) == [manifest]
+    project.write("vocab.parquet", "")
+    manifest.write_text("{")
+    model.save(project.folder)
+    assert bpestage.load(project.folder).vocab_size == 2000

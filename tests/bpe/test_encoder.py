@@ -95,6 +95,8 @@ def test_kinds_of_argument(model):
     assert (model.decode([]), len(model.encode_batch([]))) == ("", 0)
     with pytest.raises(ValueError, match="expected str or bytes, found NoneType"):
         model.encode(None)
+    with pytest.raises(ValueError, match="must be True or False"):
+        model.encode("x", allow_special={"<|eos|>"})
     with pytest.raises(ValueError, match="several texts"):
         model.encode_batch("one text")
 

@@ -92,3 +92,8 @@ def test_progress_shows_only_on_a_terminal(project):
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     subprocess.run([*BPESTAGE, *arguments], stderr=terminal, check=True)
     assert b"Counting" in os.read(screen, 1 << 16)
+
+
+def test_a_copy_of_links_names_the_cure(tmp_path):
+    (tmp_path / "vocab.parquet").symlink_to("../store/gone")
+    assert "copied with `cp -rL`" in refusal("encode", tmp_path, "--text", "hi")

@@ -6,6 +6,7 @@ import tokenizers
 import bpestage
 from bpestage.design.verdicts import shape_of
 from bpestage.inputs.layout_yaml import layout_text, read_layout
+from bpestage.inputs.splits import Split
 from tests.corpora import real_texts
 from tests.support import ROOT, merged
 
@@ -23,6 +24,7 @@ def test_the_cpp_preset(split, tmp_path):
     model = bpestage.train(CORPUS, 65_536, split=split, layout="cpp")
     model.save(tmp_path)
     proposed, locked = read_layout("cpp"), read_layout(tmp_path / "layout.lock.yaml")
+    assert model._vocabulary.split == proposed.apply_to(Split(split))  # Pruning keeps the split.
     assert locked.fixed.items() < proposed.fixed.items()
     for band in locked.bands:
         for token, i in band.tokens:
@@ -115,8 +117,12 @@ def test_tokens_are_kept_as_typed_and_survive_locking(project):
         ),
         ("{name: b, ids: [10, 20], tokens: [int]}", "band 'b': token 'int' is already in band 'a'"),
         ("{name: b, ids: [10, 20], tokens: [[[nodiscard]]]}", "a token of band 'b' as a list"),
-        ("name: b\n  ids: [10, 20]\n  tokens:\n  - #include", "line 6: .* as empty or a comment"),
+        (
+            "name: b\n  ids: [10, 20]\n  tokens:\n  - #include",
+            "line 6: YAML reads .* comment; put it in quotes",
+        ),
         ("{name: b, ids: [10, 20], tokens: {x: 21}}", "ID 21 is outside it"),
+        ("name: b\n  ids: [10, 20]\n  tokens: x #if y", "line 5: YAML reads #if in band 'b' as a"),
         ("{name: b, ids: [20, 10]}", r"ids must be \[first, last\]"),
         ("{name: b, ids: [10, 20], twins: true}", "the key 'twins' is not one of"),
         ("{name: b, ids: [10, 20], tokens: [&&]}", "line 3: not valid YAML"),

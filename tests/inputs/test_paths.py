@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -26,7 +27,20 @@ def tree(project, monkeypatch):
         ("src", {"exclude": ["sub/*"]}, ["a.h", "b[1].c"]),
         ("src", {"include": ["**/a.h"]}, ["a.h"]),
         ("src/*.h", {}, ["a.h"]),
-        ("src/**/*.h", {}, ["a.h", "c.h", "d.h"]),
+        ("src", {"outputs": Path("src/sub")}, ["a.h", "b[1].c"]),
+        ("**/*.h", {"outputs": Path("src/sub")}, ["src/a.h"]),
+        ("src/sub/test", {"outputs": Path("src/sub")}, ["d.h"]),
+        ("src/**/*.h", {}, ["a.h", "sub/c.h", "sub/test/d.h"]),
+        ("src/**", {}, ["a.h", "b[1].c", "sub/c.h", "sub/test/d.h"]),
+        ("**/sub/*.h", {}, ["src/sub/c.h"]),
+        ("src/**/sub/**/*.h", {}, ["sub/c.h", "sub/test/d.h"]),
+        ("src/**/test", {}, ["sub/test/d.h"]),
+        ("src/**/*.h", {"exclude": ["test"]}, ["a.h", "sub/c.h"]),
+        ("src/*", {"exclude": ["sub"]}, ["a.h", "b[1].c"]),
+        ("./src", {"exclude": ["./src/sub/"]}, ["a.h", "b[1].c"]),
+        ("src", {"include": ["sub/test"]}, ["sub/test/d.h"]),
+        ("src/sub", {"exclude": ["src", "*sr*"]}, ["c.h", "test/d.h"]),
+        (["src/a.h", "empty/../src/a.h"], {}, ["a.h"]),
         ("src/b[1].c", {"include": ["*.h"]}, ["b[1].c"]),
         (["src/sub/c.h", "./src/sub"], {}, ["c.h", "test/d.h"]),
     ],

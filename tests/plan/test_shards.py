@@ -1,15 +1,18 @@
 import pytest
 
 from bpestage.errors import InputError
-from bpestage.plan.builder import check_name, files_by_stem
 from bpestage.plan.memo import Memo
+from bpestage.plan.names import check_name, files_by_stem
 from bpestage.plan.shards import find_shards
 
 
 def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
     def keys():
         shards = find_shards(
-            Memo(project.folder / "memo"), project.folder / "data", {"shard_bytes": 1 << 19}
+            Memo(project.folder / "memo"),
+            project.results,
+            project.folder / "data",
+            {"shard_bytes": 1 << 19},
         )
         return {shard.contents["contents"] for shard in shards}
 

@@ -6,8 +6,9 @@ import pytest
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.splits import PATTERNS, Split
-from bpestage.split.batches import batches_of, feed
+from bpestage.split.batches import batches_of
 from bpestage.split.counting import Counting, Sample
+from bpestage.split.driving import feed
 from tests import literal
 from tests.corpora import awkward, real_texts
 

@@ -101,6 +101,13 @@ def test_a_broken_file_stops_only_itself_and_loses_nothing(solved):
     ]
     assert solved.hash("other") == literal.solve(*B)
     assert solved.hash("p") == literal.solve(*A)
+    for unpublished in (None, B):  # A plan that never ran leaves no trace either.
+        if unpublished:
+            put(solved, unpublished)
+            assert solved.run("-n") == {"publish": 1}
+        put(solved, A)
+        assert solved.run() == {}
+        assert solved.hash("p") == literal.solve(*A)
 
 
 def test_the_artifacts_open_everywhere(solved):
@@ -124,6 +131,9 @@ def test_the_artifacts_open_everywhere(solved):
 
 
 def test_gc_frees_only_what_no_result_uses(solved):
+    shutil.rmtree(solved.results / "problems/p")
+    (solved.folder / "another disk").mkdir()
+    (solved.results / "problems/p").symlink_to(solved.folder / "another disk")
     put(solved, B)
     solved.run()
     outside = solved.write("outside/keep.txt", "mine")

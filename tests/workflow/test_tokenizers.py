@@ -85,6 +85,7 @@ def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, m
         ({"vocabsize": 300}, "tokenizers.t: unknown key 'vocabsize'; did you mean 'vocab_size'?"),
         ({"vocab_size": 100}, "tokenizers.t: vocab_size: expected a whole number, from 256"),
         ({"special_tokens": [255]}, "tokenizers.t.special_tokens.0: expected text"),
+        ({"evaluation_bytes": 1e6}, "evaluation_bytes: expected a whole number above 0"),
         ({"extend": "t"}, "`extend` leads in a circle"),
         ({"compare": "absent.json"}, "absent.json: no such model folder"),
     ],

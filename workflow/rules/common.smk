@@ -2,17 +2,7 @@
 
 from pathlib import Path
 
-from bpestage.plan.rules import Rules, refuse
-
-DEFAULT_CONFIG = "config/config.yaml"
-
-if not workflow.overwrite_configfiles:
-    if Path(DEFAULT_CONFIG).exists():
-
-        configfile: DEFAULT_CONFIG
-
-    elif not config:
-        refuse(f"{DEFAULT_CONFIG}: no such file; `bpestage init` writes one")
+from bpestage.plan.rules import Rules
 
 
 wildcard_constraints:
@@ -24,8 +14,9 @@ jobs = Rules(workflow.pathvars.apply("<results>"))
 if workflow.is_main_process:
     jobs.plan(
         config,
+        files=workflow.overwrite_configfiles,
+        is_module=workflow.modifier.skip_configfile,
         schema=Path(str(workflow.current_basedir)).parent / "schemas/config.schema.yaml",
-        origin=", ".join(map(str, dict.fromkeys(workflow.configfiles))) or "config",
     )
 
 
