@@ -15,6 +15,7 @@ from benchmarks.measure import (
     BPESTAGE,
     DATA,
     PEERS_PYTHON,
+    REPEATS,
     THREADS,
     Run,
     corpus,
@@ -68,7 +69,10 @@ def run() -> None:
             ),
             partial(peer, "write_gigatoken", model, corpus("linux.txt"), outputs[1]),
         ]
-        ours, theirs = side_by_side(*map(partial(partial, _afresh), outputs, commands))
+        ours, theirs = side_by_side(
+            *map(partial(partial, _afresh), outputs, commands),
+            repeats=REPEATS if suffix == ".bin" else 1,
+        )
         require_equal(*map(digest, outputs), suffix)
         row(f"`bpestage encode` linux.txt to {suffix}", ours, name, theirs)
         for output in outputs:

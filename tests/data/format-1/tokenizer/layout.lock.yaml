@@ -33,3 +33,6 @@ bands:
 seeds:
   morphemes: ["value", "index"]
   namespaces: ["std::"]
+dropped:
+  - "__shared__"
+  - "stride"
