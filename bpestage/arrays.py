@@ -111,3 +111,15 @@ class Ragged(Sequence[Array]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} arrays of {self.values.dtype}, {len(self.values)} values in all>"
+
+
+class Scratch:
+    """An array that one thread uses again and again, since fresh memory is slow to fill."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._array: Array = np.empty(0, dtype)
+
+    def at_least(self, length: int) -> Array:
+        if len(self._array) < length:
+            self._array = reserve(length + length // 4, self._array.dtype)
+        return self._array

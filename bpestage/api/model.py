@@ -50,10 +50,8 @@ class BPE:
         """
         # Each call here would be a tenth of a short text's time, so the usual case makes few.
         try:
-            data, encoder = (
-                (text.encode() if type(text) is str else utf8(text)),
-                self._encoders[allow_special],
-            )
+            data = text.encode() if type(text) is str else utf8(text)
+            encoder = self._encoders[allow_special]
         except (UnicodeEncodeError, KeyError, TypeError):
             data, encoder = utf8(text), self._encoder(allow_special)
         if len(data) > encoder.short_bytes:
@@ -146,6 +144,5 @@ def load(path: PathLike) -> BPE:
     if is_ours and origin.get("digest") != vocabulary.digest:
         raise InputError(f"{path}: its tables are not those of its manifest; see `bpestage verify`")
     has_layout = LOCKED_LAYOUT in origin.get("files", ()) and (path / LOCKED_LAYOUT).exists()
-    return BPE(
-        vocabulary, origin, (path / LOCKED_LAYOUT).read_text("utf-8") if has_layout else None
-    )
+    layout = (path / LOCKED_LAYOUT).read_text("utf-8") if has_layout else None
+    return BPE(vocabulary, origin, layout)

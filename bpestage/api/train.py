@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from pathlib import Path
 
 from bpestage import progress
-from bpestage.api.model import BPE
+from bpestage.api.model import BPE, load
 from bpestage.design.census import TokenTally
 from bpestage.design.verdicts import lock
 from bpestage.digests import Hasher
 from bpestage.errors import InputError
 from bpestage.files import PathLike
-from bpestage.formats.model import read_model
 from bpestage.formats.sources import Reader
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB
 from bpestage.inputs.corpus import describe_corpus
@@ -56,13 +54,9 @@ def train(
         raise InputError("give either paths, or texts as an iterable of documents")
     if isinstance(special_tokens, Mapping | Set):
         raise InputError("special_tokens must be a list; to choose their IDs, use a layout")
-    base = (
-        extend._vocabulary
-        if isinstance(extend, BPE)
-        else read_model(Path(extend).expanduser())
-        if extend
-        else None
-    )
+    if extend and not isinstance(extend, BPE):
+        extend = load(extend)
+    base = extend._vocabulary if isinstance(extend, BPE) else None
     recipe = Recipe(
         vocab_size,
         split,
@@ -78,9 +72,8 @@ def train(
         base=Outline(base.split, list(base.specials), len(base)) if base else None,
     )
     files = [] if paths is None else find_files(paths, as_list(include), as_list(exclude))
-    counts, locked, corpus = _survey(
-        recipe, [file.path for file in files], texts, thread_count(threads)
-    )
+    sources = [file.path for file in files]
+    counts, locked, corpus = _survey(recipe, sources, texts, thread_count(threads))
     with progress.bar("Merging", recipe.vocab_size - len(base or range(256)), " merges") as advance:
         grown = grow(counts, base or locked, recipe.budget, advance=advance, **recipe.learning())
     origin = {
@@ -96,27 +89,20 @@ def _survey(
     recipe: Recipe, paths: list[str], texts: Texts | None, threads: int
 ) -> tuple[Counts, Layout | None, dict[str, object]]:
     """Read the corpus once: its counts, the layout as the audit leaves it, and its description."""
-    counting = Counting(
-        recipe.full_split(), recipe.separators, Sample(recipe.sample, recipe.seed), recipe.budget
-    )
-    takers, cuts, layout = [counting.add], counting.splitter.cuts, recipe.layout
+    sample, layout = Sample(recipe.sample, recipe.seed), recipe.layout
+    counting = Counting(recipe.full_split(), recipe.separators, sample, recipe.budget)
+    takers, cuts = [counting.add], counting.splitter.cuts
     tokens = TokenTally(layout.audited, recipe.separators) if layout and layout.prunes else None
     if tokens:
         takers, cuts = [*takers, tokens.add], cuts & tokens.splitter.cuts
     with progress.bar("Counting", sum(map(os.path.getsize, paths)) or None, "B") as advance:
         reader, tally = Reader(cuts, recipe.text_field, advance), _Tally(advance)
-        feed(
-            reader.batches(paths) if texts is None else batches_of(tally.of(texts), cuts),
-            takers,
-            threads,
-        )
+        batches = reader.batches(paths) if texts is None else batches_of(tally.of(texts), cuts)
+        feed(batches, takers, threads)
     if layout:
         layout = lock(layout, tokens.figures()["token_counts"] if tokens else None)
-    return (
-        counting.finish(),
-        layout,
-        describe_corpus(reader.sources) if texts is None else tally.describe(),
-    )
+    corpus = describe_corpus(reader.sources) if texts is None else tally.describe()
+    return counting.finish(), layout, corpus
 
 
 class _Tally:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged, as_bytes
+from bpestage.arrays import Array, Ragged, Scratch, as_bytes
 from bpestage.bpe import piece_cache
 from bpestage.bpe.piece_cache import INLINE_BYTES, Memory, Tables
 from bpestage.bpe.piece_merge import new_links
@@ -15,11 +15,12 @@ from bpestage.bpe.vocabulary import Vocabulary
 from bpestage.inputs.splits import REGEX
 from bpestage.jit.ids import ids_of
 from bpestage.parallel import Pool
-from bpestage.split.batches import Batch, Cuts
+from bpestage.split.batches import Batch
 from bpestage.split.characters import WHITESPACE, class_table
 from bpestage.split.counter import table_of
+from bpestage.split.cuts import Cuts
 from bpestage.split.scan import SPARE_BOUNDS, Rules
-from bpestage.split.splitter import Pieces, Scratch, Splitter
+from bpestage.split.splitter import Pieces, Splitter
 
 CACHE_SLOTS = 1 << 19  # 32 MiB for each thread.
 SHORT_TEXT_BYTES = 1 << 16

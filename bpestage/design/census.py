@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int32s, Int64s
+from bpestage.arrays import Array, Bytes, Int32s, Int64s, Scratch
 from bpestage.design.comments import Lexer, comment_cuts
 from bpestage.design.whitespace import empty_tallies, tally_whitespace
 from bpestage.errors import InputError
@@ -18,7 +18,7 @@ from bpestage.split.batches import Batch, PendingBatch
 from bpestage.split.counter import Counts, table_of
 from bpestage.split.counting import Counting, Sample
 from bpestage.split.piece_table import BLOCK, HIGH, VALUE, PieceTable
-from bpestage.split.splitter import Scratch, Splitter
+from bpestage.split.splitter import Splitter
 
 Figures = dict[str, Any]  # Numbers and lists of numbers, as JSON holds them.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int64s
+from bpestage.arrays import Array, Bytes, Int64s, Scratch
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import trailing_zeros, wrapping_add
 from bpestage.split.batches import Batch
@@ -18,7 +18,7 @@ from bpestage.split.characters import (
     WORD,
     class_table,
 )
-from bpestage.split.splitter import Scratch
+from bpestage.split.cuts import Cuts
 
 _CODE, _LINE_COMMENT, _BLOCK_COMMENT, _STRING, _CHARACTER, _RAW_STRING = range(6)
 _SLASH, _STAR, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b'/*"\\()'
@@ -39,7 +39,7 @@ _STATE = np.dtype([(name, "i8") for name in _FIELDS])
 State = Annotated[Array, _STATE]
 
 
-def comment_cuts() -> Array:
+def comment_cuts() -> Cuts:
     """The lexer looks a few bytes each way, but never across a space that is not escaped."""
     cuts = np.zeros((256, 256), bool)
     cuts[:, SPACE] = True

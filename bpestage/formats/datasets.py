@@ -18,7 +18,8 @@ from bpestage.formats.token_parquet import TokenParquetWriter
 from bpestage.inputs.corpus import Source
 from bpestage.longest_match.encoder import LongestMatchEncoder
 from bpestage.progress import Advance, ignore
-from bpestage.split.batches import Batch, Cuts
+from bpestage.split.batches import Batch
+from bpestage.split.cuts import Cuts
 from bpestage.split.driving import encode_all
 
 

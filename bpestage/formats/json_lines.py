@@ -71,9 +71,8 @@ def _parse_quickly(block: bytes, n_lines: int, field: str) -> Ragged | None:
         pa.schema([(field, pa.string())]), unexpected_field_behavior="ignore"
     )
     try:
-        parquet.binaries(Ragged.single(as_bytes(block))).cast(
-            pa.large_string()
-        )  # Checks the UTF-8.
+        raw = parquet.binaries(Ragged.single(as_bytes(block)))
+        raw.cast(pa.large_string())  # Checks the UTF-8.
         reading = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
         table = pa.json.read_json(pa.BufferReader(block), reading, options)
     except pa.ArrowException:
@@ -96,9 +95,8 @@ def _is_plain(block: bytes) -> bool:
 
 def _text_of(line: bytes, path: str, number: int, field: str) -> bytes:
     try:
-        record = json.loads(
-            line.decode("utf-8-sig"), parse_int=float
-        )  # Joined files keep their BOMs.
+        # Joined files keep their BOMs, and int() refuses very long numbers.
+        record = json.loads(line.decode("utf-8-sig"), parse_int=float)
     except UnicodeDecodeError as error:
         cause = f"byte 0x{error.object[error.start]:02x} in column {error.start + 1} is not UTF-8"
     except json.JSONDecodeError as error:

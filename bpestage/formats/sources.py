@@ -19,7 +19,8 @@ from bpestage.inputs.corpus import (
 from bpestage.inputs.text import UTF16_BOMS, is_text
 from bpestage.progress import Advance, ignore
 from bpestage.split import batches
-from bpestage.split.batches import Cuts, PendingBatch
+from bpestage.split.batches import PendingBatch
+from bpestage.split.cuts import Cuts
 
 _MAX_WARNINGS = 10
 

@@ -31,28 +31,12 @@ class Recipe:
     base: Outline | None = None  # Of the tokenizer to extend.
 
     def __post_init__(self) -> None:
-        for name, lowest, highest in [
-            ("vocab_size", 256, MAX_VOCAB_SIZE),
-            ("max_token_bytes", 1, 1 << 62),
-            ("min_count", 1, 1 << 62),
-            ("seed", 0, 1 << 62),
-            ("memory_mb", 256, 1 << 40),
-        ]:
-            value = getattr(self, name)
-            if value is None and name == "max_token_bytes":
-                continue
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, Integral)
-                or not lowest <= int(value) <= highest
-            ):
-                bounds = (
-                    f"from {lowest} to {highest:,}" if name == "vocab_size" else f"{lowest} or more"
-                )
-                raise InputError(
-                    f"{name}: expected a whole number, {bounds}, found {excerpt(value)}"
-                )
-            object.__setattr__(self, name, int(value))  # JSON takes no numpy integers.
+        self._check_whole("vocab_size", 256, MAX_VOCAB_SIZE)
+        self._check_whole("min_count", 1)
+        self._check_whole("seed", 0)
+        self._check_whole("memory_mb", 256)
+        if self.max_token_bytes is not None:
+            self._check_whole("max_token_bytes", 1)
         if not isinstance(self.sample, Real) or not 0 < self.sample <= 1:
             raise InputError(
                 f"sample: expected a share above 0 and up to 1, found {excerpt(self.sample)}"
@@ -64,6 +48,14 @@ class Recipe:
         self._check_special_tokens()
         self._check_room()
         self.bare_split()
+
+    def _check_whole(self, name: str, lowest: int, highest: int | None = None) -> None:
+        value = getattr(self, name)
+        is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+        if not is_whole or not lowest <= value <= (highest or 1 << 62):
+            bounds = f"from {lowest} to {highest:,}" if highest else f"{lowest} or more"
+            raise InputError(f"{name}: expected a whole number, {bounds}, found {excerpt(value)}")
+        object.__setattr__(self, name, int(value))  # JSON takes no numpy integers.
 
     def _check_special_tokens(self) -> None:
         for name in self.special_tokens:
@@ -77,13 +69,9 @@ class Recipe:
 
     def _check_room(self) -> None:
         needed, what = 256, "the bytes"
-        if self.layout:
+        if self.layout and self.layout.bands:
             needed = self.layout.extent
-            what = (
-                f"the layout, up to band {self.layout.bands[-1].name!r}, and the bytes"
-                if self.layout.bands
-                else what
-            )
+            what = f"the layout, up to band {self.layout.bands[-1].name!r}, and the bytes"
         elif self.base:
             needed, what = self.base.size, "the tokenizer that it extends"
         if self.vocab_size < needed + len(self.new_specials):

@@ -7,7 +7,8 @@ import numpy as np
 from bpestage.arrays import Ragged
 from bpestage.errors import InputError
 from bpestage.longest_match.matcher import Matcher, Stuck
-from bpestage.split.batches import Batch, cuts_outside
+from bpestage.split.batches import Batch
+from bpestage.split.cuts import cuts_outside
 
 
 class LongestMatchEncoder:

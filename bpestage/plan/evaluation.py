@@ -1,7 +1,7 @@
 """The jobs that measure a trained tokenizer and draw its report. No training depends on them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpestage.inputs.corpus import Source
 from bpestage.plan.builder import Plan
@@ -11,6 +11,14 @@ from bpestage.plan.shards import Shard, find_sources
 DEFAULT_EVALUATION_BYTES = 1 << 23
 
 _POOL = 4  # A sample is drawn from files that hold this many times its size.
+
+
+class Plain(NamedTuple):
+    """Plain BPE with a tokenizer's split and size: the first IDs of a table, then the specials."""
+
+    table: str
+    size: int
+    specials: list[str]
 
 
 class Evaluation:
@@ -35,16 +43,16 @@ class Evaluation:
                 "files_also_in_corpus": sum(s.digest in seen and s.size > 0 for s in holdout),
             }
 
-    def plan(self, name: str, table: str, plain: dict[str, Any] | None, audit: str | None) -> None:
+    def plan(self, name: str, table: str, plain: Plain | None, audit: str | None) -> None:
         inputs = {"model": table, "compared": list(self._compared.values()), **self._samples}
         settings = {
             "name": name,
             "compared": list(self._compared),
             "facts": self._facts,
-            "plain": plain,
+            "plain": plain and plain._asdict(),
         }
         if plain:
-            inputs["plain"] = plain["table"]
+            inputs["plain"] = plain.table
         resources = {
             "threads": 2,
             "mem_mb": 700 + (self._size >> 14),

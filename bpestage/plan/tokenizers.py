@@ -38,7 +38,8 @@ class Tokenizers:
                 }
                 evaluation = Evaluation(self._plan, entry, training.shards, compared)
             for result, recipe in training.recipes.items():
-                plain, audit = training.plain(recipe), training.audit(result, recipe)
+                plain = training.plain(recipe)
+                audit = training.audit(result, plain)
                 evaluation.plan(result, training.models[result].table, plain, audit)
 
     def model(self, reference: str) -> Model:

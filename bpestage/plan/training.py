@@ -5,11 +5,13 @@ from dataclasses import fields, replace
 from typing import Any
 
 from bpestage.inputs.corpus import describe_corpus
+from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.inputs.recipe import Recipe
 from bpestage.inputs.splits import Split
 from bpestage.inputs.tokenizer_json import Outline
 from bpestage.plan.builder import Plan
+from bpestage.plan.evaluation import Plain
 from bpestage.plan.job import Job
 from bpestage.plan.models import Model, regex_identity
 from bpestage.version import VERSION
@@ -23,7 +25,7 @@ _EXPORTS = (
     "tokenizer_config.json",
     "manifest.json",
 )
-_PLAIN_KEYS = {field.name for field in fields(Recipe)} - {"vocab_size", "layout", "base"}
+_RECIPE_KEYS = {field.name for field in fields(Recipe)} - {"vocab_size", "layout", "base"}
 
 
 def sizes_of(name: str, entry: Entry) -> dict[str, int]:
@@ -37,7 +39,7 @@ class Training:
     def __init__(self, plan: Plan, name: str, entry: Entry, base: Model | None) -> None:
         self._plan = plan
         layout = read_layout(entry["layout"]) if "layout" in entry else None
-        options = {key: entry[key] for key in _PLAIN_KEYS & set(entry)}
+        options = {key: entry[key] for key in _RECIPE_KEYS & set(entry)}
         options |= {"layout": layout, "base": base.outline if base else None}
         self.recipes = {
             result: Recipe(size, **options) for result, size in sizes_of(name, entry).items()
@@ -46,22 +48,23 @@ class Training:
         self.shards = plan.shards(entry["corpus"], entry)
         self._split = self._largest.full_split()
         self._counts = self._count(self._split)
-        self._census = self._take_census() if layout else None
-        self._lock = self._lock_layout() if layout else {}
-        start = {"base": base.table} if base else self._lock
-        learned = self._learn(self._largest, self._counts, start)
+        start = {"base": base.table} if base else {}
+        if layout:
+            self._census = self._per_shard("census", {"tokens": layout.audited}, "census.json")
+            start = {"layout": self._lock_layout(layout)}
+        learned = self._learn(self._largest.learning(), {"counts": self._counts, **start})
         corpus = describe_corpus(source for shard in self.shards for source in shard.sources)
         self.models = {
             result: self._export(result, recipe, {"learned": learned, **start}, corpus)
             for result, recipe in self.recipes.items()
         }
 
-    def plain(self, recipe: Recipe) -> dict[str, Any] | None:
-        """How to get plain BPE with the same split and size; None if that is what the entry is."""
+    def plain(self, recipe: Recipe) -> Plain | None:
+        """None if the entry is plain BPE itself."""
         if not (recipe.layout or recipe.base):
             return None
         split = recipe.bare_split()
-        plain = replace(
+        bare = replace(
             self._largest,
             layout=None,
             base=None,
@@ -70,73 +73,49 @@ class Training:
         )
         counts = self._counts if split == self._split else self._count(split)
         # Without its base, an extension has more to learn from than its budget may allow.
-        table = self._learn(plain, counts, {}, fit_budget=True)
-        return {"table": table, "size": recipe.vocab_size, "specials": recipe.separators}
+        table = self._learn(bare.learning() | {"fit_mb": bare.memory_mb}, {"counts": counts})
+        return Plain(table, recipe.vocab_size - len(recipe.separators), recipe.separators)
 
-    def audit(self, result: str, recipe: Recipe) -> str | None:
-        plain = self.plain(recipe)
-        if not (self._census and recipe.layout and plain):
+    def audit(self, result: str, plain: Plain | None) -> str | None:
+        layout = self._largest.layout
+        if not (layout and plain):
             return None
-        settings = {
-            "layout": recipe.layout.to_json(),
-            "size": plain["size"] - len(plain["specials"]),
-        }
-        job = self._plan.add(
-            Job.of(
-                "audit", settings, {**self._census, "plain": plain["table"]}, **self._whole_corpus()
-            )
-        )
+        settings = {"layout": layout.to_json(), "size": plain.size}
+        inputs: dict[str, Any] = {"census": self._census, "plain": plain.table}
+        job = self._plan.add(Job.of("audit", settings, inputs, **self._whole_corpus()))
         files = {name: job.file(name) for name in ("audit.parquet", "audit.json")}
         self._plan.publish(f"tokenizers/{result}", files)
         return files["audit.json"]
 
-    def _count(self, split: Split) -> str:
-        recipe = self._largest
-        settings: dict[str, Any] = {"pattern": split.pattern, "separators": recipe.separators}
-        settings |= {"sample": float(recipe.sample), "seed": recipe.seed}
-        settings |= regex_identity(split)
-        budget = vars(recipe.budget)
-        jobs = (
-            Job.of(
-                "count",
-                settings | shard.contents,
-                **shard.job_options(recipe.memory_mb, budget=budget),
+    def _per_shard(self, stage: str, settings: dict[str, Any], output: str) -> list[str]:
+        recipe, outputs = self._largest, []
+        for shard in self.shards:
+            options = shard.job_options(recipe.memory_mb, budget=vars(recipe.budget))
+            job = Job.of(
+                stage, {**settings, "separators": recipe.separators, **shard.contents}, **options
             )
-            for shard in self.shards
-        )
-        parts = sorted(self._plan.add(job).file("counts.parquet") for job in jobs)
-        combine = Job.of(
-            "combine", {"pattern": split.pattern}, {"parts": parts}, **self._whole_corpus()
-        )
+            outputs.append(self._plan.add(job).file(output))
+        return sorted(outputs)
+
+    def _count(self, split: Split) -> str:
+        pattern, recipe = {"pattern": split.pattern}, self._largest
+        settings = {
+            **pattern,
+            **regex_identity(split),
+            "sample": float(recipe.sample),
+            "seed": recipe.seed,
+        }
+        parts = self._per_shard("count", settings, "counts.parquet")
+        combine = Job.of("combine", pattern, {"parts": parts}, **self._whole_corpus())
         return self._plan.add(combine).file("counts.parquet")
 
-    def _take_census(self) -> dict[str, list[str]]:
-        recipe = self._largest
-        assert recipe.layout
-        settings = {"tokens": recipe.layout.audited, "separators": recipe.separators}
-        jobs = (
-            Job.of(
-                "census",
-                settings | shard.contents,
-                **shard.job_options(recipe.memory_mb, budget=vars(recipe.budget)),
-            )
-            for shard in self.shards
-        )
-        return {"census": sorted(self._plan.add(job).file("census.json") for job in jobs)}
+    def _lock_layout(self, layout: Layout) -> str:
+        inputs = {"census": self._census} if layout.prunes else {}
+        job = Job.of("lock_layout", {"layout": layout.to_json()}, inputs)
+        return self._plan.add(job).file("layout.lock.yaml")
 
-    def _lock_layout(self) -> dict[str, str]:
-        layout = self._largest.layout
-        assert layout
-        job = Job.of(
-            "lock_layout", {"layout": layout.to_json()}, self._census if layout.prunes else {}
-        )
-        return {"layout": self._plan.add(job).file("layout.lock.yaml")}
-
-    def _learn(
-        self, recipe: Recipe, counts: str, start: dict[str, str], fit_budget: bool = False
-    ) -> str:
-        settings = recipe.learning() | ({"fit_mb": recipe.memory_mb} if fit_budget else {})
-        job = Job.of("learn", settings, {"counts": counts, **start}, **self._whole_corpus())
+    def _learn(self, settings: dict[str, Any], inputs: dict[str, str]) -> str:
+        job = Job.of("learn", settings, inputs, **self._whole_corpus())
         return self._plan.add(job).file("vocab.parquet")
 
     def _whole_corpus(self) -> dict[str, Any]:
@@ -159,15 +138,14 @@ class Training:
         files = {name: job.file(name) for name in _EXPORTS}
         tiktoken = {"tokenizer.tiktoken": job.file("tokenizer.tiktoken")}
         folder = f"tokenizers/{result}"
-        if (
-            recipe.layout or recipe.base or self._split.regex
-        ):  # Only the export can tell if it is exact.
+        # With any of these, only the export can tell whether tiktoken would be exact.
+        if recipe.layout or recipe.base or self._split.regex:
             self._plan.publish(folder, files, optional=tiktoken)
         else:
             self._plan.publish(folder, files | tiktoken, after=files.values())
         self._plan.publish(folder, {"counts.parquet": self._counts})
-        if self._lock:
-            self._plan.publish(folder, {"layout.lock.yaml": self._lock["layout"]})
+        if "layout" in inputs:
+            self._plan.publish(folder, {"layout.lock.yaml": inputs["layout"]})
         return Model(
             files["vocab.parquet"], Outline(self._split, recipe.separators, recipe.vocab_size)
         )

@@ -7,7 +7,8 @@ import numpy as np
 import xxhash
 
 from bpestage.arrays import Array, Ragged
-from bpestage.split.batches import Batch, Cuts, PendingBatch
+from bpestage.split.batches import Batch, PendingBatch
+from bpestage.split.cuts import Cuts
 
 
 def sample_cuts() -> Cuts:

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from bpestage.arrays import Array, Bytes, Int64s, Ragged, as_bytes
+from bpestage.arrays import Bytes, Int64s, Ragged, as_bytes
 from bpestage.errors import InputError
+from bpestage.split.cuts import Cuts, last_cut
 
 BATCH_BYTES = 1 << 20
 MAX_UNCUT_BYTES = 1 << 28  # Of a record, or of text with no place to cut it.
-
-Cuts = Array  # cuts[a, b] says that a document can be cut between the bytes a and b.
 
 
 @dataclass(frozen=True)
@@ -35,29 +32,6 @@ class Batch:
 
 # Readers yield these, so that parsing can happen on the threads. A batch is its own.
 PendingBatch = Callable[[], Batch]
-
-
-def cuts_outside(strings: Sequence[bytes]) -> Cuts:
-    """The places that lie inside none of the strings."""
-    rows = Ragged.of_bytes(strings)
-    inside = np.ones(len(rows.values) + 1, bool)
-    inside[rows.offsets] = False
-    at = np.flatnonzero(inside)
-    cuts = np.ones((256, 256), bool)
-    cuts[rows.values[at - 1], rows.values[at]] = False
-    return cuts
-
-
-def last_cut(text: Bytes, cuts: Cuts) -> int:
-    """The last place where the text can be cut, or 0."""
-    stop, size = len(text), 256
-    while stop > 1 and (size == 256 or cuts.any()):
-        start = max(stop - size, 0)
-        found = np.flatnonzero(cuts[text[start : stop - 1], text[start + 1 : stop]])
-        if len(found):
-            return start + int(found[-1]) + 1
-        stop, size = start + 1, 1 << 16
-    return 0
 
 
 def cut_up(source: str, extend: Callable[[Bytes, int], Bytes], cuts: Cuts) -> Iterator[Batch]:

@@ -7,14 +7,14 @@ from itertools import chain, islice
 import numpy as np
 import xxhash
 
-from bpestage.arrays import Ragged
+from bpestage.arrays import Ragged, Scratch
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.splits import Split
 from bpestage.parallel import Pool
 from bpestage.split.batches import Batch
 from bpestage.split.counter import Counter, Counts
-from bpestage.split.splitter import Pieces, Scratch, Splitter
+from bpestage.split.splitter import Pieces, Splitter
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, offsets_of, reserve
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, Scratch, offsets_of
 from bpestage.inputs.splits import REGEX, Split
 from bpestage.split import scan
-from bpestage.split.batches import Cuts, cuts_outside
-from bpestage.split.characters import LETTER, LINE_FEED, MARK, NUMBER, WHITESPACE, class_table
+from bpestage.split.characters import class_table
+from bpestage.split.cuts import Cuts, cuts_of_pattern, cuts_outside
 from bpestage.split.literals import build_literals
 
 
@@ -24,18 +24,6 @@ class Pieces(NamedTuple):
     def of_rows(cls, rows: Ragged) -> "Pieces":
         """Rows that are pieces already, none of them empty."""
         return cls(rows.values, rows.offsets.astype(np.int32), np.arange(len(rows) + 1))
-
-
-class Scratch:
-    """An array that one thread uses again and again, since fresh memory is slow to fill."""
-
-    def __init__(self, dtype: object) -> None:
-        self._array: Array = np.empty(0, dtype)  # type: ignore[call-overload]
-
-    def at_least(self, length: int) -> Array:
-        if len(self._array) < length:
-            self._array = reserve(length + length // 4, self._array.dtype)
-        return self._array
 
 
 class Splitter:
@@ -77,24 +65,8 @@ class Splitter:
 
     @cached_property
     def cuts(self) -> Cuts:
-        """Between which two bytes a document can be cut without changing its pieces."""
-        cuts = np.zeros((256, 256), bool)
-        if self.split.name == "lines":
-            cuts[LINE_FEED] = True
-        elif self.split.name not in ("none", REGEX):
-            kinds = np.append(class_table()[:128], np.zeros(128, np.uint8))
-            may_end_whitespace = kinds & WHITESPACE > 0
-            for code in np.flatnonzero(class_table() & WHITESPACE):
-                may_end_whitespace[chr(code).encode()[-1]] = True
-            cuts[~may_end_whitespace, ord(" ")] = True
-            ends_word = kinds & (WHITESPACE | MARK) > 0
-            ends_word[list(b":.")] = False  # As in `std::` and `3.14`.
-            cuts[np.ix_(kinds & (LETTER | NUMBER) > 0, ends_word)] = True
-            if self.split.name == "gpt2":
-                cuts[~may_end_whitespace, LINE_FEED] = True
-            else:  # A lead byte of Chinese, Japanese or Korean that no whitespace shares.
-                cuts[LINE_FEED, 0xE4:0xEE] = self.split.name == "cl100k"
-        return cuts & cuts_outside([*self._separators, *(s.encode() for s in self.split.literals)])
+        literals = [literal.encode() for literal in self.split.literals]
+        return cuts_of_pattern(self.split.name) & cuts_outside([*self._separators, *literals])
 
 
 def _byte_offsets(string: str) -> Int64s:

@@ -9,21 +9,11 @@ from bpestage.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
-    settings = stage.settings
-    contenders = [
-        Contender(settings["name"], "trained", read_vocabulary(stage.input("model").parent))
-    ]
+    settings, trained = stage.settings, read_vocabulary(stage.input("model").parent)
+    contenders = [Contender(settings["name"], "trained", trained)]
     if plain := settings["plain"]:
-        learned = read_vocabulary(stage.input("plain").parent)
-        contenders.append(
-            Contender(
-                "plain BPE",
-                "plain",
-                learned.first(plain["size"] - len(plain["specials"])).with_specials(
-                    plain["specials"]
-                ),
-            )
-        )
+        learned = read_vocabulary(stage.input("plain").parent).first(plain["size"])
+        contenders.append(Contender("plain BPE", "plain", learned.with_specials(plain["specials"])))
     for name, table in zip(settings["compared"], stage.inputs["compared"], strict=True):
         contenders.append(Contender(name, "compared", read_vocabulary(table.parent)))
     holdout = read_sample(stage.input("holdout")) if "holdout" in stage.inputs else None

@@ -113,9 +113,8 @@ def test_design_from_audit_to_report(project):
     folder = project.results / "tokenizers/t"
 
     ran = project.run("results/tokenizers/t/audit.parquet")
-    assert ran == dict.fromkeys(
-        ["census", "count", "combine", "learn", "audit", "publish"], 1
-    )  # Plain BPE's.
+    plain_bpe = ["count", "combine", "learn"]
+    assert ran == dict.fromkeys(["census", *plain_bpe, "audit", "publish"], 1)
     rows = {row["token"]: row for row in pq.read_table(folder / "audit.parquet").to_pylist()}
     assert [rows[token]["verdict"] for token in ("__device__", "__shared__", "stride")] == [
         "keep",
