@@ -41,6 +41,18 @@ def test_train_encode_decode_and_inspect(project):
     assert '"<e>"' in project.command("inspect", "model/vocab.parquet", "--limit", 0).out
 
 
+@pytest.mark.parametrize("source", [".", "*"])
+def test_an_earlier_model_among_the_sources_is_not_trained_on(project, source):
+    project.write("notes [1].txt", "the cat and the hat")
+    project.write("skipped.txt", "zzzzzzzz")
+    manifests = []
+    for _ in range(2):
+        project.command("train", source, "--exclude", "skip*", "--vocab-size", 260, "-o", "model")
+        manifests.append(json.loads((project.folder / "model/manifest.json").read_text()))
+    assert manifests[0] == manifests[1]
+    assert manifests[1]["corpus"]["bytes"] == 19
+
+
 def test_verify(model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
     assert "all 5 files match" in bpestage("verify", folder).out
