@@ -33,8 +33,19 @@ def run(arguments: list[str]) -> NoReturn:
             from bpestage.inputs.yaml_text import read_config
 
             read_config(value)  # Snakemake reads it before our rules can word its faults.
+    if not _can_write(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")):
+        # As in a container without a home. Snakemake cannot start without a cache folder.
+        os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", snakefile(), *arguments]
     os.execv(sys.executable, command)
+
+
+def _can_write(folder: str) -> bool:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
 
 
 def init(_: Namespace) -> None:

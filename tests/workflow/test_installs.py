@@ -102,3 +102,9 @@ def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path):
     assert "bpestage.plan.rules" in imported
     assert "bpestage.plan.shards" not in imported
     assert remote.output.count("with external jobid") == 4  # train, encode, count and combine
+
+
+def test_the_workflow_runs_without_a_home(project):
+    project.env = {"HOME": str(project.write("file", "") / "below"), "XDG_CACHE_HOME": ""}
+    project.configure(words=str(ROOT / "config/words/low.txt"))
+    assert project.run() == {"merge_words": 1, "publish": 1}
