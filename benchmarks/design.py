@@ -57,7 +57,7 @@ def run() -> None:
 
     heading("The code split and the audit")
     code, gpt2 = side_by_side(
-        *(partial(_encode, folder.with_name(name)) for name in ("cpp", "gpt2"))
+        *(partial(_encode, folder.with_name(name)) for name in ("cpp", "gpt2")), repeats=15
     )
     row("`encode` cpp.txt, `code` split with the preset", code, "the gpt2 split", gpt2)
     store, job = (
