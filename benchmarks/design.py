@@ -9,6 +9,7 @@ from transformers import AutoTokenizer
 
 import bpestage
 from benchmarks.measure import (
+    BRIEF_REPEATS,
     THREADS,
     Run,
     corpus,
@@ -57,7 +58,8 @@ def run() -> None:
 
     heading("The code split and the audit")
     code, gpt2 = side_by_side(
-        *(partial(_encode, folder.with_name(name)) for name in ("cpp", "gpt2")), repeats=15
+        *(partial(_encode, folder.with_name(name)) for name in ("cpp", "gpt2")),
+        repeats=BRIEF_REPEATS,
     )
     row("`encode` cpp.txt, `code` split with the preset", code, "the gpt2 split", gpt2)
     store, job = (

@@ -13,6 +13,7 @@ from huggingface_hub import hf_hub_download
 import bpestage
 from benchmarks.measure import (
     BPESTAGE,
+    BRIEF_REPEATS,
     DATA,
     PEERS_PYTHON,
     REPEATS,
@@ -95,7 +96,7 @@ def _compare_inside(work: str, model: str, path: Path, name: str, **options) -> 
     ours, theirs = side_by_side(
         lambda: inside(peer("encode_bpestage", model, path)),
         lambda: inside(peer(f"encode_{name}", model, path, **options)),
-        repeats=5,
+        repeats=BRIEF_REPEATS,
     )
     require_equal(ours.output, theirs.output, work)
     row(work, ours, name, theirs)
@@ -110,7 +111,7 @@ def _short_strings(model: str) -> None:
     for text in ("Hello world", "The quick brown fox jumps over the lazy dog."):
         require_equal(ours.encode(text).tolist(), theirs.encode_ordinary(text), text)
         calls = [partial(ours.encode, text), partial(theirs.encode_ordinary, text)]
-        times = side_by_side(*(partial(_per_call, each) for each in calls), repeats=9)
+        times = side_by_side(*(partial(_per_call, each) for each in calls), repeats=BRIEF_REPEATS)
         row(f"A string of {len(text)} characters, per call", times[0], "tiktoken", times[1])
 
 

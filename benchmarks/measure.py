@@ -14,6 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("BENCH_DATA", HERE / "data")).absolute()
 REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
+BRIEF_REPEATS = 5 * REPEATS  # For work under a second, which one noisy moment can double.
 THREADS = 2
 BPESTAGE = [sys.executable, "-P", "-m", "bpestage"]
 PEERS_PYTHON = HERE.parent / ".venv-peers/bin/python"  # Has tokenizers 1.0.

@@ -6,6 +6,7 @@ from functools import partial
 
 from benchmarks.measure import (
     BPESTAGE,
+    BRIEF_REPEATS,
     DATA,
     THREADS,
     Run,
@@ -86,5 +87,5 @@ def _compare(work: str, ours, peer: str, theirs) -> None:
     def in_a_row(function) -> Run:
         return side_by_side(partial(call, function), repeats=5)[0]
 
-    times = side_by_side(partial(in_a_row, ours), partial(in_a_row, theirs), repeats=5)
+    times = side_by_side(partial(in_a_row, ours), partial(in_a_row, theirs), repeats=BRIEF_REPEATS)
     row(work, times[0], peer, times[1])

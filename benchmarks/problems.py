@@ -10,6 +10,7 @@ from functools import partial
 from benchmarks import make_problems
 from benchmarks.measure import (
     BPESTAGE,
+    BRIEF_REPEATS,
     DATA,
     HERE,
     THREADS,
@@ -51,15 +52,18 @@ def _solving() -> None:
     rounds = []
     for name in [*make_problems.TEXTS, *(make.__name__ for make in make_problems.FULL)]:
         path = PROBLEMS / f"{name}.txt"
-        inside, c_inside, whole, c_whole = runs = side_by_side(
+        inside, c_inside = side_by_side(
             partial(_inside, read_problem(path)),
             partial(_baseline_inside, path),
+            repeats=BRIEF_REPEATS,
+        )
+        whole, c_whole = side_by_side(
             partial(process, [*BPESTAGE, "solve", path, "--threads", THREADS]),
             partial(process, [SOLVER], stdin=path),
         )
         require_equal(whole.output, c_whole.output, name)
         row(f"Train and encode `{name}`", inside, "C", c_inside)
-        rounds.append(runs)
+        rounds.append((inside, c_inside, whole, c_whole))
     inside, c_inside, whole, c_whole = (
         Run(sum(run.seconds for run in runs), max(run.peak_mib for run in runs))
         for runs in zip(*rounds, strict=True)
