@@ -13,6 +13,7 @@ import numpy as np
 from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, reserve
 from bpestage.errors import InputError
 from bpestage.jit import inline, kernel
+from bpestage.jit.intrinsics import prefetch
 
 NO_TOKEN = -1
 MAX_BYTES = 1 << 28  # Of all tokens together.
@@ -21,10 +22,13 @@ MAX_BYTES = 1 << 28  # Of all tokens together.
 # So one step touches one cache line.
 _NODE = np.dtype([("base", "i4"), ("parent", "i4"), ("fallback", "i4"), ("token", "i4")])
 _ROOT, _UNUSED = 1, 0
-_LANES = 8  # Stretches of the text that advance in turn, so that their cache misses overlap.
+# Lanes are stretches of the text that advance in turn, so that their cache misses overlap.
+_LANE = np.dtype([("node", "i8"), ("at", "i8"), ("stop", "i8")])
+_MIN_LANES, _MAX_LANES = 8, 32
 _SEARCH = 512  # How far back to look for room for a node's children.
 
 Nodes = Annotated[Array, _NODE]
+Lanes = Annotated[Array, _LANE]
 
 
 class Automaton(NamedTuple):
@@ -51,7 +55,7 @@ class Automaton(NamedTuple):
     def longest_at_each(self, text: Bytes, bounds: Int64s) -> Int32s:
         """The token that starts at each byte. None crosses the bounds, which cover the text."""
         found = np.empty(len(text), np.int32)
-        _match(self, text, bounds, found, np.empty(2 * _LANES, np.int64))
+        _match(self, text, bounds, found, np.empty(_MAX_LANES, _LANE))
         return found
 
 
@@ -127,39 +131,54 @@ def _find_room(
 
 
 @kernel
-def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lanes: Int64s) -> None:
-    """`lanes` holds each lane's node, and then each lane's position."""
+def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lanes: Lanes) -> None:
     nodes = automaton.nodes
     for i in range(len(bounds) - 1):
         start, end = bounds[i], bounds[i + 1]
-        share = (end - start) // _LANES
-        if share < 4 * automaton.longest:
-            share = 0
-        # A lane's state depends only on the `longest` bytes after it. The last one takes the rest.
-        for lane in range(_LANES):
-            at = start + (lane + 1) * share
-            reach = end if lane == _LANES - 1 else at + min(automaton.longest, share)
-            lanes[lane], lanes[_LANES + lane] = _run_back(nodes, _ROOT, text, at, reach, found), at
-        rounds = share
-        while rounds:
-            _advance(nodes, text, found, lanes, rounds)
-            for lane in range(_LANES):
-                rounds = min(rounds, lanes[_LANES + lane] - (start + lane * share))
-        for lane in range(_LANES):
-            _run_back(nodes, lanes[lane], text, start + lane * share, lanes[_LANES + lane], found)
+        n_lanes = min(_MAX_LANES, (end - start) // (4 * automaton.longest + 64))
+        if n_lanes < _MIN_LANES:
+            _run_back(nodes, _ROOT, text, start, end, found)
+            continue
+        for number in range(n_lanes):
+            lane = lanes[number]
+            lane.stop = start + (end - start) * number // n_lanes
+            lane.at = start + (end - start) * (number + 1) // n_lanes
+            # A lane's state depends only on the `longest` bytes after it.
+            reach = min(lane.at + automaton.longest, end)
+            lane.node = _run_back(nodes, _ROOT, text, lane.at, reach, found)
+        while n_lanes:
+            _advance(nodes, text, found, lanes, n_lanes)
+            n_lanes = _drop_finished(lanes, n_lanes)
 
 
 @inline
-def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Int64s, rounds: int) -> None:
+def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Lanes, n_lanes: int) -> None:
     """In a round each lane takes a byte or falls back once, by arithmetic and not by a branch."""
+    rounds = len(text)
+    for number in range(n_lanes):
+        rounds = min(rounds, lanes[number].at - lanes[number].stop)
     for _ in range(rounds):
-        for lane in range(_LANES):
-            node, at = lanes[lane], lanes[_LANES + lane]
+        for number in range(n_lanes):
+            node, at = lanes[number].node, lanes[number].at
+            prefetch(nodes, nodes[node].base + text[at - 1])
+            prefetch(nodes, nodes[node].fallback)
+        for number in range(n_lanes):
+            node, at = lanes[number].node, lanes[number].at
             child, fallback = nodes[node].base + text[at - 1], nodes[node].fallback
             has_child = nodes[child].parent == node
             following = fallback + (child - fallback) * has_child
-            lanes[lane], lanes[_LANES + lane] = following, at - (has_child | (node == _ROOT))
+            lanes[number].node, lanes[number].at = following, at - (has_child | (node == _ROOT))
             found[at - 1] = nodes[following].token
+
+
+@inline
+def _drop_finished(lanes: Lanes, n_lanes: int) -> int:
+    kept = 0
+    for number in range(n_lanes):
+        lane, place = lanes[number], lanes[kept]
+        place.node, place.at, place.stop = lane.node, lane.at, lane.stop
+        kept += lane.at > lane.stop
+    return kept
 
 
 @inline

@@ -25,7 +25,7 @@ class Matcher:
     ) -> None:
         self._ordinary = Automaton.of(ordinary)
         self._special = Automaton.of(special) if special else None
-        self._sizes = np.array([*map(len, ordinary), *map(len, special)], np.int64)
+        self._sizes = np.array([*map(len, ordinary), *map(len, special)], np.int32)
         self._byte_fallback = byte_fallback
 
     def match(self, documents: Ragged) -> Ragged | Stuck:
@@ -61,7 +61,7 @@ def _keep_leftmost(starts: Int64s, sizes: Int64s) -> int:
 
 @kernel
 def _walk(
-    found: Int32s, sizes: Int64s, byte_fallback: bool, text: Bytes, bounds: Int64s, offsets: Int64s
+    found: Int32s, sizes: Int32s, byte_fallback: bool, text: Bytes, bounds: Int64s, offsets: Int64s
 ) -> int:
     """Move the tokens that a greedy walk lands on to the front. Returns where it stopped."""
     at = n = 0

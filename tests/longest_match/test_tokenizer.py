@@ -36,7 +36,7 @@ def test_random_vocabularies_match_the_literal_rules(byte_fallback, n_specials):
             dict(entries[n_specials:]) | (BYTES if byte_fallback else {}),
         )
         tokenizer = Tokenizer(vocab, special_tokens=specials, byte_fallback=byte_fallback)
-        text = "".join(runs_of(rng, alphabet, rng.choice([5, 50, 900])))
+        text = "".join(runs_of(rng, alphabet, rng.choice([5, 50, 900, 4000])))
         expected = literal.longest_match(text, vocab, specials, byte_fallback)
         if isinstance(expected, int):
             with pytest.raises(ValueError, match=f"offset {expected},"):
