@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from pathlib import Path
 
 from bpestage import progress
 from bpestage.api.model import BPE, load
@@ -48,6 +49,7 @@ def train(
     seed: int = 0,
     memory_mb: int = DEFAULT_MEMORY_MB,
     threads: int | None = None,
+    _outputs: Path | None = None,  # For the command: its output folder is not a source.
 ) -> BPE:
     """Train on files, folders and globs, or on `texts`. The options are those of the config."""
     if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
@@ -71,7 +73,8 @@ def train(
         layout=read_layout(layout) if layout else None,
         base=Outline(base.split, list(base.specials), len(base)) if base else None,
     )
-    files = [] if paths is None else find_files(paths, as_list(include), as_list(exclude))
+    patterns = as_list(include), as_list(exclude)
+    files = [] if paths is None else find_files(paths, *patterns, outputs=_outputs)
     sources = [file.path for file in files]
     counts, locked, corpus = _survey(recipe, sources, texts, thread_count(threads))
     with progress.bar("Merging", recipe.vocab_size - len(base or range(256)), " merges") as advance:

@@ -55,13 +55,11 @@ def train(arguments: Namespace) -> None:
     from bpestage.api.train import train
     from bpestage.formats.manifest import read_manifest
     from bpestage.formats.model import earlier_files
-    from bpestage.inputs.paths import find_files
 
     options = {key: value for key, value in vars(arguments).items() if key != "command"}
     folder = options.pop("output")
     earlier_files(folder)  # Refuses an unfit folder now, and not after the training.
-    files = find_files(*map(options.pop, ("paths", "include", "exclude")), outputs=folder)
-    train([file.path for file in files], **options).save(folder)
+    train(**options, _outputs=folder).save(folder)
     if reason := read_manifest(folder)["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
 

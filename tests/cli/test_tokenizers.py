@@ -53,6 +53,13 @@ def test_an_earlier_model_among_the_sources_is_not_trained_on(project, source):
     assert manifests[1]["corpus"]["bytes"] == 19
 
 
+def test_a_found_name_that_starts_with_a_tilde_is_not_the_home_folder(project):
+    project.write("~/notes.txt", "the cat and the hat")
+    project.env = {"HOME": str(project.folder / ".home")}
+    project.command("train", ".", "--vocab-size", 260, "-o", "model")
+    assert json.loads((project.folder / "model/manifest.json").read_text())["corpus"]["bytes"] == 19
+
+
 def test_verify(model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
     assert "all 5 files match" in bpestage("verify", folder).out
