@@ -81,8 +81,9 @@ def run() -> None:
 
 
 def _require_stock_ids(model: str) -> None:
+    ours = bpestage.load(model)
     for path in map(corpus, ("cpp.txt", "english.txt", "multi.txt")):
-        ids = bpestage.load(model).encode(path.read_bytes(), allow_special=True)
+        ids = ours.encode(path.read_bytes(), allow_special=True)
         stock = peer("digest_tokenizers", model, path, python=PEERS_PYTHON).output
         require_equal(hashlib.sha256(ids.astype("u4")).hexdigest(), stock, f"{path} under {model}")
 

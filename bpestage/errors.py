@@ -3,6 +3,8 @@
 import errno
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -19,6 +21,15 @@ class InputTypeError(InputError, TypeError):
 
 class InputWarning(UserWarning):
     """Input that works, but may not be what the user meant."""
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put a file or a config entry in front of the block's errors."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def warn(message: str) -> None:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from bpestage.cli.arguments import Commands, add_command, add_source_options, add_threads
-from bpestage.errors import InputError
+from bpestage.errors import InputError, naming
 
 _MODEL_HELP = "a model folder or a tokenizer.json"
 
@@ -74,7 +74,5 @@ def decode(arguments: Namespace) -> None:
     vocabulary = read_model(arguments.model)
     decoder = Decoder(vocabulary.tokens)
     for origin, position, ids in read_ids(arguments.tokens, vocabulary):
-        try:
+        with naming(origin):
             sys.stdout.buffer.write(decoder.decode(ids, position))
-        except InputError as error:
-            raise InputError(f"{origin}: {error}") from None

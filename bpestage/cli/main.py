@@ -19,9 +19,11 @@ def main() -> None:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (workflow, problems, tokenizers, encoding, inspect):
         group.add_commands(commands)
-    is_run = sys.argv[1:2] == ["run"]  # Its arguments are Snakemake's.
     try:
-        workflow.run(sys.argv[2:]) if is_run else _execute(parser.parse_args())
+        if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.
+            workflow.run(sys.argv[2:])
+        else:
+            _execute(parser.parse_args())
     except (InputError, OSError, MemoryError) as error:
         _tell(describe(error))
         sys.exit(2)

@@ -10,7 +10,7 @@ from typing import NoReturn
 from bpestage.bundle import bundle, snakefile
 from bpestage.cli.arguments import Commands, add_command
 from bpestage.errors import InputError
-from bpestage.files import write_bytes
+from bpestage.files import user_cache_folder, write_bytes
 
 
 def add_commands(commands: Commands) -> None:
@@ -33,7 +33,7 @@ def run(arguments: list[str]) -> NoReturn:
             from bpestage.inputs.yaml_text import read_config
 
             read_config(value)  # Snakemake reads it before our rules can word its faults.
-    if not _can_write(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")):
+    if not _can_write(user_cache_folder()):
         # As in a container without a home. Snakemake cannot start without a cache folder.
         os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", snakefile(), *arguments]

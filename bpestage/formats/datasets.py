@@ -16,6 +16,7 @@ from bpestage.errors import InputError, excerpt
 from bpestage.formats.sources import Reader
 from bpestage.formats.token_parquet import TokenParquetWriter
 from bpestage.inputs.corpus import Source
+from bpestage.inputs.text import utf8
 from bpestage.longest_match.encoder import LongestMatchEncoder
 from bpestage.progress import Advance, ignore
 from bpestage.split.batches import Batch
@@ -43,7 +44,7 @@ def end_of_text_id(
 ) -> int | None:
     if name is None:
         return None
-    token = specials.get(name, ids.get(name.encode(errors="surrogatepass")))
+    token = specials.get(name, ids.get(utf8(name)))
     if token is None:
         known = f"; its special tokens are {excerpt(list(specials), 80)}"
         known = known if specials else "; add it to the tokenizer's `special_tokens`"

@@ -46,8 +46,8 @@ class Reader:
                     yield from self._stream(path, format_of(path, self._text_field))
 
     def _is_small_text(self, path: str) -> bool:
-        is_text = format_of(path, self._text_field) == PLAIN_TEXT
-        return is_text and os.stat(path).st_size < batches.BATCH_BYTES
+        is_plain = format_of(path, self._text_field) == PLAIN_TEXT
+        return is_plain and os.stat(path).st_size < batches.BATCH_BYTES
 
     def _read_whole(self, path: str) -> tuple[str, bytes]:
         with open(path, "rb", buffering=0) as file:

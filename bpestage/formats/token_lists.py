@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bpestage.errors import InputError, excerpt
+from bpestage.errors import InputError, excerpt, naming
 from bpestage.inputs.text import utf8
 from bpestage.inputs.tokenizer_json import read_definition
 from bpestage.longest_match.tokenizer import check_entries
@@ -12,10 +12,8 @@ _MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.
 
 def read_token_list(path: Path) -> dict[bytes, int]:
     entries = read_definition(path)
-    try:
+    with naming(path):
         check_entries(entries, {})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     for token in (token for token, i in entries.items() if i > _MAX_ID):
         raise InputError(
             f"{path}: the ID of {excerpt(token)} is above a dataset's limit of {_MAX_ID:,}"

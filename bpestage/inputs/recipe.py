@@ -1,7 +1,7 @@
 """The settings of one training, checked the same way behind every door."""
 
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
@@ -9,7 +9,7 @@ from bpestage.inputs.budget import DEFAULT_MEMORY_MB, Budget
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
 from bpestage.inputs.splits import DEFAULT, Split
-from bpestage.inputs.text import is_text
+from bpestage.inputs.text import is_text, is_whole
 from bpestage.inputs.tokenizer_json import Outline
 
 TIES = ("bytes", "huggingface")
@@ -51,8 +51,7 @@ class Recipe:
 
     def _check_whole(self, name: str, lowest: int, highest: int | None = None) -> None:
         value = getattr(self, name)
-        is_whole = isinstance(value, Integral) and not isinstance(value, bool)
-        if not is_whole or not lowest <= value <= (highest or 1 << 62):
+        if not is_whole(value) or not lowest <= value <= (highest or 1 << 62):
             bounds = f"from {lowest} to {highest:,}" if highest else f"{lowest} or more"
             raise InputError(f"{name}: expected a whole number, {bounds}, found {excerpt(value)}")
         object.__setattr__(self, name, int(value))  # JSON takes no numpy integers.

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from mmap import mmap
+from numbers import Integral
 from typing import TextIO
 
 from bpestage.errors import InputError, InputTypeError, excerpt
@@ -56,6 +57,11 @@ def whole_number(word: str, what: str, limit: int) -> int:
     if len(word) > 30 or int(word) > limit:
         raise ValueError(f"{what} is {excerpt(word)}, above the limit of {limit:,}")
     return int(word)
+
+
+def is_whole(value: object) -> bool:
+    """Whether it is an int, numpy's too, and no bool."""
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def is_text(value: object) -> bool:

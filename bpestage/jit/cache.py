@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.digests import digest_bytes, digest_code, digest_value
-from bpestage.files import write_bytes
+from bpestage.files import user_cache_folder, write_bytes
 
 ENTRY = "bpestage_entry"
 OUT_OF_BOUNDS = -(1 << 63)
@@ -84,8 +84,7 @@ def _target_machine() -> Any:
 @cache
 def _folder() -> Path | None:
     """The first folder that we own and can write. Without one, each process compiles."""
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache, "bpestage")
+    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache_folder(), "bpestage")
     fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
     for folder in map(Path, (chosen, fallback)):
         with contextlib.suppress(OSError):

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from itertools import groupby
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.errors import InputError, InputTypeError, excerpt
-from bpestage.inputs.text import utf8
+from bpestage.inputs.text import is_whole, utf8
 from bpestage.longest_match.matcher import Matcher, Stuck
 
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -86,7 +85,7 @@ class Tokenizer:
         ids = token_ids.tolist() if isinstance(token_ids, np.ndarray) else list(token_ids)
         if set(map(type, ids)) - {int} or not self._token_of.keys() >= set(ids):
             for position, token in enumerate(ids):
-                if not _is_whole(token):
+                if not is_whole(token):
                     raise InputTypeError(
                         f"the ID at position {position} must be an int, not {excerpt(token)}"
                     )
@@ -140,7 +139,7 @@ def check_entries(vocab: Mapping[str, int], specials: Mapping[str, int]) -> None
             return
     owners: dict[int, str] = {}
     for token, i in (*vocab.items(), *specials.items()):
-        if not isinstance(token, str) or not _is_whole(i):
+        if not isinstance(token, str) or not is_whole(i):
             raise InputTypeError(
                 f"the entry {excerpt(token)}: {excerpt(i)} must map a str to an int"
             )
@@ -153,7 +152,3 @@ def check_entries(vocab: Mapping[str, int], specials: Mapping[str, int]) -> None
             raise InputError(f"tokens {excerpt(first)} and {excerpt(second)} share the ID {i}")
         if vocab.get(token, i) != i:
             raise InputError(f"special token {excerpt(token)} has two IDs: {i} and {vocab[token]}")
-
-
-def _is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)

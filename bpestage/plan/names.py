@@ -1,8 +1,6 @@
-"""The names of results, and of the entry that an error belongs to."""
+"""The names of results."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.paths import Paths, find_files
@@ -30,12 +28,3 @@ def files_by_stem(paths: Paths) -> dict[str, str]:
                 f"{named[stem]} and {file.path} would both be named {stem!r}; rename one"
             )
     return named
-
-
-@contextmanager
-def naming(place: str) -> Iterator[None]:
-    """Put the config entry in front of the block's errors."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None

@@ -65,9 +65,8 @@ def find_sources(
     files = find_files(
         paths, as_list(entry.get("include")), as_list(entry.get("exclude")), outputs=results
     )
-    return [Source(file.path, *memo.recall(file.path, digest_file)) for file in files], [
-        f.name for f in files
-    ]
+    sources = [Source(file.path, *memo.recall(file.path, digest_file)) for file in files]
+    return sources, [file.name for file in files]
 
 
 def find_shards(memo: Memo, results: Path, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:

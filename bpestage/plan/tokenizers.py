@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from bpestage.errors import InputError
+from bpestage.errors import InputError, naming
 from bpestage.inputs.paths import as_list
 from bpestage.plan.builder import Plan
 from bpestage.plan.evaluation import Evaluation
 from bpestage.plan.models import Model, import_model
-from bpestage.plan.names import check_name, naming
+from bpestage.plan.names import check_name
 from bpestage.plan.training import Entry, Training, sizes_of
 
 

@@ -119,7 +119,7 @@ def test_tokens_are_kept_as_typed_and_survive_locking(project):
         ("{name: b, ids: [10, 20], tokens: [[[nodiscard]]]}", "a token of band 'b' as a list"),
         (
             "name: b\n  ids: [10, 20]\n  tokens:\n  - #include",
-            "line 6: YAML reads .* comment; put it in quotes",
+            "line 6: YAML reads #include in band 'b' as a comment; put it in quotes",
         ),
         ("{name: b, ids: [10, 20], tokens: {x: 21}}", "ID 21 is outside it"),
         ("name: b\n  ids: [10, 20]\n  tokens: x #if y", "line 5: YAML reads #if in band 'b' as a"),
