@@ -57,6 +57,12 @@ def solve(corpus, k, queries):
     return fold(rows, tokens, [encode(query, rows) for query in queries])
 
 
+def solve_file(path):
+    header, corpus, *queries = path.read_text().splitlines()
+    k = int(header.split()[1])
+    return solve(bytes.fromhex(corpus), k, [bytes.fromhex(line) for line in queries[1::2]])
+
+
 def split(data, pattern, separators=()):
     """The pieces of a document. Separators come first, and unmatched text forms pieces too."""
     choices = "|".join(map(regex.escape, sorted(separators, key=len, reverse=True))) or "(?!)"

@@ -85,6 +85,10 @@ class Project:
     def command(self, *arguments, **options):
         return bpestage(*arguments, cwd=self.folder, env=self.env, **options)
 
+    def published(self):
+        links = (path for path in self.results.rglob("*") if path.is_symlink())
+        return {str(path.relative_to(self.results)): path.read_bytes() for path in links}
+
     def hash(self, name):
         return int((self.results / "problems" / name / "hash.txt").read_text())
 

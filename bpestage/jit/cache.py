@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.digests import digest_bytes, digest_code, digest_value
+from bpestage.errors import InputError
 from bpestage.files import user_cache_folder, write_bytes
 
 ENTRY = "bpestage_entry"
@@ -26,16 +28,16 @@ os.register_at_fork(
 )
 
 
-def load(function: Callable[..., Any], to_llvm: Callable[[], str]) -> Callable[[Any], int]:
+def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[Any], int]:
     """The function as machine code, which `to_llvm` compiles unless it is on disk."""
     with _lock:
         import llvmlite.binding as llvm
 
-        identity = [digest_code(function.__module__), _host(), CHECKS_BOUNDS]
+        identity = [digest_code(function.__module__), function.__name__, _host(), CHECKS_BOUNDS]
         name = f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
         code = _read(name)
         if code is None:
-            code = _target_machine().emit_object(llvm.parse_assembly(to_llvm()))
+            code = _target_machine().emit_object(to_llvm())
             _write(name, code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -62,13 +64,15 @@ def checked(call: Callable[[], int]) -> Callable[[], int]:
 def _host() -> tuple[str, str, str, tuple[int, ...]]:
     import llvmlite.binding as llvm
 
+    if sys.byteorder != "little" or sys.maxsize < 1 << 32:
+        raise InputError("the kernels need a 64-bit, little-endian processor")
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them on every platform.
-        features = ""
-    cpu = os.environ.get("NUMBA_CPU_NAME", llvm.get_host_cpu_name())
+        cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # A name alone would promise features that a virtual machine may hide.
+        cpu, features = "generic", ""
+    cpu = os.environ.get("NUMBA_CPU_NAME", cpu)
     features = os.environ.get("NUMBA_CPU_FEATURES", "" if cpu == "generic" else features)
     return llvm.get_process_triple(), cpu, features, llvm.llvm_version_info
 

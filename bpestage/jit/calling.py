@@ -43,17 +43,18 @@ class Kernel(Generic[Arguments]):
         words: list[int] = []
         _pack(self._kinds, args, words)
         frame = (ctypes.c_int64 * len(words))(*words)
-        call = partial(self._loaded(), ctypes.byref(frame))
+        call = partial(self.load(), ctypes.byref(frame))
         call.keep_alive = args  # type: ignore[attr-defined]
         return cache.checked(call)
 
-    def _loaded(self) -> Callable[[Any], int]:
+    def load(self) -> Callable[[Any], int]:
+        """The machine code, which is compiled if no process has saved it yet."""
         # Not a cached_property, whose lock a fork could leave held in the child.
         if self._machine_code is None:
             self._machine_code = cache.load(self._function, self._compile)
         return self._machine_code
 
-    def _compile(self) -> str:
+    def _compile(self) -> Any:
         from bpestage.jit import compiler
 
         return compiler.to_llvm(self._function, self._kinds, _inlined)
@@ -72,6 +73,6 @@ def _pack(kinds: Sequence[Any], values: Sequence[Any], words: list[int]) -> None
         else:
             dtype = get_args(kind)[1]
             fits = isinstance(value, np.ndarray) and value.dtype == dtype and value.ndim == 1
-            if not (fits and value.flags.c_contiguous):
+            if not (fits and value.flags.c_contiguous and value.flags.aligned):
                 raise TypeError(f"a kernel needs a flat array of {dtype}, not {value!r}")
             words += value.ctypes.data, len(value)

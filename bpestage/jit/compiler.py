@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, get_args
+from unittest.mock import patch
 
 import llvmlite.binding as llvm
 import numba
@@ -11,6 +12,10 @@ from numba import types
 from numba.extending import intrinsic, register_jitable
 
 from bpestage.jit import cache, lowering
+
+# Numba hands its module over as text, where a block is known only by its label. Labels spell out
+# the types of inlined functions, and the parser would take two for one if it cut them short.
+llvm.set_option("bpestage", f"-non-global-value-max-name-size={(1 << 31) - 1}")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True}
 _registered: set[Callable[..., Any]] = set()
@@ -32,31 +37,38 @@ define i64 @{entry}(i64 %frame) {{
 
 def to_llvm(
     function: Callable[..., Any], kinds: Sequence[Any], inlined: Sequence[Callable[..., Any]]
-) -> str:
+) -> llvm.ModuleRef:
     """Compile a function whose arguments come packed as `calling._pack` leaves them."""
     for callee in {function, *inlined} - _registered:
         register_jitable(forceinline=True, **_OPTIONS)(callee)
         _registered.add(callee)
     unpack = _unpacker(types.Tuple([_numba_type(kind) for kind in kinds]))
 
-    def with_result(frame: int) -> Any:
+    def packed_call(frame: int) -> Any:
         return function(*unpack(frame))
 
-    def without_result(frame: int) -> int:
+    def packed_call_without_result(frame: int) -> int:
         function(*unpack(frame))
         return 0
 
-    entry = with_result if function.__annotations__["return"] else without_result
-    compiled = numba.njit("int64(int64)", no_cfunc_wrapper=True, **_OPTIONS)(entry)
-    (signature,) = compiled.signatures
-    module = llvm.parse_assembly(compiled.inspect_llvm(signature))
-    name = compiled.overloads[signature].fndesc.mangled_name
-    c_entry = _C_ENTRY.format(name=name, entry=cache.ENTRY, failure=cache.OUT_OF_BOUNDS)
-    module.link_in(llvm.parse_assembly(c_entry))
+    entry = packed_call if function.__annotations__["return"] else packed_call_without_result
+    with patch.object(numba.config, "DISABLE_JIT", False):  # Kernels have no other way to run.
+        compiled = numba.njit("int64(int64)", no_cfunc_wrapper=True, **_OPTIONS)(entry)
+    module = _parse(compiled.inspect_llvm(compiled.signatures[0]))
+    (name,) = (each.name for each in module.functions if entry.__name__ in each.name)
+    module.link_in(
+        _parse(_C_ENTRY.format(name=name, entry=cache.ENTRY, failure=cache.OUT_OF_BOUNDS))
+    )
     for called in module.functions:
-        if called.is_declaration and called.name.lower().startswith(("numba", "nrt", "py", "_py")):
+        if called.is_declaration and not called.name.startswith("llvm."):
             raise TypeError(f"{function.__name__} needs {called.name}, which only Numba provides")
-    return str(module)
+    return module
+
+
+def _parse(text: str) -> llvm.ModuleRef:
+    module = llvm.parse_assembly(text)
+    module.verify()
+    return module
 
 
 def _numba_type(kind: Any) -> Any:

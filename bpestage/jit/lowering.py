@@ -4,15 +4,14 @@ A `Span` stands in for Numba's array type. It is a pointer and a length, with no
 negative indices, so it compiles sooner and runs faster. Integers widen to int64 as they are loaded.
 """
 
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from bpestage.jit import intrinsics
 from bpestage.jit.cache import CHECKS_BOUNDS
@@ -21,6 +20,7 @@ WORD = ir.IntType(64)
 BYTE = ir.IntType(8)
 BYTE_POINTER = BYTE.as_pointer()
 _INT32 = ir.IntType(32)
+_FALSE = ir.IntType(1)(0)
 _BLOCK = ir.VectorType(BYTE, 64)
 
 
@@ -83,13 +83,16 @@ def _lowers(function: Any, result: Any, *parameters: Any) -> Callable[[Any], Non
         Span if parameter is Span else (types.Integer, types.Boolean) for parameter in parameters
     ]
 
-    @infer_global(function)
-    class Typing(AbstractTemplate):
-        def generic(self, args: Any, _: Any) -> Any:
-            if len(args) != len(classes) or not all(map(isinstance, args, classes)):
-                return None
-            item = result or (args[0].item if args[0].is_record else types.int64)
-            return signature(item, *map(types.unliteral, args))
+    def typer(*args: Any) -> Any:
+        if len(args) != len(classes) or not all(map(isinstance, args, classes)):
+            return None
+        item = result or (args[0].item if args[0].is_record else types.int64)
+        return item(*args)
+
+    typer.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter(f"a{i}", inspect.Parameter.POSITIONAL_ONLY) for i in range(len(classes))]
+    )
+    type_callable(function)(lambda _: typer)
 
     def register(generate: Callable[[_Call], Any]) -> None:
         def lower(context: Any, builder: Any, call: Any, args: Any) -> Any:
@@ -137,7 +140,7 @@ def _shift_right(call: _Call) -> Any:
 
 @_lowers(intrinsics.trailing_zeros, types.int64, int)
 def _trailing_zeros(call: _Call) -> Any:
-    return call.builder.cttz(call.args[0], cgutils.false_bit)
+    return call.builder.cttz(call.args[0], _FALSE)
 
 
 @_lowers(intrinsics.count_ones, types.int64, int)
@@ -153,7 +156,7 @@ def _reverse_bits(call: _Call) -> Any:
 @_lowers(intrinsics.prefetch, types.none, Span, int)
 def _prefetch(call: _Call) -> None:
     kind = ir.FunctionType(ir.VoidType(), [BYTE_POINTER, _INT32, _INT32, _INT32])
-    function = cgutils.get_or_insert_function(call.builder.module, kind, "llvm.prefetch.p0")
+    function = call.builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
     address = call.builder.bitcast(call.item(checked=False), BYTE_POINTER)
     for_reading, all_levels, of_data = _INT32(0), _INT32(3), _INT32(1)
     call.builder.call(function, [address, for_reading, all_levels, of_data])
@@ -180,15 +183,14 @@ def _bytes_between(call: _Call) -> Any:
 @_lowers(intrinsics.copy_bytes, types.none, Span, int, Span, int, int)
 def _copy_bytes(call: _Call) -> None:
     _, to, _, start, size = call.args
-    cgutils.raw_memcpy(
-        call.builder, call.address(0, to, size), call.address(2, start, size), size, 1
-    )
+    copy = call.builder.module.declare_intrinsic("llvm.memcpy", [BYTE_POINTER, BYTE_POINTER, WORD])
+    call.builder.call(copy, [call.address(0, to, size), call.address(2, start, size), size, _FALSE])
 
 
 @_lowers(intrinsics.likely, types.boolean, int)
 def _likely(call: _Call) -> Any:
-    function = cgutils.get_or_insert_function(
-        call.builder.module, ir.FunctionType(WORD, [WORD, WORD]), "llvm.expect.i64"
+    function = call.builder.module.declare_intrinsic(
+        "llvm.expect.i64", fnty=ir.FunctionType(WORD, [WORD, WORD])
     )
     return call.builder.icmp_signed(
         "!=", call.builder.call(function, [call.args[0], WORD(1)]), WORD(0)

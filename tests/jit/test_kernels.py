@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bpestage.arrays import Bytes, Int64s
-from bpestage.jit import inline, intrinsics, kernel
+from bpestage.jit import compiler, inline, intrinsics, kernel
 from tests.support import ROOT, bpestage
 
 ONE_BYTE = b"1 5 1\n61\n1\n61\n"
@@ -43,7 +43,23 @@ def test_intrinsics_do_what_their_python_bodies_say(own_cache):
         assert fast.tolist() == slow.tolist()
 
 
-@pytest.mark.parametrize("wrong", [np.zeros(9, np.int32), np.zeros(18, np.int64)[::2], [0] * 9])
+def test_blocks_whose_long_labels_differ_only_at_the_end_stay_apart():
+    labels = ["x" * 5000 + ending for ending in ("", ".1")]
+    text = "define void @f() {{\nbr label %{0}\n{0}:\nbr label %{1}\n{1}:\nret void\n}}"
+    blocks = compiler._parse(text.format(*labels)).get_function("f").blocks
+    assert [block.name for block in blocks] == ["", *labels]
+
+
+def test_kernels_compile_where_numbas_jit_is_disabled(tmp_path):
+    script = "import bpestage.bpe.fold as f, numpy; print(f._fold(0, 1, numpy.zeros(0, 'i4')))"
+    env = os.environ | {"NUMBA_DISABLE_JIT": "1", "BPESTAGE_CACHE": str(tmp_path)}
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=env)) == 0x100000001B3
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [np.zeros(9, "i4"), np.zeros(18, "i8")[::2], [0] * 9, np.zeros(73, "u1")[1:].view("i8")],
+)
 def test_a_wrong_array_never_reaches_machine_code(wrong):
     with pytest.raises(TypeError, match="flat array of int64"):
         kernel(use_each_intrinsic)(0, 0, np.zeros(96, np.uint8), wrong)

@@ -8,11 +8,6 @@ import zipfile
 from tests.support import ROOT, Project, problem_text
 
 
-def results_of(project):
-    links = (path for path in project.results.rglob("*") if path.is_symlink())
-    return {str(path.relative_to(project.results)): path.read_bytes() for path in links}
-
-
 def test_init_and_run_from_a_read_only_wheel(project, tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     subprocess.run(
@@ -97,7 +92,7 @@ def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path):
         "--max-status-checks-per-second",
         100,
     )
-    assert results_of(remote) == results_of(local)
+    assert remote.published() == local.published()
     imported = (remote.folder / "remote.log").read_text()
     assert "bpestage.plan.rules" in imported
     assert "bpestage.plan.shards" not in imported
