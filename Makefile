@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := tests/bpe tests/split tests/longest_match tests/design
+KERNEL_TESTS := $(addprefix tests/,bpe problems split counts tokenizer longest_match design)
 
 .PHONY: run test lint bench
 

@@ -6,7 +6,7 @@ import statistics
 
 import bpestage
 from benchmarks.measure import corpus
-from bpestage.inputs.paths import find_files
+from bpestage.corpus.paths import find_files
 from bpestage.inputs.splits import PATTERNS, Split
 
 HELD_OUT_LIBRARIES = ["eigen3", "thrust", "cub"]

@@ -23,8 +23,8 @@ from benchmarks.measure import (
     side_by_side,
     workflow,
 )
+from bpestage.corpus.paths import find_files
 from bpestage.inputs.layout_yaml import read_layout
-from bpestage.inputs.paths import find_files
 
 HELD_OUT = ["boost/asio", "boost/geometry", "boost/graph", "thrust"]
 

@@ -26,8 +26,8 @@ from benchmarks.measure import (
     workflow,
 )
 from bpestage.arrays import Ragged, as_bytes
-from bpestage.bpe import exact
-from bpestage.inputs.problem import Problem, read_problem
+from bpestage.problems import exact
+from bpestage.problems.problem_file import Problem, read_problem
 
 SOLVER = DATA / "exact_bpe"
 PROBLEMS = DATA / "problems"

@@ -25,7 +25,7 @@ from benchmarks.measure import (
     side_by_side,
     workflow,
 )
-from bpestage.inputs.paths import find_files
+from bpestage.corpus.paths import find_files
 
 COPIES = 10
 SETTLE_SECONDS = 2.1  # Younger files are digested again on each run.

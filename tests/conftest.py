@@ -28,4 +28,4 @@ def model_folder(model, tmp_path_factory):
 @pytest.fixture
 def tiny_batches(monkeypatch):
     """Puts the edges of batches into small documents."""
-    monkeypatch.setattr("bpestage.split.batches.BATCH_BYTES", 300)
+    monkeypatch.setattr("bpestage.corpus.batches.BATCH_BYTES", 300)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from bpestage.arrays import Array, Ragged, offsets_of
-from bpestage.bpe.decoder import Decoder
-from bpestage.bpe.encoder import Encoder
 from bpestage.bpe.merges import Merges
-from bpestage.bpe.vocabulary import Vocabulary
+from bpestage.corpus.batches import batches_of
+from bpestage.corpus.driving import encode_all
 from bpestage.errors import InputError, InputTypeError, excerpt
+from bpestage.exchange.model_folder import LOCKED_LAYOUT, read_model, save_model
 from bpestage.files import PathLike
 from bpestage.formats import manifest
-from bpestage.formats.model import LOCKED_LAYOUT, read_model, save_model
 from bpestage.inputs.splits import Split
 from bpestage.inputs.text import utf8
 from bpestage.parallel import thread_count
-from bpestage.split.batches import batches_of
-from bpestage.split.driving import encode_all
+from bpestage.tokenizer.decoder import Decoder
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 class BPE:

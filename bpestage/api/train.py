@@ -6,26 +6,25 @@ from pathlib import Path
 
 from bpestage import progress
 from bpestage.api.model import BPE, load
+from bpestage.corpus.batches import batches_of
+from bpestage.corpus.driving import feed
+from bpestage.corpus.paths import Paths, as_list, find_files
+from bpestage.corpus.reader import Reader
+from bpestage.corpus.sources import describe_corpus
+from bpestage.counts.counter import Counts
+from bpestage.counts.counting import Counting, Sample
 from bpestage.design.census import TokenTally
 from bpestage.design.verdicts import lock
 from bpestage.digests import Hasher
 from bpestage.errors import InputError
 from bpestage.files import PathLike
-from bpestage.formats.sources import Reader
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB
-from bpestage.inputs.corpus import describe_corpus
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import layout_text, read_layout
-from bpestage.inputs.paths import Paths, as_list, find_files
-from bpestage.inputs.recipe import Recipe
+from bpestage.inputs.recipe import Outline, Recipe
 from bpestage.inputs.text import utf8
-from bpestage.inputs.tokenizer_json import Outline
 from bpestage.parallel import thread_count
-from bpestage.split.batches import batches_of
-from bpestage.split.counter import Counts
-from bpestage.split.counting import Counting, Sample
-from bpestage.split.driving import feed
-from bpestage.training import grow
+from bpestage.training.phases import grow
 
 Texts = Iterable[str | bytes]
 

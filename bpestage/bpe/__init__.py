@@ -1,1 +1,1 @@
-"""Byte-pair encoding: the merge engine, vocabularies and the piece encoder."""
+"""Byte-pair encoding itself: learning merges, and applying them to one piece."""

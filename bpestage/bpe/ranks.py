@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s, as_bytes, offsets_of, power_of_two
-from bpestage.bpe.vocabulary import Vocabulary
+from bpestage.bpe.merges import Merges
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import shift_right, wrapping_multiply
 
@@ -30,10 +30,9 @@ class Ranks(NamedTuple):
     tokens: Int32s  # By rank.
 
 
-def build_ranks(vocabulary: Vocabulary) -> Ranks:
-    merges = vocabulary.merges
-    firsts = as_bytes(bytes([token[0] for token in vocabulary.tokens]))
-    lasts = as_bytes(bytes([token[-1] for token in vocabulary.tokens]))
+def build_ranks(tokens: list[bytes], byte_ids: Int32s, merges: Merges) -> Ranks:
+    firsts = as_bytes(bytes([token[0] for token in tokens]))
+    lasts = as_bytes(bytes([token[-1] for token in tokens]))
     seams = np.zeros((256, 256), np.uint8)
     seams[lasts[merges.left], firsts[merges.right]] = 1
 
@@ -50,9 +49,7 @@ def build_ranks(vocabulary: Vocabulary) -> Ranks:
         size += size // 4 + 16
         salts, entries = np.zeros(n_buckets, np.uint8), np.full(size, _EMPTY, np.int64)
         byte_ranks = np.empty(1 << 16, np.int32)
-        ranks = Ranks(
-            vocabulary.byte_ids, byte_ranks, seams.ravel(), salts, shift, entries, merges.token
-        )
+        ranks = Ranks(byte_ids, byte_ranks, seams.ravel(), salts, shift, entries, merges.token)
         if _fill(ranks, words, offsets_of(sizes), np.argsort(-sizes)):
             return ranks
 

@@ -42,10 +42,10 @@ def encode(arguments: Namespace) -> None:
         raise InputError(f"{output}: the name must end in .parquet or .bin")
 
     from bpestage import progress
+    from bpestage.corpus.paths import find_files
+    from bpestage.datasets.encoding import DatasetEncoder
+    from bpestage.exchange.model_folder import read_model
     from bpestage.files import replacing
-    from bpestage.formats.datasets import DatasetEncoder
-    from bpestage.formats.model import read_model
-    from bpestage.inputs.paths import find_files
     from bpestage.parallel import thread_count
 
     encoder = DatasetEncoder.of_bpe(
@@ -67,9 +67,9 @@ def encode(arguments: Namespace) -> None:
 
 def decode(arguments: Namespace) -> None:
     """Print the bytes that IDs spell."""
-    from bpestage.bpe.decoder import Decoder
-    from bpestage.formats.id_files import read_ids
-    from bpestage.formats.model import read_model
+    from bpestage.datasets.id_files import read_ids
+    from bpestage.exchange.model_folder import read_model
+    from bpestage.tokenizer.decoder import Decoder
 
     vocabulary = read_model(arguments.model)
     decoder = Decoder(vocabulary.tokens)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bpestage.cli.arguments import Commands, add_command, add_threads, count
 from bpestage.errors import InputError
-from bpestage.inputs.problem import MAX_BYTES, MAX_MERGES, Problem, read_problem
 from bpestage.inputs.text import STANDARD_INPUT
+from bpestage.problems.problem_file import MAX_BYTES, MAX_MERGES, Problem, read_problem
 
 
 def add_commands(commands: Commands) -> None:
@@ -29,8 +29,8 @@ def solve(arguments: Namespace) -> None:
     threads, problem = thread_count(arguments.threads), read_problem(arguments.file)
 
     from bpestage.arrays import Ragged, as_bytes
-    from bpestage.bpe import exact
-    from bpestage.bpe.fold import fold
+    from bpestage.problems import exact
+    from bpestage.problems.fold import fold
 
     merges, tokens = exact.train(as_bytes(problem.corpus), problem.max_merges)
     print(fold(merges, tokens, exact.encode(Ragged.of_bytes(problem.queries), merges, threads)))
@@ -51,7 +51,7 @@ def pack(arguments: Namespace) -> None:
 
 def words(arguments: Namespace) -> None:
     """Print the tokens that word BPE leaves in a text."""
-    from bpestage.bpe.words import merge_words
-    from bpestage.inputs.words import read_words
+    from bpestage.problems.words import merge_words
+    from bpestage.problems.words_file import read_words
 
     print(" ".join(merge_words(*read_words(arguments.file)).remaining))

@@ -6,10 +6,10 @@ import numpy as np
 
 from bpestage.bpe.merges import N_BYTES
 from bpestage.display import preview, printable
+from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.outline import is_token_list, read_definition
+from bpestage.exchange.token_lists import read_token_list
 from bpestage.formats import manifest, parquet
-from bpestage.formats.model import read_model
-from bpestage.formats.token_lists import read_token_list
-from bpestage.inputs.tokenizer_json import is_token_list, read_definition
 
 
 def of_problem(path: Path) -> dict[int, str]:

@@ -53,8 +53,8 @@ def add_commands(commands: Commands) -> None:
 def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
+    from bpestage.exchange.model_folder import earlier_files
     from bpestage.formats.manifest import read_manifest
-    from bpestage.formats.model import earlier_files
 
     options = {key: value for key, value in vars(arguments).items() if key != "command"}
     folder = options.pop("output")

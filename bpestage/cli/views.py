@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.bpe.vocabulary import id_type
 from bpestage.cli import token_texts
+from bpestage.datasets import megatron
 from bpestage.display import printable
-from bpestage.formats import manifest, megatron, parquet
+from bpestage.formats import manifest, parquet
+from bpestage.tokenizer.vocabulary import id_type
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end.
 

@@ -63,8 +63,8 @@ def init(_: Namespace) -> None:
 
 def gc(arguments: Namespace) -> None:
     """Free the store entries that no result uses."""
-    from bpestage.plan.garbage import collect_garbage
-    from bpestage.plan.store import Store
+    from bpestage.store.garbage import collect_garbage
+    from bpestage.store.store import Store
 
     garbage = collect_garbage(Store(arguments.results), dry_run=arguments.dry_run)
     if arguments.dry_run:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from bpestage.counts.counter import Counts
 from bpestage.design.census import Figures
 from bpestage.design.identifiers import commonest, identifiers_in, namespaces_in, stems_in
 from bpestage.design.verdicts import GENERIC, shape_of, verdict_on
 from bpestage.design.whitespace import describe_whitespace
 from bpestage.inputs.layout import Layout
-from bpestage.split.counter import Counts
 
 _LISTED = 30
 _CANDIDATES = 2000  # Suggestions come from this many of the commonest identifiers.

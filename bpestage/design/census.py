@@ -6,6 +6,11 @@ from typing import Any
 import numpy as np
 
 from bpestage.arrays import Array, Bytes, Int32s, Int64s, Scratch
+from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.counts import piece_table as pt
+from bpestage.counts.counter import Counts, table_of
+from bpestage.counts.counting import Counting, Sample
+from bpestage.counts.piece_table import BLOCK, HIGH, VALUE, PieceTable
 from bpestage.design.comments import Lexer, comment_cuts
 from bpestage.design.whitespace import empty_tallies, tally_whitespace
 from bpestage.errors import InputError
@@ -13,11 +18,6 @@ from bpestage.inputs.budget import Budget
 from bpestage.inputs.splits import Split
 from bpestage.jit import kernel
 from bpestage.parallel import Pool, ordered_map
-from bpestage.split import piece_table as pt
-from bpestage.split.batches import Batch, PendingBatch
-from bpestage.split.counter import Counts, table_of
-from bpestage.split.counting import Counting, Sample
-from bpestage.split.piece_table import BLOCK, HIGH, VALUE, PieceTable
 from bpestage.split.splitter import Splitter
 
 Figures = dict[str, Any]  # Numbers and lists of numbers, as JSON holds them.

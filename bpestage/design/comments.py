@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 
 from bpestage.arrays import Array, Bytes, Int64s, Scratch
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import trailing_zeros, wrapping_add
-from bpestage.split.batches import Batch
 from bpestage.split.by_mask import between
 from bpestage.split.characters import (
     APOSTROPHE,
@@ -18,7 +18,6 @@ from bpestage.split.characters import (
     WORD,
     class_table,
 )
-from bpestage.split.cuts import Cuts
 
 _CODE, _LINE_COMMENT, _BLOCK_COMMENT, _STRING, _CHARACTER, _RAW_STRING = range(6)
 _SLASH, _STAR, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b'/*"\\()'

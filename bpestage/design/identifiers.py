@@ -3,9 +3,9 @@
 import numpy as np
 
 from bpestage.arrays import Bytes, Int64s, Ragged, reserve
+from bpestage.counts.counter import Counter, Counts
 from bpestage.jit import inline, kernel
 from bpestage.split.characters import COLON, NUMBER, WORD, character, class_table, run_end
-from bpestage.split.counter import Counter, Counts
 from bpestage.split.splitter import Pieces
 
 _IDENTIFIERS, _NAMESPACES, _STEMS = range(3)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bpestage.arrays import Bytes, Int64s
+from bpestage.corpus.batches import Batch
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import count_ones, trailing_zeros, wrapping_add
-from bpestage.split.batches import Batch
 from bpestage.split.by_mask import between
 from bpestage.split.characters import CARRIAGE_RETURN, LINE_FEED, SPACE
 

@@ -1,1 +1,1 @@
-"""Readers and writers: problems, corpora, Parquet artifacts and other tools' files."""
+"""What all of our own artifacts share: Parquet, manifests and versions."""

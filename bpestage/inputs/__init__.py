@@ -1,1 +1,1 @@
-"""What users write by hand, read in plain Python so that planning can use it too."""
+"""Typed settings, read in plain Python so that planning can use them too."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB, Budget
@@ -10,9 +10,16 @@ from bpestage.inputs.layout import Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
 from bpestage.inputs.splits import DEFAULT, Split
 from bpestage.inputs.text import is_text, is_whole
-from bpestage.inputs.tokenizer_json import Outline
 
 TIES = ("bytes", "huggingface")
+
+
+class Outline(NamedTuple):
+    """What planning needs of a stored tokenizer."""
+
+    split: Split
+    specials: list[str]
+    size: int
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""From config to jobs and store paths. Rules import this, so it loads no heavy library."""
+"""From a config to jobs. Rules import this, so it loads no heavy library."""

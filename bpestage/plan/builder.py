@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bpestage.inputs.paths import Paths, as_list
-from bpestage.plan import links
-from bpestage.plan.job import Job
-from bpestage.plan.memo import Memo
+from bpestage.corpus.paths import Paths, as_list
 from bpestage.plan.shards import Shard, find_shards
-from bpestage.plan.store import Store
+from bpestage.store import links
+from bpestage.store.job import Job
+from bpestage.store.memo import Memo
+from bpestage.store.store import Store
 
 
 class Plan:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bpestage.corpus.sources import describe_corpus
 from bpestage.errors import naming
-from bpestage.inputs.corpus import describe_corpus
-from bpestage.inputs.tokenizer_json import is_token_list, read_definition
+from bpestage.exchange.outline import is_token_list, read_definition
 from bpestage.plan.builder import Plan
-from bpestage.plan.job import Job
 from bpestage.plan.names import check_name
 from bpestage.plan.tokenizers import Tokenizers
+from bpestage.store.job import Job
 from bpestage.version import VERSION
 
 _FLAT_FILES = {

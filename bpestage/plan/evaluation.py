@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from bpestage.inputs.corpus import Source
+from bpestage.corpus.sources import Source
 from bpestage.plan.builder import Plan
-from bpestage.plan.job import Job
 from bpestage.plan.shards import Shard, find_sources
+from bpestage.store.job import Job
 
 DEFAULT_EVALUATION_BYTES = 1 << 23
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bpestage.digests import digest_code
+from bpestage.exchange.outline import read_outline, tokenizer_files
+from bpestage.inputs.recipe import Outline
 from bpestage.inputs.splits import Split
-from bpestage.inputs.tokenizer_json import Outline, read_outline, tokenizer_files
 from bpestage.plan.builder import Plan
-from bpestage.plan.job import Job
+from bpestage.store.job import Job
 
 
 class Model(NamedTuple):

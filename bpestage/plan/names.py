@@ -2,8 +2,8 @@
 
 import re
 
+from bpestage.corpus.paths import Paths, find_files
 from bpestage.errors import InputError, excerpt
-from bpestage.inputs.paths import Paths, find_files
 
 # Braces would be Snakemake wildcards, and the rest could leave the results folder.
 _UNFIT_NAME = re.compile(r"^\.|^$|[/\\{}\x00-\x1f\ud800-\udfff]")

@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
+from bpestage.corpus.paths import Paths
 from bpestage.digests import digest_code
 from bpestage.errors import InputError
-from bpestage.inputs.paths import Paths
-from bpestage.inputs.problem import read_problem
 from bpestage.plan.builder import Plan
-from bpestage.plan.job import Job
 from bpestage.plan.names import files_by_stem
+from bpestage.problems.problem_file import read_problem
+from bpestage.store.job import Job
 
 
 def plan_problems(plan: Plan, paths: Paths) -> None:

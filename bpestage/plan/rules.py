@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.errors import InputError, describe
-from bpestage.plan import links
-from bpestage.plan.job import Job
-from bpestage.plan.store import Store
+from bpestage.store import links
+from bpestage.store.job import Job
+from bpestage.store.store import Store
 
 
 class Rules:

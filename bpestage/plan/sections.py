@@ -5,11 +5,11 @@ from typing import Any
 
 from bpestage.plan.builder import Plan
 from bpestage.plan.datasets import plan_datasets
-from bpestage.plan.job import Job
 from bpestage.plan.problems import plan_problems
-from bpestage.plan.store import Store
 from bpestage.plan.tokenizers import Tokenizers
 from bpestage.plan.words import plan_words
+from bpestage.store.job import Job
+from bpestage.store.store import Store
 
 
 def plan_config(config: Mapping[str, Any], store: Store) -> list[Job]:

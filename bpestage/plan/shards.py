@@ -8,10 +8,10 @@ from typing import Any
 
 import xxhash
 
+from bpestage.corpus.paths import Paths, as_list, find_files
+from bpestage.corpus.sources import PARQUET, Source, format_of
 from bpestage.digests import digest_bytes, digest_file
-from bpestage.inputs.corpus import PARQUET, Source, format_of
-from bpestage.inputs.paths import Paths, as_list, find_files
-from bpestage.plan.memo import Memo
+from bpestage.store.memo import Memo
 
 DEFAULT_SHARD_BYTES = 1 << 28
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from bpestage.corpus.paths import as_list
 from bpestage.errors import InputError, naming
-from bpestage.inputs.paths import as_list
 from bpestage.plan.builder import Plan
 from bpestage.plan.evaluation import Evaluation
 from bpestage.plan.models import Model, import_model

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from bpestage.inputs.corpus import describe_corpus
+from bpestage.corpus.sources import describe_corpus
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
-from bpestage.inputs.recipe import Recipe
+from bpestage.inputs.recipe import Outline, Recipe
 from bpestage.inputs.splits import Split
-from bpestage.inputs.tokenizer_json import Outline
 from bpestage.plan.builder import Plan
 from bpestage.plan.evaluation import Plain
-from bpestage.plan.job import Job
 from bpestage.plan.models import Model, regex_identity
+from bpestage.store.job import Job
 from bpestage.version import VERSION
 
 Entry = Mapping[str, Any]

@@ -1,12 +1,12 @@
 """The jobs of the `words` section."""
 
+from bpestage.corpus.paths import Paths
 from bpestage.digests import digest_code
 from bpestage.errors import InputError
-from bpestage.inputs.paths import Paths
-from bpestage.inputs.words import read_words
 from bpestage.plan.builder import Plan
-from bpestage.plan.job import Job
 from bpestage.plan.names import files_by_stem
+from bpestage.problems.words_file import read_words
+from bpestage.store.job import Job
 
 
 def plan_words(plan: Plan, paths: Paths) -> None:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bpestage.arrays import Array, Ragged, offsets_of
-from bpestage.bpe.encoder import Encoder
-from bpestage.bpe.vocabulary import BYTE, FIXED, RESERVED, Vocabulary
+from bpestage.corpus.batches import Batch
 from bpestage.parallel import ordered_map
 from bpestage.report import ngram
 from bpestage.report.text import Text, pieces_of
-from bpestage.split.batches import Batch
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.vocabulary import BYTE, FIXED, RESERVED, Vocabulary
 
 CONTEXTS = (4096, 16384, 65536)
 

@@ -7,8 +7,7 @@ import numpy as np
 import xxhash
 
 from bpestage.arrays import Array, Ragged
-from bpestage.split.batches import Batch, PendingBatch
-from bpestage.split.cuts import Cuts
+from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 
 
 def sample_cuts() -> Cuts:

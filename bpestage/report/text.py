@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bpestage.arrays import Array
+from bpestage.corpus.batches import Batch
+from bpestage.counts.counter import Counts
+from bpestage.counts.counting import Counting, Sample
 from bpestage.design.comments import Lexer
 from bpestage.design.identifiers import commonest, identifiers_in
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.splits import Split
-from bpestage.split.batches import Batch
-from bpestage.split.counter import Counts
-from bpestage.split.counting import Counting, Sample
 
 _NUMBER = re.compile(rb"\d(?<!\w\d)\w*(?:[.']\d\w*)*")
 _IDENTIFIERS = 3000

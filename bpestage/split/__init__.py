@@ -1,1 +1,1 @@
-"""From text to pieces, and counting them."""
+"""From text to pieces."""

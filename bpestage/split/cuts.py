@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Ragged
+from bpestage.arrays import Ragged
+from bpestage.corpus.batches import Cuts
 from bpestage.split.characters import (
     COLON,
     DOT,
@@ -16,8 +17,6 @@ from bpestage.split.characters import (
     WHITESPACE,
     class_table,
 )
-
-Cuts = Array  # cuts[a, b] says that a document can be cut between the bytes a and b.
 
 _CJK_LEADS = slice(0xE4, 0xEE)  # First bytes of Chinese, Japanese and Korean, and of no whitespace.
 
@@ -53,15 +52,3 @@ def cuts_outside(strings: Sequence[bytes]) -> Cuts:
     cuts = np.ones((256, 256), bool)
     cuts[rows.values[at - 1], rows.values[at]] = False
     return cuts
-
-
-def last_cut(text: Bytes, cuts: Cuts) -> int:
-    """The last place where the text can be cut, or 0."""
-    stop, size = len(text), 256
-    while stop > 1 and (size == 256 or cuts.any()):
-        start = max(stop - size, 0)
-        found = np.flatnonzero(cuts[text[start : stop - 1], text[start + 1 : stop]])
-        if len(found):
-            return start + int(found[-1]) + 1
-        stop, size = start + 1, 1 << 16
-    return 0

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, Scratch, offsets_of
+from bpestage.corpus.batches import Cuts
 from bpestage.inputs.splits import REGEX, Split
 from bpestage.split import scan
 from bpestage.split.characters import class_table
-from bpestage.split.cuts import Cuts, cuts_of_pattern, cuts_outside
+from bpestage.split.cuts import cuts_of_pattern, cuts_outside
 from bpestage.split.literals import build_literals
 
 

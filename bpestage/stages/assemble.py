@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bpestage.datasets import megatron
 from bpestage.errors import InputError
 from bpestage.files import read_json
-from bpestage.formats import manifest, megatron
+from bpestage.formats import manifest
 from bpestage.stages.runner import Stage, main
 
 

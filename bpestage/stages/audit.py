@@ -1,15 +1,15 @@
 """Give the corpus its figures, and each proposed token its verdict."""
 
+from bpestage.counts.counting import add_up
+from bpestage.counts.table import read_counts
 from bpestage.design.audit import audit
+from bpestage.design.audit_table import write_audit
 from bpestage.design.census import add_figures
 from bpestage.files import read_json, write_json
 from bpestage.formats import parquet
-from bpestage.formats.audit import write_audit
-from bpestage.formats.counts import read_counts
 from bpestage.formats.versions import stamped
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout import Layout
-from bpestage.split.counting import add_up
 from bpestage.stages.runner import Stage, main
 
 

@@ -1,9 +1,9 @@
 """Gather the audit's figures from one shard."""
 
+from bpestage.corpus.reader import Reader
+from bpestage.counts.table import write_counts
 from bpestage.design.census import Census
 from bpestage.files import write_json
-from bpestage.formats.counts import write_counts
-from bpestage.formats.sources import Reader
 from bpestage.inputs.budget import Budget
 from bpestage.stages.runner import Stage, main
 

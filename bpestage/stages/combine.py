@@ -1,8 +1,8 @@
 """Add up the shards' counts."""
 
-from bpestage.formats.counts import read_counts, write_counts
+from bpestage.counts.counting import add_up
+from bpestage.counts.table import read_counts, write_counts
 from bpestage.inputs.budget import Budget
-from bpestage.split.counting import add_up
 from bpestage.stages.runner import Stage, main
 
 

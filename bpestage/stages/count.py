@@ -1,11 +1,11 @@
 """Count the pieces of one shard."""
 
-from bpestage.formats.counts import write_counts
-from bpestage.formats.sources import Reader
+from bpestage.corpus.driving import feed
+from bpestage.corpus.reader import Reader
+from bpestage.counts.counting import Counting, Sample
+from bpestage.counts.table import write_counts
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.splits import Split
-from bpestage.split.counting import Counting, Sample
-from bpestage.split.driving import feed
 from bpestage.stages.runner import Stage, main
 
 

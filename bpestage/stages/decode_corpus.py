@@ -1,6 +1,6 @@
 """A problem's corpus, from hex to raw bytes."""
 
-from bpestage.inputs.problem import read_problem
+from bpestage.problems.problem_file import read_problem
 from bpestage.stages.runner import Stage, check_unchanged, main
 
 

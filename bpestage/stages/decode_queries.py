@@ -1,7 +1,7 @@
 """A problem's queries, from hex to a table of raw bytes."""
 
-from bpestage.formats.tokens import write_queries
-from bpestage.inputs.problem import read_problem
+from bpestage.problems.problem_file import read_problem
+from bpestage.problems.tables import write_queries
 from bpestage.stages.runner import Stage, check_unchanged, main
 
 

@@ -1,8 +1,8 @@
 """Encode a problem's queries with its merges."""
 
-from bpestage.bpe import exact
 from bpestage.formats.merges import read_problem_merges
-from bpestage.formats.tokens import read_queries, write_query_tokens
+from bpestage.problems import exact
+from bpestage.problems.tables import read_queries, write_query_tokens
 from bpestage.stages.runner import Stage, main
 
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.digests import digest_file
+from bpestage.exchange.token_lists import read_token_list
 from bpestage.files import write_json
-from bpestage.formats.datasets import DatasetEncoder
 from bpestage.formats.manifest import file_digest
-from bpestage.formats.token_lists import read_token_list
-from bpestage.formats.vocabulary import read_vocabulary
 from bpestage.stages.runner import Stage, check_unchanged, main
+from bpestage.tokenizer.tables import read_vocabulary
 
 
 def run(stage: Stage) -> None:

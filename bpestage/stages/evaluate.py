@@ -1,11 +1,11 @@
 """Measure a tokenizer beside plain BPE and those it is compared with."""
 
 from bpestage.files import write_json
-from bpestage.formats.samples import read_sample
 from bpestage.formats.versions import stamped
-from bpestage.formats.vocabulary import read_vocabulary
 from bpestage.report.evaluation import Contender, evaluate
+from bpestage.report.samples import read_sample
 from bpestage.stages.runner import Stage, main
+from bpestage.tokenizer.tables import read_vocabulary
 
 
 def run(stage: Stage) -> None:

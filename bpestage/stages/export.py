@@ -1,8 +1,8 @@
 """Write one size of a trained tokenizer as a model folder."""
 
-from bpestage.formats.model import write_model
-from bpestage.formats.vocabulary import read_vocabulary
+from bpestage.exchange.model_folder import write_model
 from bpestage.stages.runner import Stage, main
+from bpestage.tokenizer.tables import read_vocabulary
 
 
 def run(stage: Stage) -> None:

@@ -1,8 +1,8 @@
 """Fold a problem's stored artifacts into its hash."""
 
-from bpestage.bpe.fold import fold
 from bpestage.formats.merges import read_problem_merges
-from bpestage.formats.tokens import read_corpus_tokens, read_query_tokens
+from bpestage.problems.fold import fold
+from bpestage.problems.tables import read_corpus_tokens, read_query_tokens
 from bpestage.stages.runner import Stage, main
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from bpestage.digests import digest_file
-from bpestage.formats.model import read_model
-from bpestage.formats.vocabulary import write_vocabulary
+from bpestage.exchange.model_folder import read_model
 from bpestage.stages.runner import Stage, check_unchanged, main
+from bpestage.tokenizer.tables import write_vocabulary
 
 
 def run(stage: Stage) -> None:

@@ -1,13 +1,13 @@
 """Learn a tokenizer's merges from its counts."""
 
-from bpestage.bpe.vocabulary import Vocabulary
-from bpestage.formats.counts import read_counts
-from bpestage.formats.vocabulary import read_vocabulary, write_vocabulary
+from bpestage.counts.table import read_counts
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.stages.runner import Stage, main
-from bpestage.training import grow
+from bpestage.tokenizer.tables import read_vocabulary, write_vocabulary
+from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.phases import grow
 
 
 def run(stage: Stage) -> None:

@@ -1,9 +1,9 @@
 """Word BPE on one file."""
 
-from bpestage.bpe.words import merge_words
 from bpestage.display import preview
 from bpestage.formats.merges import write_merges
-from bpestage.inputs.words import read_words
+from bpestage.problems.words import merge_words
+from bpestage.problems.words_file import read_words
 from bpestage.stages.runner import Stage, check_unchanged, main
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bpestage.corpus.sources import Source
 from bpestage.errors import InputError, describe
-from bpestage.inputs.corpus import Source
-from bpestage.plan.job import Job
-from bpestage.plan.store import Store
+from bpestage.store.job import Job
+from bpestage.store.store import Store
 
 
 @dataclass(frozen=True)

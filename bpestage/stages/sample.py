@@ -1,7 +1,7 @@
 """Draw the documents that a tokenizer is evaluated on."""
 
-from bpestage.formats.samples import write_sample
-from bpestage.formats.sources import Reader
+from bpestage.corpus.reader import Reader
+from bpestage.report.samples import write_sample
 from bpestage.report.sampling import draw, sample_cuts
 from bpestage.stages.runner import Stage, main
 

@@ -1,9 +1,9 @@
 """Learn a problem's merges."""
 
 from bpestage.arrays import as_bytes
-from bpestage.bpe import exact
 from bpestage.formats.merges import previews, write_merges
-from bpestage.formats.tokens import write_corpus_tokens
+from bpestage.problems import exact
+from bpestage.problems.tables import write_corpus_tokens
 from bpestage.stages.runner import Stage, main
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks import make_problems
 from bpestage.arrays import Ragged, as_bytes, offsets_of
-from bpestage.bpe import exact
 from bpestage.bpe.engine import Engine
-from bpestage.bpe.fold import fold
 from bpestage.bpe.merges import Merges
+from bpestage.problems import exact
+from bpestage.problems.fold import fold
 from tests import literal
 from tests.support import DATA, runs_of
 

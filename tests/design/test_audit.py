@@ -7,12 +7,12 @@ import pytest
 import regex
 
 from bpestage.arrays import Ragged
+from bpestage.corpus.batches import Batch, batches_of
 from bpestage.design.audit import audit
 from bpestage.design.census import Census
 from bpestage.design.comments import Lexer
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout_yaml import read_layout
-from bpestage.split.batches import Batch, batches_of
 from tests import literal
 from tests.support import ROOT
 

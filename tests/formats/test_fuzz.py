@@ -16,11 +16,11 @@ import pytest
 import bpestage
 from bpestage.cli.views import view
 from bpestage.errors import InputError
+from bpestage.exchange.outline import read_outline
 from bpestage.formats.manifest import differences, read_manifest
 from bpestage.inputs.layout_yaml import read_layout
-from bpestage.inputs.problem import read_problem
-from bpestage.inputs.tokenizer_json import read_outline
-from bpestage.inputs.words import read_words
+from bpestage.problems.problem_file import read_problem
+from bpestage.problems.words_file import read_words
 from tests.support import BPESTAGE, DATA, ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::bpestage.errors.InputWarning")

@@ -8,12 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import bpestage
-from bpestage.bpe.fold import fold
 from bpestage.cli.views import view
-from bpestage.formats import manifest, tokens
-from bpestage.formats.id_files import read_ids
+from bpestage.datasets.id_files import read_ids
+from bpestage.formats import manifest
 from bpestage.formats.merges import read_problem_merges
 from bpestage.inputs.layout_yaml import read_layout
+from bpestage.problems import tables as tokens
+from bpestage.problems.fold import fold
 from tests.support import DATA
 
 STORED = DATA / "format-1"

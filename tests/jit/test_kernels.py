@@ -51,7 +51,7 @@ def test_blocks_whose_long_labels_differ_only_at_the_end_stay_apart():
 
 
 def test_kernels_compile_where_numbas_jit_is_disabled(tmp_path):
-    script = "import bpestage.bpe.fold as f, numpy; print(f._fold(0, 1, numpy.zeros(0, 'i4')))"
+    script = "import bpestage.problems.fold as f; print(f._fold(0, 1, f.np.zeros(0, 'i4')))"
     env = os.environ | {"NUMBA_DISABLE_JIT": "1", "BPESTAGE_CACHE": str(tmp_path)}
     assert int(subprocess.check_output([sys.executable, "-c", script], env=env)) == 0x100000001B3
 

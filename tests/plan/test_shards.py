@@ -1,9 +1,9 @@
 import pytest
 
 from bpestage.errors import InputError
-from bpestage.plan.memo import Memo
 from bpestage.plan.names import check_name, files_by_stem
 from bpestage.plan.shards import find_shards
+from bpestage.store.memo import Memo
 
 
 def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):

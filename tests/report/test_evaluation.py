@@ -8,11 +8,11 @@ import pytest
 
 import bpestage
 from bpestage.arrays import Ragged
+from bpestage.corpus.batches import Batch, batches_of
 from bpestage.report import ngram
 from bpestage.report.evaluation import Contender, evaluate
 from bpestage.report.page import render
 from bpestage.report.sampling import draw, sample_cuts
-from bpestage.split.batches import Batch, batches_of
 from tests.corpora import real_texts
 
 

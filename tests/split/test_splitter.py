@@ -6,9 +6,10 @@ import pytest
 import tokenizers
 
 from bpestage.arrays import Ragged
+from bpestage.corpus import batches
 from bpestage.errors import InputError
 from bpestage.inputs.splits import PATTERNS, Split
-from bpestage.split import batches, characters
+from bpestage.split import characters
 from bpestage.split.splitter import Splitter
 from tests import literal
 from tests.corpora import awkward

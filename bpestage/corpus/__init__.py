@@ -1,0 +1,1 @@
+"""From paths to batches of documents, with a reader for each format."""

@@ -1,0 +1,36 @@
+"""Works through batches on threads."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from bpestage.arrays import Ragged
+from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.errors import InputError
+from bpestage.parallel import ordered_map
+
+
+def feed(
+    batches: Iterable[PendingBatch], takers: Sequence[Callable[[Batch], None]], threads: int
+) -> None:
+    """Give every batch to each of the takers, in no particular order."""
+
+    def give(pending: PendingBatch) -> None:
+        batch = pending()
+        for take in takers:
+            take(batch)
+
+    for _ in ordered_map(give, batches, threads):
+        pass
+
+
+def encode_all(
+    encode: Callable[[Batch], Ragged], batches: Iterable[PendingBatch], threads: int
+) -> Iterator[tuple[Batch, Ragged]]:
+    """Each batch with its documents' IDs, in order."""
+
+    def work(pending: PendingBatch) -> tuple[Batch, Ragged]:
+        batch = pending()
+        if batch.counts is not None:
+            raise InputError(f"{batch.sources[0]}: it holds counts, and no documents to encode")
+        return batch, encode(batch)
+
+    return ordered_map(work, batches, threads)

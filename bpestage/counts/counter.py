@@ -1,0 +1,145 @@
+"""Counts pieces in a table that grows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, power_of_two, reserve
+from bpestage.counts import piece_table as pt
+from bpestage.counts.piece_table import ARENA_BYTES, BLOCK, ENTRIES, HIGH, LOW, VALUE, PieceTable
+from bpestage.jit import kernel
+from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
+from bpestage.split.splitter import Pieces
+
+_WIDTH = 4
+_ONE_EACH = np.zeros(0, np.int64)
+_PORTION_BYTES = 1 << 24
+
+
+class Counts(NamedTuple):
+    """Distinct pieces, in no particular order, and how often each occurs."""
+
+    pieces: Ragged
+    counts: Int64s
+
+    def where(self, wanted: np.ndarray) -> "Counts":
+        return self if wanted.all() else Counts(self.pieces.where(wanted), self.counts[wanted])
+
+    def first_cells(self, limit: int) -> "Counts":
+        """The first pieces, as many as fit this many cells of the engine."""
+        cells = self.pieces.offsets + np.arange(len(self.pieces.offsets))
+        n = int(np.searchsorted(cells, limit, "right")) - 1
+        return Counts(self.pieces.rows(0, n), self.counts[:n])
+
+    def without(self, strings: list[bytes]) -> "Counts":
+        pieces, wanted = self.pieces, np.ones(len(self.counts), bool)
+        lengths = pieces.lengths
+        for string in strings:
+            rows = np.flatnonzero(lengths == len(string))
+            for i, byte in enumerate(string):
+                rows = rows[pieces.values[pieces.offsets[rows] + i] == byte]
+            wanted[rows] = False
+        return self.where(wanted)
+
+
+class Counter:
+    def __init__(self, expected: int = 0) -> None:
+        self.table = pt.new_table(power_of_two(2 * (expected + 2 * BLOCK)), _WIDTH, 1 << 16)
+
+    @property
+    def distinct(self) -> int:
+        return int(self.table.used[ENTRIES])
+
+    @property
+    def distinct_bytes(self) -> int:
+        return int(self.table.used[ARENA_BYTES])
+
+    @property
+    def memory(self) -> int:
+        return self.table.words.nbytes + self.distinct_bytes
+
+    def add(self, pieces: Pieces, counts: Int64s = _ONE_EACH) -> None:
+        done, total = 0, len(pieces.bounds) - 1
+        while (done := _count(self.table, pieces.text, pieces.bounds, counts, done)) < total:
+            self._grow(len(pieces.text))
+
+    def add_counts(self, other: Counts) -> None:
+        # They may come in another table's order, which would pile up at the start of a smaller one.
+        if len(other.counts) * _WIDTH > len(self.table.words) // 2:
+            self._move_to(power_of_two(2 * len(other.counts)))
+        done = 0
+        for portion in other.pieces.portions(_PORTION_BYTES):
+            self.add(Pieces.of_rows(portion), other.counts[done : done + len(portion)])
+            done += len(portion)
+
+    def counts(self) -> Counts:
+        data = np.empty(self.distinct_bytes, np.uint8)
+        offsets, counts = np.zeros(self.distinct + 1, np.int64), np.empty(self.distinct, np.int64)
+        _export(self.table, data, offsets, counts)
+        return Counts(Ragged(data, offsets), counts)
+
+    def _grow(self, incoming_bytes: int) -> None:
+        slots, used = len(self.table.words) // _WIDTH, self.distinct_bytes
+        if used + incoming_bytes > len(self.table.arena):
+            arena = reserve(8 * (used + incoming_bytes), np.uint8)
+            arena[:used] = self.table.arena[:used]
+            self.table = self.table._replace(arena=arena)
+        if 2 * (self.distinct + BLOCK) > slots:
+            self._move_to(slots * (4 if slots < 1 << 19 else 2))
+
+    def _move_to(self, slots: int) -> None:
+        larger = pt.new_table(slots, _WIDTH, 0)._replace(
+            arena=self.table.arena, used=self.table.used
+        )
+        _rehash(self.table, larger)
+        self.table = larger
+
+
+def table_of(strings: list[bytes], values: list[int]) -> PieceTable:
+    """A table that holds a value for each of the distinct strings."""
+    counter = Counter(len(strings))
+    counter.add_counts(Counts(Ragged.of_bytes(strings), np.array(values, np.int64)))
+    return counter.table
+
+
+@kernel
+def _count(table: PieceTable, text: Bytes, bounds: Int32s, counts: Int64s, done: int) -> int:
+    """Count from piece `done` until the table is full. Returns how far that was."""
+    total, words = len(bounds) - 1, table.words
+    for first in range(done, total, BLOCK):
+        stop = min(first + BLOCK, total)
+        if not pt.has_room(table, BLOCK, bounds[stop] - bounds[first]):
+            return first
+        pt.prepare_block(table, text, bounds, first, stop)
+        for i in range(stop - first):
+            entry = pt.home_in_block(table, i)
+            if not likely(pt.is_at_home(table, i)):
+                low, high = pt.key_in_block(table, i)
+                entry = pt.find(table, low, high, entry, text, bounds[first + i])
+                if not words[entry + HIGH]:
+                    pt.insert(table, entry, low, high, text, bounds[first + i])
+            words[entry + VALUE] += counts[first + i] if len(counts) else 1
+    return total
+
+
+@kernel
+def _rehash(old: PieceTable, new: PieceTable) -> None:
+    for entry in range(0, len(old.words), _WIDTH):
+        if old.words[entry + HIGH]:
+            target = pt.home_of(new, old.words[entry + LOW], old.words[entry + HIGH])
+            while new.words[target + HIGH]:
+                target = target + _WIDTH & len(new.words) - 1
+            copy_bytes(new.words, 8 * target, old.words, 8 * entry, 8 * _WIDTH)
+
+
+@kernel
+def _export(table: PieceTable, data: Bytes, offsets: Int64s, counts: Int64s) -> None:
+    n, words = 0, table.words
+    for entry in range(0, len(words), _WIDTH):
+        prefetch(table.arena, pt.place_of(table, entry + 32 * _WIDTH & len(words) - 1))
+        if words[entry + HIGH]:
+            size = pt.size_of(words[entry + HIGH])
+            copy_bytes(data, offsets[n], table.arena, pt.place_of(table, entry), size)
+            counts[n] = words[entry + VALUE]
+            offsets[n + 1] = offsets[n] + size
+            n += 1

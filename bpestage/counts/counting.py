@@ -1,0 +1,97 @@
+"""From batches of documents to the counts of their pieces, on threads and within a budget."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import xxhash
+
+from bpestage.arrays import Ragged, Scratch
+from bpestage.corpus.batches import Batch
+from bpestage.counts.counter import Counter, Counts
+from bpestage.errors import InputError
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.splits import Split
+from bpestage.parallel import Pool
+from bpestage.split.splitter import Pieces, Splitter
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A share of the documents, chosen by content, so that order and sharding do not matter."""
+
+    share: float = 1
+    seed: int = 0
+
+    def of(self, documents: Ragged) -> Ragged:
+        if self.share == 1:
+            return documents
+        draws = [xxhash.xxh3_64_intdigest(each.data, self.seed) / 2**64 for each in documents]
+        return documents.where(np.array(draws) < self.share)
+
+
+class Counting:
+    """Any number of threads may `add` at once: each fills a counter of its own."""
+
+    def __init__(
+        self, split: Split, separators: Sequence[str], sample: Sample, budget: Budget
+    ) -> None:
+        self.splitter = Splitter(split, separators)
+        self._separators = [separator.encode() for separator in separators]
+        self._sample = sample
+        self._budget = budget
+        self._counters: list[Counter] = []
+        self._pool = Pool(self._new_worker)
+
+    def add(self, batch: Batch) -> None:
+        with self._pool.borrow() as (counter, scratch):
+            if batch.counts is None:
+                counter.add(self.splitter.pieces(self._sample.of(batch.documents), scratch))
+            else:
+                self._check_split(batch)
+                counter.add_counts(Counts(batch.documents, batch.counts))
+            self._check_budget(counter)
+
+    def add_pieces(self, pieces: Pieces) -> None:
+        with self._pool.borrow() as (counter, _):
+            counter.add(pieces)
+            self._check_budget(counter)
+
+    def finish(self) -> Counts:
+        self._pool.idle.clear()
+        total = self._counters.pop() if self._counters else Counter()
+        while self._counters:
+            total.add_counts(self._counters.pop().counts())
+            self._check_budget(total)
+        return total.counts().without(self._separators)
+
+    def _new_worker(self) -> tuple[Counter, Scratch]:
+        counter = Counter()
+        self._counters.append(counter)
+        return counter, Scratch(np.int32)
+
+    def _check_budget(self, counter: Counter) -> None:
+        memory = sum(each.memory for each in {counter, *self._counters})
+        self._budget.check_counting(memory, counter.distinct + counter.distinct_bytes)
+
+    def _check_split(self, batch: Batch) -> None:
+        split = self.splitter.split
+        if batch.counted_with not in (None, split.pattern):
+            other = Split.of_pattern(str(batch.counted_with))
+            raise InputError(
+                f"{batch.sources[0]}: it was counted with the split {other.label},"
+                f" not {split.label}; set `split` to match"
+            )
+
+
+def add_up(parts: Iterable[Counts], budget: Budget) -> Counts:
+    parts = iter(parts)
+    head = list(islice(parts, 2))
+    if len(head) == 1:
+        return head[0]
+    total = Counter()
+    for part in chain(head, parts):
+        total.add_counts(part)
+        budget.check_counting(total.memory, total.distinct + total.distinct_bytes)
+    return total.counts()

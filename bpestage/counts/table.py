@@ -1,0 +1,25 @@
+"""counts.parquet."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from bpestage.corpus.tables import counted_pieces
+from bpestage.counts.counter import Counts
+from bpestage.formats import parquet
+
+
+def write_counts(path: Path, counts: Counts, pattern: str, *, in_order: bool) -> None:
+    """`in_order` puts the commonest first, which also makes the file the same on any threads."""
+    columns = {"piece": parquet.binaries(counts.pieces), "count": parquet.numbers(counts.counts)}
+    if in_order:
+        import pyarrow.compute as pc
+
+        keys = [("count", "descending"), ("piece", "ascending")]
+        order = pc.sort_indices(pa.Table.from_arrays(list(columns.values()), list(columns)), keys)
+        columns = {name: column.take(order) for name, column in columns.items()}
+    parquet.write(path, "counts", columns, pattern=pattern)
+
+
+def read_counts(path: Path) -> Counts:
+    return Counts(*counted_pieces(parquet.Table.read(path, "counts")))

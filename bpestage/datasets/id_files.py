@@ -1,0 +1,65 @@
+"""Reads stored IDs back, a portion at a time."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bpestage.arrays import Array
+from bpestage.errors import InputError
+from bpestage.inputs.text import STANDARD_INPUT, display_name, read_text, whole_number
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+_PORTION = 1 << 22
+
+
+def read_ids(arguments: list[str], vocabulary: Vocabulary) -> Iterator[tuple[str, int, Array]]:
+    """Each portion with its origin and its position there. An argument is a file, or IDs."""
+    for argument in arguments:
+        origin, position = display_name(argument), 0
+        if argument.endswith(".bin"):
+            portions = _flat(Path(argument), vocabulary.dtype)
+        elif argument.endswith(".parquet"):
+            portions = _parquet(argument, vocabulary.digest)
+        elif argument != STANDARD_INPUT and re.fullmatch(r"[-\d\s,\[\]]*", argument):
+            origin, portions = "the command line", _numbers(argument, "the command line")
+        else:
+            portions = _numbers(read_text(argument), origin)
+        for ids in portions:
+            yield origin, position, ids
+            position += len(ids)
+
+
+def _flat(path: Path, dtype: np.dtype) -> Iterator[Array]:
+    if path.stat().st_size % dtype.itemsize:
+        raise InputError(
+            f"{path}: its size is no multiple of {dtype.itemsize}, so it is cut or not {dtype}"
+        )
+    with open(path, "rb") as file:
+        while len(ids := np.fromfile(file, dtype, _PORTION)):
+            yield ids
+
+
+def _parquet(path: str, digest: str) -> Iterator[Array]:
+    from bpestage.formats import parquet
+
+    with parquet.reading(path) as file:
+        details = parquet.details_of(file, path)
+        if details.get("tokenizer", digest) != digest:
+            raise InputError(f"{path}: it was encoded with another tokenizer")
+        if "input_ids" not in file.schema_arrow.names:
+            raise InputError(f"{path}: it has no column 'input_ids'")
+        for rows in file.iter_batches(256, columns=["input_ids"]):
+            yield parquet.Table(path, rows, details).lists("input_ids", np.uint32).values
+
+
+def _numbers(text: str, origin: str) -> Iterator[Array]:
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            ids = [
+                whole_number(word, "an ID", 1 << 62) for word in re.findall(r"[^\s,\[\]]+", line)
+            ]
+        except ValueError as error:
+            raise InputError.at(origin, number, str(error)) from None
+        yield np.array(ids, np.int64)

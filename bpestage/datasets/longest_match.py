@@ -1,0 +1,40 @@
+"""The longest-match encoder for datasets."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bpestage.arrays import Ragged
+from bpestage.corpus.batches import Batch
+from bpestage.errors import InputError
+from bpestage.longest_match.matcher import Matcher, Stuck
+from bpestage.split.cuts import cuts_outside
+
+
+class LongestMatchEncoder:
+    def __init__(
+        self, ids: Mapping[bytes, int], specials: Mapping[bytes, int], dtype: np.dtype
+    ) -> None:
+        self.dtype = dtype
+        self.cuts = cuts_outside([*ids, *specials])
+        self.cuts[:, 0x80:0xC0] = False  # So that an error can show the whole character.
+        self._matcher = Matcher(list(ids), list(specials))
+        self._ids = np.array([*ids.values(), *specials.values()], dtype)
+
+    def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
+        result = self._matcher.match(batch.documents)
+        if isinstance(result, Stuck):
+            document, offset = result
+            character = (
+                batch.documents[document][offset : offset + 4].tobytes().decode(errors="replace")[0]
+            )
+            offset += 0 if document else batch.resumes_at
+            raise InputError(
+                f"{batch.place(document)}, byte offset {offset}: no token starts with {character!r}"
+            )
+        ids, offsets = self._ids[result.values], result.offsets
+        if end_of_text is None:
+            return Ragged(ids, offsets)
+        n_ending = len(result) - batch.continues
+        added = np.minimum(np.arange(len(offsets)), n_ending)
+        return Ragged(np.insert(ids, offsets[1 : n_ending + 1], end_of_text), offsets + added)

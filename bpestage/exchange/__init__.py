@@ -1,0 +1,1 @@
+"""Other tools' tokenizer files, a module for each, and the model folder that holds them."""

@@ -1,0 +1,192 @@
+"""Hugging Face's tokenizer.json, for byte-level BPE."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from bpestage.bpe.merges import Merges
+from bpestage.errors import InputError, excerpt, warn
+from bpestage.exchange.outline import interpreting, read_definition, split_of, unsupported
+from bpestage.inputs.limits import MAX_VOCAB_SIZE
+from bpestage.tokenizer.vocabulary import (
+    BYTE,
+    LEARNED,
+    RESERVED,
+    SPECIAL,
+    Vocabulary,
+    byte_alphabet,
+    placeholder,
+)
+
+_ALPHABET = byte_alphabet()
+_TO_BYTES = dict.fromkeys(range(256), 0xFFFD) | {ord(c): byte for byte, c in enumerate(_ALPHABET)}
+_BYTE_LEVEL = {
+    "type": "ByteLevel",
+    "add_prefix_space": False,
+    "trim_offsets": False,
+    "use_regex": False,
+}
+_UNSUPPORTED_OPTIONS = (
+    "dropout",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+    "byte_fallback",
+)
+# Possessive counts, line anchors and the like mean something else in tokenizers' regex engine.
+_DIALECT = re.compile(r"(?<!\\[pP])\{\d[\d,]*\}\+|(?<![\\\[])[$^]|\\[hHZ]")
+
+
+def tokenizer_json(vocabulary: Vocabulary) -> bytes:
+    names = [
+        token.decode()
+        if kind in (SPECIAL, RESERVED)
+        else token.decode("latin-1").translate(_ALPHABET)
+        for token, kind in zip(vocabulary.tokens, vocabulary.kinds, strict=True)
+    ]
+    ids = dict(zip(names, range(len(names)), strict=True))
+    if len(ids) < len(names):
+        clash = next(name for i, name in enumerate(names) if ids[name] != i)
+        raise InputError(
+            f"special token {excerpt(clash)} is how tokenizer.json spells an ordinary token"
+        )
+    _warn_of_dialect(vocabulary.split.regex)
+    stripping, merges = vocabulary.imported.get("lstrip", ()), vocabulary.merges
+    split = {
+        "type": "Split",
+        "pattern": {"Regex": vocabulary.split.pattern},
+        "behavior": "Isolated",
+        "invert": False,
+    }
+    definition = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {
+                "id": i,
+                "content": name,
+                "single_word": False,
+                "lstrip": name in stripping,
+                "rstrip": False,
+                "normalized": False,
+                "special": True,
+            }
+            for name, i in vocabulary.specials.items()
+        ],
+        "normalizer": None,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, _BYTE_LEVEL]},
+        "post_processor": vocabulary.imported.get("post_processor"),
+        "decoder": _BYTE_LEVEL,
+        "model": {
+            "type": "BPE",
+            "ignore_merges": vocabulary.whole_pieces,
+            "vocab": ids,
+            "merges": [
+                [names[a], names[b]]
+                for a, b in zip(merges.left.tolist(), merges.right.tolist(), strict=True)
+            ],
+        },
+    }
+    return json.dumps(definition, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+
+
+def tokenizer_config(vocabulary: Vocabulary) -> bytes:
+    # Under any other class, transformers replaces the split with that class's own.
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+    if "<|endoftext|>" in vocabulary.specials:
+        config["eos_token"] = "<|endoftext|>"
+    return json.dumps(config, indent=2).encode() + b"\n"
+
+
+def read_tokenizer_json(path: Path) -> Vocabulary:
+    definition = read_definition(path)
+    with interpreting(path):
+        split, model = split_of(definition), definition["model"]
+        _check_parts(definition)
+        _warn_of_dialect(split.regex)
+        added = definition.get("added_tokens") or []
+        tokens, kinds = _tokens(model["vocab"], {token["content"]: token["id"] for token in added})
+        imported = {
+            "lstrip": [token["content"] for token in added if token.get("lstrip")],
+            # It applies only under `add_special_tokens`, so it is just kept for export.
+            "post_processor": definition.get("post_processor"),
+        }
+        vocabulary = Vocabulary(
+            tokens,
+            kinds,
+            [""] * len(tokens),
+            _merges(model),
+            split,
+            bool(model.get("ignore_merges")),
+            {key: value for key, value in imported.items() if value},
+        )
+    return vocabulary.check(path)
+
+
+def _warn_of_dialect(regex: str) -> None:
+    if found := _DIALECT.search(regex):
+        warn(f"the split's {found[0]!r} may match differently in Hugging Face's tokenizers")
+
+
+def _check_parts(definition: dict[str, Any]) -> None:
+    for part in ("truncation", "padding"):
+        if definition.get(part):
+            raise unsupported(part)
+    for option in _UNSUPPORTED_OPTIONS:
+        if definition["model"].get(option):
+            raise unsupported(f"the model's {option}")
+    if (decoder := definition.get("decoder")) and decoder["type"] != "ByteLevel":
+        raise unsupported(f"the decoder {decoder['type']}")
+    processor = definition.get("post_processor") or {"processors": []}
+    for step in processor.get("processors", [processor]):
+        if step["type"] not in (
+            "ByteLevel",
+            "RobertaProcessing",
+            "BertProcessing",
+            "TemplateProcessing",
+        ):
+            raise unsupported(f"the post_processor {step['type']}")
+    for token in definition.get("added_tokens") or []:
+        if not token.get("special"):
+            raise unsupported(f"the added token {excerpt(token['content'])}, which is not special,")
+        for option in ("single_word", "rstrip"):
+            if token.get(option):
+                raise unsupported(f"{option} on the added token {excerpt(token['content'])}")
+
+
+def _tokens(ordinary: dict[str, int], specials: dict[str, int]) -> tuple[list[bytes], list[str]]:
+    names: dict[int, str] = {}
+    for name, i in (*ordinary.items(), *specials.items()):
+        if type(i) is not int or not 0 <= i < MAX_VOCAB_SIZE:
+            raise InputError(
+                f"token {excerpt(name)} has the ID {excerpt(i)},"
+                f" outside 0 to {MAX_VOCAB_SIZE - 1:,}"
+            )
+        if names.setdefault(i, name) != name or ordinary.get(name, i) != i:
+            raise InputError(f"token {excerpt(name)} shares its ID {i}, or has two")
+    tokens, kinds = [], []
+    for i in range(max(names) + 1):
+        name = names[i] if i in names else placeholder(i).decode()
+        try:
+            token = name.translate(_TO_BYTES).encode("latin-1")
+            kind = BYTE if len(token) == 1 else LEARNED
+        except UnicodeEncodeError:  # No byte-level text spells it.
+            kind = RESERVED
+        kinds.append(SPECIAL if name in specials else kind)
+        tokens.append(name.encode() if kinds[-1] in (SPECIAL, RESERVED) else token)
+    return tokens, kinds
+
+
+def _merges(model: dict[str, Any]) -> Merges:
+    ids = model["vocab"]
+    rows: dict[tuple[str, str], tuple[int, int, int, int]] = {}
+    for rank, merge in enumerate(model["merges"]):
+        left, right = merge.split(" ") if isinstance(merge, str) else merge
+        if left not in ids or right not in ids or left + right not in ids:
+            raise InputError(
+                f"merge {rank}, {excerpt(merge)}, uses a token that is not in the vocabulary"
+            )
+        rows.pop((left, right), None)  # As in tokenizers, a repeated pair has its last rank.
+        rows[left, right] = ids[left], ids[right], ids[left + right], 0
+    return Merges.of_rows(list(rows.values()))

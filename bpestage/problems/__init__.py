@@ -1,0 +1,1 @@
+"""The main job and word BPE, from a file to its answer."""

@@ -1,0 +1,1 @@
+"""Jobs under their keys, the links that name their results, and the garbage."""

@@ -1,0 +1,68 @@
+"""Finds and removes the store entries that no result uses."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from bpestage.errors import InputError
+from bpestage.store.job import entry_of
+from bpestage.store.links import links_into_store
+from bpestage.store.store import Store
+
+# Only names that a run gives are ever removed.
+_OURS = re.compile(r"\.?([0-9a-f]{32})(\.json|\.log)?(\.[0-9a-f]{12}\.tmp)?")
+
+
+def collect_garbage(store: Store, *, dry_run: bool) -> dict[Path, int]:
+    """Remove what is unused, and return the size of each such path."""
+    if not store.root.is_dir():
+        raise InputError(f"{store.root}: no store here; run this in the folder that holds results/")
+    store.lock(alone=True)
+    used = _used_entries(store)
+    garbage = {}
+    for stage in sorted(store.root.iterdir()):
+        for path in sorted(stage.iterdir()) if _is_folder(stage) else []:
+            name = _OURS.fullmatch(path.name)
+            if name and (name[3] or f"{stage.name}/{name[1]}" not in used):
+                garbage[path] = _size(path)
+    for path in () if dry_run else garbage:
+        shutil.rmtree(path) if _is_folder(path) else path.unlink()
+    return garbage
+
+
+def _used_entries(store: Store) -> set[str]:
+    """The entries that results link to, and all that those were made from."""
+    sections = [path for path in store.results.iterdir() if path.is_dir() and path != store.root]
+    # A walk does not enter a linked folder, which a result's own folder may be.
+    folders = [
+        *sections,
+        *(path for section in sections for path in section.iterdir() if path.is_symlink()),
+    ]
+    waiting = [entry_of(file) for folder in folders for _, file in links_into_store(store, folder)]
+    used: set[str] = set()
+    while waiting:
+        entry = waiting.pop()
+        if entry not in used:
+            used.add(entry)
+            waiting += map(entry_of, _inputs(store, entry))
+    for job_file in store.root.glob("publish/*.json"):
+        entry = f"publish/{job_file.stem}"
+        if all(entry_of(file) in used for file in _inputs(store, entry)):
+            used.add(entry)
+    return used
+
+
+def _inputs(store: Store, entry: str) -> list[str]:
+    try:
+        return [file for files in store.load(entry).inputs.values() for file in files]
+    except (FileNotFoundError, ValueError):
+        return []
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _size(path: Path) -> int:
+    return sum(map(_size, path.iterdir())) if _is_folder(path) else os.lstat(path).st_size

@@ -1,0 +1,1 @@
+"""A vocabulary, and text to IDs and back."""

@@ -1,0 +1,64 @@
+"""A vocabulary as two tables: vocab.parquet and merges.parquet."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bpestage.arrays import Ragged
+from bpestage.display import preview
+from bpestage.errors import InputError
+from bpestage.formats import parquet
+from bpestage.formats.merges import read_merges, write_merges
+from bpestage.inputs.splits import Split
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+
+def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    spelled = Ragged.of_bytes(vocabulary.tokens)
+    lengths = spelled.lengths
+    texts = list(map(preview, vocabulary.tokens, lengths.tolist()))
+    columns = {
+        "id": parquet.numbers(np.arange(len(vocabulary), dtype=np.int32)),
+        "bytes": parquet.binaries(spelled),
+        "text": parquet.strings(texts),
+        "kind": parquet.strings(vocabulary.kinds),
+        "band": parquet.strings(vocabulary.bands),
+    }
+    parquet.write(
+        folder / "vocab.parquet",
+        "vocab",
+        columns,
+        pattern=vocabulary.split.pattern,
+        whole_pieces=vocabulary.whole_pieces,
+        imported=vocabulary.imported,
+    )
+    made = vocabulary.merges.token.tolist()
+    write_merges(
+        folder / "merges.parquet",
+        vocabulary.merges,
+        lengths[made].tolist(),
+        [texts[i] for i in made],
+    )
+
+
+def read_vocabulary(folder: Path) -> Vocabulary:
+    table = parquet.Table.read(folder / "vocab.parquet", "vocab")
+    ids = table.numbers("id", np.int32)
+    if not np.array_equal(ids, np.arange(len(ids))):
+        raise InputError(f"{table.path}: the IDs must count up from 0")
+    pattern, whole_pieces, imported = map(
+        table.details.get, ("pattern", "whole_pieces", "imported")
+    )
+    if not (
+        isinstance(pattern, str) and isinstance(whole_pieces, bool) and isinstance(imported, dict)
+    ):
+        raise InputError(f"{table.path}: its bpestage metadata is damaged")
+    return Vocabulary(
+        table.binaries("bytes").to_bytes(),
+        table.strings("kind"),
+        table.strings("band"),
+        read_merges(folder / "merges.parquet"),
+        Split.of_pattern(pattern),
+        whole_pieces,
+        imported,
+    ).check(folder)

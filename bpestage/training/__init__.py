@@ -1,0 +1,1 @@
+"""From counts to a vocabulary. `phases` tells the whole story."""

@@ -1,0 +1,66 @@
+import random
+from collections import Counter
+
+import pytest
+
+from bpestage.corpus.batches import batches_of
+from bpestage.corpus.driving import feed
+from bpestage.counts.counting import Counting, Sample
+from bpestage.errors import InputError
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.splits import PATTERNS, Split
+from tests import literal
+from tests.corpora import awkward, real_texts
+
+
+def counting_of(documents, split="gpt2", threads=2, sample=None, budget=None):
+    counting = Counting(Split(split), ["<|eos|>"], sample or Sample(), budget or Budget())
+    batches = batches_of((("source", each) for each in documents), counting.splitter.cuts)
+    feed(batches, [counting.add], threads)
+    return counting
+
+
+def count(*arguments, **options):
+    pieces, counts = counting_of(*arguments, **options).finish()
+    return dict(zip(pieces.to_bytes(), counts.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("split", PATTERNS)
+def test_counts_equal_a_plain_count(split, tiny_batches):
+    rng = random.Random(split)
+    documents = [awkward(rng, rng.choice([0, 9, 500])) for _ in range(100)] + [
+        bytes(rng.choices(range(0xC4), k=30_000))
+    ]
+    pieces = (literal.split(each, PATTERNS[split], ["<|eos|>"]) for each in documents)
+    expected = Counter(piece for each in pieces for piece in each if piece != b"<|eos|>")
+    assert count(documents, split) == expected
+
+
+def test_pieces_that_differ_in_one_byte_or_in_length_stay_apart():
+    documents = [bytes(size) for size in range(1, 50)]
+    documents += [
+        bytes(at) + b"x" + bytes(size - at) for size in range(50) for at in range(size + 1)
+    ]
+    assert count(documents, "none") == dict.fromkeys(documents, 1)
+
+
+def test_memory_does_not_follow_the_corpus_size():
+    shard = [text.encode() for text in real_texts()]
+    once, often = counting_of(shard, threads=1), counting_of(shard * 100, threads=1)
+    assert often._counters[0].memory == once._counters[0].memory
+    assert count(shard * 100) == {piece: 100 * n for piece, n in count(shard).items()}
+
+
+def test_a_sample_depends_on_its_seed_and_not_on_order():
+    documents = [b"%d" % i for i in range(2000)]
+    drawn = count(documents, sample=Sample(0.25, 1))
+    assert 400 < len(drawn) < 600
+    assert drawn == count(documents[::-1], sample=Sample(0.25, 1))
+    assert drawn != count(documents, sample=Sample(0.25, 2))
+
+
+def test_counting_stops_early_when_training_could_not_fit():
+    rng = random.Random(0)
+    endless = iter(lambda: rng.randbytes(1 << 16), None)
+    with pytest.raises(InputError, match=r"256 MiB; `min_count: 2`.*`sample: 0.1`.*`memory_mb`"):
+        count(endless, "lines", budget=Budget(256, trains_on_all=True))

@@ -1,0 +1,131 @@
+import multiprocessing
+import pickle
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bpestage
+from bpestage.bpe.merges import Merges
+from bpestage.inputs.splits import PATTERNS, Split
+from bpestage.tokenizer.vocabulary import Vocabulary
+from tests import literal
+from tests.corpora import awkward, real_texts
+from tests.support import runs_of
+
+
+def irregular(rng, padding):
+    """A table in any order, which spells some tokens in several ways."""
+    base = Vocabulary.of_bytes(Split("none"))
+    tokens = base.tokens + [b"pad %d" % i for i in range(padding)]
+    usable, rows = [b"a", b"b", b"c"], []
+    for _ in range(25):
+        left, right = rng.choices(usable, k=2)
+        if left + right not in usable:
+            usable.append(left + right)
+            tokens.append(left + right)
+        rows.append((*map(tokens.index, (left, right, left + right)), 0))
+    rng.shuffle(rows)
+    lists = {"tokens": tokens, "kinds": ["learned"] * len(tokens), "bands": [""] * len(tokens)}
+    return bpestage.BPE(replace(base, merges=Merges.of_rows(rows), **lists), {}, None), rows
+
+
+@pytest.mark.parametrize(("padding", "tables", "dtype"), [(0, 60, "u2"), (65_536, 3, "u4")])
+def test_the_lowest_rank_present_goes_first(padding, tables, dtype):
+    rng = random.Random(padding)
+    for _ in range(tables):
+        model, rows = irregular(rng, padding)
+        texts = [
+            bytes(runs_of(rng, b"aabc", rng.choice([0, 1, 7, 15, 16, 45, 200]))) for _ in range(20)
+        ]
+        expected = [literal.merge_piece(text, rows) for text in texts]
+        assert [ids.tolist() for ids in model.encode_batch(texts * 2)] == expected * 2
+        assert [model.encode(text).tolist() for text in texts] == expected
+        assert model.encode(b"").dtype == dtype
+
+
+@pytest.mark.parametrize("allow_special", [False, True])
+def test_any_bytes_encode_by_the_rules_and_round_trip(model, allow_special, tiny_batches):
+    rng, rows = random.Random(0), model._vocabulary.merges.rows()
+    texts = [awkward(rng, rng.choice([0, 5, 150])) for _ in range(40)]
+    texts += [b"caf\xe9 ok", b"a\r\n\tb \n", b"x<|eos|>y", rng.randbytes(300)]
+    specials = ["<|eos|>"] * allow_special
+    for text, ids in zip(
+        texts, model.encode_batch(texts, allow_special=allow_special), strict=True
+    ):
+        pieces = literal.split(text, PATTERNS["cl100k"], specials)
+        tokens = (
+            [1999] if piece == b"<|eos|>" else literal.merge_piece(piece, rows) for piece in pieces
+        )
+        assert ids.tolist() == [token for each in tokens for token in each]
+        assert np.array_equal(ids, model.encode(text, allow_special=allow_special))
+        assert model.decode_bytes(ids) == text
+
+
+def test_a_full_cache_starts_afresh(model, monkeypatch):
+    text = "".join(real_texts())
+    expected = model.encode(text)
+    monkeypatch.setattr("bpestage.tokenizer.encoder.CACHE_SLOTS", 1024)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).encode(text), expected)
+
+
+@pytest.mark.parametrize("text", [" " * 2_000_000 + "x", "the" * 700_000], ids=["spaces", "word"])
+def test_a_piece_of_megabytes(model, text):
+    ids = model.encode(text)
+    assert len(ids) < len(text) / 2
+    assert model.decode(ids) == text
+
+
+@pytest.mark.parametrize(
+    "ids", [[2000], [5, -1], [2**64], np.array([70_000]), [1.5], "ab", [[1]], 7]
+)
+def test_ids_outside_the_vocabulary_are_refused(model, ids):
+    with pytest.raises(ValueError, match="ID"):
+        model.decode(ids)
+
+
+def test_kinds_of_argument(model):
+    ids = model.encode("naïve")
+    assert model.decode(iter(ids.tolist())) == model.decode(ids.astype("i8")) == "naïve"
+    assert np.array_equal(model.encode(bytearray("naïve".encode())), ids)
+    assert model.decode_bytes(model.encode("\ud800")) == b"\xed\xa0\x80"
+    assert (model.decode([]), len(model.encode_batch([]))) == ("", 0)
+    with pytest.raises(ValueError, match="expected str or bytes, found NoneType"):
+        model.encode(None)
+    with pytest.raises(ValueError, match="must be True or False"):
+        model.encode("x", allow_special={"<|eos|>"})
+    with pytest.raises(ValueError, match="several texts"):
+        model.encode_batch("one text")
+
+
+def test_threads_share_one_model(model):
+    texts = [text[:size] for text in real_texts() for size in (50, 5000, 100_000)] * 4
+    expected = [model.encode(text).tolist() for text in texts]
+    with ThreadPoolExecutor(6) as pool:
+        assert [ids.tolist() for ids in pool.map(model.encode, texts)] == expected
+
+
+def test_a_forked_worker_encodes_while_its_parent_is_busy(model):
+    text, stop = "".join(real_texts()) * 6, threading.Event()
+    expected = model.encode(text)
+
+    def keep_busy():
+        while not stop.is_set():
+            model.encode(text)
+
+    context = multiprocessing.get_context("fork")
+    same = context.Value("b", False)
+    child = context.Process(
+        target=lambda: setattr(same, "value", np.array_equal(model.encode(text), expected))
+    )
+    busy = threading.Thread(target=keep_busy)
+    busy.start()
+    child.start()
+    child.join(120)
+    stop.set()
+    busy.join()
+    child.kill()
+    assert same.value
