@@ -26,6 +26,7 @@ from benchmarks.measure import (
     workflow,
 )
 from bpestage.corpus.paths import find_files
+from bpestage.corpus.sources import Reading
 
 COPIES = 10
 SETTLE_SECONDS = 2.1  # Younger files are digested again on each run.
@@ -96,7 +97,7 @@ def _renamed(copy: int) -> Path:
         lower = bytes(range(97, 123))
         rotated = lower[copy:] + lower[:copy]
         table = bytes.maketrans(lower + lower.upper(), rotated + rotated.upper())
-        files = find_files(corpus("linux"), ["*.c", "*.h"])
+        files = find_files(corpus("linux"), Reading(include=("*.c", "*.h")))
         for part in range(4):
             with open(folder / f"{part}.jsonl", "w") as output:
                 for file in files[part::4]:

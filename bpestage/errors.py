@@ -2,13 +2,24 @@
 
 import errno
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]")
+
+
+def escaped(message: str) -> str:
+    """A file's name must neither break a message's line nor command the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], message)
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place and the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(escaped(message))
 
     @classmethod
     def at(cls, file: str | os.PathLike[str], line: int, cause: str) -> "InputError":
@@ -33,7 +44,7 @@ def naming(place: object) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=2)
+    warnings.warn(escaped(message), InputWarning, stacklevel=2)
 
 
 def describe(error: Exception) -> str:
@@ -41,16 +52,19 @@ def describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory"
     if not isinstance(error, OSError) or not error.errno:
-        return str(error)
+        return escaped(str(error))
     cause = os.strerror(error.errno)
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         cause += "; free some space (`bpestage gc` may help) and run again"
     elif error.errno == errno.ENOENT and os.path.islink(error.filename or ""):
         cause = "it is a link that leads nowhere; results must be copied with `cp -rL`"
-    return f"{error.filename}: {cause}" if error.filename else cause
+    return escaped(f"{error.filename}: {cause}") if error.filename else cause
 
 
 def excerpt(value: object, limit: int = 40) -> str:
     """Quote a user's value in a message, however long it is."""
-    text = repr(value[:limit] if isinstance(value, str | bytes) else value)
+    return shortened(repr(value[:limit] if isinstance(value, str | bytes) else value), limit)
+
+
+def shortened(text: str, limit: int = 40) -> str:
     return text if len(text) <= limit else text[:limit] + "…"

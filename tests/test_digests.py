@@ -3,16 +3,16 @@ import sys
 
 import pytest
 
-from bpestage import digests
+from bpestage import code_digests, digests
 from tests.support import ROOT
 
 STAGES = sorted(path.stem for path in (ROOT / "bpestage/stages").glob("[a-z]*.py"))
 
 
 def files_behind(module, monkeypatch):
-    read, content = set(), digests._content
-    monkeypatch.setattr(digests, "_content", lambda path: read.add(path) or content(path))
-    digests.digest_code.__wrapped__(module)
+    read, content = set(), code_digests._content
+    monkeypatch.setattr(code_digests, "_content", lambda path: read.add(path) or content(path))
+    code_digests.digest_code.__wrapped__(module)
     return {path.relative_to(ROOT).as_posix() for path in read}
 
 
@@ -42,3 +42,27 @@ def test_training_does_not_depend_on_presentation(part, monkeypatch):
 
 def test_parts_are_not_confused_with_their_concatenation():
     assert digests.digest_bytes(b"ab", b"") != digests.digest_bytes(b"a", b"b")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from .helper import x",
+        "from . import helper",
+        "from ..stages.helper import (\n    x,  # )\n)",
+        "import bpestage.stages.helper as h",
+        "import os; import bpestage.stages.helper",
+        "def f():\n\ttry: pass\n\texcept OSError: from .helper import *",
+    ],
+)
+def test_every_form_of_import_is_followed(project, statement):
+    for name in ("code_digests", "digests", "errors", "files", "user_cache"):
+        project.write(f"bpestage/{name}.py", (ROOT / f"bpestage/{name}.py").read_bytes())
+    project.write("bpestage/__init__.py", "")
+    project.write("bpestage/stages/new.py", statement)
+    script = "from bpestage.code_digests import *; print(digest_code('bpestage.stages.new'))"
+    seen = set()
+    for value in (1, 2):
+        project.write("bpestage/stages/helper.py", f"x = {value}")
+        seen.add(subprocess.check_output([sys.executable, "-c", script], cwd=project.folder))
+    assert len(seen) == 2

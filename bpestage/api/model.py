@@ -12,11 +12,10 @@ from bpestage.bpe.merges import Merges
 from bpestage.corpus.batches import batches_of
 from bpestage.corpus.driving import encode_all
 from bpestage.errors import InputError, InputTypeError, excerpt
-from bpestage.exchange.model_folder import LOCKED_LAYOUT, read_model, save_model
+from bpestage.exchange.model_folder import LOCKED_LAYOUT, origin_of, read_model, save_model
 from bpestage.files import PathLike
-from bpestage.formats import manifest
 from bpestage.inputs.splits import Split
-from bpestage.inputs.text import utf8
+from bpestage.inputs.text import ordered_items_of, utf8
 from bpestage.parallel import thread_count
 from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
@@ -72,18 +71,22 @@ class BPE:
         """An array of IDs for each text."""
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes several texts; for one, use encode")
+        texts = ordered_items_of(texts, "a list of texts")
         return self._encode(list(map(utf8, texts)), allow_special, threads)
 
-    def decode_bytes(self, ids: Iterable[int]) -> bytes:
+    def decode_bytes(self, ids: int | Iterable[int]) -> bytes:
         return self._decoder.decode(ids)
 
-    def decode(self, ids: Iterable[int], errors: str = "replace") -> str:
+    def decode(self, ids: int | Iterable[int], errors: str = "replace") -> str:
         """`errors` is as in `bytes.decode`, for IDs that do not form whole characters."""
         return self.decode_bytes(ids).decode(errors=errors)
 
-    def save(self, folder: PathLike) -> None:
-        """Write a model folder, with tokenizer.json and the other exports."""
-        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, self._layout)
+    def save(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write a model folder, with tokenizer.json and the other exports.
+
+        Another tool's tokenizer in that folder, or an edited one, is replaced only with `force`.
+        """
+        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, self._layout, force)
 
     def _encode(self, texts: list[bytes], allow_special: bool, threads: int | None) -> Ragged:
         encoder = self._encoder(allow_special)
@@ -138,11 +141,7 @@ def _unpickle(parts: dict[str, Any], origin: dict[str, Any], layout: str | None)
 def load(path: PathLike) -> BPE:
     """Read a model folder, or a byte-level BPE tokenizer.json such as GPT-2's."""
     path = Path(path).expanduser()
-    vocabulary = read_model(path)
-    is_ours = (path / "vocab.parquet").exists() and (path / manifest.NAME).exists()
-    origin = manifest.read_manifest(path) if is_ours else {}
-    if is_ours and origin.get("digest") != vocabulary.digest:
-        raise InputError(f"{path}: its tables are not those of its manifest; see `bpestage verify`")
+    vocabulary, origin = read_model(path), origin_of(path)
     has_layout = LOCKED_LAYOUT in origin.get("files", ()) and (path / LOCKED_LAYOUT).exists()
     layout = (path / LOCKED_LAYOUT).read_text("utf-8") if has_layout else None
     return BPE(vocabulary, origin, layout)

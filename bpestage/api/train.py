@@ -1,6 +1,5 @@
 """`train`: the tokenizers workflow in one process, without the cache."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
@@ -8,9 +7,9 @@ from bpestage import progress
 from bpestage.api.model import BPE, load
 from bpestage.corpus.batches import batches_of
 from bpestage.corpus.driving import feed
-from bpestage.corpus.paths import Paths, as_list, find_files
+from bpestage.corpus.paths import Paths, check_not_among, find_corpus, reading_of, total_bytes
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import describe_corpus
+from bpestage.corpus.sources import Reading, describe_corpus
 from bpestage.counts.counter import Counts
 from bpestage.counts.counting import Counting, Sample
 from bpestage.design.census import TokenTally
@@ -22,11 +21,11 @@ from bpestage.inputs.budget import DEFAULT_MEMORY_MB
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import layout_text, read_layout
 from bpestage.inputs.recipe import Outline, Recipe
-from bpestage.inputs.text import utf8
+from bpestage.inputs.text import documents_in
 from bpestage.parallel import thread_count
 from bpestage.training.phases import grow
 
-Texts = Iterable[str | bytes]
+Texts = Iterable[str | bytes | Iterable[str | bytes]]
 
 
 def train(
@@ -35,7 +34,7 @@ def train(
     *,
     texts: Texts | None = None,
     split: str | dict[str, str] | None = None,
-    special_tokens: Sequence[str] = (),
+    special_tokens: Sequence[str] | None = None,
     ties: str = "bytes",
     max_token_bytes: int | None = None,
     extend: PathLike | BPE | None = None,
@@ -48,7 +47,7 @@ def train(
     seed: int = 0,
     memory_mb: int = DEFAULT_MEMORY_MB,
     threads: int | None = None,
-    _outputs: Path | None = None,  # For the command: its output folder is not a source.
+    _outputs: Sequence[Path] = (),  # For the command: what it writes is not a source.
 ) -> BPE:
     """Train on files, folders and globs, or on `texts`. The options are those of the config."""
     if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
@@ -61,7 +60,7 @@ def train(
     recipe = Recipe(
         vocab_size,
         split,
-        [special_tokens] if isinstance(special_tokens, str) else list(special_tokens),
+        [special_tokens] if isinstance(special_tokens, str) else list(special_tokens or ()),
         ties,
         max_token_bytes,
         min_count,
@@ -72,10 +71,13 @@ def train(
         layout=read_layout(layout) if layout else None,
         base=Outline(base.split, list(base.specials), len(base)) if base else None,
     )
-    patterns = as_list(include), as_list(exclude)
-    files = [] if paths is None else find_files(paths, *patterns, outputs=_outputs)
+    reading = reading_of(text_field, include, exclude)
+    if paths is None and reading != Reading():
+        raise InputError("text_field, include and exclude apply to paths, and not to texts")
+    files = [] if paths is None else find_corpus(paths, reading, _outputs)
     sources = [file.path for file in files]
-    counts, locked, corpus = _survey(recipe, sources, texts, thread_count(threads))
+    check_not_among(sources, _outputs, "the sources")
+    counts, locked, corpus = _survey(recipe, reading, sources, texts, thread_count(threads))
     with progress.bar("Merging", recipe.vocab_size - len(base or range(256)), " merges") as advance:
         grown = grow(counts, base or locked, recipe.budget, advance=advance, **recipe.learning())
     origin = {
@@ -88,7 +90,7 @@ def train(
 
 
 def _survey(
-    recipe: Recipe, paths: list[str], texts: Texts | None, threads: int
+    recipe: Recipe, reading: Reading, paths: list[str], texts: Texts | None, threads: int
 ) -> tuple[Counts, Layout | None, dict[str, object]]:
     """Read the corpus once: its counts, the layout as the audit leaves it, and its description."""
     sample, layout = Sample(recipe.sample, recipe.seed), recipe.layout
@@ -97,8 +99,8 @@ def _survey(
     tokens = TokenTally(layout.audited, recipe.separators) if layout and layout.prunes else None
     if tokens:
         takers, cuts = [*takers, tokens.add], cuts & tokens.splitter.cuts
-    with progress.bar("Counting", sum(map(os.path.getsize, paths)) or None, "B") as advance:
-        reader, tally = Reader(cuts, recipe.text_field, advance), _Tally(advance)
+    with progress.bar("Counting", total_bytes(paths), "B") as advance:
+        reader, tally = Reader(cuts, reading, advance), _Tally(advance)
         batches = reader.batches(paths) if texts is None else batches_of(tally.of(texts), cuts)
         feed(batches, takers, threads)
     if layout:
@@ -115,7 +117,7 @@ class _Tally:
         self._digests = self._texts = self._bytes = 0
 
     def of(self, texts: Texts) -> Iterator[tuple[str, bytes]]:
-        for data in map(utf8, texts):
+        for data in documents_in(texts):
             self._advance(len(data))
             self._digests += Hasher(data).intdigest()
             self._bytes += len(data)

@@ -4,7 +4,12 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from bpestage.errors import InputError
+
 Commands = Any  # argparse does not name the type of `add_subparsers()`.
+
+INTERNAL = ("command", "given")  # Of the parsed arguments, those that are no flags.
+SOURCES_HELP = "files, folders or globs; - for standard input"
 
 
 def add_command(
@@ -14,8 +19,19 @@ def add_command(
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=function.__doc__, description=function.__doc__, allow_abbrev=False
     )
-    parser.set_defaults(command=function)
+    parser.register("action", None, _Once)
+    parser.set_defaults(command=function, given=frozenset())
     return parser
+
+
+class _Once(argparse.Action):
+    """Stores a flag's value. argparse alone would drop the first of two."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if self.dest in namespace.given and getattr(namespace, self.dest) != value:
+            raise InputError(f"{flag} is given twice, and the first would be lost")
+        namespace.given |= {self.dest}
+        setattr(namespace, self.dest, value)
 
 
 def count(word: str) -> int:
@@ -34,5 +50,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
             flag, action="append", default=[], metavar="GLOB", help="may be repeated"
         )
     parser.add_argument(
-        "--text-field", metavar="NAME", help="in JSON Lines and Parquet (default: text)"
+        "--text-field",
+        metavar="NAME",
+        help="of JSON Lines, Parquet, Arrow (default: text), CSV or TSV",
     )

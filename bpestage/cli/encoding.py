@@ -5,7 +5,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, add_source_options, add_threads
+from bpestage.cli.arguments import (
+    SOURCES_HELP,
+    Commands,
+    add_command,
+    add_source_options,
+    add_threads,
+)
 from bpestage.errors import InputError, naming
 
 _MODEL_HELP = "a model folder or a tokenizer.json"
@@ -14,7 +20,7 @@ _MODEL_HELP = "a model folder or a tokenizer.json"
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "encode", encode)
     parser.add_argument("model", type=Path, metavar="MODEL", help=_MODEL_HELP)
-    parser.add_argument("paths", nargs="*", metavar="SOURCE", help="files, folders or globs")
+    parser.add_argument("paths", nargs="*", metavar="SOURCE", help=SOURCES_HELP)
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file")
     parser.add_argument("--text", metavar="STRING", help="print this text's IDs instead")
     parser.add_argument("--end-of-text", metavar="TOKEN", help="follows each document")
@@ -42,27 +48,35 @@ def encode(arguments: Namespace) -> None:
         raise InputError(f"{output}: the name must end in .parquet or .bin")
 
     from bpestage import progress
-    from bpestage.corpus.paths import find_files
+    from bpestage.corpus.paths import check_not_among, find_corpus, reading_of, total_bytes
     from bpestage.datasets.encoding import DatasetEncoder
-    from bpestage.exchange.model_folder import read_model
+    from bpestage.exchange.model_folder import MODEL_FILES, read_model
     from bpestage.files import replacing
     from bpestage.parallel import thread_count
 
+    reading = reading_of(arguments.text_field, arguments.include, arguments.exclude)
+    if has_text and (reading.text_field or reading.include or reading.exclude):
+        raise InputError("--text-field, --include and --exclude apply to sources, not to --text")
     encoder = DatasetEncoder.of_bpe(
         read_model(arguments.model), arguments.end_of_text, arguments.allow_special
     )
     if has_text:
         print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
         return
-    paths = [
-        file.path for file in find_files(arguments.paths, arguments.include, arguments.exclude)
+    paths = [file.path for file in find_corpus(arguments.paths, reading)]
+    check_not_among(paths, [output], "the sources")
+    models = [
+        arguments.model,
+        *([output.parent] if (output.parent / "vocab.parquet").exists() else []),
     ]
-    if output.exists() and any(map(output.samefile, paths)):
-        raise InputError(f"{output}: it is among the sources")
-    total, threads = sum(map(os.path.getsize, paths)), thread_count(arguments.threads)
-    with replacing(output) as temporary, progress.bar("Encoding", total, "B") as advance:
-        outputs = {output.suffix[1:]: temporary}
-        encoder.write(paths, arguments.text_field, outputs, threads, advance)
+    model_files = [folder / name for folder in models for name in MODEL_FILES]
+    check_not_among([arguments.model, *model_files], [output], "a model's files")
+    threads = thread_count(arguments.threads)
+    with (
+        replacing(output) as temporary,
+        progress.bar("Encoding", total_bytes(paths), "B") as advance,
+    ):
+        encoder.write(paths, reading, {output.suffix[1:]: temporary}, threads, advance)
 
 
 def decode(arguments: Namespace) -> None:

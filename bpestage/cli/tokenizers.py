@@ -4,7 +4,15 @@ import sys
 from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, add_source_options, add_threads, count
+from bpestage.cli.arguments import (
+    INTERNAL,
+    SOURCES_HELP,
+    Commands,
+    add_command,
+    add_source_options,
+    add_threads,
+    count,
+)
 from bpestage.errors import InputError
 from bpestage.inputs.splits import DEFAULT, PATTERNS
 
@@ -12,9 +20,12 @@ from bpestage.inputs.splits import DEFAULT, PATTERNS
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "train", train)
     parser.argument_default = SUPPRESS  # The defaults are those of `bpestage.train`.
-    parser.add_argument("paths", nargs="+", metavar="SOURCE", help="files, folders or globs")
+    parser.add_argument("paths", nargs="+", metavar="SOURCE", help=SOURCES_HELP)
     parser.add_argument("--vocab-size", type=count, required=True, metavar="N")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--force", action="store_true", help="replace another tool's tokenizer in DIR"
+    )
     splits = parser.add_mutually_exclusive_group()
     splits.add_argument(
         "--split", choices=PATTERNS, default=SUPPRESS, help=f"default: {DEFAULT}, or the base's"
@@ -53,13 +64,17 @@ def add_commands(commands: Commands) -> None:
 def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
-    from bpestage.exchange.model_folder import earlier_files
+    from bpestage.corpus.paths import check_not_among
+    from bpestage.exchange.model_folder import MODEL_FILES, check_replaceable
     from bpestage.formats.manifest import read_manifest
 
-    options = {key: value for key, value in vars(arguments).items() if key != "command"}
-    folder = options.pop("output")
-    earlier_files(folder)  # Refuses an unfit folder now, and not after the training.
-    train(**options, _outputs=folder).save(folder)
+    options = {key: value for key, value in vars(arguments).items() if key not in INTERNAL}
+    folder, force = options.pop("output"), options.pop("force", False)
+    outputs = [folder, *(folder / name for name in MODEL_FILES)]
+    starts = [options[key] for key in ("extend", "layout") if key in options]
+    check_not_among(starts, outputs, "what the training starts from")
+    check_replaceable(folder, force)  # Now, and not after the training.
+    train(**options, _outputs=outputs).save(folder, force=force)
     if reason := read_manifest(folder)["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
 

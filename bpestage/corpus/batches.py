@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from bpestage.arrays import Array, Bytes, Int64s, Ragged, as_bytes
 from bpestage.errors import InputError
 
 Cuts = Array  # cuts[a, b] says that a document can be cut between the bytes a and b.
+
+Label = TypeVar("Label")
 
 BATCH_BYTES = 1 << 20
 MAX_UNCUT_BYTES = 1 << 28  # Of a record, or of text with no place to cut it.
@@ -71,22 +74,26 @@ def last_cut(text: Bytes, cuts: Cuts) -> int:
 
 def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Cuts) -> Iterator[Batch]:
     """Batches of (source, content) pairs that are in memory."""
-    sources: list[str] = []
-    contents: list[bytes] = []
-    size = 0
-    for source, content in documents:
-        is_large = len(content) >= BATCH_BYTES
-        if contents and (is_large or size >= BATCH_BYTES):
-            yield Batch(Ragged.of_bytes(contents), sources)
-            sources, contents, size = [], [], 0
-        if is_large:
-            yield from cut_up(source, _slicer(as_bytes(content)), cuts)
+    for group in grouped(documents):
+        sources, contents = zip(*group, strict=True)
+        if len(contents[0]) >= BATCH_BYTES:
+            yield from cut_up(sources[0], _slicer(as_bytes(contents[0])), cuts)
         else:
-            sources.append(source)
-            contents.append(content)
-            size += len(content) + 16  # Even empty documents fill a batch in the end.
-    if contents:
-        yield Batch(Ragged.of_bytes(contents), sources)
+            yield Batch(Ragged.of_bytes(contents), sources)
+
+
+def grouped(documents: Iterable[tuple[Label, bytes]]) -> Iterator[list[tuple[Label, bytes]]]:
+    """Small documents together, about a batch at a time, and each large one alone."""
+    group: list[tuple[Label, bytes]] = []
+    size = 0
+    for document in documents:
+        if group and (size >= BATCH_BYTES or len(document[1]) >= BATCH_BYTES):
+            yield group
+            group, size = [], 0
+        group.append(document)
+        size += len(document[1]) + 16  # Even empty documents fill a batch in the end.
+    if group:
+        yield group
 
 
 def _slicer(content: Bytes) -> Callable[[Bytes, int], Bytes]:

@@ -1,10 +1,10 @@
 """JSON Lines: each record is a document."""
 
 import codecs
+import io
 import json
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +13,18 @@ import pyarrow.json
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
-from bpestage.errors import InputError, excerpt
+from bpestage.errors import InputError, excerpt, shortened
 from bpestage.formats import parquet
-from bpestage.inputs.text import UTF16_BOMS, utf8
+from bpestage.inputs.text import UTF8, decoding, encoding_of, utf8
 
 
-def read_json_lines(stream: Stream, path: str, field: str) -> Iterator[PendingBatch]:
+def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
+    path, field = stream.name, reading.field
     started: list[bytes] = []  # The parts of a line that is not yet whole.
     line, size = 1, 0
-    for block in _utf8_blocks(stream, path):
+    for block in _utf8_blocks(stream):
         whole = block.rfind(b"\n") + 1
         if size + (block.find(b"\n") if whole else len(block)) > batches.MAX_UNCUT_BYTES:
             limit = batches.MAX_UNCUT_BYTES >> 20
@@ -38,17 +40,13 @@ def read_json_lines(stream: Stream, path: str, field: str) -> Iterator[PendingBa
         yield partial(_parse, b"".join(started), range(line, line + 1), path, field)
 
 
-def _utf8_blocks(stream: Stream, path: str) -> Iterator[bytes]:
-    start = stream.extend(as_bytes(b""), 3).tobytes()
-    rest = iter(lambda: stream.extend(as_bytes(b""), batches.BATCH_BYTES).tobytes(), b"")
-    if not start.startswith(UTF16_BOMS):
-        yield start.removeprefix(codecs.BOM_UTF8)
-        yield from rest
+def _utf8_blocks(stream: Stream) -> Iterator[bytes]:
+    if encoding_of(stream.start) == UTF8:  # Arrow takes these bytes as they are.
+        stream.read(len(codecs.BOM_UTF8) if stream.start.startswith(codecs.BOM_UTF8) else 0)
+        yield from iter(lambda: stream.extend(as_bytes(b""), batches.BATCH_BYTES).tobytes(), b"")
         return
-    try:
-        yield from map(str.encode, codecs.iterdecode(chain([start], rest), "utf-16"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: broken UTF-16: {error.reason}") from None
+    with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
+        yield from map(utf8, iter(lambda: file.read(batches.BATCH_BYTES), ""))
 
 
 def _parse(block: bytes, numbers: range, path: str, field: str) -> Batch:
@@ -96,7 +94,7 @@ def _is_plain(block: bytes) -> bool:
 def _text_of(line: bytes, path: str, number: int, field: str) -> bytes:
     try:
         # Joined files keep their BOMs, and int() refuses very long numbers.
-        record = json.loads(line.decode("utf-8-sig"), parse_int=float)
+        record = json.loads(line.decode("utf-8-sig"), parse_int=lambda digits: int(digits[:50]))
     except UnicodeDecodeError as error:
         cause = f"byte 0x{error.object[error.start]:02x} in column {error.start + 1} is not UTF-8"
     except json.JSONDecodeError as error:
@@ -109,7 +107,7 @@ def _text_of(line: bytes, path: str, number: int, field: str) -> bytes:
         elif field not in record:
             cause = f"no field {field!r} among {excerpt(list(record), 80)}; set `text_field`"
         elif not isinstance(record[field], str):
-            cause = f"the field {field!r} is not a string: {excerpt(json.dumps(record[field]))}"
+            cause = f"the field {field!r} is not a string: {shortened(json.dumps(record[field]))}"
         else:
             return utf8(record[field])
     raise InputError.at(path, number, cause)

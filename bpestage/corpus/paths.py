@@ -9,8 +9,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from bpestage.corpus.sources import Reading, check_field_applies
+from bpestage.corpus.strays import warn_of_strays
 from bpestage.errors import InputError
 from bpestage.files import PathLike
+from bpestage.inputs.text import STANDARD_INPUT, items_of
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -22,35 +25,46 @@ class File(NamedTuple):
 
 Matcher = Callable[[File], object]
 
+_ALL = Reading()
+
 
 def as_list(paths: Paths | None) -> list[str]:
     if isinstance(paths, str | os.PathLike):
         return [os.fspath(paths)]
-    return [os.fspath(path) for path in paths or ()]
+    return [] if paths is None else [os.fspath(path) for path in items_of(paths, "paths")]
 
 
-def find_files(
-    paths: Paths,
-    include: Sequence[str] = (),
-    exclude: Sequence[str] = (),
-    *,
-    outputs: Path | None = None,
-) -> list[File]:
+def reading_of(text_field: str | None, include: Paths | None, exclude: Paths | None) -> Reading:
+    return Reading(text_field, tuple(as_list(include)), tuple(as_list(exclude)))
+
+
+def find_corpus(paths: Paths, reading: Reading, outputs: Sequence[Path] = ()) -> list[File]:
+    """`find_files`, with a word on what is unlikely to be meant."""
+    files, named = find_files(paths, reading, outputs), set(map(os.path.normpath, as_list(paths)))
+    check_field_applies([file.path for file in files], reading)
+    warn_of_strays([file.path for file in files if file.path not in named], reading)
+    return files
+
+
+def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = ()) -> list[File]:
     """List files in the order of `paths`, and sorted within each. A path comes only once.
 
     `include` filters what folders and globs yield; `exclude` also drops files named outright.
-    The folder `outputs` is not entered.
+    Folders and globs do not yield the `outputs`, files or folders, unless they start inside them.
     """
-    included, excluded = _matcher(include or ["*"]), _matcher(exclude)
+    included, excluded = _matcher(reading.include or ["*"]), _matcher(reading.exclude)
     found: dict[str, File] = {}
     here = os.getcwd()
     for pattern in as_list(paths):
         pattern = os.path.expanduser(pattern)
-        if os.path.isfile(pattern):
+        if pattern in (STANDARD_INPUT, "/dev/stdin"):
+            files = [File(STANDARD_INPUT, STANDARD_INPUT)]
+        elif os.path.isfile(pattern):
             file = File(os.path.normpath(pattern), os.path.basename(pattern))
             files = [] if excluded(file) else [file]
         elif not (files := _find_below(pattern, included, _outside(outputs, pattern, excluded))):
-            filtered = " that `include` and `exclude` let through" if include or exclude else ""
+            filters = reading.include or reading.exclude
+            filtered = " that `include` and `exclude` let through" if filters else ""
             raise InputError(f"{pattern}: holds no files{filtered}")
         for file in files:
             found.setdefault(
@@ -61,13 +75,46 @@ def find_files(
     return list(found.values())
 
 
-def _outside(outputs: Path | None, pattern: str, excluded: Matcher) -> Matcher:
-    """Also exclude the outputs, if they lie below the place that the pattern starts from."""
-    top = pattern if os.path.isdir(pattern) else _fixed_part(pattern)
-    if outputs is None or not _lies_in(str(outputs), top) or _lies_in(top, str(outputs)):
-        return excluded
-    name = os.path.relpath(outputs.resolve(), os.path.realpath(top)) + "/"
-    return lambda file: (file.name + "/").startswith(name) or excluded(file)
+def total_bytes(paths: Sequence[str]) -> int | None:
+    return None if STANDARD_INPUT in paths else sum(map(os.path.getsize, paths)) or None
+
+
+def check_not_among(inputs: Iterable[PathLike], outputs: Iterable[Path], what: str) -> None:
+    """An output is never an input, under whatever name."""
+    taken = {_identity(path): path for path in outputs if path.exists()}
+    for path in (each for each in inputs if taken and os.path.exists(each)):
+        if output := taken.get(_identity(path)):
+            raise InputError(f"{output}: it is among {what}, so it cannot be an output too")
+
+
+def _identity(path: PathLike) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
+    """Which files of an archive are read. It is filtered as a folder would be."""
+    included, excluded = _matcher(reading.include or ["*"]), _matcher(reading.exclude)
+
+    def is_wanted(member: str) -> bool:
+        member = os.path.normpath(member).lstrip("/")
+        file = File(f"{archive}/{member}", f"{os.path.basename(archive)}/{member}")
+        return bool(
+            not re.search(r"(^|/)\.[^./]", member) and included(file) and not excluded(file)
+        )
+
+    return is_wanted
+
+
+def _outside(outputs: Sequence[Path], pattern: str, excluded: Matcher) -> Matcher:
+    """Also exclude the outputs that lie below the place that the pattern starts from."""
+    top = os.path.realpath(pattern if os.path.isdir(pattern) else _fixed_part(pattern))
+    places = {
+        place for each in outputs for place in (each.resolve(), each.parent.resolve() / each.name)
+    }
+    below = [place for place in places if Path(top) in place.parents]
+    names = tuple(f"{place.relative_to(top)}/" for place in below)
+    return lambda file: (file.name + "/").startswith(names) or excluded(file)
 
 
 def _fixed_part(pattern: str) -> str:
@@ -128,8 +175,7 @@ def _walk(top: str, prefix: str, included: Matcher, excluded: Matcher) -> list[F
     files: list[File] = []
 
     def visit(folder: str, below: str, ancestors: tuple[tuple[int, int], ...]) -> None:
-        status = os.stat(folder)
-        identity = status.st_dev, status.st_ino
+        identity = _identity(folder)
         if identity in ancestors:  # A link loop.
             return
         with os.scandir(folder) as scan:

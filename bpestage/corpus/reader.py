@@ -1,39 +1,33 @@
 """Streams a corpus of any mix of files as batches of documents."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import groupby
 
-from bpestage.corpus import batches
+from bpestage.corpus import batches, sources
 from bpestage.corpus.batches import Cuts, PendingBatch
-from bpestage.corpus.sources import (
-    DEFAULT_TEXT_FIELD,
-    JSON_LINES,
-    PARQUET,
-    PLAIN_TEXT,
-    Format,
-    Source,
-    format_of,
-)
-from bpestage.corpus.streams import Digesting, Stream
-from bpestage.digests import Hasher, digest_file
-from bpestage.errors import InputError, excerpt, warn
-from bpestage.inputs.text import UTF16_BOMS, is_text
+from bpestage.corpus.paths import member_filter
+from bpestage.corpus.signatures import START_BYTES, check_content, content_of
+from bpestage.corpus.sources import Format, Reading, Source, format_of
+from bpestage.corpus.strays import warn_of_strays
+from bpestage.corpus.streams import CODECS, SourceStream, Stream, decompressed
+from bpestage.digests import Hasher
+from bpestage.errors import InputError, warn
+from bpestage.inputs.text import STANDARD_INPUT, UTF8, display_name, encoding_of
 from bpestage.progress import Advance, ignore
 
 _MAX_WARNINGS = 10
+_MAX_NESTING = 4  # Of archives, since a zip file can hold itself.
 
 
 class Reader:
     """After the last batch, `sources` describes each file as it was read."""
 
-    def __init__(
-        self, cuts: Cuts, text_field: str | None = None, advance: Advance = ignore
-    ) -> None:
-        if text_field is not None and not is_text(text_field):
-            raise InputError(f"text_field: expected text, found {excerpt(text_field)}")
-        self._cuts, self._text_field, self._advance = cuts, text_field, advance
-        self._warnings = 0
+    def __init__(self, cuts: Cuts, reading: Reading, advance: Advance = ignore) -> None:
+        self._cuts, self._reading, self._advance = cuts, reading, advance
+        self._warnings = self._nesting = 0
         self.sources: list[Source] = []
 
     def batches(self, paths: Iterable[str]) -> Iterator[PendingBatch]:
@@ -42,48 +36,94 @@ class Reader:
                 yield from batches.batches_of(map(self._read_whole, group), self._cuts)
             else:
                 for path in group:
-                    yield from self._stream(path, format_of(path, self._text_field))
+                    yield from self._read_file(path)
 
     def _is_small_text(self, path: str) -> bool:
-        is_plain = format_of(path, self._text_field) == PLAIN_TEXT
+        is_plain = path != STANDARD_INPUT and format_of(path, self._reading) == sources.PLAIN_TEXT
         return is_plain and os.stat(path).st_size < batches.BATCH_BYTES
 
     def _read_whole(self, path: str) -> tuple[str, bytes]:
         with open(path, "rb", buffering=0) as file:
             content = file.readall()
-        self._check_start(path, content)
+        self._check(path, content[:START_BYTES], sources.TEXT)
         self._advance(len(content))
         self.sources.append(Source(path, len(content), Hasher(content).hexdigest()))
         return path, content
 
-    def _stream(self, path: str, form: Format) -> Iterator[PendingBatch]:
-        field = self._text_field or DEFAULT_TEXT_FIELD
-        if form.codec and not os.stat(path).st_size:
-            raise InputError.at(path, 1, f"the {form.codec} archive is empty, so it was cut short")
-        with Digesting(path, self._advance) as raw:
-            if form.kind == PARQUET:
-                from bpestage.corpus.tables import read_parquet_source
-
-                before = digest_file(path)  # Parquet is not read from start to end.
-                yield from read_parquet_source(path, field)
-                if raw.source().digest != before:
-                    raise InputError(f"{path}: it changed while it was read; run again")
-            elif form.kind == JSON_LINES:
-                from bpestage.corpus.json_lines import read_json_lines
-
-                stream = Stream(raw, path, form.codec)
-                yield from read_json_lines(stream, path, field)
+    def _read_file(self, path: str) -> Iterator[PendingBatch]:
+        is_piped = path == STANDARD_INPUT
+        with nullcontext(sys.stdin.buffer) if is_piped else open(path, "rb") as file:
+            stream = SourceStream(display_name(path), file, self._advance)
+            if is_piped:
+                yield from self._read_nameless(stream)
             else:
-                stream = Stream(raw, path, form.codec)
-                for batch in batches.cut_up(path, stream.extend, self._cuts):
-                    if not batch.resumes_at:
-                        self._check_start(path, batch.documents.values[:2].tobytes())
-                    yield batch
-            self.sources.append(raw.source())
+                yield from self._read(stream, format_of(path, self._reading))
+            self.sources.append(stream.source())
 
-    def _check_start(self, path: str, content: bytes) -> None:
-        if content.startswith(UTF16_BOMS):
+    def _read_nameless(self, stream: Stream) -> Iterator[PendingBatch]:
+        """With no name to go by, the content decides."""
+        if (codec := content_of(stream.start)) in CODECS:
+            stream = decompressed(stream, codec)
+        kind = content_of(stream.start)
+        if kind not in (sources.PARQUET, sources.ARROW, *sources.ARCHIVES):
+            kind = sources.JSON_LINES if self._reading.text_field else sources.TEXT
+        return self._read(stream, Format(kind))
+
+    def _read(self, stream: Stream, form: Format) -> Iterator[PendingBatch]:
+        # The codec in a name such as a.parquet.gzip is usually the one inside the file.
+        if form.codec and not content_of(stream.start) == form.kind == sources.PARQUET:
+            self._check(stream.name, stream.start, form.codec)
+            stream = decompressed(stream, form.codec)
+        self._check(stream.name, stream.start, form.kind)
+        if form.kind == sources.TEXT:
+            return batches.cut_up(stream.name, stream.extend, self._cuts)
+        if form.kind in sources.ARCHIVES:
+            return self._read_archive(stream, form.kind)
+        return _read_records(stream, form.kind, self._reading)
+
+    def _read_archive(self, stream: Stream, kind: str) -> Iterator[PendingBatch]:
+        from bpestage.corpus import archives
+
+        if self._nesting == _MAX_NESTING:
+            raise InputError(
+                f"{stream.name}: archives nest deeper than the limit of {_MAX_NESTING}"
+            )
+        self._nesting += 1
+        members = archives.tar_members if kind == sources.TAR else archives.zip_members
+        is_wanted, names = member_filter(stream.name, self._reading), []
+        try:
+            for name, file in (each for each in members(stream) if is_wanted(each[0])):
+                names.append(f"{stream.name}/{name.removeprefix('./')}")
+                member = Stream(names[-1], file.readinto)  # type: ignore[attr-defined]
+                yield from self._read(member, format_of(name, self._reading))
+        except archives.DAMAGE as error:
+            place = f" after {names[-1]}" if names else ""
+            raise InputError(
+                f"{stream.name}: the {kind} archive is cut short or damaged{place} ({error})"
+            ) from None
+        self._nesting -= 1
+        if not names:
+            raise InputError(f"{stream.name}: holds no files, or none that are included")
+        sources.check_field_applies(names, self._reading)
+        warn_of_strays(names, self._reading)
+
+    def _check(self, name: str, start: bytes, expected: str) -> None:
+        check_content(name, start, expected, self._reading)
+        if expected == sources.TEXT and encoding_of(start) != UTF8:
             self._warnings += 1
             if self._warnings <= _MAX_WARNINGS:
                 last = "; further such files are not named" * (self._warnings == _MAX_WARNINGS)
-                warn(f"{path}: it looks like UTF-16, but is taken as bytes; save it as UTF-8{last}")
+                warn(f"{name}: it looks like UTF-16, but is taken as bytes; save it as UTF-8{last}")
+
+
+def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[PendingBatch]:
+    from bpestage.corpus import delimited, json_lines, tables  # Plain text needs no pyarrow.
+
+    readers = {
+        sources.JSON_LINES: json_lines.read_json_lines,
+        sources.CSV: delimited.read_csv,
+        sources.TSV: delimited.read_tsv,
+        sources.PARQUET: tables.read_parquet,
+        sources.ARROW: tables.read_arrow,
+    }
+    return readers[kind](stream, reading)

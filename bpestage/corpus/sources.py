@@ -1,36 +1,86 @@
-"""Which files a corpus holds, and how each is to be read."""
+"""Which files a corpus holds, and what their names say of their formats."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from bpestage.digests import digest_value
+from bpestage.errors import InputError, excerpt
+from bpestage.inputs.text import STANDARD_INPUT, is_text
 
-TEXT, JSON_LINES, PARQUET = "text", "jsonl", "parquet"
-DEFAULT_TEXT_FIELD = "text"
+TEXT, JSON_LINES, CSV, TSV = "text", "JSON Lines", "CSV", "TSV"
+PARQUET, ARROW, TAR, ZIP = "Parquet", "Arrow", "tar", "zip"
+ARCHIVES = (TAR, ZIP)
 
-_CODECS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd"}
-_ENDINGS = {*_CODECS, "jsonl", "ndjson", "json", "parquet"}
+_CODECS = {
+    **dict.fromkeys(["gz", "gzip", "tgz"], "gzip"),
+    **dict.fromkeys(["zst", "zstd", "tzst"], "zstd"),
+    **dict.fromkeys(["bz2", "bzip2", "tbz2"], "bzip2"),
+    **dict.fromkeys(["xz", "txz"], "xz"),
+    "lz4": "lz4",
+}
+_KINDS = {
+    **dict.fromkeys(["jsonl", "ndjson"], JSON_LINES),
+    **dict.fromkeys(["parquet", "pq", "parq"], PARQUET),
+    **dict.fromkeys(["arrow", "arrows", "feather"], ARROW),
+    **dict.fromkeys(["tar", "tgz", "tzst", "tbz2", "txz"], TAR),
+    "zip": ZIP,
+}
+# Among code these are text. They hold records only if the user asks for a field.
+_KINDS_WITH_A_FIELD = {"json": JSON_LINES, "csv": CSV, "tsv": TSV}
+_IDLE_ENDING = re.compile(r"\d+|snappy|brotli")  # A part's number, or what Parquet does inside.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a corpus's files are chosen and read."""
+
+    text_field: str | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.text_field is not None and not (self.text_field and is_text(self.text_field)):
+            raise InputError(f"text_field: expected text, found {excerpt(self.text_field)}")
+
+    @property
+    def field(self) -> str:
+        return self.text_field or "text"
 
 
 class Format(NamedTuple):
     kind: str
-    codec: str  # "" for none.
+    codec: str = ""
 
 
-PLAIN_TEXT = Format(TEXT, "")
+PLAIN_TEXT = Format(TEXT)
 
 
-def format_of(path: str, text_field: str | None) -> Format:
-    """By the name's ending. A .json among code is text, unless the user asks for a field."""
-    stem, _, ending = path.lower().rpartition(".")
-    if ending not in _ENDINGS:
-        return PLAIN_TEXT
-    codec = _CODECS.get(ending, "") if stem else ""
-    if codec:
-        stem, _, ending = stem.rpartition(".")
-    if stem and (ending in ("jsonl", "ndjson") or (ending == "json" and (codec or text_field))):
+def format_of(path: str, reading: Reading) -> Format:
+    _, *endings = path.rpartition("/")[2].lower().split(".")
+    if len(endings) > 1 and _IDLE_ENDING.fullmatch(endings[-1]):
+        endings.pop()
+    codec = _CODECS.get(endings[-1], "") if endings else ""
+    if codec and endings[-1] not in _KINDS:
+        endings.pop()
+    ending = endings[-1] if endings else ""
+    if ending in _KINDS:
+        return Format(_KINDS[ending], codec)
+    if codec and (ending == "json" or (reading.text_field and not ending)):
         return Format(JSON_LINES, codec)
-    return Format(PARQUET if stem and ending == "parquet" and not codec else TEXT, codec)
+    return Format(_KINDS_WITH_A_FIELD.get(ending, TEXT) if reading.text_field else TEXT, codec)
+
+
+def check_field_applies(paths: Sequence[str], reading: Reading) -> None:
+    """A field that no file has would be dropped in silence."""
+    if reading.text_field and all(
+        path != STANDARD_INPUT and format_of(path, reading).kind == TEXT for path in paths
+    ):
+        raise InputError(
+            f"text_field: no source has fields, for {paths[0] if paths else 'each'} is read as"
+            " plain text; records need a name such as .jsonl, .csv, .tsv or .parquet"
+        )
 
 
 class Source(NamedTuple):

@@ -1,75 +1,166 @@
-"""A source file's bytes: decompressed, and digested as they pass."""
+"""A source's bytes: digested as they pass, decompressed, and never taken for whole if cut."""
 
+import gzip
 import io
-from typing import Any
+import lzma
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 
-from bpestage.arrays import Bytes
+from bpestage.arrays import Bytes, as_bytes
+from bpestage.corpus.signatures import START_BYTES
 from bpestage.corpus.sources import Source
 from bpestage.digests import Hasher
 from bpestage.errors import InputError
 from bpestage.progress import Advance
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
-class Digesting(io.RawIOBase):
-    """The digest is of exactly the bytes that were read, even if the file changes meanwhile."""
+_STEP = 1 << 16  # An error names the line at which the last whole step ended.
 
-    def __init__(self, path: str, advance: Advance) -> None:
-        self._path, self._advance = path, advance
-        self._hasher, self._size = Hasher(), 0
-        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+
+class Stream(io.RawIOBase):
+    """Bytes that are read once, in order. `start` shows the first few beforehand."""
+
+    def __init__(self, name: str, read_into: Callable[[Any], int]) -> None:
+        self.name, self._read_into = name, read_into
+        self._unread = b""
+        self.start = self._unread = self.extend(as_bytes(b""), START_BYTES).tobytes()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self._file.readinto(buffer)
-        self._hasher.update(memoryview(buffer)[:size])
-        self._size += size
-        self._advance(size)
+        if not self._unread:
+            return self._read_into(buffer)
+        size = min(len(self._unread), len(buffer))
+        memoryview(buffer).cast("B")[:size] = self._unread[:size]
+        self._unread = self._unread[size:]
         return size
-
-    def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
-        super().close()
-
-    def source(self) -> Source:
-        """Read to the end, and describe the whole file."""
-        while self.read(1 << 18):
-            pass
-        return Source(self._path, self._size, self._hasher.hexdigest())
-
-
-class Stream:
-    def __init__(self, raw: Digesting, path: str, codec: str) -> None:
-        self._path, self._codec = path, codec
-        self._lines = 1
-        self._reader: Any = raw
-        if codec:
-            import pyarrow as pa
-
-            self._reader = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec)
 
     def extend(self, start: Bytes, wanted: int) -> Bytes:
         """`start` and the next `wanted` bytes, or fewer at the end."""
         data = np.empty(len(start) + wanted, np.uint8)
         data[: len(start)] = start
         filled = len(start)
-        while filled < len(data) and (size := self._read(data[filled:])):
+        while filled < len(data) and (size := self.readinto(data[filled:].data)):
             filled += size
         return data[:filled]
 
-    def _read(self, target: Bytes) -> int:
-        if not self._codec:
-            return self._reader.readinto(target.data)
-        try:
-            size = self._reader.readinto(target[: 1 << 16].data)
-        except OSError as error:
-            if error.errno:
-                raise
-            cause = f"the {self._codec} archive is cut short or damaged after this line ({error})"
-            raise InputError.at(self._path, self._lines, cause) from None
-        self._lines += int(np.count_nonzero(target[:size] == ord("\n")))
+    def drain(self) -> None:
+        while self.read(1 << 18):
+            pass
+
+    @contextmanager
+    def on_disk(self) -> Iterator[IO[bytes]]:
+        """The same bytes in a file, for the formats that keep their index at the end."""
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self, copy, 1 << 20)
+            copy.seek(0)
+            yield copy
+
+
+class SourceStream(Stream):
+    """Its digest is of exactly the bytes that were read, even if the file changes meanwhile."""
+
+    def __init__(self, name: str, file: Any, advance: Advance) -> None:
+        self._file, self._advance = file, advance
+        self._hasher, self._size = Hasher(), 0
+        super().__init__(name, self._read_and_digest)
+
+    def source(self) -> Source:
+        """Read to the end, and describe the whole file."""
+        self.drain()
+        return Source(self.name, self._size, self._hasher.hexdigest())
+
+    @contextmanager
+    def on_disk(self) -> Iterator[IO[bytes]]:
+        if not self._file.seekable():
+            with super().on_disk() as copy:
+                yield copy
+            return
+        before = self.source()
+        self._file.seek(0)
+        yield self._file
+        self._file.seek(0)
+        if SourceStream(self.name, self._file, lambda _: None).source() != before:
+            raise InputError(f"{self.name}: it changed while it was read; run again")
+
+    def _read_and_digest(self, buffer: Any) -> int:
+        size: int = self._file.readinto(buffer)
+        self._hasher.update(memoryview(buffer)[:size])
+        self._size += size
+        self._advance(size)
         return size
+
+
+def decompressed(packed: Stream, codec: str) -> Stream:
+    if not packed.start:
+        raise InputError.at(packed.name, 1, f"the {codec} archive is empty, so it was cut short")
+    file, line = CODECS[codec](packed), 1
+
+    def read_into(buffer: Any) -> int:
+        nonlocal line
+        target = memoryview(buffer).cast("B")[:_STEP]
+        try:
+            size: int = file.readinto(target)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+            if getattr(error, "errno", None):
+                raise
+            cause = f"the {codec} archive is cut short or damaged after this line ({error})"
+            raise InputError.at(packed.name, line, cause) from None
+        line += int(np.count_nonzero(as_bytes(target[:size]) == ord("\n")))
+        return size
+
+    return Stream(packed.name, read_into)
+
+
+class _XzFile:
+    """`lzma.open` ends without a word at padding or damage between two streams."""
+
+    def __init__(self, packed: Stream) -> None:
+        self._packed, self._decompressor = packed, lzma.LZMADecompressor()
+
+    def readinto(self, target: memoryview) -> int:
+        while True:
+            data = b""
+            if self._decompressor.eof:
+                data = self._decompressor.unused_data.lstrip(b"\0")
+                while not data and (block := self._packed.read(_STEP)):
+                    data = block.lstrip(b"\0")
+                if not data:
+                    return 0
+                self._decompressor = lzma.LZMADecompressor()
+            elif self._decompressor.needs_input and not (data := self._packed.read(_STEP)):
+                raise EOFError("it ends too soon")
+            if part := self._decompressor.decompress(data, len(target)):
+                target[: len(part)] = part
+                return len(part)
+
+
+def _through_arrow(codec: str) -> Callable[[Stream], Any]:
+    def open_stream(packed: Stream) -> Any:
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(pa.PythonFile(packed, "r"), codec)
+
+    return open_stream
+
+
+_ANY_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # `zstd --long=31`
+CODECS: dict[str, Callable[[Any], Any]] = {
+    "gzip": lambda packed: gzip.GzipFile(fileobj=io.BufferedReader(packed, _STEP)),
+    "zstd": lambda packed: zstd.ZstdFile(packed, options=_ANY_WINDOW),
+    "xz": _XzFile,
+    "bzip2": _through_arrow("bz2"),
+    "lz4": _through_arrow("lz4"),
+}

@@ -13,7 +13,7 @@ from bpestage.arrays import Array, Ragged, as_bytes
 from bpestage.corpus.batches import Batch, Cuts
 from bpestage.corpus.driving import encode_all
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Source
+from bpestage.corpus.sources import Reading, Source
 from bpestage.datasets.longest_match import LongestMatchEncoder
 from bpestage.datasets.token_parquet import TokenParquetWriter
 from bpestage.errors import InputError, excerpt
@@ -92,13 +92,13 @@ class DatasetEncoder:
     def write(
         self,
         paths: Iterable[str],
-        text_field: str | None,
+        reading: Reading,
         outputs: Mapping[str, Path],
         threads: int,
         advance: Advance = ignore,
     ) -> Totals:
         """`outputs` names any of `parquet`, `bin` (bare IDs) and `lengths` (an int64 each)."""
-        reader = Reader(self.encoder.cuts, text_field, advance)
+        reader = Reader(self.encoder.cuts, reading, advance)
         encode = partial(self.encoder.encode, end_of_text=self.end_of_text)
         n_documents = n_tokens = n_bytes = unfinished = 0
         with ExitStack() as stack:

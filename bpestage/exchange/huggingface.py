@@ -51,6 +51,7 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
             f"special token {excerpt(clash)} is how tokenizer.json spells an ordinary token"
         )
     _warn_of_dialect(vocabulary.split.regex)
+    _warn_of_misread_specials(list(vocabulary.specials))
     stripping, merges = vocabulary.imported.get("lstrip", ()), vocabulary.merges
     split = {
         "type": "Split",
@@ -60,8 +61,8 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
     }
     definition = {
         "version": "1.0",
-        "truncation": None,
-        "padding": None,
+        "truncation": vocabulary.imported.get("truncation"),
+        "padding": vocabulary.imported.get("padding"),
         "added_tokens": [
             {
                 "id": i,
@@ -88,7 +89,8 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
             ],
         },
     }
-    return json.dumps(definition, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+    text = json.dumps(definition, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace") + b"\n"  # That is JSON's escape for a surrogate.
 
 
 def tokenizer_config(vocabulary: Vocabulary) -> bytes:
@@ -109,8 +111,8 @@ def read_tokenizer_json(path: Path) -> Vocabulary:
         tokens, kinds = _tokens(model["vocab"], {token["content"]: token["id"] for token in added})
         imported = {
             "lstrip": [token["content"] for token in added if token.get("lstrip")],
-            # It applies only under `add_special_tokens`, so it is just kept for export.
-            "post_processor": definition.get("post_processor"),
+            # These belong to a call, so they are just kept for export.
+            **{key: definition.get(key) for key in ("post_processor", "truncation", "padding")},
         }
         vocabulary = Vocabulary(
             tokens,
@@ -129,10 +131,16 @@ def _warn_of_dialect(regex: str) -> None:
         warn(f"the split's {found[0]!r} may match differently in Hugging Face's tokenizers")
 
 
+def _warn_of_misread_specials(names: list[str]) -> None:
+    """Its decoder takes a token that has only GPT-2's characters for the bytes they stand for."""
+    if misread := [name for name in names if not name.isascii() and set(name) <= set(_ALPHABET)]:
+        warn(
+            f"Hugging Face's tokenizers decodes the special token {excerpt(misread[0])} wrongly,"
+            " since it is not ASCII; its ID is right"
+        )
+
+
 def _check_parts(definition: dict[str, Any]) -> None:
-    for part in ("truncation", "padding"):
-        if definition.get(part):
-            raise unsupported(part)
     for option in _UNSUPPORTED_OPTIONS:
         if definition["model"].get(option):
             raise unsupported(f"the model's {option}")

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from bpestage.errors import InputError
+from bpestage.errors import InputError, warn
 from bpestage.exchange import huggingface, tiktoken
 from bpestage.exchange.outline import tokenizer_files
 from bpestage.files import temporary_beside
@@ -12,7 +12,20 @@ from bpestage.formats import manifest
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 LOCKED_LAYOUT = "layout.lock.yaml"
-_OPTIONAL_FILES = ("tokenizer.tiktoken", LOCKED_LAYOUT)
+_TABLES = ("vocab.parquet", "merges.parquet")
+_EXPORTS = ("tokenizer.json", "tokenizer_config.json", "tokenizer.tiktoken")
+MODEL_FILES = (*_TABLES, *_EXPORTS, LOCKED_LAYOUT, manifest.NAME)
+# Loaders would mix these with our files.
+_OTHERS_FILES = (
+    "vocab.json",
+    "merges.txt",
+    "vocab.txt",
+    "tokenizer.model",
+    "tekken.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+)
 
 
 def read_model(path: Path) -> Vocabulary:
@@ -22,7 +35,16 @@ def read_model(path: Path) -> Vocabulary:
         return huggingface.read_tokenizer_json(files[0])
     from bpestage.tokenizer.tables import read_vocabulary
 
-    return read_vocabulary(path)
+    vocabulary = read_vocabulary(path)
+    if origin_of(path).get("digest", vocabulary.digest) != vocabulary.digest:
+        raise InputError(f"{path}: its tables are not those of its manifest; see `bpestage verify`")
+    return vocabulary
+
+
+def origin_of(path: Path) -> dict[str, Any]:
+    """The manifest, if there is one that describes the tokenizer."""
+    is_ours = len(tokenizer_files(path)) > 1 and (path / manifest.NAME).exists()
+    return manifest.read_manifest(path) if is_ours else {}
 
 
 def write_model(
@@ -52,35 +74,50 @@ def write_model(
 
 
 def save_model(
-    folder: Path, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None
+    folder: Path, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None, force: bool
 ) -> None:
     """An earlier model in the folder stays whole until all of this one is written."""
-    earlier = earlier_files(folder)
+    check_replaceable(folder, force)
+    earlier = _earlier_manifest(folder)["files"]
     folder.mkdir(parents=True, exist_ok=True)
     staging = temporary_beside(folder / "model")
     staging.mkdir()
     try:
         write_model(staging, vocabulary, origin, layout)
-        for name in _OPTIONAL_FILES:
-            if name in earlier and not (staging / name).exists():
+        for name in MODEL_FILES:
+            if (staging / name).exists():
+                (staging / name).replace(folder / name)
+            elif name in earlier or name in _EXPORTS:
                 (folder / name).unlink(missing_ok=True)
-        for path in sorted(staging.iterdir(), key=lambda path: path.name == manifest.NAME):
-            path.replace(folder / path.name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+    if left := [name for name in _OTHERS_FILES if force and (folder / name).exists()]:
+        warn(
+            f"{folder}: {', '.join(left)} of the earlier tokenizer stayed, and may mislead loaders"
+        )
 
 
-def earlier_files(folder: Path) -> list[str]:
-    """The files of the model that saving here would replace. Another's manifest is not replaced."""
+def check_replaceable(folder: Path, force: bool) -> None:
+    """Saving replaces a model as we wrote it, and nothing that came from elsewhere."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
-    if not (folder / manifest.NAME).exists():
-        return []
-    if not (folder / "vocab.parquet").exists():
+    if (folder / manifest.NAME).exists() and not (folder / "vocab.parquet").exists():
         raise InputError(
             f"{folder / manifest.NAME}: it belongs to no tokenizer; choose another folder"
         )
+    earlier = _earlier_manifest(folder)
+    is_ours = (folder / manifest.NAME).exists()
+    names = [*_EXPORTS, LOCKED_LAYOUT] if is_ours else [*MODEL_FILES, *_OTHERS_FILES]
+    for path in (folder / name for name in names if not force):
+        if path.is_symlink() or (path.exists() and not manifest.is_as_listed(path, earlier)):
+            raise InputError(
+                f"{path}: it is another tool's, a link, or was edited, so nothing was saved;"
+                " choose another folder, or pass --force (force=True) to replace the tokenizer"
+            )
+
+
+def _earlier_manifest(folder: Path) -> dict[str, Any]:
     try:
-        return list(manifest.read_manifest(folder)["files"])
-    except InputError:
-        return list(_OPTIONAL_FILES)
+        return manifest.read_manifest(folder)
+    except (InputError, FileNotFoundError):
+        return {"files": {}}

@@ -8,19 +8,29 @@ from typing import Any
 
 from bpestage.errors import InputError, excerpt
 from bpestage.files import read_json
+from bpestage.formats import manifest
 from bpestage.inputs.limits import MAX_DEFINITION_BYTES
 from bpestage.inputs.recipe import Outline
 from bpestage.inputs.splits import Split
 
 
 def tokenizer_files(path: Path) -> list[Path]:
-    """The files that `load` reads: a model folder's tables, or else one JSON file."""
-    if os.path.lexists(path / "vocab.parquet"):
+    """The files that define a tokenizer: our tables, unless tokenizer.json was edited since."""
+    definition = path / "tokenizer.json" if path.is_dir() else path
+    if os.path.lexists(path / "vocab.parquet") and not _is_edited(definition):
         return [path / "vocab.parquet", path / "merges.parquet"]
-    file = path / "tokenizer.json" if path.is_dir() else path
-    if not os.path.lexists(file):
+    if not os.path.lexists(definition):
         raise InputError(f"{path}: no such model folder or tokenizer.json")
-    return [file]
+    return [definition]
+
+
+def _is_edited(definition: Path) -> bool:
+    folder = definition.parent
+    if not definition.exists():
+        return False
+    return not (folder / manifest.NAME).exists() or not manifest.is_as_listed(
+        definition, manifest.read_manifest(folder)
+    )
 
 
 def read_definition(path: Path) -> dict[str, Any]:

@@ -42,11 +42,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def is_as_listed(path: Path, manifest: dict[str, Any], name: str | None = None) -> bool:
+    digest = manifest["files"].get(name or path.name, "")
+    return bool(digest) and file_digest(path, digest.partition(":")[0]) == digest
+
+
 def differences(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
-    for name, digest in manifest["files"].items():
+    for name in manifest["files"]:
         if not (folder / name).is_file():
             yield f"{name} is missing"
-        elif file_digest(folder / name, digest.partition(":")[0]) != digest:
+        elif not is_as_listed(folder / name, manifest, name):
             yield f"{name} has changed"
     for path in sorted(folder.glob("data/*.parquet")):  # A loader would read these too.
         if f"data/{path.name}" not in manifest["files"]:

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,18 +49,26 @@ def lists(rows: Ragged) -> pa.Array:
 
 
 @contextmanager
-def reading(path: Path | str) -> Iterator[pq.ParquetFile]:
+def reading(path: Path | str, opened: IO[bytes] | None = None) -> Iterator[pq.ParquetFile]:
     """Open any Parquet file. Arrow's complaints in the block become errors that name it."""
-    with open(path, "rb") as file:
-        try:
-            yield pq.ParquetFile(
-                file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20
-            )
-        except MemoryError:
-            raise
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"{path}: not a readable Parquet file: {cause}") from None
+    with (
+        nullcontext(opened) if opened else open(path, "rb") as file,
+        naming_damage(path, "Parquet"),
+    ):
+        yield pq.ParquetFile(
+            file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20
+        )
+
+
+@contextmanager
+def naming_damage(path: Path | str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{path}: not a readable {kind} file: {cause}") from None
 
 
 def details_of(file: pq.ParquetFile, path: Path | str) -> dict[str, Any]:

@@ -1,24 +1,22 @@
-"""Machine code on disk: where it is kept, and how it is loaded."""
+"""Machine code for this processor: found on disk or compiled, and loaded."""
 
-import contextlib
 import ctypes
 import os
 import sys
 import threading
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from bpestage.digests import digest_bytes, digest_code, digest_value
+from bpestage import user_cache
+from bpestage.code_digests import digest_code
+from bpestage.digests import digest_value
 from bpestage.errors import InputError
-from bpestage.files import user_cache_folder, write_bytes
 
 ENTRY = "bpestage_entry"
 OUT_OF_BOUNDS = -(1 << 63)
 CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
-_DIGEST_LENGTH = 32
 _lock = threading.Lock()
 _engines: list[object] = []  # Each owns the memory of the code that it loaded.
 
@@ -35,10 +33,10 @@ def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[
 
         identity = [digest_code(function.__module__), function.__name__, _host(), CHECKS_BOUNDS]
         name = f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
-        code = _read(name)
+        code = user_cache.read(name)
         if code is None:
             code = _target_machine().emit_object(to_llvm())
-            _write(name, code)
+            user_cache.write(name, code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -83,31 +81,3 @@ def _target_machine() -> Any:
     triple, cpu, features, _ = _host()
     target = llvm.Target.from_triple(triple)
     return target.create_target_machine(cpu=cpu, features=features, opt=3, jit=True)
-
-
-@cache
-def _folder() -> Path | None:
-    """The first folder that we own and can write. Without one, each process compiles."""
-    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache_folder(), "bpestage")
-    fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
-    for folder in map(Path, (chosen, fallback)):
-        with contextlib.suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK):
-                return folder
-    return None
-
-
-def _read(name: str) -> bytes | None:
-    folder = _folder()
-    if folder is None or not (folder / name).is_file():
-        return None
-    content = (folder / name).read_bytes()
-    digest, code = content[:_DIGEST_LENGTH], content[_DIGEST_LENGTH:]
-    return code if digest == digest_bytes(code).encode() else None
-
-
-def _write(name: str, code: bytes) -> None:
-    if folder := _folder():
-        with contextlib.suppress(OSError):  # A full disk only costs the next process time.
-            write_bytes(folder / name, digest_bytes(code).encode() + code)

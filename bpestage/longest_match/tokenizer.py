@@ -9,7 +9,7 @@ import numpy as np
 
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.errors import InputError, InputTypeError, excerpt
-from bpestage.inputs.text import is_whole, utf8
+from bpestage.inputs.text import is_whole, ordered_items_of, utf8
 from bpestage.longest_match.matcher import Matcher, Stuck
 
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -80,8 +80,7 @@ class Tokenizer:
             return False
 
     def _known(self, token_ids: Iterable[int]) -> list[int]:
-        if isinstance(token_ids, str | bytes) or not isinstance(token_ids, Iterable):
-            raise InputTypeError(f"expected a sequence of IDs, not {type(token_ids).__name__}")
+        token_ids = ordered_items_of(token_ids, "a sequence of IDs")
         ids = token_ids.tolist() if isinstance(token_ids, np.ndarray) else list(token_ids)
         if set(map(type, ids)) - {int} or not self._token_of.keys() >= set(ids):
             for position, token in enumerate(ids):

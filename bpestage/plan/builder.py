@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bpestage.corpus.paths import Paths, as_list
-from bpestage.plan.shards import Shard, find_shards
+from bpestage.corpus.paths import Paths, as_list, find_corpus, reading_of
+from bpestage.plan.shards import DEFAULT_SHARD_BYTES, Shard, shards_of
 from bpestage.store import links
 from bpestage.store.job import Job
 from bpestage.store.memo import Memo
@@ -22,10 +22,12 @@ class Plan:
 
     def shards(self, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
         """Entries often share a corpus, which is then listed once."""
-        reading = [entry.get(key) for key in ("include", "exclude", "text_field", "shard_bytes")]
-        key = repr([as_list(paths), reading])
+        reading = reading_of(*map(entry.get, ("text_field", "include", "exclude")))
+        shard_bytes = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
+        key = repr([as_list(paths), reading, shard_bytes])
         if key not in self._shards:
-            self._shards[key] = find_shards(self.memo, self.store.results, paths, entry)
+            files = find_corpus(paths, reading, [self.store.results])
+            self._shards[key] = shards_of(files, reading, shard_bytes, self.memo)
         return self._shards[key]
 
     def add(self, job: Job) -> Job:

@@ -1,11 +1,13 @@
 """The jobs that measure a trained tokenizer and draw its report. No training depends on them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from bpestage.corpus.sources import Source
+from bpestage.corpus.paths import find_files
+from bpestage.corpus.sources import Reading, Source
 from bpestage.plan.builder import Plan
-from bpestage.plan.shards import Shard, find_sources
+from bpestage.plan.shards import Shard, sources_of
 from bpestage.store.job import Job
 
 DEFAULT_EVALUATION_BYTES = 1 << 23
@@ -26,18 +28,18 @@ class Evaluation:
         self, plan: Plan, entry: Mapping[str, Any], shards: list[Shard], compared: dict[str, str]
     ) -> None:
         self._plan, self._compared = plan, compared
-        self._text_field = entry.get("text_field")
+        self._reading = shards[0].reading
         self._size = entry.get("evaluation_bytes", DEFAULT_EVALUATION_BYTES)
         corpus = [source for shard in shards for source in shard.sources]
-        self._samples = {"corpus": self._sample(corpus)}
+        self._samples = {"corpus": self._sample(corpus, self._reading)}
         self._facts: dict[str, Any] = {"source_bytes": sum(source.size for source in corpus)}
         if "holdout" in entry:
             # The corpus may exclude the holdout by name, so `exclude` does not apply to it.
-            holdout, _ = find_sources(
-                plan.memo, plan.store.results, entry["holdout"], {"include": entry.get("include")}
-            )
+            reading = replace(self._reading, exclude=())
+            files = find_files(entry["holdout"], reading, [plan.store.results])
+            holdout = sources_of(files, plan.memo)
             seen = {source.digest for source in corpus}
-            self._samples["holdout"] = self._sample(holdout)
+            self._samples["holdout"] = self._sample(holdout, reading)
             self._facts = {
                 "source_bytes": sum(source.size for source in holdout),
                 "files_also_in_corpus": sum(s.digest in seen and s.size > 0 for s in holdout),
@@ -66,7 +68,7 @@ class Evaluation:
         self._plan.publish(f"tokenizers/{name}", {"metrics.json": metrics})
         self._plan.publish(f"tokenizers/{name}", {"report.html": page})
 
-    def _sample(self, sources: list[Source]) -> str:
+    def _sample(self, sources: list[Source], reading: Reading) -> str:
         """Digests are as good as random, so the first files in their order are a fair draw."""
         pool, size = [], 0
         for source in sorted(sources, key=lambda source: source.digest):
@@ -74,7 +76,7 @@ class Evaluation:
             size += source.size
             if size >= _POOL * self._size:
                 break
-        shard = Shard(pool, self._text_field)
+        shard = Shard(pool, reading)
         settings = {**shard.contents, "names": shard.names, "bytes": self._size}
         options: dict[str, Any] = shard.job_options(self._size >> 18) | {"threads": 1}
         return self._plan.add(Job.of("sample", settings, **options)).file("sample.parquet")

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from bpestage.digests import digest_code
+from bpestage.code_digests import digest_code
 from bpestage.exchange.outline import read_outline, tokenizer_files
 from bpestage.inputs.recipe import Outline
 from bpestage.inputs.splits import Split

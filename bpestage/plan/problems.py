@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from bpestage.code_digests import digest_code
 from bpestage.corpus.paths import Paths
-from bpestage.digests import digest_code
 from bpestage.errors import InputError
 from bpestage.plan.builder import Plan
 from bpestage.plan.names import files_by_stem

@@ -1,16 +1,16 @@
 """A corpus as shards, each of which is one job's share of the files."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from bpestage.corpus.paths import Paths, as_list, find_files
-from bpestage.corpus.sources import PARQUET, Source, format_of
-from bpestage.digests import digest_bytes, digest_file
+from bpestage.corpus.paths import File
+from bpestage.corpus.sources import ARCHIVES, PARQUET, ZIP, Format, Reading, Source, format_of
+from bpestage.digests import digest_bytes, digest_file, digest_value
+from bpestage.errors import InputError
+from bpestage.inputs.text import STANDARD_INPUT, utf8
 from bpestage.store.memo import Memo
 
 DEFAULT_SHARD_BYTES = 1 << 28
@@ -24,15 +24,23 @@ _COMPRESSION = 4
 @dataclass(frozen=True)
 class Shard:
     sources: list[Source]
-    text_field: str | None
+    reading: Reading
+
+    @cached_property
+    def _formats(self) -> list[Format]:
+        return [format_of(source.path, self.reading) for source in self.sources]
 
     @cached_property
     def contents(self) -> dict[str, Any]:
-        """The settings that say what is read. Names play no part."""
-        lines = [
-            "".join([*format_of(path, self.text_field), digest]) for path, _, digest in self.sources
-        ]
-        return {"contents": digest_bytes("\n".join(lines).encode()), "text_field": self.text_field}
+        """The settings that say what is read. Names and filters matter only within archives."""
+        rows = list(zip(self._formats, self.sources, strict=True))
+        archives = [source.path for form, source in rows if form.kind in ARCHIVES]
+        is_filtered = archives and (self.reading.include or self.reading.exclude)
+        lines = ["".join([*form, source.digest]) for form, source in rows]
+        return {
+            "contents": digest_value([lines, archives if is_filtered else []]),
+            "reading": vars(self.reading if is_filtered else Reading(self.reading.text_field)),
+        }
 
     @cached_property
     def names(self) -> str:
@@ -43,9 +51,10 @@ class Shard:
     @cached_property
     def text_bytes(self) -> int:
         """A guess, for resources."""
-        form = format_of(self.sources[0].path, None)
-        is_packed = form.codec or form.kind == PARQUET
-        return sum(source.size for source in self.sources) * (_COMPRESSION if is_packed else 1)
+        return sum(
+            source.size * (_COMPRESSION if form.codec or form.kind in (PARQUET, ZIP) else 1)
+            for form, source in zip(self._formats, self.sources, strict=True)
+        )
 
     def job_options(self, memory_mb: int, **hints: Any) -> dict[str, Any]:
         """The arguments of `Job.of` for a job that reads the shard."""
@@ -58,31 +67,30 @@ class Shard:
         }
 
 
-def find_sources(
-    memo: Memo, results: Path, paths: Paths, entry: Mapping[str, Any]
-) -> tuple[list[Source], list[str]]:
-    """The files with their digests, and their names below the folders that were given."""
-    files = find_files(
-        paths, as_list(entry.get("include")), as_list(entry.get("exclude")), outputs=results
-    )
-    sources = [Source(file.path, *memo.recall(file.path, digest_file)) for file in files]
-    return sources, [file.name for file in files]
+def sources_of(files: list[File], memo: Memo) -> list[Source]:
+    if any(file.path == STANDARD_INPUT for file in files):
+        raise InputError("the workflow cannot read standard input, which has no digest to plan by")
+    return [Source(file.path, *memo.recall(file.path, digest_file)) for file in files]
 
 
-def find_shards(memo: Memo, results: Path, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
+def shards_of(files: list[File], reading: Reading, shard_bytes: int, memo: Memo) -> list[Shard]:
     """Whether a shard ends after a file depends on that file alone, so no edit moves other shards.
 
     It is drawn from the file's name, with a chance that follows the magnitude of its size.
     """
-    sources, names = find_sources(memo, results, paths, entry)
-    target = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
     groups: list[list[Source]] = [[]]
-    for source, name in zip(sources, names, strict=True):
-        weight = 1 << max(source.size.bit_length() - 1 | 1, _SMALLEST_WEIGHT_BITS)
-        if weight >= target:
+    for source, file in zip(sources_of(files, memo), files, strict=True):
+        weight = _weight(source.size)
+        if weight >= shard_bytes:
             groups += [[source], []]
             continue
         groups[-1].append(source)
-        if xxhash.xxh3_64_intdigest(name.encode(errors="surrogatepass")) % target < weight:
+        if xxhash.xxh3_64_intdigest(utf8(file.name)) % shard_bytes < weight:
             groups.append([])
-    return [Shard(group, entry.get("text_field")) for group in groups if group]
+    return [Shard(group, reading) for group in groups if group]
+
+
+def _weight(size: int) -> int:
+    """Within a factor of two of the size, and the same for all sizes from 4^n to 4^(n + 1)."""
+    odd_exponent = (size.bit_length() - 1) | 1
+    return 1 << max(odd_exponent, _SMALLEST_WEIGHT_BITS)

@@ -14,7 +14,7 @@ def run(stage: Stage) -> None:
         stage.settings["separators"],
         Budget(stage.hints["budget"]["memory_mb"]),
     )
-    reader = Reader(census.cuts, stage.settings["text_field"])
+    reader = Reader(census.cuts, stage.reading)
     figures, pieces = census.take(reader.batches(stage.paths), stage.threads)
     stage.check_sources(reader.sources)
     write_json(stage.folder / "census.json", figures)

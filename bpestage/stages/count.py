@@ -16,7 +16,7 @@ def run(stage: Stage) -> None:
         Sample(settings["sample"], settings["seed"]),
     )
     counting = Counting(split, settings["separators"], sample, Budget(**stage.hints["budget"]))
-    reader = Reader(counting.splitter.cuts, settings["text_field"])
+    reader = Reader(counting.splitter.cuts, stage.reading)
     feed(reader.batches(stage.paths), [counting.add], stage.threads)
     stage.check_sources(reader.sources)
     write_counts(stage.folder / "counts.parquet", counting.finish(), split.pattern, in_order=False)

@@ -17,7 +17,7 @@ def run(stage: Stage) -> None:
         outputs["parquet"] = stage.folder / "tokens.parquet"
     if stage.settings["flat"]:
         outputs |= {"bin": stage.folder / "tokens.bin", "lengths": stage.folder / "lengths.bin"}
-    totals = encoder.write(stage.paths, stage.settings["text_field"], outputs, stage.threads)
+    totals = encoder.write(stage.paths, stage.reading, outputs, stage.threads)
     stage.check_sources(totals.sources)
     shard = {
         "tokenizer": encoder.digest,

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bpestage.corpus.sources import Source
+from bpestage.corpus.paths import reading_of
+from bpestage.corpus.sources import Reading, Source
 from bpestage.errors import InputError, describe
 from bpestage.store.job import Job
 from bpestage.store.store import Store
@@ -32,6 +33,10 @@ class Stage:
     def paths(self) -> list[str]:
         """The files of the job's shard."""
         return [path for path, _, _ in self.hints["sources"]]
+
+    @property
+    def reading(self) -> Reading:
+        return reading_of(**self.settings["reading"])
 
     def check_sources(self, found: list[Source]) -> None:
         for (path, _, planned), source in zip(self.hints["sources"], found, strict=True):

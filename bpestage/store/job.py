@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bpestage.digests import digest_code, digest_value
+from bpestage.code_digests import digest_code
+from bpestage.digests import digest_value
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """IDs back to bytes."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from bpestage.arrays import Array, Bytes, Int64s, Ragged
 from bpestage.errors import InputError
+from bpestage.inputs.text import is_whole, ordered_items_of
 from bpestage.jit import kernel
 from bpestage.jit.ids import Ids, get_id, ids_of
 from bpestage.jit.intrinsics import copy_bytes
@@ -18,7 +20,7 @@ class Decoder:
         spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
 
-    def decode(self, ids: Iterable[int], position: int = 0) -> bytes:
+    def decode(self, ids: int | Iterable[int], position: int = 0) -> bytes:
         """`position` is that of the first ID, for messages."""
         checked = ids_of(self._checked(_as_array(ids), position))
         out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
@@ -35,8 +37,10 @@ class Decoder:
         return np.ascontiguousarray(ids, np.uint16 if ids.dtype == np.uint16 else np.uint32)
 
 
-def _as_array(ids: Iterable[int]) -> Array:
-    given = ids if hasattr(ids, "__array__") or not isinstance(ids, Iterable) else list(ids)
+def _as_array(ids: Any) -> Array:
+    if is_whole(ids) or getattr(ids, "ndim", None) == 0:
+        ids = [int(ids) if is_whole(ids) else ids.item()]
+    given = ids if hasattr(ids, "__array__") else list(ordered_items_of(ids, "a sequence of IDs"))
     array = np.asarray(given)
     if array.ndim == 1 and (array.dtype.kind in "iu" or not len(array)):
         return array

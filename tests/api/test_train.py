@@ -85,6 +85,18 @@ def test_faults_that_other_trainers_have_had(texts, options, tokens):
     assert merged(bpestage.train(texts=texts, vocab_size=300, **options)) == tokens
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [["ab", "ab"], ("cd",), "cd"],
+        pa.array(["ab", "cd"] * 2),
+        [pa.chunked_array([["ab", "cd"]])] * 2,
+    ],
+)
+def test_texts_may_come_in_batches(texts):
+    assert merged(bpestage.train(texts=texts, special_tokens=None)) == [b"ab", b"cd"]
+
+
 def test_an_empty_file_gives_no_merges_and_says_so(project):
     with pytest.warns(UserWarning, match="ran out of pairs after 0 merges.* 256 IDs, not 300"):
         assert bpestage.train(project.write("empty.txt", ""), 300).vocab_size == 256
@@ -106,6 +118,10 @@ def test_an_empty_file_gives_no_merges_and_says_so(project):
         ({"special_tokens": {"<s>": 5}}, "must be a list"),
         ({"max_token_bytes": 0}, "max_token_bytes"),
         ({"sample": 0}, "sample"),
+        ({"texts": {"text": ["abab"]}}, "found a dict"),
+        ({"texts": [{"text": "abab"}]}, "found a dict"),
+        ({"texts": None, "paths": {"en": "data"}}, "found a dict"),
+        ({"text_field": "text"}, "apply to paths, and not to texts"),
         ({"paths": "also"}, "either paths, or texts"),
     ],
 )
@@ -179,3 +195,17 @@ def test_saving_replaces_a_damaged_model_but_not_anothers_manifest(project, mode
     manifest.write_text("{")
     model.save(project.folder)
     assert bpestage.load(project.folder).vocab_size == 2000
+
+
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "tokenizer.json", "vocab.json"])
+def test_saving_keeps_another_tools_tokenizer_unless_forced(project, model, name, recwarn):
+    theirs = project.write(name, '{"chat_template": "mine"}')
+    with pytest.raises(ValueError, match=f"{name}: it is another tool's.*--force"):
+        model.save(project.folder)
+    assert [path.read_text() for path in project.folder.iterdir()] == ['{"chat_template": "mine"}']
+    model.save(project.folder, force=True)
+    model.save(project.folder)
+    assert (name == "vocab.json") == ("mine" in theirs.read_text()[:30]) == bool(recwarn)
+    project.write("tokenizer_config.json", '{"chat_template": "added later"}')
+    with pytest.raises(ValueError, match="or was edited"):
+        model.save(project.folder)

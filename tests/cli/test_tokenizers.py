@@ -1,4 +1,5 @@
 import fcntl
+import gzip
 import json
 import os
 import pty
@@ -41,14 +42,16 @@ def test_train_encode_decode_and_inspect(project):
     assert '"<e>"' in project.command("inspect", "model/vocab.parquet", "--limit", 0).out
 
 
-@pytest.mark.parametrize("source", [".", "*"])
-def test_an_earlier_model_among_the_sources_is_not_trained_on(project, source):
+@pytest.mark.parametrize(
+    ("source", "output"), [(".", "model"), ("*", "model"), (".", "."), ("*", ".")]
+)
+def test_an_earlier_model_among_the_sources_is_not_trained_on(project, source, output):
     project.write("notes [1].txt", "the cat and the hat")
     project.write("skipped.txt", "zzzzzzzz")
     manifests = []
     for _ in range(2):
-        project.command("train", source, "--exclude", "skip*", "--vocab-size", 260, "-o", "model")
-        manifests.append(json.loads((project.folder / "model/manifest.json").read_text()))
+        project.command("train", source, "--exclude", "skip*", "--vocab-size", 260, "-o", output)
+        manifests.append(json.loads((project.folder / output / "manifest.json").read_text()))
     assert manifests[0] == manifests[1]
     assert manifests[1]["corpus"]["bytes"] == 19
 
@@ -80,6 +83,12 @@ def test_verify(model_folder, tmp_path):
         (["encode", "a.txt", "bad.jsonl", "-o", "out.bin"], "bad.jsonl, line 1"),
         (["encode", "a.txt", "-o", "out.txt"], "must end in .parquet or .bin"),
         (["encode", "out.bin", "-o", "out.bin"], "among the sources"),
+        (
+            ["encode", "a.txt", "--text-field", "a", "--text-field", "b"],
+            "--text-field is given twice",
+        ),
+        (["encode", "a.txt", "-o", "out.bin", "--text-field", "a"], "no source has fields"),
+        (["encode", "--text", "a", "--text-field", "a"], "apply to sources, not to --text"),
         (["encode", "a.txt"], "give either"),
         (["decode", "5", "2000"], "ID 2000 at position 0 is outside the vocabulary"),
         (["decode", "out.bin"], "out.bin: its size is no multiple of 2"),
@@ -116,3 +125,30 @@ def test_progress_shows_only_on_a_terminal(project):
 def test_a_copy_of_links_names_the_cure(tmp_path):
     (tmp_path / "vocab.parquet").symlink_to("../store/gone")
     assert "copied with `cp -rL`" in refusal("encode", tmp_path, "--text", "hi")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "encode m a.txt -o m/vocab.parquet",
+        "encode m/tokenizer.json a.txt -o m/../m/merges.parquet",
+        "train a.txt --extend m --vocab-size 2100 -o m",
+        "train m/tokenizer.json --vocab-size 300 -o m",
+    ],
+)
+def test_an_output_is_never_an_input(project, model_folder, arguments):
+    folder = shutil.copytree(model_folder, project.folder / "m")
+    project.write("a.txt", "text")
+    assert "cannot be an output too" in refusal(*arguments.split(), cwd=project.folder)
+    bpestage("verify", folder)
+
+
+@pytest.mark.parametrize(
+    ("piped", "options"),
+    [(b"abab", []), (gzip.compress(b'{"t": "abab"}'), ["--text-field", "t"])],
+    ids=["text", "packed records"],
+)
+def test_a_source_on_standard_input(project, piped, options):
+    project.command("train", "-", "--vocab-size", 257, "-o", "m", *options, stdin=piped)
+    project.command("encode", "m", "/dev/stdin", "-o", "out.bin", *options, stdin=piped)
+    assert (project.folder / "out.bin").read_bytes() == struct.pack("<2H", 256, 256)

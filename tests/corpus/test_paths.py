@@ -1,9 +1,11 @@
+import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from bpestage.corpus.paths import find_files
+from bpestage.corpus.paths import find_corpus, find_files, reading_of
 from bpestage.errors import InputError
 
 
@@ -46,7 +48,9 @@ def tree(project, monkeypatch):
     ],
 )
 def test_what_is_found(paths, filters, names):
-    assert [file.name for file in find_files(paths, **filters)] == names
+    reading = reading_of(None, filters.get("include"), filters.get("exclude"))
+    outputs = [filters["outputs"]] if "outputs" in filters else []
+    assert [file.name for file in find_files(paths, reading, outputs)] == names
 
 
 @pytest.mark.parametrize(
@@ -61,3 +65,21 @@ def test_what_is_found(paths, filters, names):
 def test_a_path_that_yields_nothing_is_an_error(paths, message):
     with pytest.raises(InputError, match=message):
         find_files(paths)
+
+
+def test_what_is_no_data_gets_one_warning_with_the_cure(project, recwarn):
+    for name in ["a.jsonl", "b.jsonl", "README.md", "_SUCCESS", "img/x.png", "img/y.png"]:
+        project.write(f"data/{name}", "x")
+    assert len(find_corpus("data", reading_of(None, None, None))) == 6
+    cure = re.search(r"`exclude: (.*)`", str(recwarn.pop().message))[1]
+    assert json.loads(cure) == ["README.md", "_SUCCESS", "*.png"]
+    assert len(find_corpus("data", reading_of(None, None, json.loads(cure)))) == 2
+    project.write("src/README.md", "x")
+    find_corpus("src", reading_of(None, None, None))
+    find_corpus(["data/README.md", "data/a.jsonl"], reading_of(None, None, None))
+    assert not recwarn
+
+
+def test_a_field_that_no_file_has_is_an_error():
+    with pytest.raises(InputError, match=r"no source has fields, for src/a\.h is read as plain"):
+        find_corpus("src", reading_of("text", None, None))

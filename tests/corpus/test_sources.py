@@ -1,11 +1,19 @@
+import bz2
+import csv
 import gzip
+import io
 import json
+import lzma
+import tarfile
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from bpestage.corpus import streams
 from bpestage.corpus.reader import Reader
+from bpestage.corpus.sources import Reading
 from bpestage.digests import digest_file
 from bpestage.errors import InputError
 from bpestage.inputs.splits import Split
@@ -28,11 +36,48 @@ def parquet(**columns):
     return sink.getvalue().to_pybytes()
 
 
+def long_zstd(data):
+    """As from a pipe, where the size is not known and the window stays at its widest."""
+    packer = streams.zstd.ZstdCompressor(options={streams.zstd.CompressionParameter.window_log: 31})
+    return packer.compress(data) + packer.flush()
+
+
+def arrow(new):
+    sink, table = pa.BufferOutputStream(), pa.table({"id": range(len(TEXTS)), "text": TEXTS})
+    with new(sink, table.schema) as writer:
+        writer.write_table(table, max_chunksize=7)
+    return sink.getvalue().to_pybytes()
+
+
+def tar(files):
+    sink = io.BytesIO()
+    with tarfile.open(fileobj=sink, mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return sink.getvalue()
+
+
+def zipped(files):
+    sink = io.BytesIO()
+    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return sink.getvalue()
+
+
+def delimited(delimiter):
+    sink = io.StringIO()
+    csv.writer(sink, delimiter=delimiter).writerows([["id", "text"], *enumerate(TEXTS)])
+    return sink.getvalue()
+
+
 @pytest.fixture
 def read(project):
-    def read(name, content, text_field=None):
+    def read(name, content, text_field=None, **filters):
         path = str(project.write(name, content))
-        reader, documents = Reader(Splitter(Split("gpt2")).cuts, text_field), []
+        reader, documents = Reader(Splitter(Split("gpt2")).cuts, Reading(text_field, **filters)), []
         for batch in (pending() for pending in reader.batches([path])):
             parts = batch.documents.to_bytes()
             if batch.resumes_at:
@@ -55,6 +100,22 @@ SAVED = {
     "c4.json.gz": gzip.compress(LINES.encode()),
     "members.jsonl.gz": gzip.compress(LINES[:100].encode()) + gzip.compress(LINES[100:].encode()),
     "frames.jsonl.zst": zstd(LINES[:100].encode()) + zstd(LINES[100:].encode()),
+    "padded.jsonl.gzip": gzip.compress(LINES.encode()) + bytes(1000),
+    "long.jsonl.zst": long_zstd(LINES.encode()),
+    "streams.jsonl.bz2": bz2.compress(LINES[:100].encode()) + bz2.compress(LINES[100:].encode()),
+    "padded.jsonl.xz": lzma.compress(LINES[:9].encode())
+    + bytes(8)
+    + lzma.compress(LINES[9:].encode()),
+    "a.jsonl.lz4": pa.compress(LINES.encode(), "lz4", asbytes=True),
+    "a.jsonl.00": LINES,
+    "a.tar.gz": gzip.compress(tar({"./d/a.jsonl": LINES.encode(), "d/._a.jsonl": b"\0"})),
+    "a.tgz": gzip.compress(tar({"a.parquet": parquet(text=TEXTS)})),
+    "a.zip": zipped({"d/": "", "d/a.jsonl.gz": gzip.compress(LINES.encode())}),
+    "file.arrow": arrow(pa.ipc.new_file),
+    "stream.arrow": arrow(pa.ipc.new_stream),
+    "a.pq": parquet(text=TEXTS),
+    "inside.parquet.gzip": parquet(text=TEXTS),
+    "outside.parquet.gz": gzip.compress(parquet(text=TEXTS)),
     "strings.parquet": parquet(text=TEXTS),
     "large.parquet": parquet(text=pa.array(TEXTS, pa.large_binary())),
     "dictionary.parquet": parquet(text=pa.array(TEXTS).dictionary_encode()),
@@ -68,7 +129,16 @@ def test_records_in_every_form(read, name):
 
 @pytest.mark.parametrize(
     ("name", "pack"),
-    [("a", bytes), ("a.json", bytes), ("a.txt.gz", gzip.compress), ("a.zst", zstd)],
+    [
+        ("a", bytes),
+        ("a.json", bytes),
+        ("a.csv", bytes),
+        ("a.txt.gz", gzip.compress),
+        ("a.zst", zstd),
+        ("a.xz", lzma.compress),
+        ("a.bz2", bz2.compress),
+        ("a.zip", lambda data: zipped({"a": data})),
+    ],
 )
 @pytest.mark.parametrize("size", [0, 1, 20, 100])
 def test_a_text_file_is_one_document_as_it_is(read, name, pack, size):
@@ -94,7 +164,7 @@ def test_a_lone_surrogate_is_kept(read):
         (b'{"text":\n"a"}', "not a JSON record"),
         (b'{"content": "a"}', r"no field 'text' among \['content'\]; set `text_field`"),
         (b'{"text": null}', "the field 'text' is not a string"),
-        (b'{"text": 7}', "the field 'text' is not a string"),
+        (b'{"text": 12}', "the field 'text' is not a string: 12$"),
         (b'["text"]', "expected a JSON object"),
         (b'{"text": "caf\xe9"}', "byte 0xe9 in column 14 is not UTF-8"),
         (b'{"text": ' + b"[" * 200_000 + b"}", "the record is nested too deeply"),
@@ -108,7 +178,13 @@ def test_a_broken_record_is_named_with_its_line(read, record, message):
 
 @pytest.mark.parametrize(
     ("name", "pack"),
-    [("a.jsonl.gz", gzip.compress), ("a.txt.gz", gzip.compress), ("a.jsonl.zst", zstd)],
+    [
+        ("a.jsonl.gz", gzip.compress),
+        ("a.txt.gz", gzip.compress),
+        ("a.jsonl.zst", zstd),
+        ("a.xz", lzma.compress),
+        ("a.bz2", bz2.compress),
+    ],
 )
 def test_an_archive_cut_anywhere_is_refused(read, name, pack):
     whole = pack(LINES.encode())
@@ -145,3 +221,81 @@ def test_a_record_beyond_the_limit_is_refused(read, monkeypatch):
 def test_utf16_text_gets_a_warning_that_names_it(read, size):
     with pytest.warns(UserWarning, match="notes.txt: it looks like UTF-16"):
         read("notes.txt", ("a b" * size).encode("utf-16"))
+
+
+WITH_A_FIELD = {
+    "a.csv": delimited(","),
+    "excel.csv": (delimited(";") + ";\r\n\r\n").encode("utf-8-sig"),
+    "excel.tsv": delimited("\t").encode("utf-16"),
+    "a.tsv.gz": gzip.compress(delimited("\t").encode()),
+    "dump.zst": zstd(LINES.encode()),
+}
+
+
+@pytest.mark.parametrize("name", WITH_A_FIELD)
+def test_a_field_makes_records_of_these(read, name):
+    assert read(name, WITH_A_FIELD[name], "text") == [text.encode() for text in TEXTS]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,body\n1,a\n", r"line 1: no column 'text' among \['id', 'body'\]"),
+        ("text,text\na,b\n", "line 1: two columns are named"),
+        ('id,text\n1,"a\nb"\n2,c,d\n', "line 4: the row has 3 fields, and the header 2"),
+        ('id,text\n1,a\n2,"cut', "line 3: not a valid row"),
+        (b"id,text\n1,caf\xe9\n", "line 2: byte 0xe9 is not UTF-8"),
+    ],
+)
+def test_a_broken_csv_is_named_with_its_line(read, content, message):
+    with pytest.raises(InputError, match=f"a.csv, {message}"):
+        read("a.csv", content, "text")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        (
+            "a.txt",
+            gzip.compress(b"text"),
+            "says text, but its content is gzip; end its name in .gz",
+        ),
+        ("a.jsonl", parquet(text=["a"]), "says JSON Lines, but its content is Parquet"),
+        ("a.gz", zstd(b"text"), "says gzip, but its content is zstd"),
+        ("a.txt.xz", b"already unpacked", "says xz, but its content is not"),
+        ("a.txt.gz", gzip.compress(tar({"a": b"a"})), "says text, but its content is tar"),
+        ("a.7z", b"7z\xbc\xaf\x27\x1c\0\4", "content is 7z; unpack it"),
+        ("part-00000", LINES, "holds JSON records with the field 'text'"),
+        ("a.parquet", "version https://git-lfs.github.com/spec/v1\noid", "a Git LFS pointer"),
+        ("a.txt", "version https://git-lfs.github.com/spec/v1\noid", "a Git LFS pointer"),
+        ("a.txt.xz", lzma.compress(b"a") + b"damaged second stream", "cut short or damaged"),
+        ("a.txt.bz2", bz2.compress(b"a") + b"damaged second stream", "cut short or damaged"),
+        ("a.txt.zst", zstd(b"a") + b"damaged second frame", "cut short or damaged"),
+        ("a.tar", tar({"a.jsonl": b""}) + tar({"b": b"b"}), "more data follows the end"),
+    ],
+    ids=range(13),
+)
+def test_a_name_and_a_content_that_disagree(read, name, content, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read(name, content, "text")
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.zip", "file.arrow", "stream.arrow"])
+def test_a_container_cut_anywhere_is_refused(read, name):
+    whole = SAVED.get(name) or tar({"a": b"a" * 600, "b": b"b" * 600})[:3584]
+    for length in range(0, len(whole), 64 if name == "a.tar" else 8):
+        with pytest.raises(InputError, match=name):
+            read(name, whole[:length])
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.tar", tar), ("a.zip", zipped)])
+def test_an_archive_is_filtered_as_a_folder_is(read, name, pack):
+    archive = pack({"a.h": b"a", "logo.png": b"p", "test/b.h": b"b"})
+    assert read(name, archive, include=("*.h",), exclude=("test",)) == [b"a"]
+    with pytest.warns(UserWarning, match=r'logo.png does not look like data.*"\*.png"'):
+        assert read(name, archive) == [b"a", b"p", b"b"]
+
+
+def test_a_message_escapes_the_control_characters_of_a_name(read):
+    with pytest.raises(InputError, match=r"a\\n\\x1b\[2J.jsonl, line 1"):
+        read("a\n\x1b[2J.jsonl", "{")

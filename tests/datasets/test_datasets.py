@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from bpestage.corpus.sources import Reading
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.errors import InputError
 from tests import literal
@@ -41,7 +42,9 @@ def test_other_readers_get_each_documents_ids(
     expected = [model.encode(text).tolist() + ending for text in texts + records]
     rows = list(zip(paths + paths[-1:] * (len(records) - 1), expected, strict=True))
     outputs = {kind: project.folder / f"out.{kind}" for kind in ("parquet", "bin", "lengths")}
-    totals = DatasetEncoder.of_bpe(vocabulary, end_of_text, False).write(paths, "t", outputs, 2)
+    totals = DatasetEncoder.of_bpe(vocabulary, end_of_text, False).write(
+        paths, Reading("t"), outputs, 2
+    )
 
     table = pq.read_table(outputs["parquet"])
     assert [tuple(row.values()) for row in table.to_pylist()] == rows
@@ -55,7 +58,7 @@ def test_other_readers_get_each_documents_ids(
 def test_no_documents_make_an_empty_table(project, model):
     output = project.folder / "out.parquet"
     encoder = DatasetEncoder.of_bpe(model._vocabulary, None, False)
-    encoder.write([str(project.write("empty.jsonl", ""))], None, {"parquet": output}, 1)
+    encoder.write([str(project.write("empty.jsonl", ""))], Reading(), {"parquet": output}, 1)
     assert pq.read_table(output).to_pydict() == {"source": [], "input_ids": []}
 
 
@@ -65,9 +68,11 @@ def test_longest_match_across_batches(project):
         {t.encode(): i for t, i in vocab.items()}, {}, "", "<e>", False
     )
     text, output = "".join(random.Random(0).choices("aab é", k=3000)), project.folder / "out.bin"
-    encoder.write([str(project.write("a.txt", text))] * 2, None, {"bin": output}, 2)
+    encoder.write([str(project.write("a.txt", text))] * 2, Reading(), {"bin": output}, 2)
     assert np.fromfile(output, "u4").tolist() == [*literal.longest_match(text, vocab), 6] * 2
     with pytest.raises(InputError, match=f"a.txt, byte offset {len(text.encode())}: .* 'è'"):
-        encoder.write([str(project.write("a.txt", text + "è"))], None, {"bin": output}, 2)
+        encoder.write([str(project.write("a.txt", text + "è"))], Reading(), {"bin": output}, 2)
     with pytest.raises(InputError, match=r"a.jsonl, line 2, byte offset 1: .* 'x'"):
-        encoder.write([str(project.write("a.jsonl", '{"text":"a"}\n{"text":"ax"}'))], None, {}, 2)
+        encoder.write(
+            [str(project.write("a.jsonl", '{"text":"a"}\n{"text":"ax"}'))], Reading(), {}, 2
+        )

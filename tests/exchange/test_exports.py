@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -115,7 +117,6 @@ def edited(model_folder, tmp_path):
         ("model.dropout", 0.1, "dropout is not supported"),
         ("model.byte_fallback", True, "byte_fallback is not supported"),
         ("model.end_of_word_suffix", "</w>", "end_of_word_suffix is not supported"),
-        ("truncation", {"max_length": 5}, "truncation is not supported"),
         ("decoder", {"type": "Metaspace"}, "decoder Metaspace is not supported"),
         ("pre_tokenizer.pretokenizers.0.type", "Digits", "pre_tokenizer Digits is not supported"),
         ("pre_tokenizer.pretokenizers.0.behavior", "Removed", "Removed is not supported"),
@@ -131,6 +132,45 @@ def edited(model_folder, tmp_path):
 def test_a_part_that_is_not_supported_is_refused_by_name(edited, place, value, message):
     with pytest.raises(ValueError, match=f"tokenizer.json: .*{message}"):
         bpestage.load(edited(place, value))
+
+
+def test_a_folder_that_transformers_edited_gives_the_new_ids(model_folder, tmp_path):
+    from transformers import AutoTokenizer
+
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    auto = AutoTokenizer.from_pretrained(folder)
+    auto.add_special_tokens({"pad_token": "<|pad|>"})
+    auto(["a b c d", "a"], truncation=True, max_length=3, padding=True)
+    auto.save_pretrained(folder)
+    edited = bpestage.load(folder)
+    assert our_ids(edited, ["a<|pad|>a<|eos|>", "a"]) == [[97, 2000, 97, 1999], [97]]
+    edited.save(tmp_path / "again")
+    saved, again = (
+        json.loads((f / "tokenizer.json").read_text()) for f in (folder, tmp_path / "again")
+    )
+    assert saved["truncation"] == again["truncation"] is not None
+    assert saved["padding"] == again["padding"] is not None
+
+
+def test_the_manuals_tiktoken_recipe_follows_a_retraining(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tokenizers.md").read_text(), re.S)
+    (recipe,) = (block for block in blocks if "tiktoken.Encoding" in block)
+    for size in (300, 400):
+        model, names = bpestage.train(texts=real_texts(), vocab_size=size), {}
+        model.save("my-tokenizer")
+        exec(recipe, names)
+        assert names["encoding"].encode(TEXTS[1]) == model.encode(TEXTS[1]).tolist()
+
+
+def test_export_warns_of_exactly_the_specials_that_tokenizers_decodes_wrongly(tmp_path, recwarn):
+    for name, is_misread in [("<é>", True), ("<中é>", False), ("<e>", False)]:
+        recwarn.clear()
+        bpestage.train(texts=[""], vocab_size=257, special_tokens=[name]).save(tmp_path)
+        stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+        assert (stock.decode([256], skip_special_tokens=False) != name) == is_misread
+        assert any(repr(name) in str(each.message) for each in recwarn) == is_misread
 
 
 def test_a_special_token_may_swallow_the_whitespace_before_it(edited):

@@ -1,19 +1,17 @@
 import pytest
 
+from bpestage.corpus.paths import find_files
+from bpestage.corpus.sources import Reading
 from bpestage.errors import InputError
 from bpestage.plan.names import check_name, files_by_stem
-from bpestage.plan.shards import find_shards
+from bpestage.plan.shards import shards_of
 from bpestage.store.memo import Memo
 
 
 def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
     def keys():
-        shards = find_shards(
-            Memo(project.folder / "memo"),
-            project.results,
-            project.folder / "data",
-            {"shard_bytes": 1 << 19},
-        )
+        files = find_files(project.folder / "data")
+        shards = shards_of(files, Reading(), 1 << 19, Memo(project.folder / "memo"))
         return {shard.contents["contents"] for shard in shards}
 
     for i in range(200):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import bpestage
@@ -80,7 +81,8 @@ def test_a_piece_of_megabytes(model, text):
 
 
 @pytest.mark.parametrize(
-    "ids", [[2000], [5, -1], [2**64], np.array([70_000]), [1.5], "ab", [[1]], 7]
+    "ids",
+    [[2000], [5, -1], [2**64], np.array([70_000]), [1.5], "ab", b"ab", [[1]], {1: 2}, 7.0, 2000],
 )
 def test_ids_outside_the_vocabulary_are_refused(model, ids):
     with pytest.raises(ValueError, match="ID"):
@@ -129,3 +131,14 @@ def test_a_forked_worker_encodes_while_its_parent_is_busy(model):
     busy.join()
     child.kill()
     assert same.value
+
+
+def test_one_id_decodes(model):
+    assert model.decode(70) == model.decode(np.uint16(70)) == model.decode(np.array(70)) == "F"
+
+
+@pytest.mark.parametrize("texts", [{"text": ["a"]}, pa.table({"text": ["a"]}), {"a", "b"}])
+def test_a_batch_is_never_taken_for_its_keys(model, texts):
+    with pytest.raises(ValueError, match="expected a list of texts, found a"):
+        model.encode_batch(texts)
+    assert model.encode_batch(pa.array(["a"]))[0].tolist() == [97]
