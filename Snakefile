@@ -1,13 +1,39 @@
 """bpestage: a build system for tokenizers. docs/workflow.md describes the targets."""
 
+from bpestage.plan.invocation import Invocation
+from bpestage.plan.rules import Jobs, command_of
 
-include: "workflow/rules/common.smk"
+jobs = Jobs(Invocation(workflow, config, checkpoints))
 
 
 rule all:
     input:
         jobs.results(),
-    default_target: True
+        jobs.remaining(),
+
+
+rule problems:
+    input:
+        jobs.results("problems"),
+        jobs.remaining("problems"),
+
+
+rule words:
+    input:
+        jobs.results("words"),
+        jobs.remaining("words"),
+
+
+rule tokenizers:
+    input:
+        jobs.results("tokenizers"),
+        jobs.remaining("tokenizers"),
+
+
+rule datasets:
+    input:
+        jobs.results("datasets"),
+        jobs.remaining("datasets"),
 
 
 include: "workflow/rules/problems.smk"

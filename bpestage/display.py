@@ -1,5 +1,7 @@
 """Bytes as text that is safe to print."""
 
+from collections.abc import Container, Iterator, Sequence
+
 PREVIEW_BYTES = 32
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
@@ -15,7 +17,19 @@ def printable(data: bytes) -> str:
 
 def preview(start: bytes, length: int) -> str:
     """The start of something `length` bytes long."""
-    return printable(start[:PREVIEW_BYTES]) + "…" * (length > PREVIEW_BYTES)
+    return printable(start[:PREVIEW_BYTES]) + ("…" if length > PREVIEW_BYTES else "")
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> Iterator[str]:
+    """Rows as lines of columns. A very wide cell pushes on the rest of its own line only."""
+    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        yield "  ".join(c.rjust(w) if i in right else c.ljust(w) for i, (c, w) in cells).rstrip()
 
 
 def _escape(character: str) -> str:

@@ -14,12 +14,11 @@ from bpestage.corpus.driving import encode_all
 from bpestage.errors import InputError, InputTypeError, excerpt
 from bpestage.exchange.model_folder import LOCKED_LAYOUT, origin_of, read_model, save_model
 from bpestage.files import PathLike
-from bpestage.inputs.splits import Split
 from bpestage.inputs.text import ordered_items_of, utf8
 from bpestage.parallel import thread_count
 from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
 
 class BPE:
@@ -123,19 +122,19 @@ class BPE:
             "kinds": vocabulary.kinds,
             "bands": vocabulary.bands,
             "merges": vocabulary.merges.rows(),
-            "pattern": vocabulary.split.pattern,
-            "whole_pieces": vocabulary.whole_pieces,
-            "imported": vocabulary.imported,
+            "pipeline": vocabulary.pipeline.to_json(),
         }
         return _unpickle, (parts, self._origin, self._layout)
 
     def __repr__(self) -> str:
-        return f"<bpestage.BPE: {self.vocab_size:,} IDs, split {self._vocabulary.split.label}>"
+        split = self._vocabulary.pipeline.split
+        return f"<bpestage.BPE: {self.vocab_size:,} IDs, split {split.label}>"
 
 
 def _unpickle(parts: dict[str, Any], origin: dict[str, Any], layout: str | None) -> BPE:
-    merges, split = Merges.of_rows(parts.pop("merges")), Split.of_pattern(parts.pop("pattern"))
-    return BPE(Vocabulary(merges=merges, split=split, **parts), origin, layout)
+    tokens, kinds, merges = parts["tokens"], parts["kinds"], Merges.of_rows(parts["merges"])
+    pipeline = stored_pipeline(parts, tokens, kinds)
+    return BPE(Vocabulary(tokens, kinds, parts["bands"], merges, pipeline), origin, layout)
 
 
 def load(path: PathLike) -> BPE:

@@ -11,14 +11,13 @@ from bpestage.corpus.paths import Paths, check_not_among, find_corpus, reading_o
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading, describe_corpus
 from bpestage.counts.counter import Counts
-from bpestage.counts.counting import Counting, Sample
+from bpestage.counts.counting import Counting, Share
 from bpestage.design.census import TokenTally
 from bpestage.design.verdicts import lock
 from bpestage.digests import Hasher
 from bpestage.errors import InputError
 from bpestage.files import PathLike
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB
-from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import layout_text, read_layout
 from bpestage.inputs.recipe import Outline, Recipe
 from bpestage.inputs.text import documents_in
@@ -58,18 +57,20 @@ def train(
         extend = load(extend)
     base = extend._vocabulary if isinstance(extend, BPE) else None
     recipe = Recipe(
-        vocab_size,
-        split,
-        [special_tokens] if isinstance(special_tokens, str) else list(special_tokens or ()),
-        ties,
-        max_token_bytes,
-        min_count,
-        sample,
-        seed,
-        memory_mb,
-        text_field,
+        vocab_size=vocab_size,
+        split=split,
+        special_tokens=[special_tokens]
+        if isinstance(special_tokens, str)
+        else list(special_tokens or ()),
+        ties=ties,
+        max_token_bytes=max_token_bytes,
+        min_count=min_count,
+        sample=sample,
+        seed=seed,
+        memory_mb=memory_mb,
+        text_field=text_field,
         layout=read_layout(layout) if layout else None,
-        base=Outline(base.split, list(base.specials), len(base)) if base else None,
+        base=Outline(base.pipeline, len(base)) if base else None,
     )
     reading = reading_of(text_field, include, exclude)
     if paths is None and reading != Reading():
@@ -77,9 +78,12 @@ def train(
     files = [] if paths is None else find_corpus(paths, reading, _outputs)
     sources = [file.path for file in files]
     check_not_among(sources, _outputs, "the sources")
-    counts, locked, corpus = _survey(recipe, reading, sources, texts, thread_count(threads))
+    counts, token_counts, corpus = _survey(recipe, reading, sources, texts, thread_count(threads))
+    locked = lock(recipe.layout, token_counts, base) if recipe.layout else None
     with progress.bar("Merging", recipe.vocab_size - len(base or range(256)), " merges") as advance:
-        grown = grow(counts, base or locked, recipe.budget, advance=advance, **recipe.learning())
+        grown = grow(
+            counts, recipe.learning, recipe.budget, base=base, layout=locked, advance=advance
+        )
     origin = {
         "settings": recipe.recorded(),
         "corpus": corpus,
@@ -91,22 +95,21 @@ def train(
 
 def _survey(
     recipe: Recipe, reading: Reading, paths: list[str], texts: Texts | None, threads: int
-) -> tuple[Counts, Layout | None, dict[str, object]]:
-    """Read the corpus once: its counts, the layout as the audit leaves it, and its description."""
-    sample, layout = Sample(recipe.sample, recipe.seed), recipe.layout
-    counting = Counting(recipe.full_split(), recipe.separators, sample, recipe.budget)
+) -> tuple[Counts, list[int] | None, dict[str, object]]:
+    """Read the corpus once: its counts, those of a layout's tokens, and its description."""
+    pipeline, layout = recipe.pipeline, recipe.layout
+    counting = Counting(pipeline, recipe.budget, Share(recipe.sample, recipe.seed))
     takers, cuts = [counting.add], counting.splitter.cuts
-    tokens = TokenTally(layout.audited, recipe.separators) if layout and layout.prunes else None
+    tokens = TokenTally(layout.audited, pipeline.specials) if layout and layout.prunes else None
     if tokens:
         takers, cuts = [*takers, tokens.add], cuts & tokens.splitter.cuts
     with progress.bar("Counting", total_bytes(paths), "B") as advance:
         reader, tally = Reader(cuts, reading, advance), _Tally(advance)
         batches = reader.batches(paths) if texts is None else batches_of(tally.of(texts), cuts)
         feed(batches, takers, threads)
-    if layout:
-        layout = lock(layout, tokens.figures()["token_counts"] if tokens else None)
+    token_counts = tokens.figures()["token_counts"] if tokens else None
     corpus = describe_corpus(reader.sources) if texts is None else tally.describe()
-    return counting.finish(), layout, corpus
+    return counting.finish(), token_counts, corpus
 
 
 class _Tally:

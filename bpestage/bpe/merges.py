@@ -1,7 +1,8 @@
 """The merge table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class Merges:
         columns = self.left, self.right, self.token, self.count
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
+    def ranks(self) -> dict[tuple[int, int], tuple[int, int]]:
+        """Each pair's lowest rank, and its token."""
+        rows = reversed(list(enumerate(self.rows())))
+        return {(left, right): (rank, token) for rank, (left, right, token, _) in rows}
+
     def first(self, n: int) -> "Merges":
         return Merges(self.left[:n], self.right[:n], self.token[:n], self.count[:n])
 
@@ -47,3 +53,15 @@ class Merges:
         operands = np.stack([self.left, self.right])
         in_order = np.array_equal(self.token, np.arange(len(self)) + alphabet)
         return in_order and bool(np.all((operands >= 0) & (operands < self.token)))
+
+
+def steps_of(
+    tokens: list[int], ranks: Mapping[tuple[int, int], tuple[int, int]]
+) -> tuple[list[int], list[int]]:
+    """Merge a short piece in plain Python. Returns the ranks in the order applied, and the IDs."""
+    steps, tokens = [], list(tokens)
+    while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
+        (rank, token), at = min(found)
+        tokens[at : at + 2] = [token]
+        steps.append(rank)
+    return steps, tokens

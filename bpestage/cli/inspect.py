@@ -8,7 +8,9 @@ from bpestage.cli.arguments import Commands, add_command, count
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "inspect", inspect)
-    parser.add_argument("file", type=Path)
+    parser.add_argument(
+        "file", type=Path, metavar="PATH", help="a result, its folder, or a problem file"
+    )
     parser.add_argument(
         "--model", type=Path, help="the tokenizer of a dataset, unless its manifest finds it"
     )

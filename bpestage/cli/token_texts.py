@@ -1,6 +1,7 @@
 """Finds out what the IDs in an artifact spell."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,31 +10,64 @@ from bpestage.display import preview, printable
 from bpestage.exchange.model_folder import read_model
 from bpestage.exchange.outline import is_token_list, read_definition
 from bpestage.exchange.token_lists import read_token_list
+from bpestage.files import read_json
 from bpestage.formats import manifest, parquet
+from bpestage.store.job import folder_of
+from bpestage.store.store import Store
 
 
 def of_problem(path: Path) -> dict[int, str]:
-    table = parquet.Table.read(path.with_name("merges.parquet"), "merges")
+    return of_merges(_input_of(path, "merges") or path.with_name("merges.parquet"))
+
+
+def of_merges(path: Path) -> dict[int, str]:
+    table = parquet.Table.read(path, "merges")
     texts = {byte: printable(bytes([byte])) for byte in range(N_BYTES)}
     tokens = table.numbers("token", np.int32).tolist()
     return texts | dict(zip(tokens, table.strings("text"), strict=True))
 
 
-def dataset_folder(path: Path) -> Path | None:
-    path = path.absolute()
-    folder = path.parent.parent if path.parent.name == "data" else path.parent
-    is_dataset = (folder / manifest.NAME).exists() and "tokenizer" in manifest.read_manifest(folder)
-    return folder if is_dataset else None
+def dataset_description(path: Path) -> dict[str, Any] | None:
+    """The manifest of the dataset that a file belongs to, or the like of one shard."""
+    folder = path.absolute().parent
+    if (folder / "shard.json").exists():
+        return read_json(folder / "shard.json")
+    folder = folder.parent if folder.name == "data" else folder
+    described = manifest.read_manifest(folder) if (folder / manifest.NAME).exists() else {}
+    return {**described, "folder": folder} if "tokenizer" in described else None
 
 
 def of_dataset(path: Path, model: Path | None) -> dict[int, str]:
-    """By `model`, or else by the tokenizer that the manifest names; empty if neither is there."""
-    if model is None and (folder := dataset_folder(path)):
-        named = manifest.read_manifest(folder)["tokenizer"]
-        for candidate in (folder.parent.parent / "tokenizers" / named["name"], Path(named["name"])):
-            if candidate.exists() and (found := _spellings(candidate))[1] == named["digest"]:
-                return found[0]
-    return _spellings(model)[0] if model else {}
+    """By `model`, or else by the tokenizer that the file was made with; empty if that is gone."""
+    if model := model or _input_of(path, "model"):
+        return _spellings(model)[0]
+    described = dataset_description(path) or {}
+    candidates, digest = [], described.get("tokenizer")
+    if isinstance(digest, dict):
+        name, digest = digest["name"], digest["digest"]
+        candidates += [described["folder"].parent.parent / "tokenizers" / name, Path(name)]
+    elif held := Store.holding(path):
+        candidates.append(Path(held[1].hints.get("tokenizer", "")))
+    for candidate in candidates:
+        if candidate.exists() and (found := _spellings(candidate))[1] == digest:
+            return found[0]
+    return {}
+
+
+def _input_of(path: Path, role: str) -> Path | None:
+    """For a file of the store: that input of its job, or of the first shard that it joins."""
+    if held := Store.holding(path):
+        store, job = held
+        job = (
+            store.find(folder_of(job.inputs["shards"][0])) or job if "shards" in job.inputs else job
+        )
+        for found in (store.root / each for each in job.inputs.get(role, [])):
+            return (
+                (found.parent if found.name == "vocab.parquet" else found)
+                if found.exists()
+                else None
+            )
+    return None
 
 
 def _spellings(model: Path) -> tuple[dict[int, str], str]:

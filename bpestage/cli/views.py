@@ -1,6 +1,7 @@
 """Artifacts as lines of readable text. `limit` cuts the rows, and the tokens in a row."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from bpestage.arrays import Array
 from bpestage.cli import token_texts
 from bpestage.datasets import megatron
-from bpestage.display import printable
+from bpestage.display import PREVIEW_BYTES, aligned, counted, preview, printable
 from bpestage.formats import manifest, parquet
+from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.tokenizer.vocabulary import id_type
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end.
@@ -20,16 +23,61 @@ _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end
 
 def view(path: Path, limit: int | None, model: Path | None) -> Iterator[str]:
     if path.is_dir():
-        return _text(path / manifest.NAME, limit)
+        return _folder(path, limit)
     if path.suffix == ".parquet":
         return _table(path, limit, model)
     if path.suffix == ".idx":
-        lengths = megatron.read_lengths(path)
-        rows = [[str(i), str(length)] for i, length in enumerate(lengths[:limit].tolist())]
-        return _listing("index", len(lengths), ["document", "tokens"], rows)
-    if path.suffix == ".bin" and (model or token_texts.dataset_folder(path)):
+        return _lengths(megatron.read_lengths(path), limit)
+    if path.suffix == ".bin" and (model or token_texts.dataset_description(path)):
+        if path.name == "lengths.bin":
+            return _lengths(np.fromfile(path, np.int64), limit)
         return _flat_tokens(path, limit, model)
-    return _text(path, limit)
+    return _problem(path, limit) if starts_like_a_problem(path) else _text(path, limit)
+
+
+def _folder(folder: Path, limit: int | None) -> Iterator[str]:
+    """Each file with its size and a word on what it holds, and then any manifest."""
+    found = (path for pattern in ("*", "data/*") for path in sorted(folder.glob(pattern)))
+    paths = [path for path in found if path.name[0] != "." and path != folder / "data"]
+    rows = [
+        [printable(os.fsencode(path.relative_to(folder))), _size(path), _gist(path)]
+        for path in paths[:limit]
+    ]
+    yield from _listing("folder", len(paths), ["file", "bytes", "holds"], rows)
+    if (folder / manifest.NAME).exists():
+        yield ""
+        yield from _text(folder / manifest.NAME, limit)
+
+
+def _size(path: Path) -> str:
+    return f"{path.stat().st_size:,}" if path.is_file() else ""
+
+
+def _gist(path: Path) -> str:
+    if not path.is_file():
+        return "a folder" if path.is_dir() else "nothing: it is a link that leads nowhere"
+    if path.suffix == ".parquet":
+        with parquet.reading(path) as file:
+            return f"{counted(file.metadata.num_rows, 'row')}: {', '.join(file.schema_arrow.names)}"
+    if path.suffix == ".txt" or path.name == "corpus.bin":
+        with open(path, "rb") as file:
+            start = file.read(PREVIEW_BYTES + 2).removesuffix(b"\n")
+        return _quoted(preview(start, len(start)))
+    return ""
+
+
+def _problem(path: Path, limit: int | None) -> Iterator[str]:
+    problem = read_problem(path)
+    yield f"problem: at most {counted(problem.max_merges, 'merge')}"
+    yield f"corpus: {counted(len(problem.corpus), 'byte')}, {_cell('', problem.corpus, {}, limit)}"
+    queries = enumerate(problem.queries[:limit])
+    rows = [[str(i), _cell("", query, {}, limit)] for i, query in queries]
+    yield from _listing("queries", len(problem.queries), ["query", "bytes"], rows)
+
+
+def _lengths(lengths: Array, limit: int | None) -> Iterator[str]:
+    rows = [[str(i), str(length)] for i, length in enumerate(lengths[:limit].tolist())]
+    return _listing("index", len(lengths), ["document", "tokens"], rows)
 
 
 def _text(path: Path, limit: int | None) -> Iterator[str]:
@@ -41,8 +89,8 @@ def _text(path: Path, limit: int | None) -> Iterator[str]:
 
 
 def _flat_tokens(path: Path, limit: int | None, model: Path | None) -> Iterator[str]:
-    texts, folder = token_texts.of_dataset(path, model), token_texts.dataset_folder(path)
-    dtype = np.dtype(manifest.read_manifest(folder)["dtype"]) if folder else id_type(max(texts))
+    texts, described = token_texts.of_dataset(path, model), token_texts.dataset_description(path)
+    dtype = np.dtype(described["dtype"]) if described else id_type(max(texts))
     ids = np.fromfile(path, dtype, limit or -1).tolist()
     rows = [[str(token), _quoted(texts.get(token))] for token in ids]
     return _listing(
@@ -99,13 +147,11 @@ def _quoted(text: str | None) -> str:
 
 def _some(items: Any, limit: int | None, show: Callable[[Any], str], unit: str) -> str:
     is_cut = limit is not None and len(items) > limit
-    return show(items[:limit]) + f" … {len(items):,} {unit} in all" * is_cut
+    return show(items[:limit]) + (f" … {len(items):,} {unit} in all" if is_cut else "")
 
 
 def _listing(kind: str, total: int, names: list[str], rows: list[list[str]]) -> Iterator[str]:
-    yield f"{kind}: {total:,} rows"
-    widths = [min(max(map(len, column)), 40) for column in zip(names, *rows, strict=True)]
-    for row in (names, *rows):
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield f"{kind}: {counted(total, 'row')}"
+    yield from aligned([names, *rows])
     if total > len(rows):
         yield f"… {total - len(rows):,} more; --limit 0 shows all"

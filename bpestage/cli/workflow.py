@@ -1,8 +1,8 @@
-"""The commands around the workflow: run, init and gc."""
+"""The commands around the workflow: run, init, status and gc."""
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
@@ -16,8 +16,15 @@ from bpestage.files import user_cache_folder, write_bytes
 def add_commands(commands: Commands) -> None:
     commands.add_parser("run", help="Run the workflow in this folder; takes Snakemake's arguments.")
     add_command(commands, "init", init)
+    parser = add_command(commands, "status", status)
+    parser.add_argument("--configfile", type=Path, metavar="FILE", help="not config/config.yaml")
+    _add_results(parser)
     parser = add_command(commands, "gc", gc)
     parser.add_argument("--dry-run", action="store_true", help="list them, and remove nothing")
+    _add_results(parser)
+
+
+def _add_results(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--results",
         type=Path,
@@ -61,8 +68,23 @@ def init(_: Namespace) -> None:
     print("Wrote config/. Next: bpestage run", file=sys.stderr)
 
 
+def status(arguments: Namespace) -> None:
+    """Show what a run would do and why, and what each stage last took."""
+    from bpestage.inputs.yaml_text import read_config
+    from bpestage.plan.config import complete_config
+    from bpestage.plan.planner import Planner
+    from bpestage.store.store import Store
+    from bpestage.terminal.status import status
+
+    files = [arguments.configfile] if arguments.configfile else []
+    config = complete_config(read_config(files[0]) if files else {}, files, is_module=False)
+    planner = Planner(config, Store(arguments.results))
+    planner.advance()
+    print(*status(planner), sep="\n")
+
+
 def gc(arguments: Namespace) -> None:
-    """Free the store entries that no result uses."""
+    """Free the part of the store that no result uses."""
     from bpestage.store.garbage import collect_garbage
     from bpestage.store.store import Store
 

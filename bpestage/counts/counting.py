@@ -1,6 +1,6 @@
 """From batches of documents to the counts of their pieces, on threads and within a budget."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -12,34 +12,36 @@ from bpestage.corpus.batches import Batch
 from bpestage.counts.counter import Counter, Counts
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.parallel import Pool
 from bpestage.split.splitter import Pieces, Splitter
 
 
 @dataclass(frozen=True)
-class Sample:
+class Share:
     """A share of the documents, chosen by content, so that order and sharding do not matter."""
 
-    share: float = 1
+    fraction: float = 1
     seed: int = 0
 
     def of(self, documents: Ragged) -> Ragged:
-        if self.share == 1:
+        if self.fraction == 1:
             return documents
         draws = [xxhash.xxh3_64_intdigest(each.data, self.seed) / 2**64 for each in documents]
-        return documents.where(np.array(draws) < self.share)
+        return documents.where(np.array(draws) < self.fraction)
+
+
+_EVERYTHING = Share()
 
 
 class Counting:
     """Any number of threads may `add` at once: each fills a counter of its own."""
 
-    def __init__(
-        self, split: Split, separators: Sequence[str], sample: Sample, budget: Budget
-    ) -> None:
-        self.splitter = Splitter(split, separators)
-        self._separators = [separator.encode() for separator in separators]
-        self._sample = sample
+    def __init__(self, pipeline: Pipeline, budget: Budget, share: Share = _EVERYTHING) -> None:
+        self.splitter = Splitter(pipeline)
+        self._separators = [token.content.encode() for token in pipeline.added]
+        self._share = share
         self._budget = budget
         self._counters: list[Counter] = []
         self._pool = Pool(self._new_worker)
@@ -47,7 +49,7 @@ class Counting:
     def add(self, batch: Batch) -> None:
         with self._pool.borrow() as (counter, scratch):
             if batch.counts is None:
-                counter.add(self.splitter.pieces(self._sample.of(batch.documents), scratch))
+                counter.add(self.splitter.pieces(self._share.of(batch.documents), scratch))
             else:
                 self._check_split(batch)
                 counter.add_counts(Counts(batch.documents, batch.counts))

@@ -16,7 +16,7 @@ from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading, Source
 from bpestage.datasets.longest_match import LongestMatchEncoder
 from bpestage.datasets.token_parquet import TokenParquetWriter
-from bpestage.errors import InputError, excerpt
+from bpestage.inputs.pipeline import unknown_token
 from bpestage.inputs.text import utf8
 from bpestage.progress import Advance, ignore
 from bpestage.tokenizer.encoder import Encoder
@@ -45,9 +45,7 @@ def end_of_text_id(
         return None
     token = specials.get(name, ids.get(utf8(name)))
     if token is None:
-        known = f"; its special tokens are {excerpt(list(specials), 80)}"
-        known = known if specials else "; add it to the tokenizer's `special_tokens`"
-        raise InputError(f"end_of_text: {excerpt(name)} is not in the vocabulary{known}")
+        raise unknown_token("end_of_text", name, list(specials))
     return token
 
 

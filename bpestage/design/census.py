@@ -9,12 +9,13 @@ from bpestage.arrays import Array, Bytes, Int32s, Int64s, Scratch
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.counts import piece_table as pt
 from bpestage.counts.counter import Counts, table_of
-from bpestage.counts.counting import Counting, Sample
+from bpestage.counts.counting import Counting
 from bpestage.counts.piece_table import BLOCK, HIGH, VALUE, PieceTable
 from bpestage.design.comments import Lexer, comment_cuts
 from bpestage.design.whitespace import empty_tallies, tally_whitespace
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.jit import kernel
 from bpestage.parallel import Pool, ordered_map
@@ -30,12 +31,10 @@ class TokenTally:
     """
 
     def __init__(self, tokens: Sequence[str], separators: Sequence[str]) -> None:
-        self.splitter = Splitter(
-            Split("code").keeping_whole(
-                [*tokens, *(" " + t for t in tokens if not t[0].isspace())]
-            ),
-            separators,
-        )
+        spaced = [" " + token for token in tokens if not token[0].isspace()]
+        split = Split("code").keeping_whole([*tokens, *spaced])
+        self.pipeline = Pipeline(split=split).with_specials(separators)
+        self.splitter = Splitter(self.pipeline)
         forms = {
             form.format(token).encode(): i
             for form in (" {}::", "{}::", " {}", "{}")  # The later forms win.
@@ -83,7 +82,7 @@ class TokenTally:
 class Census:
     def __init__(self, tokens: Sequence[str], separators: Sequence[str], budget: Budget) -> None:
         self._tokens = TokenTally(tokens, separators)
-        self._counting = Counting(self._tokens.splitter.split, separators, Sample(), budget)
+        self._counting = Counting(self._tokens.pipeline, budget)
         self.pattern = self._tokens.splitter.split.pattern
         self.cuts = self._tokens.splitter.cuts & comment_cuts()
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bpestage.inputs.layout import Layout
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 DUNDER, SCREAMING, API_PREFIX, COMPOUND = "__dunder__", "SCREAMING_CASE", "API prefix", "compound"
 GENERIC, SYMBOL = "generic word", "symbol"
@@ -35,11 +36,12 @@ def verdict_on(token: str, count: int, *, prune: bool) -> tuple[str, str]:
     return "keep", "it is distinctive and occurs"
 
 
-def lock(layout: Layout, token_counts: Sequence[int] | None) -> Layout:
-    """Prune by the counts of `layout.audited`, which only a layout that prunes needs."""
-    if token_counts is None:
-        return layout.locked(())
-    counted = zip(layout.audited, token_counts, strict=True)
-    return layout.locked(
-        {t for t, count in counted if verdict_on(t, count, prune=True)[0] == "drop"}
-    )
+def lock(layout: Layout, token_counts: Sequence[int] | None, base: Vocabulary | None) -> Layout:
+    """Prune by the counts of `layout.audited`, and leave a base its IDs and its tokens."""
+    counted = zip(layout.audited, token_counts, strict=True) if token_counts is not None else ()
+    pruned = {token for token, n in counted if verdict_on(token, n, prune=True)[0] == "drop"}
+    if base is None:
+        return layout.locked(pruned)
+    spelled = set(base.tokens)
+    taken = {token for token in [*layout.fixed, *layout.specials] if token.encode() in spelled}
+    return layout.above(len(base)).locked(pruned, taken)

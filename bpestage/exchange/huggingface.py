@@ -7,15 +7,21 @@ from typing import Any
 
 from bpestage.bpe.merges import Merges
 from bpestage.errors import InputError, excerpt, warn
-from bpestage.exchange.outline import interpreting, read_definition, split_of, unsupported
+from bpestage.exchange.outline import (
+    added_ids,
+    interpreting,
+    pipeline_of,
+    read_definition,
+    unsupported,
+)
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
+from bpestage.inputs.text import byte_alphabet
 from bpestage.tokenizer.vocabulary import (
     BYTE,
     LEARNED,
     RESERVED,
     SPECIAL,
     Vocabulary,
-    byte_alphabet,
     placeholder,
 )
 
@@ -50,38 +56,38 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         raise InputError(
             f"special token {excerpt(clash)} is how tokenizer.json spells an ordinary token"
         )
-    _warn_of_dialect(vocabulary.split.regex)
+    pipeline, merges = vocabulary.pipeline, vocabulary.merges
+    _warn_of_dialect(pipeline.split.regex)
     _warn_of_misread_specials(list(vocabulary.specials))
-    stripping, merges = vocabulary.imported.get("lstrip", ()), vocabulary.merges
     split = {
         "type": "Split",
-        "pattern": {"Regex": vocabulary.split.pattern},
+        "pattern": {"Regex": pipeline.split.pattern},
         "behavior": "Isolated",
         "invert": False,
     }
     definition = {
         "version": "1.0",
-        "truncation": vocabulary.imported.get("truncation"),
-        "padding": vocabulary.imported.get("padding"),
+        "truncation": pipeline.kept.get("truncation"),
+        "padding": pipeline.kept.get("padding"),
         "added_tokens": [
             {
-                "id": i,
-                "content": name,
+                "id": ids[token.content],
+                "content": token.content,
                 "single_word": False,
-                "lstrip": name in stripping,
+                "lstrip": token.lstrip,
                 "rstrip": False,
                 "normalized": False,
                 "special": True,
             }
-            for name, i in vocabulary.specials.items()
+            for token in sorted(pipeline.added, key=lambda token: ids[token.content])
         ],
         "normalizer": None,
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, _BYTE_LEVEL]},
-        "post_processor": vocabulary.imported.get("post_processor"),
+        "post_processor": pipeline.template,
         "decoder": _BYTE_LEVEL,
         "model": {
             "type": "BPE",
-            "ignore_merges": vocabulary.whole_pieces,
+            "ignore_merges": pipeline.whole_pieces,
             "vocab": ids,
             "merges": [
                 [names[a], names[b]]
@@ -104,25 +110,11 @@ def tokenizer_config(vocabulary: Vocabulary) -> bytes:
 def read_tokenizer_json(path: Path) -> Vocabulary:
     definition = read_definition(path)
     with interpreting(path):
-        split, model = split_of(definition), definition["model"]
+        pipeline, model = pipeline_of(definition), definition["model"]
         _check_parts(definition)
-        _warn_of_dialect(split.regex)
-        added = definition.get("added_tokens") or []
-        tokens, kinds = _tokens(model["vocab"], {token["content"]: token["id"] for token in added})
-        imported = {
-            "lstrip": [token["content"] for token in added if token.get("lstrip")],
-            # These belong to a call, so they are just kept for export.
-            **{key: definition.get(key) for key in ("post_processor", "truncation", "padding")},
-        }
-        vocabulary = Vocabulary(
-            tokens,
-            kinds,
-            [""] * len(tokens),
-            _merges(model),
-            split,
-            bool(model.get("ignore_merges")),
-            {key: value for key, value in imported.items() if value},
-        )
+        _warn_of_dialect(pipeline.split.regex)
+        tokens, kinds = _tokens(model["vocab"], added_ids(definition))
+        vocabulary = Vocabulary(tokens, kinds, [""] * len(tokens), _merges(model), pipeline)
     return vocabulary.check(path)
 
 

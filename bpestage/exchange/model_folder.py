@@ -65,7 +65,7 @@ def write_model(
         "digest": vocabulary.digest,
         "vocab_size": len(vocabulary),
         "special_tokens": vocabulary.specials,
-        "pattern": vocabulary.split.pattern,
+        "pattern": vocabulary.pipeline.split.pattern,
         "no_tiktoken_because": inexact,
         **{key: origin.get(key) for key in ("settings", "corpus", "extends")},
     }

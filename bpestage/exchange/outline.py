@@ -10,8 +10,10 @@ from bpestage.errors import InputError, excerpt
 from bpestage.files import read_json
 from bpestage.formats import manifest
 from bpestage.inputs.limits import MAX_DEFINITION_BYTES
+from bpestage.inputs.pipeline import AddedToken, Pipeline
 from bpestage.inputs.recipe import Outline
 from bpestage.inputs.splits import Split
+from bpestage.inputs.text import byte_alphabet, utf8
 
 
 def tokenizer_files(path: Path) -> list[Path]:
@@ -66,9 +68,34 @@ def read_outline(path: Path) -> Outline:
     file = path / "tokenizer.json" if path.is_dir() else path
     definition = read_definition(file)
     with interpreting(file):
-        added = {token["content"]: token["id"] for token in definition.get("added_tokens") or []}
-        split = split_of(definition)
-        return Outline(split, list(added), 1 + max((definition["model"]["vocab"] | added).values()))
+        pipeline, ids = (
+            pipeline_of(definition),
+            definition["model"]["vocab"] | added_ids(definition),
+        )
+        return Outline(pipeline, 1 + max(ids.values()))
+
+
+def has_token(path: Path, token: str) -> bool:
+    spelled = utf8(token).decode("latin-1").translate(byte_alphabet())
+    return spelled in read_definition(path)["model"]["vocab"]
+
+
+def added_ids(definition: dict[str, Any]) -> dict[str, int]:
+    return {token["content"]: token["id"] for token in definition.get("added_tokens") or []}
+
+
+def pipeline_of(definition: dict[str, Any]) -> Pipeline:
+    added = {
+        token["content"]: AddedToken(token["content"], bool(token.get("lstrip")))
+        for token in definition.get("added_tokens") or []
+    }
+    return Pipeline(
+        added=tuple(added.values()),
+        split=split_of(definition),
+        whole_pieces=bool(definition["model"].get("ignore_merges")),
+        template=definition.get("post_processor"),
+        kept={key: definition[key] for key in ("truncation", "padding") if definition.get(key)},
+    )
 
 
 def unsupported(part: str) -> InputError:
@@ -96,7 +123,7 @@ def split_of(definition: dict[str, Any]) -> Split:
         return Split("gpt2" if uses_regex else "none")
     (step,) = splits
     if step["behavior"] != "Isolated" or step.get("invert") or "Regex" not in step["pattern"]:
-        inverted = "inverted " * bool(step.get("invert"))
+        inverted = "inverted " if step.get("invert") else ""
         raise unsupported(
             f"the {inverted}Split by {next(iter(step['pattern']))} with behavior {step['behavior']}"
         )

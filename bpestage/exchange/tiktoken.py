@@ -7,6 +7,7 @@ import numpy as np
 
 from bpestage.arrays import Ragged
 from bpestage.bpe.merges import N_BYTES
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
@@ -18,7 +19,7 @@ def tiktoken_file(vocabulary: Vocabulary) -> bytes:
 def why_inexact(vocabulary: Vocabulary) -> str | None:
     """Why tiktoken could give other IDs than we do, if it could."""
     merges = vocabulary.merges
-    if vocabulary.split.regex:
+    if vocabulary.pipeline.split.regex:
         return "tiktoken drops the text that a custom regex does not match"
     if np.any(np.diff(merges.token) <= 0):
         return "tiktoken reads an ID as its merge's priority, and these IDs are in another order"
@@ -26,7 +27,7 @@ def why_inexact(vocabulary: Vocabulary) -> str | None:
         return None  # Each token was seen to form, so it forms alone too.
     from bpestage.tokenizer.encoder import Encoder
 
-    by_merging = Encoder(replace(vocabulary, whole_pieces=False))
+    by_merging = Encoder(replace(vocabulary, pipeline=Pipeline()))
     if np.any(by_merging.encode_pieces(Ragged.of_bytes(list(vocabulary.ids))).lengths > 1):
         return (
             "tiktoken merges into any token of the vocabulary, and our merges do not reach them all"

@@ -6,12 +6,13 @@ from typing import Any
 from bpestage.errors import InputError
 from bpestage.files import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # The newest that we read.
+_VERSIONS = {"vocab": 2}  # Every other kind is as it was in version 1.
 METADATA_KEY = "bpestage"
 
 
 def stamped(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
-    return {"kind": kind, "format_version": FORMAT_VERSION, **fields}
+    return {"kind": kind, "format_version": _VERSIONS.get(kind, 1), **fields}
 
 
 def parquet_metadata(kind: str, **details: Any) -> str:

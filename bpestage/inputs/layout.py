@@ -26,6 +26,15 @@ class Band:
         tokens = [token for token, _ in self.tokens]
         return tokens[: len(tokens) // 2] if self.space_twins else tokens
 
+    def moved(self, shift: int) -> "Band":
+        return replace(
+            self,
+            first=self.first + shift,
+            last=self.last + shift,
+            tokens=[(token, i + shift) for token, i in self.tokens],
+            freed=[i + shift for i in self.freed],
+        )
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -72,22 +81,33 @@ class Layout:
         return [byte for byte in range(256) if byte >= 128 or chr(byte) not in self.fixed]
 
     @property
+    def end(self) -> int:
+        """The first ID after the bands."""
+        return self.bands[-1].last + 1 if self.bands else 0
+
+    @property
     def extent(self) -> int:
         """The IDs up to the last of the bytes that follow the bands."""
-        return (self.bands[-1].last + 1 if self.bands else 0) + len(self.unlisted_bytes)
+        return self.end + len(self.unlisted_bytes)
 
     def apply_to(self, split: Split) -> Split:
         return split.keeping_whole([*self.fixed, *self.seeds, *self.dropped])
 
-    def locked(self, dropped: Container[str]) -> "Layout":
-        """The layout without these tokens and their twins. Every other token keeps its ID."""
-        bands, all_gone = [], set(self.dropped)
+    def above(self, n_ids: int) -> "Layout":
+        """The bands, moved up together as far as they must be to leave the first IDs alone."""
+        shift = max(n_ids - self.bands[0].first, 0) if self.bands else 0
+        return replace(self, bands=[band.moved(shift) for band in self.bands])
+
+    def locked(self, pruned: Container[str], taken: Container[str] = ()) -> "Layout":
+        """Drop the `pruned` tokens with their twins, and those that have an ID elsewhere."""
+        bands, dropped = [], set(self.dropped)
         for band in self.bands:
-            gone = {token for token in band.proposed if band.prune and token in dropped}
+            gone = {token for token in band.proposed if band.prune and token in pruned}
             gone |= {" " + token for token in gone if band.space_twins}
-            all_gone |= gone
+            gone |= {token for token, _ in band.tokens if token in taken}
+            dropped |= set() if band.special else gone
             kept = [(token, i) for token, i in band.tokens if token not in gone]
             freed = sorted(band.freed + [i for token, i in band.tokens if token in gone])
             if kept or not band.prune:
                 bands.append(replace(band, tokens=kept, freed=freed, prune=False))
-        return replace(self, bands=bands, dropped=sorted(all_gone))
+        return replace(self, bands=bands, dropped=sorted(dropped))

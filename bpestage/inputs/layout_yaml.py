@@ -12,7 +12,7 @@ from bpestage.errors import InputError, excerpt
 from bpestage.files import PathLike
 from bpestage.inputs.layout import Band, Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
-from bpestage.inputs.text import is_text, read_text, whole_number
+from bpestage.inputs.text import is_text, whole_number
 from bpestage.inputs.yaml_text import parsing
 
 PRESETS = Path(__file__).parent / "presets"
@@ -20,7 +20,6 @@ PRESETS = Path(__file__).parent / "presets"
 _FLAGS = ("special", "space_twins", "prune")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MAX_BYTES = 1 << 24
-_MAX_NESTING = 32
 
 
 def layout_file(name: PathLike) -> Path:
@@ -36,24 +35,11 @@ def read_layout(name: PathLike) -> Layout:
     path = layout_file(name)
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {_MAX_BYTES >> 20} MiB")
-    text, loader = read_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    with parsing(path):
-        _check_nesting(text, loader, path)
-        root = yaml.compose(text, loader)
+    with parsing(path) as text:
+        root = yaml.compose(text, yaml.CBaseLoader)
     if root is None:
         raise InputError(f"{path}: the layout is empty")
     return _Reader(path, text).layout(root)
-
-
-def _check_nesting(text: str, loader: type, path: Path) -> None:
-    """The parser recurses in C, where deep nesting would crash it."""
-    depth = 0
-    for event in yaml.parse(text, loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-            event, yaml.CollectionEndEvent
-        )
-        if depth > _MAX_NESTING and event.start_mark:
-            raise InputError.at(path, event.start_mark.line + 1, "nested too deeply")
 
 
 def layout_text(layout: Layout) -> str:
@@ -61,10 +47,12 @@ def layout_text(layout: Layout) -> str:
     lines = ["# A locked layout: training from it keeps these IDs on any corpus.", "bands:"]
     for band in layout.bands:
         lines += [f"  - name: {_quoted(band.name)}", f"    ids: [{band.first}, {band.last}]"]
-        lines += ["    special: true"] * band.special + [f"    freed: {band.freed}"] * bool(
-            band.freed
-        )
-        lines += ["    tokens:"] * bool(band.tokens)
+        if band.special:
+            lines.append("    special: true")
+        if band.freed:
+            lines.append(f"    freed: {band.freed}")
+        if band.tokens:
+            lines.append("    tokens:")
         lines += [f"      {_quoted(token)}: {i}" for token, i in band.tokens]
     lines.append("seeds:")
     for key, seeds in [("morphemes", layout.morphemes), ("namespaces", layout.namespaces)]:
@@ -123,7 +111,7 @@ class _Reader:
         tokens = self._tokens(fields.get("tokens"), what, ends[0], flags)
         used = [i for _, i in tokens] + freed
         if len(used) > ends[1] - ends[0] + 1:
-            twins = ", twins included," * flags["space_twins"]
+            twins = ", twins included," if flags["space_twins"] else ""
             raise self._error(
                 node,
                 f"{what} has {ends[1] - ends[0] + 1} IDs, but its tokens{twins} need {len(used)}",

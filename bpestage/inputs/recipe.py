@@ -1,6 +1,7 @@
 """The settings of one training, checked the same way behind every door."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from bpestage.errors import InputError, excerpt
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB, Budget
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import DEFAULT, Split
 from bpestage.inputs.text import is_text, is_whole
 
@@ -15,17 +17,34 @@ TIES = ("bytes", "huggingface")
 
 
 class Outline(NamedTuple):
-    """What planning needs of a stored tokenizer."""
+    """What planning needs of a tokenizer that may not be built yet."""
 
-    split: Split
-    specials: list[str]
+    pipeline: Pipeline
     size: int
+
+
+@dataclass(frozen=True)
+class Learning:
+    """All that decides the merges, besides the counts and the phases before."""
+
+    size: int
+    split: Split
+    ties: str = "bytes"
+    max_token_bytes: int | None = None
+    min_count: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "split": self.split.to_json()}
+
+    @classmethod
+    def of_json(cls, data: dict[str, Any]) -> "Learning":
+        return cls(**{**data, "split": Split.of_json(data["split"])})
 
 
 @dataclass(frozen=True)
 class Recipe:
     vocab_size: int
-    split: str | dict[str, str] | None = None
+    split: str | dict[str, str] | Split | None = None
     special_tokens: list[str] = field(default_factory=list)
     ties: str = "bytes"
     max_token_bytes: int | None = None
@@ -50,11 +69,9 @@ class Recipe:
             )
         if self.ties not in TIES:
             raise InputError(f"ties: expected {' or '.join(TIES)}, found {excerpt(self.ties)}")
-        if self.layout and self.base:
-            raise InputError("`layout` and `extend` both decide the first IDs; give only one")
         self._check_special_tokens()
         self._check_room()
-        self.bare_split()
+        _ = self.bare_split  # A bad one is refused now.
 
     def _check_whole(self, name: str, lowest: int, highest: int | None = None) -> None:
         value = getattr(self, name)
@@ -75,56 +92,60 @@ class Recipe:
 
     def _check_room(self) -> None:
         needed, what = 256, "the bytes"
-        if self.layout and self.layout.bands:
-            needed = self.layout.extent
-            what = f"the layout, up to band {self.layout.bands[-1].name!r}, and the bytes"
-        elif self.base:
+        if self.base:
             needed, what = self.base.size, "the tokenizer that it extends"
+        if self.layout and self.layout.bands:
+            what = f"the layout, up to band {self.layout.bands[-1].name!r}, and {what}"
+            needed = self.layout.above(needed).end if self.base else self.layout.extent
         if self.vocab_size < needed + len(self.new_specials):
-            specials = f" and {len(self.new_specials)} special tokens" * bool(self.new_specials)
+            specials = f" and {len(self.new_specials)} special tokens" if self.new_specials else ""
             raise InputError(
                 f"vocab_size: {self.vocab_size} is too small for {what} ({needed} IDs){specials}"
             )
 
-    @property
-    def _old_specials(self) -> list[str]:
-        return self.layout.specials if self.layout else self.base.specials if self.base else []
+    @cached_property
+    def _inherited(self) -> Pipeline:
+        pipeline = self.base.pipeline if self.base else Pipeline(split=Split(DEFAULT))
+        return pipeline.with_specials(self.layout.specials if self.layout else ())
 
-    @property
+    @cached_property
     def new_specials(self) -> list[str]:
         """Those that come last, since neither the layout nor the base gives them an ID."""
-        return [name for name in self.special_tokens if name not in self._old_specials]
-
-    @property
-    def separators(self) -> list[str]:
-        return sorted({*self.special_tokens, *self._old_specials})
+        known = {token.content for token in self._inherited.added}
+        return [name for name in self.special_tokens if name not in known]
 
     @property
     def budget(self) -> Budget:
         return Budget(self.memory_mb, trains_on_all=self.min_count == 1 and not self.base)
 
+    @cached_property
     def bare_split(self) -> Split:
         """The split before a layout adds its literals."""
-        if self.split is None:
-            return self.base.split if self.base else Split(DEFAULT)
-        return Split.of_setting(self.split)
+        return self._inherited.split if self.split is None else Split.of_setting(self.split)
 
-    def full_split(self) -> Split:
-        return self.layout.apply_to(self.bare_split()) if self.layout else self.bare_split()
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        split = self.layout.apply_to(self.bare_split) if self.layout else self.bare_split
+        return replace(self._inherited, split=split).with_specials(self.special_tokens)
 
-    def learning(self) -> dict[str, Any]:
-        """All that decides the merges, besides the counts and the base or layout."""
-        return {
-            "size": self.vocab_size - len(self.new_specials),
-            "pattern": self.bare_split().pattern,
-            "ties": self.ties,
-            "max_token_bytes": self.max_token_bytes,
-            "min_count": self.min_count,
-        }
+    @property
+    def learning(self) -> Learning:
+        return Learning(
+            size=self.vocab_size - len(self.new_specials),
+            split=self.pipeline.split,
+            ties=self.ties,
+            max_token_bytes=self.max_token_bytes,
+            min_count=self.min_count,
+        )
+
+    def plain(self) -> "Recipe":
+        """Plain BPE with the same split, size and special tokens, to compare with."""
+        specials = self.pipeline.cutting().specials
+        return replace(self, layout=None, base=None, split=self.bare_split, special_tokens=specials)
 
     def recorded(self) -> dict[str, Any]:
         """The settings as a manifest gives them."""
-        split = self.bare_split()
+        split = self.bare_split
         names = ("special_tokens", "ties", "max_token_bytes", "min_count", "seed", "text_field")
         return {
             "vocab_size": self.vocab_size,

@@ -1,8 +1,8 @@
 """Splits as patterns: what `split:` means, and what other tools are told."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +50,8 @@ class Split:
 
     @classmethod
     def of_setting(cls, setting: object) -> "Split":
+        if isinstance(setting, Split):
+            return setting
         if isinstance(setting, str) and setting in PATTERNS:
             return cls(setting)
         regex = setting.get(REGEX) if isinstance(setting, dict) and len(setting) == 1 else None
@@ -66,16 +68,28 @@ class Split:
         for name, base in PATTERNS.items():
             if pattern.endswith(base):
                 escaped = _ALTERNATIVE.findall(pattern.removesuffix(base))
-                split = cls(name, literals=tuple(map(_unescape, escaped)))
+                split = cls(name, literals=tuple(sorted(map(_unescape, escaped))))
                 if split.pattern == pattern and all(len(each) > 1 for each in split.literals):
                     return split
         _compile(pattern)
         return cls(REGEX, pattern)
 
+    @classmethod
+    def of_json(cls, data: Mapping[str, Any]) -> "Split":
+        split = cls(**{**data, "literals": tuple(data["literals"])})
+        if split.name not in (*PATTERNS, REGEX) or min(map(len, split.literals), default=2) < 2:
+            raise ValueError("no such split")
+        return split
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
     @cached_property
     def pattern(self) -> str:
         literals = sorted(self.literals, key=lambda literal: (-len(literal), literal))
-        alternatives = [_escape(each) + _GUARD * _ends_in_word(each) for each in literals]
+        alternatives = [
+            _escape(each) + (_GUARD if _ends_in_word(each) else "") for each in literals
+        ]
         if self.name != REGEX:
             return "|".join([*alternatives, PATTERNS[self.name]])
         return "|".join([*alternatives, f"(?:{self.regex})"]) if literals else self.regex
@@ -83,7 +97,7 @@ class Split:
     @property
     def label(self) -> str:
         name = f"the regex {excerpt(self.regex)}" if self.name == REGEX else self.name
-        return name + f" with {len(self.literals)} literals" * bool(self.literals)
+        return f"{name} with {len(self.literals)} literals" if self.literals else name
 
     def compiled(self) -> Any:
         return _compile(self.pattern)

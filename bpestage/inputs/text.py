@@ -97,6 +97,13 @@ def utf8(text: object) -> bytes:
     raise InputTypeError(f"expected str or bytes, found {type(text).__name__}")
 
 
+def byte_alphabet() -> str:
+    """The character that GPT-2 writes for each byte."""
+    spare = iter(range(256, 512))
+    visible = {*range(33, 127), *range(161, 173), *range(174, 256)}
+    return "".join(chr(byte if byte in visible else next(spare)) for byte in range(256))
+
+
 def items_of(values: Any, what: str) -> Iterable[Any]:
     """The items of a list or the like. Looping over a dict or a table would give its names."""
     if isinstance(values, Mapping) or hasattr(values, "columns"):

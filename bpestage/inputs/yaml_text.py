@@ -11,11 +11,16 @@ from bpestage.errors import InputError, excerpt
 from bpestage.files import PathLike
 from bpestage.inputs.text import read_text
 
+_MAX_NESTING = 32
+
 
 @contextmanager
-def parsing(path: PathLike) -> Iterator[None]:
+def parsing(path: PathLike) -> Iterator[str]:
+    """Yield the file's text, and word the block's faults."""
+    text = read_text(path)
     try:
-        yield
+        _check_nesting(text, path)
+        yield text
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = f"not valid YAML: {error.problem}; text with punctuation may need quotes"
@@ -24,7 +29,19 @@ def parsing(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-class _ConfigLoader(yaml.SafeLoader):
+def _check_nesting(text: str, path: PathLike) -> None:
+    """The parser recurses in C, where deep nesting would crash it."""
+    depth = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_NESTING and event.start_mark:
+            raise InputError.at(path, event.start_mark.line + 1, "nested too deeply")
+
+
+class _ConfigLoader(yaml.CSafeLoader):
+    name = ""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
@@ -42,9 +59,8 @@ _ConfigLoader.add_implicit_resolver(
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
-    text = read_text(path)
-    with parsing(path):
-        loader = _ConfigLoader(text.expandtabs() if text.lstrip().startswith("{") else text)  # JSON
+    with parsing(path) as text:
+        loader = _ConfigLoader(text)
         loader.name = str(path)
         config = loader.get_single_data()
     if not isinstance(config, dict | None):
@@ -52,3 +68,11 @@ def read_config(path: PathLike) -> dict[str, Any]:
             f"{path}: expected sections such as `tokenizers:`, found {excerpt(config)}"
         )
     return config or {}
+
+
+def scalar(text: str) -> Any:
+    """What the text would be in a config, were it not in quotes."""
+    try:
+        return yaml.load(text, _ConfigLoader) if len(text) < 40 else text
+    except (yaml.YAMLError, ValueError):
+        return text

@@ -1,27 +1,60 @@
-"""Collects the jobs of a run, and writes them to the store."""
+"""Collects the jobs of a run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from bpestage.code_digests import digest_code
 from bpestage.corpus.paths import Paths, as_list, find_corpus, reading_of
 from bpestage.plan.shards import DEFAULT_SHARD_BYTES, Shard, shards_of
-from bpestage.store import links
-from bpestage.store.job import Job
+from bpestage.store.job import Job, key_of
+from bpestage.store.links import Publication
 from bpestage.store.memo import Memo
-from bpestage.store.store import Store
+from bpestage.store.store import Inventory, Store
+
+Inputs = Mapping[str, str | Sequence[str]]
+
+_BYTES_PER_THREAD = 1 << 24
+_MAX_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a job asks for, which cannot change its result."""
+
+    mem_mb: int = 512
+    minutes: int = 10
+    threads: int = 1
+    hints: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_shard(cls, shard: Shard, memory_mb: int, **hints: Any) -> "Needs":
+        threads = min(1 + shard.text_bytes // _BYTES_PER_THREAD, _MAX_THREADS)
+        return cls(
+            mem_mb=300 + 64 * threads + min(shard.text_bytes >> 20, memory_mb),
+            minutes=10 + (shard.text_bytes >> 26),  # Enough for a custom regex.
+            threads=threads,
+            hints={"sources": shard.sources, **hints},
+        )
 
 
 class Plan:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    """`require` is told of each path of the user's before it is read, and may raise `Waiting`."""
+
+    def __init__(self, store: Store, require: Callable[[Paths], None]) -> None:
+        self.store, self.require = store, require
         self.memo = Memo(store.root / "digests.json")
-        self.jobs: dict[str, Job] = {}
-        self._links: list[tuple[dict[str, Any], list[str]]] = []
+        self.inventory = Inventory(store, self.memo.digest)
+        self.jobs: dict[str, Job] = {}  # By key.
+        self.keys: dict[str, dict[str, None]] = defaultdict(dict)  # By entry, in order.
+        # By folder and by first link: each publication, and the jobs' outputs that it needs.
+        self.publications: dict[str, dict[str, tuple[Publication, list[str]]]] = defaultdict(dict)
         self._shards: dict[str, list[Shard]] = {}
 
     def shards(self, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
         """Entries often share a corpus, which is then listed once."""
+        self.require(paths)
         reading = reading_of(*map(entry.get, ("text_field", "include", "exclude")))
         shard_bytes = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
         key = repr([as_list(paths), reading, shard_bytes])
@@ -30,37 +63,37 @@ class Plan:
             self._shards[key] = shards_of(files, reading, shard_bytes, self.memo)
         return self._shards[key]
 
-    def add(self, job: Job) -> Job:
-        """Add a job, unless an equal one is there: equal work is done once."""
-        return self.jobs.setdefault(job.entry, job)
+    def publish(self, publication: Publication, needs: Sequence[str] | None = None) -> None:
+        """`needs` names the whole folders of jobs whose files vary; by default, the files."""
+        outputs = list(publication.links.values() if needs is None else needs)
+        self.publications[publication.folder][publication.names[0]] = publication, outputs
 
-    def publish(
+    def publish_each(self, folder: str, job: Job, *names: str) -> None:
+        for name in names:
+            self.publish(Publication(folder, {name: job.file(name)}))
+
+
+@dataclass(frozen=True)
+class EntryPlan:
+    """Adds jobs to a plan on behalf of one entry, such as `tokenizers/example`."""
+
+    plan: Plan
+    entry: str
+
+    def add(
         self,
-        folder: str,
-        files: Mapping[str, str],
-        *,
-        optional: Mapping[str, str] | None = None,
-        after: Iterable[str] | None = None,
-    ) -> None:
-        """Link `files` into a results folder. `after` stands in for files that no rule declares."""
-        settings = {"folder": folder, "links": dict(files), "optional": dict(optional or {})}
-        self._links.append((settings, list(files.values() if after is None else after)))
-
-    def save(self) -> list[Job]:
-        """Write the jobs to the store. Returns those that publish."""
-        for job in self.jobs.values():
-            self.store.save(job)
-            self.store.discard_if_damaged(job, self.memo.digest)
-        names: dict[str, list[str]] = defaultdict(list)
-        for settings, _ in self._links:
-            names[settings["folder"]] += [*settings["links"], *settings["optional"]]
-        publications = [
-            Job.of(
-                "publish", {**settings, "whole_folder": names[settings["folder"]]}, {"files": needs}
-            )
-            for settings, needs in self._links
-        ]
-        for job in publications:
-            links.request_if_outdated(self.store, job)
-        self.memo.save()
-        return publications
+        stage: str,
+        settings: Mapping[str, Any] | None = None,
+        inputs: Inputs | None = None,
+        needs: Needs | None = None,
+    ) -> Job:
+        """A new job, or the equal one that is there: equal work is done once."""
+        plan, settings = self.plan, dict(settings or {})
+        paths = {k: [v] if isinstance(v, str) else list(v) for k, v in (inputs or {}).items()}
+        code = digest_code(f"bpestage.stages.{stage}")
+        key = key_of(code, settings, paths)
+        if key not in plan.jobs:
+            name = plan.inventory.name_for(stage, key, self.entry.partition("/")[2])
+            plan.jobs[key] = Job(stage, key, settings, paths, name, code, **vars(needs or Needs()))
+        plan.keys[self.entry][key] = None
+        return plan.jobs[key]

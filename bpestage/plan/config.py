@@ -8,14 +8,17 @@ from typing import Any
 import jsonschema
 import yaml
 
-from bpestage.errors import InputError, excerpt
-from bpestage.inputs.yaml_text import read_config
+from bpestage.bundle import bundle
+from bpestage.errors import InputError, excerpt, warn
+from bpestage.inputs.yaml_text import read_config, scalar
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
+_SCHEMA = bundle() / "workflow/schemas/config.schema.yaml"
+
 
 def complete_config(
-    given: Mapping[str, Any], files: Sequence[Path], is_module: bool, schema: Path
+    given: Mapping[str, Any], files: Sequence[Path], is_module: bool
 ) -> Mapping[str, Any]:
     """The default file is read unless other files, or a module's config, replace it."""
     config, origin = given, "the config"
@@ -29,8 +32,27 @@ def complete_config(
         config, origin = _overlaid(read_config(DEFAULT_CONFIG), given), str(DEFAULT_CONFIG)
     elif not given:
         raise InputError(f"{DEFAULT_CONFIG}: no such file; `bpestage init` writes one")
+    schema = yaml.load(_SCHEMA.read_bytes(), yaml.CSafeLoader)
+    config = _as_meant(config, schema, schema["$defs"])
     _check(config, schema, origin)
+    if not any(config.values()):
+        warn(f"{origin}: every section is empty, so there is nothing to do")
     return config
+
+
+def _as_meant(value: Any, schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
+    """A key with no value is no key, and a number is one even in quotes, as `--config` has it."""
+    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    types = schema.get("type", "string")
+    if isinstance(value, str) and "string" not in types:
+        return scalar(value)
+    if isinstance(value, list | tuple):
+        return [_as_meant(item, schema.get("items", {}), definitions) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    keys, others = schema.get("properties", {}), schema.get("additionalProperties") or {}
+    meant = {k: _as_meant(item, keys.get(k, others), definitions) for k, item in value.items()}
+    return {key: item for key, item in meant.items() if key not in keys or item not in (None, "")}
 
 
 def _overlaid(base: Any, top: Any) -> Any:
@@ -39,13 +61,13 @@ def _overlaid(base: Any, top: Any) -> Any:
     return {**base, **{key: _overlaid(base.get(key), value) for key, value in top.items()}}
 
 
-def _check(config: Mapping[str, Any], schema_file: Path, origin: str) -> None:
+def _check(config: Mapping[str, Any], schema: dict[str, Any], origin: str) -> None:
     # JSON Schema takes 1.0e+6 for an integer, which Python then would not.
     types = jsonschema.Draft202012Validator.TYPE_CHECKER.redefine(
         "integer", lambda _, value: type(value) is int
     )
     validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, type_checker=types)(
-        yaml.safe_load(schema_file.read_bytes())
+        schema
     )
     errors = list(validator.iter_errors(config))
     # A misspelt key also leaves one missing; the misspelling is the news.

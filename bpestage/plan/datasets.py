@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.corpus.sources import describe_corpus
-from bpestage.errors import naming
 from bpestage.exchange.outline import is_token_list, read_definition
-from bpestage.plan.builder import Plan
-from bpestage.plan.names import check_name
+from bpestage.inputs.pipeline import unknown_token
+from bpestage.plan.builder import EntryPlan, Needs, Plan
+from bpestage.plan.models import Model
 from bpestage.plan.tokenizers import Tokenizers
-from bpestage.store.job import Job
+from bpestage.store.links import Publication
 from bpestage.version import VERSION
 
 _FLAT_FILES = {
@@ -21,69 +21,64 @@ _FLAT_FILES = {
 _MEMORY_MB = 256  # Beyond the threads' own; encoding does not grow with the shard.
 
 
-def plan_datasets(
-    plan: Plan, entries: Mapping[str, Mapping[str, Any]], tokenizers: Tokenizers
-) -> None:
-    for name, entry in entries.items():
-        with naming(f"datasets.{check_name(name, 'datasets')}"):
-            _plan_dataset(plan, name, entry, tokenizers)
-
-
-def _plan_dataset(plan: Plan, name: str, entry: Mapping[str, Any], tokenizers: Tokenizers) -> None:
-    formats = sorted(entry.get("formats", ["parquet"]))
+def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Tokenizers) -> None:
+    plan, reference = entry.plan, settings["tokenizer"]
+    formats = sorted(settings.get("formats", ["parquet"]))
     flat = {link: file for each in formats for link, file in _FLAT_FILES.get(each, {}).items()}
     encoding = {
-        "encoder": entry.get("encoder", "bpe"),
-        "end_of_text": entry.get("end_of_text"),
-        "allow_special": entry.get("allow_special", False),
+        "encoder": settings.get("encoder", "bpe"),
+        "end_of_text": settings.get("end_of_text"),
+        "allow_special": settings.get("allow_special", False),
     }
-    settings = {**encoding, "parquet": "parquet" in formats, "flat": bool(flat)}
-    reference, inputs = entry["tokenizer"], {}
+    writing, inputs = {**encoding, "parquet": "parquet" in formats, "flat": bool(flat)}, {}
     if encoding["encoder"] == "longest_match" and _is_token_list(plan, reference, tokenizers):
-        settings["token_list"] = plan.memo.digest(reference)
+        writing["token_list"] = plan.memo.digest(reference)
     else:
-        inputs["model"] = tokenizers.model(reference).table
-    shards = plan.shards(entry["sources"], entry)
-    jobs = []
-    for shard in shards:
-        read = shard.contents | ({"names": shard.names} if settings["parquet"] else {})
-        options = shard.job_options(_MEMORY_MB, tokenizer=reference)
-        jobs.append(plan.add(Job.of("encode_shard", settings | read, inputs, **options)))
-
+        model = tokenizers.model(reference, entry)
+        _check_known(encoding["end_of_text"], model)
+        inputs["model"] = model.folder
+    shards = plan.shards(settings["sources"], settings)
+    jobs = [
+        entry.add(
+            "encode_shard",
+            writing | shard.contents | ({"names": shard.names} if writing["parquet"] else {}),
+            inputs,
+            Needs.of_shard(shard, _MEMORY_MB, tokenizer=reference),
+        )
+        for shard in shards
+    ]
     tables = {
         f"data/train-{i:05}-of-{len(jobs):05}.parquet": job.file("tokens.parquet")
-        for i, job in enumerate(jobs if settings["parquet"] else [])
+        for i, job in enumerate(jobs if writing["parquet"] else [])
     }
+    corpus = describe_corpus(source for shard in shards for source in shard.sources)
     described = {
-        **encoding,
-        "formats": formats,
-        "corpus": describe_corpus(source for shard in shards for source in shard.sources),
+        "fields": {**encoding, "formats": formats, "corpus": corpus},
+        "tokenizer": reference,
+        "tables": list(tables),
+        "flat": flat,
+        "version": VERSION,
     }
-    assemble = Job.of(
-        "assemble",
-        {
-            "fields": described,
-            "tokenizer": reference,
-            "tables": list(tables),
-            "flat": flat,
-            "version": VERSION,
-        },
-        {"shards": [job.file("shard.json") for job in jobs]},
-        minutes=10 + (sum(shard.text_bytes for shard in shards) >> 30),
-        mem_mb=1024,
-    )
-    manifest = plan.add(assemble).file("manifest.json")
-    links = {
-        "manifest.json": manifest,
-        **tables,
-        **{link: assemble.file(file) for link, file in flat.items()},
-    }
-    plan.publish(f"datasets/{name}", links, after=[manifest, *assemble.inputs["shards"]])
+    folders = [job.folder for job in jobs]
+    needs = Needs(1024, minutes=10 + (sum(shard.text_bytes for shard in shards) >> 30))
+    assemble = entry.add("assemble", described, {"shards": folders}, needs)
+    followers = tables | {link: assemble.file(file) for link, file in flat.items()}
+    manifest = {"manifest.json": assemble.file("manifest.json")}
+    plan.publish(Publication(entry.entry, manifest, followers), [assemble.folder, *folders])
+
+
+def _check_known(token: str | None, model: Model) -> None:
+    specials = model.outline.pipeline.specials
+    if token is not None and token not in specials and not model.may_have(token):
+        raise unknown_token("end_of_text", token, specials)
 
 
 def _is_token_list(plan: Plan, reference: str, tokenizers: Tokenizers) -> bool:
     """Whether it is a JSON file of token to ID, and no tokenizer.json."""
-    if reference in tokenizers or not Path(reference).is_file():
+    if tokenizers.result_named(reference):
+        return False
+    plan.require(reference)
+    if not Path(reference).is_file():
         return False
     _, answer = plan.memo.recall(
         reference,

@@ -1,87 +1,192 @@
 """What the Snakemake rules ask of a plan. They import nothing else."""
 
-import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from bpestage.errors import InputError, describe
-from bpestage.store import links
-from bpestage.store.job import Job
-from bpestage.store.store import Store
+from bpestage.errors import InputError, InputWarning, describe
+from bpestage.plan.invocation import Invocation
+from bpestage.store.job import KEY, Job
+from bpestage.store.store import SEAL, Store
+
+if TYPE_CHECKING:
+    from bpestage.plan.planner import Planner
+
+Wildcards = Any
 
 
-class Rules:
-    """A rule's wildcard is a job's key. All else comes from the job's file in the store.
+class Stage:
+    """The jobs of one rule. Its wildcards name a job, and all else comes from that job's file.
 
     So a cluster job, which parses the Snakefile again, has nothing to list or digest.
     """
 
-    def __init__(self, results: str) -> None:
-        self._store = Store(Path(results))
-        self._load = cache(self._store.load)
-        self.publications: list[Job] = []
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name, self._load = store, name, cache(store.load)
+        self.folder = f"{store.root}/{name}/{{entry,[^/]+}}-{{key,{KEY}}}"
+        self.log = f"{self.folder}.log"
+        self.seal = self.output(SEAL)
 
-    def plan(
-        self, config: Mapping[str, Any], files: Sequence[Path], is_module: bool, schema: Path
-    ) -> None:
-        """`config` is what Snakemake was given: by `files`, by `--config`, or by a `module`."""
-        from bpestage.plan.config import complete_config
-        from bpestage.plan.sections import plan_config
+    def output(self, name: str) -> str:
+        return f"{self.folder}/{name}"
 
-        try:
-            self.publications = plan_config(
-                complete_config(config, files, is_module, schema), self._store
-            )
-        except (InputError, OSError) as error:
-            # Snakemake would print a traceback for any other exception.
-            print(f"bpestage: {describe(error)}", file=sys.stderr)
-            raise SystemExit(2) from None
-
-    def path(self, stage: str, name: str) -> str:
-        return f"{self._store.root}/{stage}/{{key}}/{name}"
-
-    def log(self, stage: str, key: str = "{key}") -> str:
-        return f"{self._store.root}/{stage}/{key}.log"
-
-    def job_file(self, job: Job) -> str:
-        return str(self._store.job_file(job.entry))
-
-    def rule_name(self, publication: Job) -> str:
-        folder = re.sub(r"\W", "_", publication.settings["folder"], flags=re.ASCII)
-        return f"publish_{folder}_{publication.key[:6]}"
-
-    def inputs(self, stage: str) -> Callable[[Any], dict[str, list[str]]]:
-        return lambda wildcards: self.inputs_of(self._job(stage, wildcards))
-
-    def inputs_of(self, job: Job) -> dict[str, list[str]]:
+    def input(self, role: str) -> Callable[[Wildcards], list[str]]:
         root = self._store.root
-        return {name: [f"{root}/{file}" for file in files] for name, files in job.inputs.items()}
+        return lambda job: [f"{root}/{path}" for path in self._job(job).inputs.get(role, [])]
 
-    def threads(self, stage: str) -> Callable[[Any], int]:
-        return lambda wildcards: self._job(stage, wildcards).threads
+    def setting(self, name: str) -> Callable[[Wildcards], Any]:
+        return lambda job: self._job(job).settings[name]
 
-    def mem_mb(self, stage: str) -> Callable[[Any, int], int]:
+    def job_file(self, wildcards: Wildcards) -> str:
+        return str(self._store.job_file(self._job(wildcards).folder))
+
+    def threads(self, wildcards: Wildcards) -> int:
+        return self._job(wildcards).threads
+
+    def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
         """Each retry doubles the request."""
-        return lambda wildcards, attempt: self._job(stage, wildcards).mem_mb << attempt - 1
+        return self._job(wildcards).mem_mb << (attempt - 1)
 
-    def runtime(self, stage: str) -> Callable[[Any, int], int]:
-        return lambda wildcards, attempt: self._job(stage, wildcards).minutes << attempt - 1
+    def runtime(self, wildcards: Wildcards, attempt: int) -> int:
+        return self._job(wildcards).minutes << (attempt - 1)
 
-    def links(self, job: Job) -> list[str]:
-        return [f"{self._store.results}/{name}" for name in links.declared_links(job)]
+    def _job(self, wildcards: Wildcards) -> Job:
+        return self._load(f"{self._name}/{wildcards.entry}-{wildcards.key}")
 
-    def results(self, section: str = "") -> list[str]:
-        chosen = (job for job in self.publications if job.settings["folder"].startswith(section))
-        return [link for job in chosen for link in self.links(job)]
 
-    def command(self, stage: str) -> str:
-        """Only keys reach the shell: users' names and paths stay in the job file."""
-        python = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
-        return f"{python} -P -m bpestage.stages.{stage} {{log:q}} {{threads}}"
+def command_of(stage: str) -> str:
+    """Users' settings and paths stay in the job file, and never reach the shell."""
+    python = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
+    return f"{python} -P -m bpestage.stages.{stage} {{params.job:q}} {{threads}} {{log:q}}"
 
-    def _job(self, stage: str, wildcards: Any) -> Job:
-        return self._load(f"{stage}/{wildcards.key}")
+
+class Jobs:
+    """A run's plan. Only the process that the user started makes one."""
+
+    watched: ClassVar[bool] = False  # Whether our logger is there to tell of warnings.
+    current: ClassVar["Jobs | None"] = None
+
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self.store = Store(Path(invocation.results))
+        self.planner: Planner | None = None
+        self.warnings: list[str] = []
+        self._awaited: dict[str, list[str]] = {}
+        if not invocation.is_main_process:
+            return
+        from bpestage.plan import planner
+        from bpestage.plan.config import complete_config
+
+        Jobs.current = self
+        try:
+            with self._reporting():
+                invocation.check()
+                config = complete_config(
+                    invocation.config, invocation.config_files, invocation.is_module
+                )
+                self.store.lock()
+                self.planner = planner.Planner(config, self.store, invocation.upstream)
+            self._is_planned = False
+            if not invocation.is_module:  # There the user's rules are not all known yet.
+                self._planned()
+        except (InputError, OSError):
+            raise SystemExit(2) from None  # Snakemake would print a traceback for any other.
+
+    def stage(self, name: str) -> Stage:
+        return Stage(self.store, name)
+
+    def results(self, section: str = "") -> Callable[[Wildcards], list[str]]:
+        """The links of a section, as far as it is planned."""
+
+        def links(_: Wildcards) -> list[str]:
+            planner = self._planned()
+            folders = [folder for folder in planner.requests if folder.startswith(section)]
+            return [link for folder in folders for link in planner.links_in(folder)]
+
+        return links
+
+    def remaining(self, section: str = "") -> Callable[[Wildcards], list[str]]:
+        """The same, once the inputs of its other entries have arrived."""
+
+        def links(wildcards: Wildcards) -> list[str]:
+            for part in self._planned().parts:
+                if part.startswith(section):
+                    self._wait_for(part)
+            return self.results(section)(wildcards)
+
+        return links
+
+    def awaited(self, wildcards: Wildcards) -> list[str]:
+        return self._awaited[wildcards.key]
+
+    def published(self, section: str = "", file: str = "") -> Callable[[Wildcards], list[str]]:
+        """The inputs of the job that makes a link: the store's files, or the link it follows."""
+
+        def inputs(wildcards: Wildcards) -> list[str]:
+            folder, name, job = self._request(wildcards, section, file)
+            if job is None:
+                return [f"({folder}/{name} is no result of this config)"]
+            leader = next(iter(job.settings["links"]))
+            if name in job.settings["followers"]:
+                return [f"{self.store.results}/{folder}/{leader}"]
+            if name != leader:
+                return [f"({folder}/{name} comes with {leader})"]
+            files = [f"{self.store.root}/{path}" for path in job.inputs["files"]]
+            return [*files, str(self.store.job_file(job.folder))]
+
+        return inputs
+
+    def request(self, section: str = "", file: str = "") -> Callable[[Wildcards], str]:
+        def job_file(wildcards: Wildcards) -> str:
+            _, _, job = self._request(wildcards, section, file, waits=False)
+            return str(self.store.job_file(job.folder)) if job else ""
+
+        return job_file
+
+    def _request(
+        self, wildcards: Wildcards, section: str, file: str, waits: bool = True
+    ) -> tuple[str, str, Job | None]:
+        folder, name = f"{section or wildcards.section}/{wildcards.entry}", file or wildcards.file
+        planner = self._planned()
+        if waits:
+            self._wait_for(planner.part_of(folder))
+        return folder, name, planner.requests.get(folder, {}).get(name)
+
+    def _wait_for(self, part: str) -> None:
+        planner = self._planned()
+        while waiting := planner.waiting.get(part):
+            self._awaited[waiting.key] = waiting.files
+            self._invocation.wait(waiting.key)  # Raises, until Snakemake has made the files.
+            planner.arrived.update(waiting.files)
+            self._is_planned = False
+            self._planned()
+
+    def _planned(self) -> "Planner":
+        assert self.planner, "only the main process publishes"
+        if not self._is_planned:
+            with self._reporting():
+                self.planner.advance()
+                self.planner.save()
+            self._is_planned = True
+        return self.planner
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
+            try:
+                yield
+            except (InputError, OSError) as error:
+                if not (self.watched and self._awaited):
+                    print(f"bpestage: {describe(error)}", file=sys.stderr)
+                raise
+        for message in (str(each.message) for each in caught):
+            if message not in self.warnings:
+                self.warnings.append(message)
+                if not self.watched:
+                    print(f"bpestage: warning: {message}", file=sys.stderr)

@@ -15,8 +15,6 @@ from bpestage.store.memo import Memo
 
 DEFAULT_SHARD_BYTES = 1 << 28
 
-_BYTES_PER_THREAD = 1 << 24
-_MAX_THREADS = 16
 _SMALLEST_WEIGHT_BITS = 15  # Opening a file costs about as much as reading this much of it.
 _COMPRESSION = 4
 
@@ -55,16 +53,6 @@ class Shard:
             source.size * (_COMPRESSION if form.codec or form.kind in (PARQUET, ZIP) else 1)
             for form, source in zip(self._formats, self.sources, strict=True)
         )
-
-    def job_options(self, memory_mb: int, **hints: Any) -> dict[str, Any]:
-        """The arguments of `Job.of` for a job that reads the shard."""
-        threads = min(1 + self.text_bytes // _BYTES_PER_THREAD, _MAX_THREADS)
-        return {
-            "hints": {"sources": self.sources, **hints},
-            "threads": threads,
-            "mem_mb": 300 + 64 * threads + min(self.text_bytes >> 20, memory_mb),
-            "minutes": 10 + (self.text_bytes >> 26),  # Enough for a custom regex.
-        }
 
 
 def sources_of(files: list[File], memo: Memo) -> list[Source]:

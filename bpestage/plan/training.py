@@ -1,150 +1,165 @@
 """The jobs of one entry under `tokenizers`, from counting to export."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 from bpestage.corpus.sources import describe_corpus
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.recipe import Outline, Recipe
-from bpestage.inputs.splits import Split
-from bpestage.plan.builder import Plan
+from bpestage.plan.builder import EntryPlan, Needs
 from bpestage.plan.evaluation import Plain
 from bpestage.plan.models import Model, regex_identity
-from bpestage.store.job import Job
+from bpestage.store.job import Job, without_name
+from bpestage.store.links import Publication
 from bpestage.version import VERSION
 
-Entry = Mapping[str, Any]
+Settings = Mapping[str, Any]
 
 _EXPORTS = (
-    "vocab.parquet",
-    "merges.parquet",
     "tokenizer.json",
     "tokenizer_config.json",
+    "vocab.parquet",
+    "merges.parquet",
     "manifest.json",
 )
+_TIKTOKEN = "tokenizer.tiktoken"
 _RECIPE_KEYS = {field.name for field in fields(Recipe)} - {"vocab_size", "layout", "base"}
 
 
-def sizes_of(name: str, entry: Entry) -> dict[str, int]:
-    sizes = entry["vocab_size"]
+def sizes_of(name: str, settings: Settings) -> dict[str, int]:
+    sizes = settings["vocab_size"]
     return {f"{name}-{size}": size for size in sizes} if isinstance(sizes, list) else {name: sizes}
 
 
 class Training:
     """One entry: it counts once and learns once, for its largest size."""
 
-    def __init__(self, plan: Plan, name: str, entry: Entry, base: Model | None) -> None:
-        self._plan = plan
-        layout = read_layout(entry["layout"]) if "layout" in entry else None
-        options = {key: entry[key] for key in _RECIPE_KEYS & set(entry)}
-        options |= {"layout": layout, "base": base.outline if base else None}
+    def __init__(self, entry: EntryPlan, settings: Settings, base: Model | None) -> None:
+        self._entry, self._base = entry, base
+        entry.plan.require(settings.get("layout", []))
+        layout = read_layout(settings["layout"]) if "layout" in settings else None
+        options = {key: settings[key] for key in _RECIPE_KEYS & set(settings)}
         self.recipes = {
-            result: Recipe(size, **options) for result, size in sizes_of(name, entry).items()
+            result: Recipe(size, layout=layout, base=base.outline if base else None, **options)
+            for result, size in sizes_of(entry.entry.partition("/")[2], settings).items()
         }
         self._largest = max(self.recipes.values(), key=lambda recipe: recipe.vocab_size)
-        self.shards = plan.shards(entry["corpus"], entry)
-        self._split = self._largest.full_split()
-        self._counts = self._count(self._split)
-        start = {"base": base.table} if base else {}
+        self.shards = entry.plan.shards(settings["corpus"], settings)
+        self._counts = self._count(self._largest.pipeline)
+        self._start = {"base": base.folder} if base else {}  # What the first phases read.
         if layout:
-            self._census = self._per_shard("census", {"tokens": layout.audited}, "census.json")
-            start = {"layout": self._lock_layout(layout)}
-        learned = self._learn(self._largest.learning(), {"counts": self._counts, **start})
-        corpus = describe_corpus(source for shard in self.shards for source in shard.sources)
-        self.models = {
-            result: self._export(result, recipe, {"learned": learned, **start}, corpus)
-            for result, recipe in self.recipes.items()
-        }
+            self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
+        inputs = {"counts": self._counts.file("counts.parquet"), **self._start}
+        learning = {"learning": self._largest.learning.to_json()}
+        learned = entry.add("learn", learning, inputs, self._for_whole_corpus())
+        self._corpus = describe_corpus(source for shard in self.shards for source in shard.sources)
+        self.models = {result: self._export(result, learned) for result in self.recipes}
 
     def plain(self, recipe: Recipe) -> Plain | None:
         """None if the entry is plain BPE itself."""
         if not (recipe.layout or recipe.base):
             return None
-        split = recipe.bare_split()
-        bare = replace(
-            self._largest,
-            layout=None,
-            base=None,
-            special_tokens=recipe.separators,
-            split={"regex": split.pattern},
-        )
-        counts = self._counts if split == self._split else self._count(split)
+        plain = self._largest.plain()
+        counts = {"counts": self._count(plain.pipeline).file("counts.parquet")}
         # Without its base, an extension has more to learn from than its budget may allow.
-        table = self._learn(bare.learning() | {"fit_mb": bare.memory_mb}, {"counts": counts})
-        return Plain(table, recipe.vocab_size - len(recipe.separators), recipe.separators)
+        settings = {"learning": plain.learning.to_json(), "fit_mb": plain.memory_mb}
+        learned = self._entry.add("learn", settings, counts, self._for_whole_corpus())
+        specials = plain.special_tokens
+        return Plain(learned.folder, recipe.vocab_size - len(specials), specials)
 
-    def audit(self, result: str, plain: Plain | None) -> str | None:
+    def audit(self, result: str, plain: Plain | None) -> Job | None:
         layout = self._largest.layout
         if not (layout and plain):
             return None
         settings = {"layout": layout.to_json(), "size": plain.size}
-        inputs: dict[str, Any] = {"census": self._census, "plain": plain.table}
-        job = self._plan.add(Job.of("audit", settings, inputs, **self._whole_corpus()))
-        files = {name: job.file(name) for name in ("audit.parquet", "audit.json")}
-        self._plan.publish(f"tokenizers/{result}", files)
-        return files["audit.json"]
+        census = self._census(layout)
+        inputs = {
+            "census": _files(census, "census.json"),
+            "pieces": _files(census, "pieces.parquet"),
+            "plain": [plain.folder],
+        }
+        job = self._entry.add("audit", settings, inputs, self._for_whole_corpus())
+        links = {"audit.parquet": job.file("audit.parquet")}
+        followers = {"audit.json": job.file("audit.json")}
+        self._entry.plan.publish(Publication(f"tokenizers/{result}", links, followers))
+        return job
 
-    def _per_shard(self, stage: str, settings: dict[str, Any], output: str) -> list[str]:
-        recipe, outputs = self._largest, []
-        for shard in self.shards:
-            options = shard.job_options(recipe.memory_mb, budget=vars(recipe.budget))
-            job = Job.of(
-                stage, {**settings, "separators": recipe.separators, **shard.contents}, **options
+    def _per_shard(self, stage: str, settings: Settings) -> list[Job]:
+        recipe = self._largest
+        return [
+            self._entry.add(
+                stage,
+                {**settings, **shard.contents},
+                needs=Needs.of_shard(shard, recipe.memory_mb, budget=vars(recipe.budget)),
             )
-            outputs.append(self._plan.add(job).file(output))
-        return sorted(outputs)
+            for shard in self.shards
+        ]
 
-    def _count(self, split: Split) -> str:
-        pattern, recipe = {"pattern": split.pattern}, self._largest
+    def _count(self, pipeline: Pipeline) -> Job:
         settings = {
-            **pattern,
-            **regex_identity(split),
-            "sample": float(recipe.sample),
-            "seed": recipe.seed,
+            "pipeline": pipeline.cutting().to_json(),
+            **regex_identity(pipeline),
+            "sample": float(self._largest.sample),
+            "seed": self._largest.seed,
         }
-        parts = self._per_shard("count", settings, "counts.parquet")
-        combine = Job.of("combine", pattern, {"parts": parts}, **self._whole_corpus())
-        return self._plan.add(combine).file("counts.parquet")
+        parts = {"parts": _files(self._per_shard("count", settings), "counts.parquet")}
+        return self._entry.add(
+            "combine", {"pattern": pipeline.split.pattern}, parts, self._for_whole_corpus()
+        )
 
-    def _lock_layout(self, layout: Layout) -> str:
-        inputs = {"census": self._census} if layout.prunes else {}
-        job = Job.of("lock_layout", {"layout": layout.to_json()}, inputs)
-        return self._plan.add(job).file("layout.lock.yaml")
+    def _census(self, layout: Layout) -> list[Job]:
+        specials = self._largest.pipeline.cutting().specials
+        return self._per_shard("census", {"tokens": layout.audited, "specials": specials})
 
-    def _learn(self, settings: dict[str, Any], inputs: dict[str, str]) -> str:
-        job = Job.of("learn", settings, inputs, **self._whole_corpus())
-        return self._plan.add(job).file("vocab.parquet")
+    def _lock_layout(self, layout: Layout) -> Job:
+        census = _files(self._census(layout), "census.json") if layout.prunes else []
+        inputs: dict[str, Any] = {"census": census, **self._start}
+        return self._entry.add("lock_layout", {"layout": layout.to_json()}, inputs)
 
-    def _whole_corpus(self) -> dict[str, Any]:
+    def _for_whole_corpus(self) -> Needs:
         recipe, size = self._largest, sum(shard.text_bytes for shard in self.shards)
-        return {
-            "hints": {"budget": vars(recipe.budget)},
-            "mem_mb": min(512 + (30 * size >> 20), recipe.memory_mb + 256),
-            "minutes": 10 + (size >> 30),
-        }
+        return Needs(
+            mem_mb=min(512 + (30 * size >> 20), recipe.memory_mb + 256),
+            minutes=10 + (size >> 30),
+            hints={"budget": vars(recipe.budget)},
+        )
 
-    def _export(self, result: str, recipe: Recipe, inputs: dict[str, str], corpus: object) -> Model:
+    def _export(self, result: str, learned: Job) -> Model:
+        plan, recipe, folder = self._entry.plan, self.recipes[result], f"tokenizers/{result}"
         settings = {
-            "origin": {"settings": recipe.recorded(), "corpus": corpus},
+            "settings": recipe.recorded(),
+            "corpus": self._corpus,
             "specials": recipe.new_specials,
             "version": VERSION,
         }
-        job = self._plan.add(
-            Job.of("export", settings, inputs, mem_mb=512 + (recipe.vocab_size >> 9))
+        inputs = {"learned": learned.folder, **self._start}
+        job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.vocab_size >> 9)))
+        links, tiktoken = (
+            {name: job.file(name) for name in _EXPORTS},
+            {_TIKTOKEN: job.file(_TIKTOKEN)},
         )
-        files = {name: job.file(name) for name in _EXPORTS}
-        tiktoken = {"tokenizer.tiktoken": job.file("tokenizer.tiktoken")}
-        folder = f"tokenizers/{result}"
         # With any of these, only the export can tell whether tiktoken would be exact.
-        if recipe.layout or recipe.base or self._split.regex:
-            self._plan.publish(folder, files, optional=tiktoken)
+        is_unsure = recipe.layout or recipe.base or recipe.pipeline.split.regex
+        if is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
+            plan.publish(Publication(folder, links, optional=tiktoken), [job.folder])
         else:
-            self._plan.publish(folder, files | tiktoken, after=files.values())
-        self._plan.publish(folder, {"counts.parquet": self._counts})
+            plan.publish(Publication(folder, links, followers=tiktoken), [job.folder])
+        plan.publish_each(folder, self._counts, "counts.parquet")
         if "layout" in inputs:
-            self._plan.publish(folder, {"layout.lock.yaml": inputs["layout"]})
-        return Model(
-            files["vocab.parquet"], Outline(self._split, recipe.separators, recipe.vocab_size)
-        )
+            plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))
+        return Model(job.folder, Outline(recipe.pipeline, recipe.vocab_size), self._may_have)
+
+    def _may_have(self, token: str) -> bool:
+        """A word with marks around it can be learned only if the split keeps it whole."""
+        if not any(map(str.isalnum, token)) or (self._base and self._base.may_have(token)):
+            return True
+        match = self._largest.pipeline.split.compiled().search(token)
+        return not match or match.span() == (0, len(token))
+
+
+def _files(jobs: list[Job], name: str) -> list[str]:
+    """In an order that neither the shards' nor the jobs' names decide."""
+    return sorted((job.file(name) for job in jobs), key=without_name)

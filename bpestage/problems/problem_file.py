@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TextIO
 
@@ -40,6 +41,12 @@ class Problem:
 def read_problem(path: PathLike) -> Problem:
     with open_text(path) as file:
         return _Parser(file, display_name(path)).problem()
+
+
+def starts_like_a_problem(path: PathLike) -> bool:
+    with suppress(InputError), open_text(path) as file:
+        return bool(re.match(r"\s*\d+[ \t]+\d+[ \t]+\d+\s*\n\s*[0-9a-fA-F]", file.read(200)))
+    return False
 
 
 class _Parser:
@@ -103,7 +110,7 @@ class _Parser:
                 if len(digits) != min(width, missing):
                     is_last_line = len(lines) > 1 and not _could_be_length(digits)
                     last_number = self._number if is_last_line else last_number
-                    raise wrong_length(2 * size - missing + is_last_line * len(digits))
+                    raise wrong_length(2 * size - missing + (len(digits) if is_last_line else 0))
                 if len(lines) == 1 and len(digits) == missing and _could_be_length(digits):
                     self._suspicion = wrong_length(width)
             lines.append(digits)

@@ -1,6 +1,7 @@
 """The figures of metrics.json. docs/evaluation.md defines each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ def _measure(contender: Contender, text: Text, training: Batch | None) -> dict[s
         "name": contender.name,
         "role": contender.role,
         "vocab_size": len(vocabulary),
-        "split": vocabulary.split.label,
+        "split": vocabulary.pipeline.split.label,
         "tokens": len(ids),
         "bytes_per_token": {
             "overall": overall,
@@ -149,7 +150,7 @@ def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None
     merges, size = vocabulary.merges, len(vocabulary)
     given = [i for i, kind in enumerate(vocabulary.kinds) if kind in (BYTE, FIXED)]
     smallest = 1 + max(given[-1], merges.token[merges.count == 0].max(initial=0))
-    pieces, points = pieces_of(batch, vocabulary.split), []
+    pieces, points = pieces_of(batch, replace(vocabulary.pipeline, added=())), []
     for point in sorted({smallest, size, *(n for n in 1 << np.arange(22) if smallest < n < size)}):
         lengths = Encoder(vocabulary.first(point)).encode_pieces(pieces.pieces).lengths
         points.append((int(point), _ratio(len(batch.documents.values), lengths @ pieces.counts)))

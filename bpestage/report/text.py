@@ -9,10 +9,11 @@ import numpy as np
 from bpestage.arrays import Array
 from bpestage.corpus.batches import Batch
 from bpestage.counts.counter import Counts
-from bpestage.counts.counting import Counting, Sample
+from bpestage.counts.counting import Counting
 from bpestage.design.comments import Lexer
 from bpestage.design.identifiers import commonest, identifiers_in
 from bpestage.inputs.budget import Budget
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 
 _NUMBER = re.compile(rb"\d(?<!\w\d)\w*(?:[.']\d\w*)*")
@@ -43,12 +44,14 @@ class Text(NamedTuple):
             "numbers": np.reshape(numbers, (-1, 2)),
             "std": np.reshape(std_lines, (-1, 2)),
         }
-        identifiers = commonest(identifiers_in(pieces_of(batch, Split("code"))), _IDENTIFIERS)
+        identifiers = commonest(
+            identifiers_in(pieces_of(batch, Pipeline(split=Split("code")))), _IDENTIFIERS
+        )
         return cls(batch, regions, identifiers, _excerpts(batch, documents, comments))
 
 
-def pieces_of(batch: Batch, split: Split) -> Counts:
-    counting = Counting(split, [], Sample(), Budget(1 << 30))  # The sample's size is the limit.
+def pieces_of(batch: Batch, pipeline: Pipeline) -> Counts:
+    counting = Counting(pipeline, Budget(1 << 30))  # The sample's size is the limit.
     counting.add(batch)
     return counting.finish()
 

@@ -1,6 +1,5 @@
 """A split, ready to run: by its scanner, or through the `regex` package."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -9,7 +8,8 @@ import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, Scratch, offsets_of
 from bpestage.corpus.batches import Cuts
-from bpestage.inputs.splits import REGEX, Split
+from bpestage.inputs.pipeline import Pipeline
+from bpestage.inputs.splits import REGEX
 from bpestage.split import scan
 from bpestage.split.characters import class_table
 from bpestage.split.cuts import cuts_of_pattern, cuts_outside
@@ -28,7 +28,8 @@ class Pieces(NamedTuple):
 
 
 class Splitter:
-    def __init__(self, split: Split, separators: Sequence[str] = ()) -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
+        split, separators = pipeline.split, pipeline.specials
         self.split = split
         self._separators = {separator.encode() for separator in separators}
         self._regex = split.compiled() if split.name == REGEX else None

@@ -14,11 +14,14 @@ from bpestage.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
-    shards = stage.inputs["census"]
-    census = add_figures(list(map(read_json, shards)))
-    parts = (read_counts(path.with_name("pieces.parquet")) for path in shards)
+    census = add_figures(list(map(read_json, stage.inputs["census"])))
+    parts = map(read_counts, stage.inputs["pieces"])
     pieces = add_up(parts, Budget(stage.hints["budget"]["memory_mb"]))
-    plain = parquet.Table.read(stage.input("plain"), "vocab").binaries("bytes").to_bytes()
+    plain = (
+        parquet.Table.read(stage.input("plain") / "vocab.parquet", "vocab")
+        .binaries("bytes")
+        .to_bytes()
+    )
     plain_tokens = set(plain[: stage.settings["size"]])
     figures, rows = audit(
         Layout.of_json(stage.settings["layout"]), census, pieces, plain_tokens.__contains__

@@ -11,7 +11,7 @@ from bpestage.stages.runner import Stage, main
 def run(stage: Stage) -> None:
     census = Census(
         stage.settings["tokens"],
-        stage.settings["separators"],
+        stage.settings["specials"],
         Budget(stage.hints["budget"]["memory_mb"]),
     )
     reader = Reader(census.cuts, stage.reading)

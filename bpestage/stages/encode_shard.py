@@ -39,7 +39,7 @@ def _encoder(stage: Stage) -> DatasetEncoder:
             ids, {}, f"xxh128:{settings['token_list']}", settings["end_of_text"], False
         )
 
-    vocabulary = read_vocabulary(stage.input("model").parent)
+    vocabulary = read_vocabulary(stage.input("model"))
     options = settings["end_of_text"], settings["allow_special"]
     if settings["encoder"] == "longest_match":
         return DatasetEncoder.of_longest_match(

@@ -5,15 +5,13 @@ from bpestage.stages.runner import Stage, main
 from bpestage.tokenizer.tables import read_vocabulary
 
 
-def run(stage: Stage) -> None:
-    origin, layout = stage.settings["origin"], None
-    learned = read_vocabulary(stage.input("learned").parent)
-    vocabulary = learned.finished(origin["settings"]["vocab_size"], stage.settings["specials"])
-    if "base" in stage.inputs:
-        origin["extends"] = read_vocabulary(stage.input("base").parent).digest
-    if "layout" in stage.inputs:
-        layout = stage.input("layout").read_text("utf-8")
-    write_model(stage.folder, vocabulary, origin, layout)
+def run(stage: Stage) -> str:
+    settings, base, layout = stage.settings, stage.optional("base"), stage.optional("layout")
+    learned = read_vocabulary(stage.input("learned"))
+    vocabulary = learned.finished(settings["settings"]["vocab_size"], settings["specials"])
+    origin = {**settings, "extends": read_vocabulary(base).digest if base else None}
+    write_model(stage.folder, vocabulary, origin, layout.read_text("utf-8") if layout else None)
+    return f"{len(vocabulary):,} IDs"
 
 
 if __name__ == "__main__":

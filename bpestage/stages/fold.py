@@ -6,13 +6,14 @@ from bpestage.problems.tables import read_corpus_tokens, read_query_tokens
 from bpestage.stages.runner import Stage, main
 
 
-def run(stage: Stage) -> None:
+def run(stage: Stage) -> str:
     value = fold(
         read_problem_merges(stage.input("merges")),
         read_corpus_tokens(stage.input("corpus_tokens")),
         read_query_tokens(stage.input("query_tokens")),
     )
     (stage.folder / "hash.txt").write_text(f"{value}\n")
+    return f"hash {value}"
 
 
 if __name__ == "__main__":

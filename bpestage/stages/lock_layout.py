@@ -5,12 +5,15 @@ from bpestage.files import read_json
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import layout_text
 from bpestage.stages.runner import Stage, main
+from bpestage.tokenizer.tables import read_vocabulary
 
 
 def run(stage: Stage) -> None:
     shards = [read_json(path)["token_counts"] for path in stage.inputs.get("census", [])]
     counts = list(map(sum, zip(*shards, strict=True))) if shards else None
-    locked = lock(Layout.of_json(stage.settings["layout"]), counts)
+    base = stage.optional("base")
+    layout = Layout.of_json(stage.settings["layout"])
+    locked = lock(layout, counts, read_vocabulary(base) if base else None)
     (stage.folder / "layout.lock.yaml").write_bytes(layout_text(locked).encode())
 
 

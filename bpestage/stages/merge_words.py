@@ -7,7 +7,7 @@ from bpestage.problems.words_file import read_words
 from bpestage.stages.runner import Stage, check_unchanged, main
 
 
-def run(stage: Stage) -> None:
+def run(stage: Stage) -> str:
     words = read_words(stage.hints["path"])
     check_unchanged(stage.hints["path"], stage.settings["digest"], words.digest())
     model = merge_words(*words)
@@ -17,6 +17,7 @@ def run(stage: Stage) -> None:
     texts, alphabet = list(map(preview, merged, lengths)), "".join(model.tokens[:n_characters])
     write_merges(stage.folder / "merges.parquet", model.merges, lengths, texts, alphabet=alphabet)
     (stage.folder / "vocabulary.txt").write_bytes(" ".join(model.remaining).encode() + b"\n")
+    return f"{len(model.merges):,} merges, {len(model.remaining):,} tokens left"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """What every stage shares: its job, its log, atomic outputs and errors without tracebacks."""
 
+import contextlib
+import os
+import re
 import signal
 import sys
 import time
@@ -13,8 +16,9 @@ from typing import Any
 from bpestage.corpus.paths import reading_of
 from bpestage.corpus.sources import Reading, Source
 from bpestage.errors import InputError, describe
+from bpestage.stages import STARTED
 from bpestage.store.job import Job
-from bpestage.store.store import Store
+from bpestage.store.store import LOGS_ARE_READ, Seal, Store
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ class Stage:
     def input(self, name: str) -> Path:
         (path,) = self.inputs[name]
         return path
+
+    def optional(self, name: str) -> Path | None:
+        return self.input(name) if self.inputs.get(name) else None
 
     @property
     def paths(self) -> list[str]:
@@ -49,45 +56,57 @@ def check_unchanged(path: str, planned: str, found: str) -> None:
         raise InputError(f"{path}: it changed during the run; run again")
 
 
-def main(run: Callable[[Stage], None]) -> None:
-    def build(store: Store, job: Job, threads: int) -> None:
-        inputs = {name: [store.root / file for file in files] for name, files in job.inputs.items()}
-        with store.building(job) as folder:
-            run(Stage(job.settings, job.hints, inputs, folder, threads))
+def main(run: Callable[[Stage], str | None]) -> None:
+    """Build the job's folder. What `run` returns is its headline in the summary."""
+
+    def build(store: Store, job: Job, threads: int, seal: Seal) -> None:
+        inputs = {role: [store.root / path for path in paths] for role, paths in job.inputs.items()}
+        with store.building(job, seal) as folder:
+            seal.headline = run(Stage(job.settings, job.hints, inputs, folder, threads)) or ""
+            seal.seconds, seal.peak_mb = _usage()
 
     execute(build)
 
 
-def execute(work: Callable[[Store, Job, int], None]) -> None:
-    """Run the job whose log is the first argument, on as many threads as the second says."""
-    log, threads = Path(sys.argv[1]), int(sys.argv[2])
-    store, started = Store(log.parents[2]), time.monotonic()
-    lines: list[str] = []
-
-    def tell(message: str) -> None:
-        lines.append(message)
-        print(f"bpestage: {message}", file=sys.stderr)
-
-    warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+def execute(work: Callable[[Store, Job, int, Seal], None]) -> None:
+    job_file, threads, log = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
+    store, seal = Store(job_file.parents[2]), Seal()
+    warnings.showwarning = lambda message, *_, **__: seal.warnings.append(str(message))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = 0
     try:
         store.lock()
-        work(store, store.load(f"{log.parent.name}/{log.stem}"), threads)
-        lines.append(f"done in {time.monotonic() - started:.2f} s on {threads} thread(s)")
+        work(store, store.load(f"{job_file.parent.name}/{job_file.stem}"), threads, seal)
+        status, outcome = 0, f"done in {seal.seconds:.2f} s and {seal.peak_mb} MiB"
     except (InputError, OSError, MemoryError) as error:
-        message = describe(error)
-        is_damage = message.startswith(str(store.root)) and "run again" not in message
-        tell(message + "; run again to rebuild it" * is_damage)
-        status = 2
+        status, outcome = 2, f"bpestage: {_cause(error, store)}"
     except KeyboardInterrupt:
-        lines.append("interrupted")
-        status = 130
+        status, outcome = 130, "interrupted"
     except Exception:
-        tell(traceback.format_exc())
-        status = 1
+        status, outcome = 1, f"bpestage: {traceback.format_exc()}"
+    _report([*(f"bpestage: warning: {each}" for each in seal.warnings), outcome], log)
+    sys.exit(status)
+
+
+def _cause(error: Exception, store: Store) -> str:
+    message = describe(error)
+    is_damage = message.startswith(str(store.root)) and "run again" not in message
+    return f"{message}; run again to rebuild it" if is_damage else message
+
+
+def _report(lines: list[str], log: Path) -> None:
+    """To the log; and to the terminal, unless our logger will read that log."""
     try:
         log.write_text("\n".join(lines) + "\n", "utf-8", errors="backslashreplace")
+        if os.environ.get(LOGS_ARE_READ):
+            return
     except OSError as error:
-        tell(describe(error))
-    sys.exit(status)
+        lines.append(f"bpestage: {describe(error)}")
+    sys.stderr.writelines(f"{line}\n" for line in lines if line.startswith("bpestage: "))
+
+
+def _usage() -> tuple[float, int]:
+    """Seconds and peak MiB. Linux would count the parent's memory into `ru_maxrss`."""
+    with contextlib.suppress(OSError):
+        peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+        return round(time.monotonic() - STARTED, 2), int(peak[1]) >> 10 if peak else 0
+    return round(time.monotonic() - STARTED, 2), 0

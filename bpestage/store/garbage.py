@@ -1,4 +1,4 @@
-"""Finds and removes the store entries that no result uses."""
+"""Finds and removes the jobs' folders that no result uses."""
 
 import os
 import re
@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 
 from bpestage.errors import InputError
-from bpestage.store.job import entry_of
+from bpestage.store.job import KEY, folder_of
 from bpestage.store.links import links_into_store
 from bpestage.store.store import Store
 
 # Only names that a run gives are ever removed.
-_OURS = re.compile(r"\.?([0-9a-f]{32})(\.json|\.log)?(\.[0-9a-f]{12}\.tmp)?")
+_OURS = re.compile(rf"\.?((?:[\w.]+-)?{KEY})(\.json|\.log)?(\.[0-9a-f]{{12}}\.tmp)?")
 
 
 def collect_garbage(store: Store, *, dry_run: bool) -> dict[Path, int]:
@@ -19,7 +19,7 @@ def collect_garbage(store: Store, *, dry_run: bool) -> dict[Path, int]:
     if not store.root.is_dir():
         raise InputError(f"{store.root}: no store here; run this in the folder that holds results/")
     store.lock(alone=True)
-    used = _used_entries(store)
+    used = _used_folders(store)
     garbage = {}
     for stage in sorted(store.root.iterdir()):
         for path in sorted(stage.iterdir()) if _is_folder(stage) else []:
@@ -31,33 +31,20 @@ def collect_garbage(store: Store, *, dry_run: bool) -> dict[Path, int]:
     return garbage
 
 
-def _used_entries(store: Store) -> set[str]:
-    """The entries that results link to, and all that those were made from."""
+def _used_folders(store: Store) -> set[str]:
+    """The jobs that results link to, and all that those were made from."""
     sections = [path for path in store.results.iterdir() if path.is_dir() and path != store.root]
     # A walk does not enter a linked folder, which a result's own folder may be.
     folders = [
         *sections,
         *(path for section in sections for path in section.iterdir() if path.is_symlink()),
     ]
-    waiting = [entry_of(file) for folder in folders for _, file in links_into_store(store, folder)]
-    used: set[str] = set()
-    while waiting:
-        entry = waiting.pop()
-        if entry not in used:
-            used.add(entry)
-            waiting += map(entry_of, _inputs(store, entry))
-    for job_file in store.root.glob("publish/*.json"):
-        entry = f"publish/{job_file.stem}"
-        if all(entry_of(file) in used for file in _inputs(store, entry)):
-            used.add(entry)
+    linked = (folder_of(file) for folder in folders for _, file in links_into_store(store, folder))
+    used = set(store.ancestry(linked))
+    for folder in (f"publish/{path.stem}" for path in store.root.glob("publish/*.json")):
+        if (job := store.find(folder)) and used.issuperset(job.input_folders):
+            used.add(folder)
     return used
-
-
-def _inputs(store: Store, entry: str) -> list[str]:
-    try:
-        return [file for files in store.load(entry).inputs.values() for file in files]
-    except (FileNotFoundError, ValueError):
-        return []
 
 
 def _is_folder(path: Path) -> bool:

@@ -1,44 +1,81 @@
 """Readable names under results/, which are links into the store.
 
 A `publish` job makes some of a folder's links. Its job file is its rule's input, and is written
-again whenever those links are wrong.
+again whenever those links are wrong. Nothing else ever changes a link.
 """
 
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bpestage.files import temporary_beside
 from bpestage.store.job import Job
 from bpestage.store.store import Store
 
 
-def declared_links(job: Job) -> list[str]:
-    return [f"{job.settings['folder']}/{name}" for name in job.settings["links"]]
+@dataclass(frozen=True)
+class Publication:
+    """Links that change together. Each goes from a name in the folder to a file in the store."""
+
+    folder: str
+    links: dict[str, str]  # The outputs of one rule.
+    followers: dict[str, str] = field(default_factory=dict)  # They vary, so each has its own job.
+    optional: dict[str, str] = field(default_factory=dict)  # Only building tells if they exist.
+    whole_folder: list[str] = field(default_factory=list)  # Other links there are removed.
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.links, *self.followers]
+
+    def is_current(self, store: Store) -> bool:
+        exist = all((store.results / self.folder / name).exists() for name in self.names)
+        return exist and not any(self._corrections(store))
+
+    def publish(self, store: Store) -> None:
+        for link, target in list(self._corrections(store)):
+            if target is None:
+                link.unlink(missing_ok=True)
+                continue
+            link.parent.mkdir(parents=True, exist_ok=True)
+            temporary = temporary_beside(link)
+            temporary.symlink_to(target)
+            temporary.replace(link)
+
+    def _corrections(self, store: Store) -> Iterator[tuple[Path, str | None]]:
+        """Each link that is wrong, with what it should hold, or None if it should go."""
+        folder, root = store.results / self.folder, store.root.resolve()
+        for name, file in (self.links | self.followers | self.optional).items():
+            link, wanted = folder / name, None
+            if name not in self.optional or (root / file).exists():
+                wanted = os.path.relpath(root / file, link.parent.resolve())
+            if wanted != (os.readlink(link) if link.is_symlink() else None):
+                yield link, wanted
+        belonging = {folder / name for name in self.whole_folder}
+        for link, _ in links_into_store(store, folder):
+            if link not in belonging and not link.name.startswith("."):
+                yield link, None
 
 
 def request_if_outdated(store: Store, job: Job) -> None:
-    """Make Snakemake see the job as due, whatever the clocks say, unless its links are right."""
-    links = [store.results / name for name in declared_links(job)]
-    for link in links:
-        if link.is_symlink() and not link.exists():  # Snakemake would stop at it.
-            link.unlink()
-    if store.job_file(job.entry).exists() and not any(_corrections(store, job)):
+    """Make Snakemake see a `publish` job as due, whatever the clocks say, unless all is right."""
+    publication, request = Publication(**job.settings), store.job_file(job.folder)
+    if publication.is_current(store):
+        if not request.exists():
+            store.save(job)
+        os.utime(request, (1, 1))  # Snakemake reads 0 as no time.
         return
     store.save(replace(job, hints={"requested": time.time_ns()}))
-    requested = store.job_file(job.entry).stat().st_mtime_ns
-    for link in links:
-        if os.path.lexists(link) and link.lstat().st_mtime_ns >= requested:
-            os.utime(link, (1, 1), follow_symlinks=False)  # Snakemake reads 0 as no time.
+    links = (store.results / publication.folder / name for name in publication.links)
+    newest = max((link.lstat().st_mtime for link in links if os.path.lexists(link)), default=0)
+    if newest >= request.stat().st_mtime:
+        os.utime(request, (newest + 2, newest + 2))
 
 
-def publish(store: Store, job: Job) -> None:
-    for link, target in list(_corrections(store, job)):
-        link.unlink(missing_ok=True)
-        if target:
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(target)
+def fulfil(store: Store, job: Job) -> None:
+    os.utime(store.job_file(job.folder), (1, 1))  # Outputs must not be older than inputs.
+    Publication(**job.settings).publish(store)
 
 
 def links_into_store(store: Store, folder: Path) -> Iterator[tuple[Path, str]]:
@@ -48,21 +85,3 @@ def links_into_store(store: Store, folder: Path) -> Iterator[tuple[Path, str]]:
         for link in (Path(parent, name) for name in names):
             if link.is_symlink() and (target := os.path.realpath(link)).startswith(root):
                 yield link, target.removeprefix(root)
-
-
-def _corrections(store: Store, job: Job) -> Iterator[tuple[Path, str | None]]:
-    """Each link that is wrong, with what it should hold, or None if it should go."""
-    folder = store.results / job.settings["folder"]
-    links, optional = job.settings["links"], job.settings["optional"]
-    for name, file in (links | optional).items():
-        link, source = folder / name, store.root / file
-        wanted = None
-        if name in links or source.exists():
-            real_source = store.root.resolve() / file
-            wanted = os.path.relpath(real_source, link.parent.resolve())
-        if wanted != (os.readlink(link) if link.is_symlink() else None):
-            yield link, wanted
-    belonging = {folder / name for name in job.settings["whole_folder"]}
-    for link, _ in links_into_store(store, folder):
-        if link not in belonging:
-            yield link, None

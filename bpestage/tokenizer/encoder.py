@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -27,23 +28,22 @@ SHORT_TEXT_BYTES = 1 << 16
 
 class Encoder:
     def __init__(self, vocabulary: Vocabulary, *, allow_special: bool = False) -> None:
+        pipeline = vocabulary.pipeline if allow_special else replace(vocabulary.pipeline, added=())
         specials = vocabulary.specials if allow_special else {}
-        whole = dict(vocabulary.ids) if vocabulary.whole_pieces else {}
+        whole = dict(vocabulary.ids) if pipeline.whole_pieces else {}
         whole |= {name.encode(): token for name, token in specials.items()}
         self.dtype = vocabulary.dtype
-        self._splitter = Splitter(vocabulary.split, list(specials))
+        self._splitter = Splitter(pipeline)
         ranks = build_ranks(vocabulary.tokens, vocabulary.byte_ids, vocabulary.merges)
         self._tables = Tables(ranks, table_of(list(whole), list(whole.values())))
-        self._stripping = [
-            name for name in vocabulary.imported.get("lstrip", ()) if name in specials
-        ]
+        self._stripping = [token.content for token in pipeline.added if token.lstrip]
         self._workers = Pool(partial(_Worker, self._tables, self.dtype))
         # Functions from the bytes of one document, up to `short_bytes` of them, to its IDs.
         self.short_encoders = Pool(
             partial(_short_encoder, self._splitter.rules, self._tables, self.dtype)
         )
         self.short_bytes = (
-            -1 if vocabulary.split.name == REGEX or self._stripping else SHORT_TEXT_BYTES
+            -1 if pipeline.split.name == REGEX or self._stripping else SHORT_TEXT_BYTES
         )
 
     @cached_property
@@ -61,6 +61,12 @@ class Encoder:
         with self._workers.borrow() as worker:
             pieces = self._splitter.pieces(documents, worker.bounds)
             return worker.encode(pieces, end_of_text or 0, n_ending)
+
+    def pieces_of(self, documents: Ragged) -> Ragged:
+        if self._stripping:
+            documents = Ragged.of_bytes([self._strip(each) for each in documents.to_bytes()])
+        text, bounds, _ = self._splitter.pieces(documents)
+        return Ragged(text, bounds.astype(np.int64))
 
     def encode_pieces(self, pieces: Ragged) -> Ragged:
         """Encode rows that are pieces already."""

@@ -9,8 +9,7 @@ from bpestage.display import preview
 from bpestage.errors import InputError
 from bpestage.formats import parquet
 from bpestage.formats.merges import read_merges, write_merges
-from bpestage.inputs.splits import Split
-from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
 
 def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
@@ -28,9 +27,7 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
         folder / "vocab.parquet",
         "vocab",
         columns,
-        pattern=vocabulary.split.pattern,
-        whole_pieces=vocabulary.whole_pieces,
-        imported=vocabulary.imported,
+        pipeline=vocabulary.pipeline.to_json(),
     )
     made = vocabulary.merges.token.tolist()
     write_merges(
@@ -46,19 +43,10 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     ids = table.numbers("id", np.int32)
     if not np.array_equal(ids, np.arange(len(ids))):
         raise InputError(f"{table.path}: the IDs must count up from 0")
-    pattern, whole_pieces, imported = map(
-        table.details.get, ("pattern", "whole_pieces", "imported")
-    )
-    if not (
-        isinstance(pattern, str) and isinstance(whole_pieces, bool) and isinstance(imported, dict)
-    ):
-        raise InputError(f"{table.path}: its bpestage metadata is damaged")
-    return Vocabulary(
-        table.binaries("bytes").to_bytes(),
-        table.strings("kind"),
-        table.strings("band"),
-        read_merges(folder / "merges.parquet"),
-        Split.of_pattern(pattern),
-        whole_pieces,
-        imported,
-    ).check(folder)
+    tokens, kinds = table.binaries("bytes").to_bytes(), table.strings("kind")
+    try:
+        pipeline = stored_pipeline(table.details, tokens, kinds)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(f"{table.path}: its bpestage metadata is damaged") from None
+    merges = read_merges(folder / "merges.parquet")
+    return Vocabulary(tokens, kinds, table.strings("band"), merges, pipeline).check(folder)

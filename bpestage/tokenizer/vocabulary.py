@@ -1,6 +1,6 @@
-"""A tokenizer's whole definition: what each ID spells, the merges and the split."""
+"""A tokenizer's whole definition: what each ID spells, the merges and the pipeline."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.digests import digest_bytes, digest_value
 from bpestage.errors import InputError, excerpt, warn
 from bpestage.inputs.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
-from bpestage.inputs.splits import Split
+from bpestage.inputs.pipeline import Pipeline
 
 BYTE, LEARNED, FIXED, SPECIAL, RESERVED = KINDS = "byte", "learned", "fixed", "special", "reserved"
 
@@ -21,28 +21,13 @@ def placeholder(token_id: int) -> bytes:
     return b"<|reserved %d|>" % token_id
 
 
-def byte_alphabet() -> str:
-    """The character that GPT-2 writes for each byte."""
-    spare = iter(range(256, 512))
-    visible = {*range(33, 127), *range(161, 173), *range(174, 256)}
-    return "".join(chr(byte if byte in visible else next(spare)) for byte in range(N_BYTES))
-
-
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     tokens: list[bytes]
     kinds: list[str]
     bands: list[str]  # "" outside every band.
     merges: Merges
-    split: Split
-    whole_pieces: bool = False  # A piece that equals a token gets its ID without any merging.
-    # What an imported tokenizer.json says of special tokens; see `formats.huggingface`.
-    imported: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of_bytes(cls, split: Split) -> "Vocabulary":
-        tokens = [bytes([byte]) for byte in range(N_BYTES)]
-        return cls(tokens, [BYTE] * N_BYTES, [""] * N_BYTES, Merges.of_rows([]), split)
+    pipeline: Pipeline
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -80,6 +65,7 @@ class Vocabulary:
             tokens=self.tokens + [name.encode() for name in names],
             kinds=self.kinds + [SPECIAL] * len(names),
             bands=self.bands + [""] * len(names),
+            pipeline=self.pipeline.with_specials(names),
         )
 
     def finished(self, size: int, specials: list[str]) -> "Vocabulary":
@@ -98,12 +84,7 @@ class Vocabulary:
     @cached_property
     def digest(self) -> str:
         """Of all that decides which IDs a text gets."""
-        rules = [
-            self.split.pattern,
-            self.specials,
-            self.whole_pieces,
-            self.imported.get("lstrip", []),
-        ]
+        rules = self.pipeline.identity(self.specials)
         spelled, merges = Ragged.of_bytes(self.tokens), self.merges
         arrays = spelled.values, spelled.offsets, merges.left, merges.right, merges.token
         return "xxh128:" + digest_bytes(
@@ -133,12 +114,23 @@ class Vocabulary:
             is_text = tokens[i].decode(errors="ignore").encode() == tokens[i]
             if not is_text or (kinds[i] == SPECIAL and len(tokens[i]) < 2):
                 return f"{kinds[i]} token {excerpt(tokens[i])} must be text of two or more bytes"
+        if sorted(self.pipeline.specials) != sorted(self.specials):
+            return "its special tokens are not those of its pipeline"
         for rank, (left, right, token, _) in enumerate(self.merges.rows()):
             if min(left, right, token) < 0 or max(left, right, token) >= len(tokens):
                 return f"merge {rank} uses an ID outside the vocabulary"
             if self.ids.get(tokens[left] + tokens[right]) != token:
                 return f"merge {rank} does not spell its token"
         return None
+
+
+def stored_pipeline(details: dict[str, Any], tokens: list[bytes], kinds: list[str]) -> Pipeline:
+    """From a table's metadata or a pickle, of any release."""
+    if "pipeline" in details:
+        return Pipeline.of_json(details["pipeline"])
+    rows = zip(tokens, kinds, strict=True)
+    specials = [token.decode(errors="replace") for token, kind in rows if kind == SPECIAL]
+    return Pipeline.of_format_1(details, specials)
 
 
 def id_type(highest: int) -> np.dtype[Any]:

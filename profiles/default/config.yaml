@@ -5,3 +5,4 @@ rerun-incomplete: true
 rerun-triggers: mtime
 # The default limiter delays the exit by a second.
 max-jobs-per-timespan: 1000/0s
+logger: bpestage

@@ -8,3 +8,4 @@ latency-wait: 60
 scheduler: greedy
 rerun-incomplete: true
 rerun-triggers: mtime
+logger: bpestage

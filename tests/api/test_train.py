@@ -9,7 +9,7 @@ import tokenizers
 
 import bpestage
 from bpestage.inputs.splits import PATTERNS
-from bpestage.tokenizer.vocabulary import byte_alphabet
+from bpestage.inputs.text import byte_alphabet
 from tests import literal
 from tests.corpora import awkward, real_texts
 from tests.support import merged
@@ -131,7 +131,7 @@ def test_bad_options_are_refused(options, message):
 
 
 def test_tokens_beyond_the_limit_name_the_cure(monkeypatch):
-    monkeypatch.setattr("bpestage.training.learning.MAX_TOKEN_BYTES", 1000)
+    monkeypatch.setattr("bpestage.training.growth.MAX_TOKEN_BYTES", 1000)
     with pytest.raises(ValueError, match="set `max_token_bytes`"):
         bpestage.train(texts=["a" * 10_000], vocab_size=300)
 

@@ -16,6 +16,7 @@ from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading
 from bpestage.digests import digest_file
 from bpestage.errors import InputError
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.split.splitter import Splitter
 
@@ -77,7 +78,10 @@ def delimited(delimiter):
 def read(project):
     def read(name, content, text_field=None, **filters):
         path = str(project.write(name, content))
-        reader, documents = Reader(Splitter(Split("gpt2")).cuts, Reading(text_field, **filters)), []
+        reader, documents = (
+            Reader(Splitter(Pipeline(split=Split("gpt2"))).cuts, Reading(text_field, **filters)),
+            [],
+        )
         for batch in (pending() for pending in reader.batches([path])):
             parts = batch.documents.to_bytes()
             if batch.resumes_at:

@@ -5,16 +5,21 @@ import pytest
 
 from bpestage.corpus.batches import batches_of
 from bpestage.corpus.driving import feed
-from bpestage.counts.counting import Counting, Sample
+from bpestage.counts.counting import Counting, Share
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS, Split
 from tests import literal
 from tests.corpora import awkward, real_texts
 
 
 def counting_of(documents, split="gpt2", threads=2, sample=None, budget=None):
-    counting = Counting(Split(split), ["<|eos|>"], sample or Sample(), budget or Budget())
+    counting = Counting(
+        Pipeline(split=Split(split)).with_specials(["<|eos|>"]),
+        budget or Budget(),
+        sample or Share(),
+    )
     batches = batches_of((("source", each) for each in documents), counting.splitter.cuts)
     feed(batches, [counting.add], threads)
     return counting
@@ -53,10 +58,10 @@ def test_memory_does_not_follow_the_corpus_size():
 
 def test_a_sample_depends_on_its_seed_and_not_on_order():
     documents = [b"%d" % i for i in range(2000)]
-    drawn = count(documents, sample=Sample(0.25, 1))
+    drawn = count(documents, sample=Share(0.25, 1))
     assert 400 < len(drawn) < 600
-    assert drawn == count(documents[::-1], sample=Sample(0.25, 1))
-    assert drawn != count(documents, sample=Sample(0.25, 2))
+    assert drawn == count(documents[::-1], sample=Share(0.25, 1))
+    assert drawn != count(documents, sample=Share(0.25, 2))
 
 
 def test_counting_stops_early_when_training_could_not_fit():

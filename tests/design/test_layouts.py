@@ -24,7 +24,9 @@ def test_the_cpp_preset(split, tmp_path):
     model = bpestage.train(CORPUS, 65_536, split=split, layout="cpp")
     model.save(tmp_path)
     proposed, locked = read_layout("cpp"), read_layout(tmp_path / "layout.lock.yaml")
-    assert model._vocabulary.split == proposed.apply_to(Split(split))  # Pruning keeps the split.
+    assert model._vocabulary.pipeline.split == proposed.apply_to(
+        Split(split)
+    )  # Pruning keeps the split.
     assert locked.fixed.items() < proposed.fixed.items()
     for band in locked.bands:
         for token, i in band.tokens:
@@ -156,3 +158,20 @@ def test_a_bad_layout_is_refused_with_its_entry(project, band, message):
 )
 def test_shapes(shape, tokens):
     assert set(map(shape_of, tokens.split())) == {shape}
+
+
+def test_a_layout_on_top_of_a_base(model, tmp_path):
+    both = bpestage.train(CORPUS, 2100, extend=model, layout=SMALL)
+    both.save(tmp_path)
+    assert both._vocabulary.tokens[:2000] == model._vocabulary.tokens
+    assert merged(both)[:1743] == merged(model)
+    assert both.special_tokens == {"<|eos|>": 1999, "<|endoftext|>": 2000}
+    assert ids(both, "__device__") == [2028]
+    assert ids(both, " if") == ids(model, " if")  # The base had it, so its slot is freed.
+    assert {len(ids(both, seed)) for seed in read_layout(SMALL).seeds} == {1}
+    assert len(set(both._vocabulary.tokens)) == 2100
+    again = bpestage.train(CORPUS, 2100, extend=model, layout=tmp_path / "layout.lock.yaml")
+    assert again._vocabulary.digest == both._vocabulary.digest
+    text = (CORPUS / "statistics.cu").read_text()
+    stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert stock.encode(text).ids == ids(both, text)

@@ -8,6 +8,7 @@ import tokenizers
 from bpestage.arrays import Ragged
 from bpestage.corpus import batches
 from bpestage.errors import InputError
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS, Split
 from bpestage.split import characters
 from bpestage.split.splitter import Splitter
@@ -35,7 +36,7 @@ def variants(split):
 def test_each_scanner_equals_its_regex(split):
     rng = random.Random(split.name)
     for variant, separators in variants(split):
-        splitter = Splitter(variant, separators)
+        splitter = Splitter(Pipeline(split=variant).with_specials(separators))
         for _ in range(500):
             documents = [awkward(rng, rng.choice([0, 3, 40, 200])) for _ in range(3)]
             assert pieces(splitter, documents) == [
@@ -47,7 +48,7 @@ def test_each_scanner_equals_its_regex(split):
 def test_no_cut_changes_the_pieces(split):
     rng = random.Random(split.name)
     for variant, separators in variants(split):
-        splitter = Splitter(variant, separators)
+        splitter = Splitter(Pipeline(split=variant).with_specials(separators))
         for _ in range(1500):
             text = awkward(rng, 40)
             cuts = [i for i in range(1, len(text)) if splitter.cuts[text[i - 1], text[i]]]
@@ -58,7 +59,7 @@ def test_no_cut_changes_the_pieces(split):
 
 def test_batches_hold_every_byte_in_order(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_BYTES", 50)
-    rng, cuts = random.Random(0), Splitter(Split("gpt2")).cuts
+    rng, cuts = random.Random(0), Splitter(Pipeline(split=Split("gpt2"))).cuts
     documents = [awkward(rng, rng.choice([0, 5, 100])) for _ in range(200)]
     rebuilt = []
     for batch in batches.batches_of((("source", each) for each in documents), cuts):
@@ -72,7 +73,7 @@ def test_batches_hold_every_byte_in_order(monkeypatch):
 
 def test_text_with_no_cut_is_refused_at_the_limit(monkeypatch):
     monkeypatch.setattr(batches, "MAX_UNCUT_BYTES", 1 << 21)
-    cuts = Splitter(Split("gpt2")).cuts
+    cuts = Splitter(Pipeline(split=Split("gpt2"))).cuts
     assert len(list(batches.batches_of([("big.txt", b"a" * (1 << 21))], cuts))) == 1
     with pytest.raises(InputError, match=r"big.txt, byte 1: .* no place to cut the next 2 MiB"):
         list(batches.batches_of([("big.txt", b"a " + b"a" * (1 << 21))], cuts))

@@ -3,7 +3,6 @@ import pickle
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,8 @@ import pytest
 
 import bpestage
 from bpestage.bpe.merges import Merges
-from bpestage.inputs.splits import PATTERNS, Split
+from bpestage.inputs.pipeline import Pipeline
+from bpestage.inputs.splits import PATTERNS
 from bpestage.tokenizer.vocabulary import Vocabulary
 from tests import literal
 from tests.corpora import awkward, real_texts
@@ -20,8 +20,7 @@ from tests.support import runs_of
 
 def irregular(rng, padding):
     """A table in any order, which spells some tokens in several ways."""
-    base = Vocabulary.of_bytes(Split("none"))
-    tokens = base.tokens + [b"pad %d" % i for i in range(padding)]
+    tokens = [bytes([byte]) for byte in range(256)] + [b"pad %d" % i for i in range(padding)]
     usable, rows = [b"a", b"b", b"c"], []
     for _ in range(25):
         left, right = rng.choices(usable, k=2)
@@ -30,8 +29,9 @@ def irregular(rng, padding):
             tokens.append(left + right)
         rows.append((*map(tokens.index, (left, right, left + right)), 0))
     rng.shuffle(rows)
-    lists = {"tokens": tokens, "kinds": ["learned"] * len(tokens), "bands": [""] * len(tokens)}
-    return bpestage.BPE(replace(base, merges=Merges.of_rows(rows), **lists), {}, None), rows
+    kinds, bands = ["learned"] * len(tokens), [""] * len(tokens)
+    vocabulary = Vocabulary(tokens, kinds, bands, Merges.of_rows(rows), Pipeline())
+    return bpestage.BPE(vocabulary, {}, None), rows
 
 
 @pytest.mark.parametrize(("padding", "tables", "dtype"), [(0, 60, "u2"), (65_536, 3, "u4")])

@@ -1,42 +1,43 @@
 """Datasets: encode each shard, then describe them and join the flat formats."""
 
-
-rule datasets:
-    input:
-        jobs.results("datasets"),
+stage = jobs.stage("encode_shard")
 
 
 rule encode_shard:
-    """Beside its totals it writes the shard's tokens, in the formats that are wanted."""
+    """One shard's tokens, in the formats that are wanted."""
     input:
-        unpack(jobs.inputs("encode_shard")),
+        model=stage.input("model"),
     output:
-        totals=jobs.path("encode_shard", "shard.json"),
+        shard=directory(stage.folder),
+    params:
+        contents=stage.setting("contents"),
+        end_of_text=stage.setting("end_of_text"),
+        job=stage.job_file,
     log:
-        jobs.log("encode_shard"),
-    threads: jobs.threads("encode_shard")
+        stage.log,
+    threads: stage.threads
     resources:
-        mem_mb=jobs.mem_mb("encode_shard"),
-        runtime=jobs.runtime("encode_shard"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("encode_shard")
+        command_of("encode_shard")
+
+
+stage = jobs.stage("assemble")
 
 
 rule assemble:
-    """Beside the manifest it writes tokens.bin and megatron.idx, if they are wanted."""
+    """The manifest, and the flat files that are wanted."""
     input:
-        unpack(jobs.inputs("assemble")),
+        shards=stage.input("shards"),
     output:
-        manifest=jobs.path("assemble", "manifest.json"),
+        dataset=directory(stage.folder),
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("assemble"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("assemble"),
-        runtime=jobs.runtime("assemble"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("assemble")
+        command_of("assemble")

@@ -1,106 +1,137 @@
 """Testing a layout against the corpus, and judging the finished tokenizer."""
 
+stage = jobs.stage("census")
+
 
 rule census:
     """Gather the audit's figures from one shard."""
     output:
-        census=jobs.path("census", "census.json"),
+        census=stage.output("census.json"),
+        pieces=stage.output("pieces.parquet"),
+        seal=stage.seal,
+    params:
+        contents=stage.setting("contents"),
+        job=stage.job_file,
     log:
-        jobs.log("census"),
-    threads: jobs.threads("census")
+        stage.log,
+    threads: stage.threads
     resources:
-        mem_mb=jobs.mem_mb("census"),
-        runtime=jobs.runtime("census"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("census")
+        command_of("census")
+
+
+stage = jobs.stage("lock_layout")
 
 
 rule lock_layout:
     """Prune the layout, and spell out every ID."""
     input:
-        unpack(jobs.inputs("lock_layout")),
+        census=stage.input("census"),
+        base=stage.input("base"),
     output:
-        layout=jobs.path("lock_layout", "layout.lock.yaml"),
+        layout=stage.output("layout.lock.yaml"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("lock_layout"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("lock_layout"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("lock_layout")
+        command_of("lock_layout")
+
+
+stage = jobs.stage("audit")
 
 
 rule audit:
     """Give each proposed token its figures and its verdict."""
     input:
-        unpack(jobs.inputs("audit")),
+        census=stage.input("census"),
+        pieces=stage.input("pieces"),
+        plain=stage.input("plain"),
     output:
-        table=jobs.path("audit", "audit.parquet"),
-        figures=jobs.path("audit", "audit.json"),
+        table=stage.output("audit.parquet"),
+        figures=stage.output("audit.json"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("audit"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("audit"),
-        runtime=jobs.runtime("audit"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("audit")
+        command_of("audit")
+
+
+stage = jobs.stage("sample")
 
 
 rule sample:
     """Draw the documents to evaluate on."""
     output:
-        sample=jobs.path("sample", "sample.parquet"),
+        sample=stage.output("sample.parquet"),
+        seal=stage.seal,
+    params:
+        contents=stage.setting("contents"),
+        bytes=stage.setting("bytes"),
+        job=stage.job_file,
     log:
-        jobs.log("sample"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("sample"),
-        runtime=jobs.runtime("sample"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("sample")
+        command_of("sample")
+
+
+stage = jobs.stage("evaluate")
 
 
 rule evaluate:
     """Measure a tokenizer beside those it is compared with."""
     input:
-        unpack(jobs.inputs("evaluate")),
+        model=stage.input("model"),
+        plain=stage.input("plain"),
+        compared=stage.input("compared"),
+        corpus=stage.input("corpus"),
+        holdout=stage.input("holdout"),
     output:
-        metrics=jobs.path("evaluate", "metrics.json"),
+        metrics=stage.output("metrics.json"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("evaluate"),
-    threads: jobs.threads("evaluate")
+        stage.log,
+    threads: stage.threads
     resources:
-        mem_mb=jobs.mem_mb("evaluate"),
-        runtime=jobs.runtime("evaluate"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("evaluate")
+        command_of("evaluate")
+
+
+stage = jobs.stage("report")
 
 
 rule report:
     """Draw the page."""
     input:
-        unpack(jobs.inputs("report")),
+        metrics=stage.input("metrics"),
+        audit=stage.input("audit"),
     output:
-        page=jobs.path("report", "report.html"),
+        page=stage.output("report.html"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("report"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("report"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("report")
+        command_of("report")

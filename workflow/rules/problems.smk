@@ -1,95 +1,114 @@
-"""Exact BPE on problem files. Corpus and queries have separate keys, so each reruns alone."""
+"""Exact BPE on problem files. Corpus and queries have separate keys, so each reruns alone.
 
+The problem file is no `input:`, since its timestamp means nothing: its digests are in the keys.
+"""
 
-rule problems:
-    input:
-        jobs.results("problems"),
+stage = jobs.stage("decode_corpus")
 
 
 rule decode_corpus:
-    """No input: the file's digest is in the key, and its timestamp means nothing."""
+    """The corpus, from hex to raw bytes."""
     output:
-        corpus=jobs.path("decode_corpus", "corpus.bin"),
+        corpus=stage.output("corpus.bin"),
+        seal=stage.seal,
+    params:
+        digest=stage.setting("digest"),
+        job=stage.job_file,
     log:
-        jobs.log("decode_corpus"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("decode_corpus"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("decode_corpus")
+        command_of("decode_corpus")
+
+
+stage = jobs.stage("decode_queries")
 
 
 rule decode_queries:
-    """Has an input only if the file is broken, so that one job alone reports it."""
+    """The queries likewise. Only a broken file has `after`, so that one job alone reports it."""
     input:
-        unpack(jobs.inputs("decode_queries")),
+        after=stage.input("after"),
     output:
-        queries=jobs.path("decode_queries", "queries.parquet"),
+        queries=stage.output("queries.parquet"),
+        seal=stage.seal,
+    params:
+        digest=stage.setting("digest"),
+        job=stage.job_file,
     log:
-        jobs.log("decode_queries"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("decode_queries"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("decode_queries")
+        command_of("decode_queries")
+
+
+stage = jobs.stage("train")
 
 
 rule train:
-    """Learn the merges."""
+    """Learn up to k merges."""
     input:
-        unpack(jobs.inputs("train")),
+        corpus=stage.input("corpus"),
     output:
-        merges=jobs.path("train", "merges.parquet"),
-        corpus_tokens=jobs.path("train", "corpus_tokens.parquet"),
+        merges=stage.output("merges.parquet"),
+        corpus_tokens=stage.output("corpus_tokens.parquet"),
+        seal=stage.seal,
+    params:
+        k=stage.setting("k"),
+        job=stage.job_file,
     log:
-        jobs.log("train"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("train"),
-        runtime=jobs.runtime("train"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("train")
+        command_of("train")
+
+
+stage = jobs.stage("encode")
 
 
 rule encode:
     """Replay the merges on the queries."""
     input:
-        unpack(jobs.inputs("encode")),
+        merges=stage.input("merges"),
+        queries=stage.input("queries"),
     output:
-        query_tokens=jobs.path("encode", "query_tokens.parquet"),
+        query_tokens=stage.output("query_tokens.parquet"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("encode"),
-    threads: jobs.threads("encode")
+        stage.log,
+    threads: stage.threads
     resources:
-        mem_mb=jobs.mem_mb("encode"),
-        runtime=jobs.runtime("encode"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("encode")
+        command_of("encode")
+
+
+stage = jobs.stage("fold")
 
 
 rule fold:
     """Hash the stored merges and tokens."""
     input:
-        unpack(jobs.inputs("fold")),
+        merges=stage.input("merges"),
+        corpus_tokens=stage.input("corpus_tokens"),
+        query_tokens=stage.input("query_tokens"),
     output:
-        hash=jobs.path("fold", "hash.txt"),
+        hash=stage.output("hash.txt"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("fold"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("fold"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("fold")
+        command_of("fold")

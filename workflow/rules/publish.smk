@@ -1,22 +1,101 @@
-"""Links under results/. Their names vary from job to job, so each job is a rule of its own."""
+"""The readable names under results/, which are links into the store."""
 
-for publication in jobs.publications:
+rule publish_problem:
+    input:
+        jobs.published("problems", "hash.txt"),
+    output:
+        "<results>/problems/{entry,[^/]+}/hash.txt",
+        "<results>/problems/{entry,[^/]+}/corpus.bin",
+        "<results>/problems/{entry,[^/]+}/queries.parquet",
+        "<results>/problems/{entry,[^/]+}/merges.parquet",
+        "<results>/problems/{entry,[^/]+}/corpus_tokens.parquet",
+        "<results>/problems/{entry,[^/]+}/query_tokens.parquet",
+    params:
+        job=jobs.request("problems", "hash.txt"),
+    log:
+        "<results>/store/publish/problems/{entry}.log",
+    localrule: True
+    shell:
+        command_of("publish")
 
-    rule:
-        name:
-            jobs.rule_name(publication)
-        input:
-            **jobs.inputs_of(publication),
-            request=jobs.job_file(publication),
-        output:
-            [mark_report(link) for link in jobs.links(publication)],
-        log:
-            jobs.log("publish", publication.key),
-        localrule: True
-        threads: 1
-        resources:
-            mem_mb=50,
-        conda:
-            "../envs/python.yaml"
-        shell:
-            jobs.command("publish")
+
+rule publish_words:
+    input:
+        jobs.published("words", "vocabulary.txt"),
+    output:
+        "<results>/words/{entry,[^/]+}/vocabulary.txt",
+        "<results>/words/{entry,[^/]+}/merges.parquet",
+    params:
+        job=jobs.request("words", "vocabulary.txt"),
+    log:
+        "<results>/store/publish/words/{entry}.log",
+    localrule: True
+    shell:
+        command_of("publish")
+
+
+rule publish_tokenizer:
+    input:
+        jobs.published("tokenizers", "tokenizer.json"),
+    output:
+        "<results>/tokenizers/{entry,[^/]+}/tokenizer.json",
+        "<results>/tokenizers/{entry,[^/]+}/tokenizer_config.json",
+        "<results>/tokenizers/{entry,[^/]+}/vocab.parquet",
+        "<results>/tokenizers/{entry,[^/]+}/merges.parquet",
+        "<results>/tokenizers/{entry,[^/]+}/manifest.json",
+    params:
+        job=jobs.request("tokenizers", "tokenizer.json"),
+    log:
+        "<results>/store/publish/tokenizers/{entry}.log",
+    localrule: True
+    shell:
+        command_of("publish")
+
+
+rule publish_report:
+    input:
+        jobs.published("tokenizers", "report.html"),
+    output:
+        report(
+            "<results>/tokenizers/{entry,[^/]+}/report.html",
+            category="Tokenizers",
+            labels={"tokenizer": "{entry}"},
+        ),
+    params:
+        job=jobs.request("tokenizers", "report.html"),
+    log:
+        "<results>/store/publish/tokenizers/{entry}.report.log",
+    localrule: True
+    shell:
+        command_of("publish")
+
+
+rule publish_file:
+    """Each of the files that only some entries have."""
+    input:
+        jobs.published(),
+    output:
+        "<results>/{section}/{entry}/{file}",
+    params:
+        job=jobs.request(),
+    log:
+        "<results>/store/publish/{section}/{entry}/{file}.log",
+    wildcard_constraints:
+        section="tokenizers|datasets",
+        entry="[^/]+",
+        file=r"(data/)?[\w.-]+\.(parquet|json|yaml|tiktoken|bin|idx)",
+    localrule: True
+    shell:
+        command_of("publish")
+
+
+ruleorder: publish_tokenizer > publish_file
+
+
+checkpoint wait_for_inputs:
+    """An entry that reads a file which this run makes is planned once that file is there."""
+    input:
+        jobs.awaited,
+    output:
+        touch("<results>/store/wait_for_inputs/{key,[0-9a-f]{32}}.done"),
+    localrule: True

@@ -1,98 +1,108 @@
 """Tokenizers from corpora: count each shard, combine, learn once, export each size."""
 
-
-rule tokenizers:
-    input:
-        jobs.results("tokenizers"),
+stage = jobs.stage("count")
 
 
 rule count:
-    """Count the pieces of one shard."""
+    """Count the pieces of one shard, whose files are known by their `contents`."""
     output:
-        counts=jobs.path("count", "counts.parquet"),
+        counts=stage.output("counts.parquet"),
+        seal=stage.seal,
+    params:
+        contents=stage.setting("contents"),
+        sample=stage.setting("sample"),
+        job=stage.job_file,
     log:
-        jobs.log("count"),
-    threads: jobs.threads("count")
+        stage.log,
+    threads: stage.threads
     resources:
-        mem_mb=jobs.mem_mb("count"),
-        runtime=jobs.runtime("count"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("count")
+        command_of("count")
+
+
+stage = jobs.stage("combine")
 
 
 rule combine:
     """Add up the shards' counts."""
     input:
-        unpack(jobs.inputs("combine")),
+        parts=stage.input("parts"),
     output:
-        counts=jobs.path("combine", "counts.parquet"),
+        counts=stage.output("counts.parquet"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
     log:
-        jobs.log("combine"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("combine"),
-        runtime=jobs.runtime("combine"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("combine")
+        command_of("combine")
+
+
+stage = jobs.stage("learn")
 
 
 rule learn:
-    """Learn the merges for an entry's largest size."""
+    """Run the phases of training, for an entry's largest size."""
     input:
-        unpack(jobs.inputs("learn")),
+        counts=stage.input("counts"),
+        base=stage.input("base"),
+        layout=stage.input("layout"),
     output:
-        vocab=jobs.path("learn", "vocab.parquet"),
-        merges=jobs.path("learn", "merges.parquet"),
+        tables=directory(stage.folder),
+    params:
+        learning=stage.setting("learning"),
+        job=stage.job_file,
     log:
-        jobs.log("learn"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("learn"),
-        runtime=jobs.runtime("learn"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("learn")
+        command_of("learn")
+
+
+stage = jobs.stage("export")
 
 
 rule export:
     """Write one size as a model folder, with tokenizer.tiktoken where that is exact."""
     input:
-        unpack(jobs.inputs("export")),
+        learned=stage.input("learned"),
+        base=stage.input("base"),
+        layout=stage.input("layout"),
     output:
-        vocab=jobs.path("export", "vocab.parquet"),
-        merges=jobs.path("export", "merges.parquet"),
-        tokenizer=jobs.path("export", "tokenizer.json"),
-        config=jobs.path("export", "tokenizer_config.json"),
-        manifest=jobs.path("export", "manifest.json"),
+        model=directory(stage.folder),
+    params:
+        specials=stage.setting("specials"),
+        job=stage.job_file,
     log:
-        jobs.log("export"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("export"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("export")
+        command_of("export")
+
+
+stage = jobs.stage("import_tokenizer")
 
 
 rule import_tokenizer:
     """Copy a tokenizer from outside into the store."""
     output:
-        vocab=jobs.path("import_tokenizer", "vocab.parquet"),
-        merges=jobs.path("import_tokenizer", "merges.parquet"),
+        tables=directory(stage.folder),
+    params:
+        digests=stage.setting("digests"),
+        job=stage.job_file,
     log:
-        jobs.log("import_tokenizer"),
+        stage.log,
     localrule: True
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb("import_tokenizer"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
     shell:
-        jobs.command("import_tokenizer")
+        command_of("import_tokenizer")

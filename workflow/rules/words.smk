@@ -1,23 +1,21 @@
 """Word BPE. The text and the number of merges are the key, however the file was saved."""
 
-
-rule words:
-    input:
-        jobs.results("words"),
+stage = jobs.stage("merge_words")
 
 
 rule merge_words:
     """Merge, and list the tokens that remain."""
     output:
-        merges=jobs.path("merge_words", "merges.parquet"),
-        vocabulary=jobs.path("merge_words", "vocabulary.txt"),
+        merges=stage.output("merges.parquet"),
+        vocabulary=stage.output("vocabulary.txt"),
+        seal=stage.seal,
+    params:
+        digest=stage.setting("digest"),
+        job=stage.job_file,
     log:
-        jobs.log("merge_words"),
-    threads: 1
+        stage.log,
     resources:
-        mem_mb=jobs.mem_mb("merge_words"),
-        runtime=jobs.runtime("merge_words"),
-    conda:
-        "../envs/python.yaml"
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
     shell:
-        jobs.command("merge_words")
+        command_of("merge_words")

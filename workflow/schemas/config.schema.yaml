@@ -7,7 +7,7 @@ properties:
   words: {$ref: "#/$defs/optional_paths"}
   tokenizers:
     description: a mapping from names to settings
-    type: [object, "null"]
+    type: object
     propertyNames: {$ref: "#/$defs/name"}
     additionalProperties:
       description: a mapping with `corpus` and `vocab_size`
@@ -46,7 +46,7 @@ properties:
         evaluation_bytes: {$ref: "#/$defs/positive"}
   datasets:
     description: a mapping from names to settings
-    type: [object, "null"]
+    type: object
     propertyNames: {$ref: "#/$defs/name"}
     additionalProperties:
       description: a mapping with `tokenizer` and `sources`
@@ -87,6 +87,6 @@ $defs:
     items: {$ref: "#/$defs/string"}
   optional_paths:
     description: a file, a folder, a glob or a list of them
-    type: [string, array, "null"]
+    type: [string, array]
     minLength: 1
     items: {$ref: "#/$defs/string"}

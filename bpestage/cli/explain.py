@@ -1,0 +1,37 @@
+"""The explain command."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from bpestage.cli.arguments import Commands, add_command, count
+from bpestage.errors import InputError
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "explain", explain)
+    parser.add_argument(
+        "result", type=Path, metavar="PATH", help="a problem's results folder, or a model"
+    )
+    parser.add_argument("--query", type=count, metavar="N", help="of a problem, counted from 0")
+    parser.add_argument("--text", metavar="STRING", help="for a model")
+    parser.add_argument(
+        "--allow-special", action="store_true", help="find special tokens in the text"
+    )
+
+
+def explain(arguments: Namespace) -> None:
+    """Show why a query or a text has its tokens: the pieces, and each merge in order."""
+    from bpestage.cli import explanations
+
+    if (arguments.query is None) == (arguments.text is None):
+        raise InputError(
+            "give either a problem's folder and --query N, or a model and --text STRING"
+        )
+    if arguments.query is None:
+        text = os.fsencode(arguments.text)
+        lines = explanations.of_text(arguments.result, text, arguments.allow_special)
+    else:
+        lines = explanations.of_query(arguments.result, arguments.query)
+    for line in lines:
+        print(line)

@@ -1,0 +1,91 @@
+"""How a text became its tokens, as lines to print."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from bpestage.arrays import Ragged, as_bytes
+from bpestage.bpe.merges import Merges, steps_of
+from bpestage.cli import token_texts
+from bpestage.display import aligned, counted, preview, printable
+from bpestage.errors import InputError
+from bpestage.exchange.model_folder import read_model
+from bpestage.formats.merges import read_problem_merges
+from bpestage.problems.tables import read_queries, read_query_tokens
+from bpestage.tokenizer.encoder import Encoder
+
+_MAX_TOKENS = 200
+_MAX_PIECE_BYTES = 4096  # The steps are found in plain Python.
+
+
+def of_query(folder: Path, number: int) -> Iterator[str]:
+    if not (folder / "queries.parquet").exists():
+        raise InputError(f"{folder}: not a problem's results folder, as it has no queries.parquet")
+    queries = read_queries(folder / "queries.parquet")
+    if number >= len(queries):
+        raise InputError(f"{folder}: no query {number}; it has {len(queries):,}, counted from 0")
+    merges = read_problem_merges(folder / "merges.parquet")
+    query, ids = (
+        queries[number],
+        read_query_tokens(folder / "query_tokens.parquet")[number].tolist(),
+    )
+    spell = token_texts.of_merges(folder / "merges.parquet").__getitem__
+    # Each token has one way to form, so the tokens that remain tell which merges applied.
+    uses = Counter(ids)
+    for left, right, token, _ in reversed(merges.rows()):
+        uses.update({left: uses[token]})
+        uses.update({right: uses[token]})
+    steps = [(rank, uses[token]) for rank, token in enumerate(merges.token.tolist()) if uses[token]]
+    shown = preview(query[:64].tobytes(), len(query))
+    yield f'query {number}: "{shown}", {counted(len(query), "byte")} in one piece'
+    yield from _merge_table(steps, merges, spell)
+    yield _tokens(ids, spell)
+
+
+def of_text(model: Path, text: bytes, allow_special: bool) -> Iterator[str]:
+    vocabulary = read_model(model)
+    encoder, ranks = Encoder(vocabulary, allow_special=allow_special), vocabulary.merges.ranks()
+
+    def spell(token: int) -> str:
+        return printable(vocabulary.tokens[token])
+
+    pieces = encoder.pieces_of(Ragged.single(as_bytes(text)))
+    yield f"{counted(len(pieces), 'piece')}: " + " ".join(
+        f'"{printable(p)}"' for p in pieces.to_bytes()
+    )
+    for piece, row in zip(pieces.to_bytes(), encoder.encode_pieces(pieces), strict=True):
+        if len(piece) > _MAX_PIECE_BYTES:
+            raise InputError(f"a piece is above the limit of {_MAX_PIECE_BYTES:,} bytes to explain")
+        ids = row.tolist()
+        applied, merged = steps_of(vocabulary.byte_ids[as_bytes(piece)].tolist(), ranks)
+        yield f'\n"{printable(piece)}"'
+        if merged == ids:
+            steps = [(rank, len(list(run))) for rank, run in groupby(applied)]
+            yield from _merge_table(steps, vocabulary.merges, spell)
+        else:
+            yield f"  taken whole, as a {vocabulary.kinds[ids[0]]} token"
+        yield _tokens(ids, spell)
+
+
+def _merge_table(
+    steps: Iterable[tuple[int, int]], merges: Merges, spell: Callable[[int], str]
+) -> Iterator[str]:
+    """`steps` has each rank, and how often it applied. A merge's count is from its training."""
+    rows = [
+        [
+            str(rank),
+            f"{merges.count[rank]:,}" if merges.count[rank] else "-",
+            f'"{spell(merges.left[rank])}" + "{spell(merges.right[rank])}"',
+            str(merges.token[rank]),
+            f"{times:,}",
+        ]
+        for rank, times in steps
+    ]
+    table = aligned([["rank", "count", "merge", "token", "times"], *rows], right={0, 1, 3, 4})
+    return (f"  {line}" for line in (table if rows else ["no merge applies"]))
+
+
+def _tokens(ids: list[int], spell: Callable[[int], str]) -> str:
+    shown = " ".join(f'{i}:"{spell(i)}"' for i in ids[:_MAX_TOKENS])
+    return f"  {counted(len(ids), 'token')}: {shown}{' …' if len(ids) > _MAX_TOKENS else ''}"

@@ -1,0 +1,170 @@
+"""From a whole config to jobs, a part at a time.
+
+A part is a section of files, or one entry. It is planned by the contents of its inputs. So one
+whose input is still to be made, by us or by a user's rule, waits until that file has arrived.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from bpestage.corpus.paths import Paths, as_list
+from bpestage.digests import digest_value
+from bpestage.errors import InputError, naming, warn
+from bpestage.plan.builder import EntryPlan, Plan
+from bpestage.plan.datasets import plan_dataset
+from bpestage.plan.names import check_name, files_by_stem, place_in_results
+from bpestage.plan.problems import plan_problem
+from bpestage.plan.tokenizers import Tokenizers
+from bpestage.plan.words import plan_words
+from bpestage.store import links
+from bpestage.store.job import Job, folder_of
+from bpestage.store.links import Publication
+from bpestage.store.store import Store
+
+
+class Waiting(Exception):
+    def __init__(self, files: list[str]) -> None:
+        self.files, self.key = files, digest_value(files)
+
+
+class Planner:
+    """`upstream` gives the files that other rules make of those that a path or a glob names."""
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        store: Store,
+        upstream: Callable[[str], list[str]] = lambda _: [],
+    ) -> None:
+        self._config, self._upstream = config, upstream
+        self.plan = Plan(store, self._require)
+        self._tokenizers = Tokenizers(self.plan, config.get("tokenizers", {}))
+        self.parts = [section for section in ("problems", "words") if config.get(section)]
+        self.parts += [f"tokenizers/{name}" for name in config.get("tokenizers", {})]
+        self.parts += [f"datasets/{check_name(n, 'datasets')}" for n in config.get("datasets", {})]
+        self.arrived: set[str] = set()
+        self.waiting: dict[str, Waiting] = {}
+        self.entries: dict[str, str] = {}  # By each results folder that is planned.
+        self.requests: dict[str, dict[str, Job]] = {}  # By folder and link, its `publish` job.
+        self._started: set[str] = set()
+        self._finished: set[str] = set()
+        self._saved: set[str] = set()
+
+    def advance(self) -> None:
+        """Plan each part that can be planned by now."""
+        for part in self.parts:
+            try:
+                self._plan_part(part)
+                self.waiting.pop(part, None)
+            except Waiting as waiting:
+                self.waiting[part] = waiting
+
+    def save(self) -> None:
+        """Write what is new to the store. No result changes."""
+        store = self.plan.store
+        for job in [job for job in self.plan.jobs.values() if job.key not in self._saved]:
+            self._saved.add(job.key)
+            (links.request_if_outdated if job.stage == "publish" else Store.save)(store, job)
+        self.plan.memo.save()
+
+    def part_of(self, folder: str) -> str:
+        section, _, name = folder.partition("/")
+        if section == "tokenizers":
+            return f"tokenizers/{self._tokenizers.entry_of.get(name)}"
+        return folder if section == "datasets" else section
+
+    def links_in(self, folder: str) -> list[str]:
+        return [f"{self.plan.store.results}/{folder}/{name}" for name in self.requests[folder]]
+
+    def is_current(self, folder: str) -> bool:
+        jobs = {job.key: job for job in self.requests[folder].values()}.values()
+        return all(Publication(**job.settings).is_current(self.plan.store) for job in jobs)
+
+    def jobs_of(self, folder: str) -> list[Job]:
+        """Those of its own entry that lead to it, in the order of planning."""
+        own = [self.plan.jobs[key] for key in self.plan.keys[self.entries[folder]]]
+        needed = {each for job in self.requests[folder].values() for each in job.input_folders}
+        for job in reversed(own):
+            if job.folder in needed:
+                needed.update(job.input_folders)
+        return [job for job in own if job.folder in needed]
+
+    def _plan_part(self, part: str) -> None:
+        if part in self._finished:
+            return
+        if part in self._started:
+            raise InputError(
+                f"it reads a result of {part}, which needs it in turn; copy that result out with"
+                " `cp -rL`, and name the copy"
+            )
+        self._started.add(part)
+        try:
+            for folder, entry in list(self._plan_entries(part)):
+                self._request(folder, entry)
+            self._finished.add(part)
+        finally:
+            self._started.remove(part)
+
+    def _plan_entries(self, part: str) -> Iterator[tuple[str, EntryPlan]]:
+        section, _, name = part.partition("/")
+        if section == "tokenizers":
+            for result in self._tokenizers.plan_entry(name):
+                yield f"tokenizers/{result}", EntryPlan(self.plan, part)
+        elif section == "datasets":
+            entry = EntryPlan(self.plan, part)
+            with naming(f"datasets.{name}"):
+                plan_dataset(entry, self._config[section][name], self._tokenizers)
+            yield part, entry
+        else:
+            self._require(self._config[section])
+            for stem, path in files_by_stem(self._config[section], self.plan.store).items():
+                entry = EntryPlan(self.plan, f"{section}/{stem}")
+                (plan_problem if section == "problems" else plan_words)(entry, path)
+                yield entry.entry, entry
+
+    def _request(self, folder: str, entry: EntryPlan) -> None:
+        planned = list(self.plan.publications[folder].values())
+        names = [name for each, _ in planned for name in (*each.names, *each.optional)]
+        self.entries[folder], self.requests[folder] = entry.entry, {}
+        for publication, outputs in planned:
+            settings = vars(replace(publication, whole_folder=names))
+            job = entry.add("publish", settings, {"files": outputs})
+            self.requests[folder] |= dict.fromkeys(publication.names, job)
+        store = self.plan.store
+        linked = {
+            folder_of(file) for _, file in links.links_into_store(store, store.results / folder)
+        }
+        for damaged in sorted(linked & self.plan.inventory.damaged):
+            warn(
+                f"{store.results}/{folder}: a file of its {damaged.partition('/')[0]} stage was"
+                " edited or damaged, so a run builds it again; `bpestage gc` then frees the old one"
+            )
+
+    def _require(self, paths: Paths) -> None:
+        patterns = [os.path.expanduser(each) for each in as_list(paths)]
+        made = [file for each in patterns for file in self._outdated(each) or self._upstream(each)]
+        if awaited := [file for file in dict.fromkeys(made) if file not in self.arrived]:
+            raise Waiting(awaited)
+
+    def _outdated(self, pattern: str) -> list[str]:
+        """The links of our own results that a path or a glob reaches, unless they are current."""
+        place = place_in_results(pattern, self.plan.store)
+        if place is None:
+            return []
+        section, name = [*place, "*", "*"][:2]
+
+        def is_reached(folder: str) -> bool:
+            top, _, below = folder.partition("/")
+            return fnmatchcase(top, section) and (below in ("", name) or fnmatchcase(below, name))
+
+        results = [f"tokenizers/{result}" for result in self._tokenizers.entry_of]
+        for part in (*self.parts, *results):
+            if is_reached(part) and self.part_of(part) in self.parts:
+                self._plan_part(self.part_of(part))
+        outdated = [
+            each for each in self.requests if is_reached(each) and not self.is_current(each)
+        ]
+        return [link for folder in outdated for link in self.links_in(folder)]

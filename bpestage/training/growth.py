@@ -1,0 +1,98 @@
+"""A vocabulary while the phases of a training add to it."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import replace
+
+from bpestage.arrays import Ragged
+from bpestage.bpe.merges import Merges, steps_of
+from bpestage.corpus.batches import Batch
+from bpestage.errors import InputError
+from bpestage.inputs.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_BYTES
+from bpestage.inputs.pipeline import Pipeline
+from bpestage.inputs.splits import Split
+from bpestage.tokenizer.vocabulary import LEARNED, RESERVED, SPECIAL, Vocabulary, placeholder
+
+
+class Growth:
+    """A merge's new token takes the lowest free ID, or else the next one, up to `size`."""
+
+    def __init__(self, size: int, split: Split) -> None:
+        self.ids: dict[bytes, int] = {}  # Of the ordinary tokens.
+        self._size, self._pipeline = size, Pipeline(split=split)
+        self._tokens: list[bytes] = []
+        self._kinds: list[str] = []
+        self._bands: list[str] = []
+        self._free: list[int] = []  # A heap.
+        self._rows: list[tuple[int, int, int, int]] = []
+        self._ranks: dict[tuple[int, int], tuple[int, int]] = {}  # Rank and token, by pair.
+        self._total_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def vocabulary(self) -> Vocabulary:
+        merges = Merges.of_rows(self._rows)
+        return Vocabulary(self._tokens[:], self._kinds[:], self._bands[:], merges, self._pipeline)
+
+    def start_from(self, base: Vocabulary) -> None:
+        self._tokens, self._kinds, self._bands = base.tokens[:], base.kinds[:], base.bands[:]
+        self.ids, self._rows, self._ranks = dict(base.ids), base.merges.rows(), base.merges.ranks()
+        self._total_bytes = sum(map(len, base.tokens))
+        self._pipeline = replace(base.pipeline, split=self._pipeline.split)
+
+    def take_whole_pieces(self) -> None:
+        self._pipeline = replace(self._pipeline, whole_pieces=True)
+
+    def reserve_up_to(self, end: int) -> None:
+        for token in range(len(self), end):
+            self.put(token, placeholder(token), RESERVED)
+            self._free.append(token)
+
+    def assign(self, ids: set[int], band: str) -> None:
+        """Keep these IDs from merges."""
+        self._free = sorted(set(self._free) - ids)
+        for token in ids:
+            self._bands[token] = band
+
+    def put(self, token: int, spelling: bytes, kind: str, band: str = "") -> None:
+        """`token` is an ID that exists, or the next one."""
+        self._tokens[token : token + 1] = [spelling]
+        self._kinds[token : token + 1] = [kind]
+        self._bands[token : token + 1] = [band]
+        self._total_bytes += len(spelling)
+        if kind == SPECIAL:
+            self._pipeline = self._pipeline.with_specials([spelling.decode()])
+        elif kind != RESERVED:
+            self.ids[spelling] = token
+
+    def add_merge(self, left: int, right: int, count: int) -> int | None:
+        """The merge's token, or None if that needs an ID and none is left."""
+        spelling = self._tokens[left] + self._tokens[right]
+        token = self.ids.get(spelling)  # One byte string has one ID.
+        if token is None:
+            if not self._free and len(self) >= self._size:
+                return None
+            token = heapq.heappop(self._free) if self._free else len(self)
+            self.put(token, spelling, LEARNED)
+            if len(spelling) > MAX_TOKEN_BYTES or self._total_bytes > MAX_VOCABULARY_BYTES:
+                raise InputError(
+                    f"the tokens pass the limit of {MAX_TOKEN_BYTES >> 20} MiB each or"
+                    f" {MAX_VOCABULARY_BYTES >> 20} MiB in all; set `max_token_bytes`"
+                )
+        if (left, right) not in self._ranks:
+            self._ranks[left, right] = len(self._rows), token
+            self._rows.append((left, right, token, count))
+        return token
+
+    def merged(self, piece: bytes) -> list[int]:
+        """What the merges so far make of one short piece."""
+        return steps_of([self.ids[bytes([byte])] for byte in piece], self._ranks)[1]
+
+    def encode(self, texts: Iterable[str]) -> list[list[int]]:
+        from bpestage.tokenizer.encoder import Encoder
+
+        batch = Batch(Ragged.of_bytes([text.encode() for text in texts]), ())
+        return [
+            ids.tolist() for ids in Encoder(self.vocabulary(), allow_special=True).encode(batch)
+        ]
