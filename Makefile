@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL_TESTS := $(addprefix tests/,bpe problems split counts tokenizer longest_match design)
 
-.PHONY: run test lint bench
+.PHONY: run test test-arm lint bench
 
 run: .venv/has-core
 	$(BIN)/snakemake --cores all
@@ -11,6 +11,9 @@ run: .venv/has-core
 test: .venv/has-test .venv-peers/ready
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses auto --dist worksteal $(KERNEL_TESTS)
+
+test-arm: .venv/has-core
+	$(BIN)/python -m scripts.check_arm
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
