@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL_TESTS := $(addprefix tests/,bpe problems split counts tokenizer longest_match design)
 
-.PHONY: run test test-arm lint bench
+.PHONY: run test test-arm test-wheel lint bench
 
 run: .venv/has-core
 	$(BIN)/snakemake --cores all
@@ -14,6 +14,10 @@ test: .venv/has-test .venv-peers/ready
 
 test-arm: .venv/has-core
 	$(BIN)/python -m scripts.check_arm
+
+# On the newest Python, unless PYTHON names one.
+test-wheel: .venv/has-core
+	$(BIN)/python -m scripts.check_wheel $(if $(filter file,$(origin PYTHON)),,'$(PYTHON)')
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
