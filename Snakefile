@@ -1,9 +1,15 @@
 """bpestage: a build system for tokenizers. docs/workflow.md describes the targets."""
 
+from bpestage.plan import remote
 from bpestage.plan.invocation import Invocation
 from bpestage.plan.rules import Jobs, command_of
 
 jobs = Jobs(Invocation(workflow, config, checkpoints))
+remote.quote_python()
+
+
+onstart:
+    remote.refuse_unsafe_paths(workflow)
 
 
 rule all:

@@ -1,7 +1,7 @@
 """What Snakemake knows of this run.
 
-It has no public names for most of this, so pyproject.toml pins its minor version, and no other
-module touches its `workflow` object.
+It has no public names for most of this, so pyproject.toml pins its minor version, and only
+this module and `remote` touch its `workflow` object.
 """
 
 import os

@@ -5,7 +5,16 @@ import subprocess
 import sys
 import zipfile
 
-from tests.support import ROOT, Project, problem_text
+import pytest
+
+from tests.support import BPESTAGE, ROOT, Project, problem_text
+
+
+def move_python(monkeypatch, folder):
+    """Run bpestage through a link to this environment, which Python then takes for its home."""
+    folder.symlink_to(sys.prefix)
+    python = folder / os.path.relpath(sys.executable, sys.prefix)
+    monkeypatch.setattr("tests.support.BPESTAGE", [python, *BPESTAGE[1:]])
 
 
 def test_init_and_run_from_a_read_only_wheel(project, tmp_path_factory):
@@ -70,8 +79,9 @@ rule mine:
     assert not project.results.exists()
 
 
-def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path):
-    local, remote = Project(tmp_path / "local"), Project(tmp_path / "remote")
+def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path, monkeypatch):
+    move_python(monkeypatch, tmp_path / "Zoë's python")
+    local, remote = Project(tmp_path / "local"), Project(tmp_path / "Zoë's work")
     for project in (local, remote):
         project.write("p.txt", problem_text(b"abab abab", 3, [b"aab"]))
         project.write("data/a.txt", "abab abab")
@@ -97,6 +107,27 @@ def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path):
     assert "bpestage.plan.rules" in imported
     assert "bpestage.plan.shards" not in imported
     assert remote.output.count("with external jobid") == 4  # train, encode, count and combine
+
+
+@pytest.mark.parametrize(
+    ("odd", "character"),
+    [("python", "$"), ("work", '"'), ("work", "\\"), ("work", "\t"), ("config", "`")],
+)
+def test_only_remote_runs_refuse_a_path_that_snakemake_cannot_quote(
+    tmp_path, monkeypatch, odd, character
+):
+    names = {name: name for name in ("python", "work", "config")} | {odd: f"a{character}b"}
+    move_python(monkeypatch, tmp_path / names["python"])
+    project = Project(tmp_path / names["work"])
+    project.write("low.txt", (ROOT / "config/words/low.txt").read_text())
+    config = ["--configfile", project.write(f"{names['config']}.yaml", "words: low.txt")]
+    executor = ["--executor", "cluster-generic", "--cluster-generic-submit-cmd", "false"]
+    project.run(*config, *executor, "--jobs", 1, status=2)
+    (message,) = project.messages
+    assert repr(names[odd])[1:-1] in message
+    assert f"cannot pass a path with {character!r} to a cluster job" in message
+    assert not list(project.results.rglob("*.log"))
+    assert project.run(*config) == {"merge_words": 1, "publish": 1}
 
 
 def test_the_workflow_runs_without_a_home(project):

@@ -1,0 +1,39 @@
+"""Keeps unusual paths whole in the shell command that Snakemake writes for a cluster job."""
+
+import os
+import shlex
+import sys
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+# Executors put paths through repr() or between double quotes, and neither protects these.
+_UNSAFE = '"$\\`'
+
+
+@cache
+def quote_python() -> None:
+    """Have Snakemake quote its Python, the one path in a job's command that it leaves bare.
+
+    No option does that for Slurm, whose job starts Snakemake once more from `sys.executable`.
+    So every process that reads the Snakefile must call this.
+    """
+    bare, quoted = (f"{to(sys.executable)} -m snakemake" for to in (str, shlex.quote))
+    if bare == quoted:
+        return
+    executor = import_module("snakemake_interface_executor_plugins.executors.real").RealExecutor
+    command = executor.format_job_exec
+    executor.format_job_exec = lambda self, job: command(self, job).replace(bare, quoted)
+
+
+def refuse_unsafe_paths(workflow: Any) -> None:
+    """For `onstart`: while the Snakefile is read, the executor is not yet known."""
+    if workflow.local_exec:
+        return
+    paths = [sys.executable, workflow.main_snakefile, os.getcwd(), *workflow.overwrite_configfiles]
+    for path in map(str, paths):
+        for character in path:
+            if character in _UNSAFE or not character.isprintable():
+                cause = f"Snakemake cannot pass a path with {character!r} to a cluster job"
+                print(f"bpestage: {path!r}: {cause}; move it, or run locally", file=sys.stderr)
+                raise SystemExit(2)
