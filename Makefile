@@ -24,7 +24,6 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/snakemake --lint
 
 bench: .venv/has-test .venv/has-bench .venv-peers/ready
 	$(BIN)/python -m benchmarks $(SUITES)

@@ -25,6 +25,8 @@ from benchmarks.measure import (
 )
 from bpestage.corpus.paths import find_files
 from bpestage.inputs.layout_yaml import read_layout
+from bpestage.store.job import folder_of
+from bpestage.store.store import Store
 
 HELD_OUT = ["boost/asio", "boost/geometry", "boost/graph", "thrust"]
 
@@ -62,15 +64,12 @@ def run() -> None:
         repeats=BRIEF_REPEATS,
     )
     row("`encode` cpp.txt, `code` split with the preset", code, "the gpt2 split", gpt2)
-    store, job = (
-        project / "results/store",
-        json.loads((folder / "audit.json").resolve().parent.with_suffix(".json").read_text()),
+    store, audit = Store.holding(folder / "audit.json")
+    _, combine = Store.holding(folder / "counts.parquet")
+    audit, counting = (
+        [audit.inputs["census"][0], audit.folder],
+        [combine.inputs["parts"][0], combine.folder],
     )
-    audit = [job["inputs"]["census"][0], f"audit/{job['key']}/"]
-    combine = json.loads(
-        (folder / "counts.parquet").resolve().parent.with_suffix(".json").read_text()
-    )
-    counting = [combine["inputs"]["parts"][0], f"combine/{combine['key']}/"]
     audited, counted = side_by_side(
         partial(_stages, store, audit), partial(_stages, store, counting)
     )
@@ -99,19 +98,12 @@ def _encode(model: Path) -> Run:
     return inside(peer("encode_bpestage", model, corpus("cpp.txt")))
 
 
-def _stages(store: Path, files: list[str]) -> Run:
+def _stages(store: Store, files: list[str]) -> Run:
     """Run the jobs that made these files again."""
-    runs = [
-        process(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                f"bpestage.stages.{stage}",
-                store / stage / f"{key}.log",
-                THREADS,
-            ]
+    runs = []
+    for job in (store.load(folder_of(file)) for file in files):
+        arguments = [store.job_file(job.folder), THREADS, store.root / f"{job.folder}.log"]
+        runs.append(
+            process([sys.executable, "-P", "-m", f"bpestage.stages.{job.stage}", *arguments])
         )
-        for stage, key, _ in (file.split("/") for file in files)
-    ]
     return Run(sum(run.seconds for run in runs), max(run.peak_mib for run in runs))

@@ -9,5 +9,9 @@ def bundle() -> Path:
 
 
 def snakefile() -> str:
-    """The path of the bundled Snakefile, for Snakemake's `module`."""
+    """The path of the bundled Snakefile, for Snakemake's `module`.
+
+    >>> Path(snakefile()).name
+    'Snakefile'
+    """
     return str(bundle() / "Snakefile")

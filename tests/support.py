@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -70,15 +71,21 @@ class Project:
 
     def run(self, *arguments, status=0, **options):
         """Run real Snakemake. Returns how often each rule ran, or would under -n."""
+        logs = self.folder / ".snakemake/log"
+        earlier = set(logs.glob("*"))
         done = bpestage(
             "run", *arguments, "--cores", 2, status=status, cwd=self.folder, env=self.env, **options
         )
         self.output = done.out + done.err
         self.messages = re.findall(r"^bpestage: (.*)", self.output, re.MULTILINE)
-        table = self.output.partition("Job stats:")[2].partition("\ntotal")[0]
-        ran = Counter()
-        for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE):
-            ran["publish" if rule.startswith("publish") else rule] += int(count)
+        if "-n" in arguments:
+            table = self.output.partition("Job stats:")[2].partition("\ntotal")[0]
+            rows = re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)
+            rules = [rule for rule, count in rows for _ in range(int(count))]
+        else:
+            self.log = "".join(path.read_text() for path in set(logs.glob("*")) - earlier)
+            rules = re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):$", self.log, re.MULTILINE)
+        ran = Counter("publish" if rule.startswith("publish") else rule for rule in rules)
         targets = {"all", "problems", "words", "tokenizers", "datasets"}
         return {rule: count for rule, count in ran.items() if rule not in targets}
 
@@ -100,6 +107,19 @@ def ask_peers(script, *arguments):
         pytest.skip("`make test` installs the second environment of peers")
     command = [python, "-c", "import json, sys\n" + textwrap.dedent(script), *arguments]
     return json.loads(subprocess.check_output(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}))
+
+
+@contextmanager
+def skipping_offline():
+    """Only an unreachable network skips a test, and in CI not even that."""
+    from huggingface_hub.errors import LocalEntryNotFoundError, OfflineModeIsEnabled
+
+    try:
+        yield
+    except (LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"offline, so published tokenizers are not tested: {error}")
 
 
 def merged(model):

@@ -25,6 +25,11 @@ class BPE:
     """A byte-level BPE tokenizer, from `train` or `load`. It never changes.
 
     It can be used from several threads at once, pickled, and inherited by forked workers.
+
+    >>> import bpestage
+    >>> model = bpestage.train(texts=["low lower"], vocab_size=259, special_tokens=["<e>"])
+    >>> model.vocab_size, model.special_tokens
+    (259, {'<e>': 258})
     """
 
     def __init__(self, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None) -> None:
@@ -45,6 +50,9 @@ class BPE:
         """The IDs, as uint16 where the vocabulary fits that, and otherwise as uint32.
 
         Text that looks like a special token is ordinary text, unless `allow_special` is set.
+
+        >>> model.encode("slow<e>", allow_special=True)
+        array([115, 257, 258], dtype=uint16)
         """
         # Each call here would be a tenth of a short text's time, so the usual case makes few.
         try:
@@ -67,23 +75,38 @@ class BPE:
         allow_special: bool = False,
         threads: int | None = None,
     ) -> Sequence[Array]:
-        """An array of IDs for each text."""
+        """An array of IDs for each text.
+
+        >>> [ids.tolist() for ids in model.encode_batch(["low", "", b"lo"])]
+        [[257], [], [256]]
+        """
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes several texts; for one, use encode")
         texts = ordered_items_of(texts, "a list of texts")
         return self._encode(list(map(utf8, texts)), allow_special, threads)
 
     def decode_bytes(self, ids: int | Iterable[int]) -> bytes:
+        """The bytes that the IDs spell, whether or not they are text.
+
+        >>> model.decode_bytes([257, 255])
+        b'low\\xff'
+        """
         return self._decoder.decode(ids)
 
     def decode(self, ids: int | Iterable[int], errors: str = "replace") -> str:
-        """`errors` is as in `bytes.decode`, for IDs that do not form whole characters."""
+        """`errors` is as in `bytes.decode`, for IDs that do not form whole characters.
+
+        >>> model.decode([115, 257]), model.decode(70)
+        ('slow', 'F')
+        """
         return self.decode_bytes(ids).decode(errors=errors)
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write a model folder, with tokenizer.json and the other exports.
 
         Another tool's tokenizer in that folder, or an edited one, is replaced only with `force`.
+
+        >>> model.save("my-tokenizer")
         """
         save_model(Path(folder).expanduser(), self._vocabulary, self._origin, self._layout, force)
 
@@ -138,7 +161,12 @@ def _unpickle(parts: dict[str, Any], origin: dict[str, Any], layout: str | None)
 
 
 def load(path: PathLike) -> BPE:
-    """Read a model folder, or a byte-level BPE tokenizer.json such as GPT-2's."""
+    """Read a model folder, or a byte-level BPE tokenizer.json such as GPT-2's.
+
+    >>> model.save("my-tokenizer")
+    >>> load("my-tokenizer/tokenizer.json").encode("low").tolist()
+    [257]
+    """
     path = Path(path).expanduser()
     vocabulary, origin = read_model(path), origin_of(path)
     has_layout = LOCKED_LAYOUT in origin.get("files", ()) and (path / LOCKED_LAYOUT).exists()

@@ -48,7 +48,16 @@ def train(
     threads: int | None = None,
     _outputs: Sequence[Path] = (),  # For the command: what it writes is not a source.
 ) -> BPE:
-    """Train on files, folders and globs, or on `texts`. The options are those of the config."""
+    """Train a tokenizer on files, folders and globs, or on `texts`.
+
+    `texts` yields documents as `str` or bytes, or batches of them as lists or Arrow arrays.
+    `vocab_size` counts the 256 bytes, the learned tokens and the special ones. The other options
+    are a tokenizer's config keys, which docs/interface.md lists.
+
+    >>> model = train(texts=["low lower lowest"], vocab_size=259, special_tokens=["<e>"])
+    >>> [model.decode(i) for i in range(256, 259)]
+    ['lo', 'low', '<e>']
+    """
     if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
         raise InputError("give either paths, or texts as an iterable of documents")
     if isinstance(special_tokens, Mapping | Set):

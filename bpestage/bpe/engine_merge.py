@@ -11,12 +11,14 @@ _LOOK_AHEAD = 16  # Positions between asking for a cell and using it.
 def pair_slot(state: State, left: int, right: int) -> int:
     """Where `pair_table` holds this pair, or would. No two pairs of bytes collide."""
     table, pairs = state.pair_table, state.pairs
-    above_bytes = wrapping_multiply(left >> 8 << 32 | right >> 8, 0x2545F4914F6CDD1D)
-    slot = ((left << 8 | right & 255) + shift_right(above_bytes, 32)) * 40503 & len(table) - 1
+    above_bytes = wrapping_multiply(((left >> 8) << 32) | (right >> 8), 0x2545F4914F6CDD1D)
+    slot = ((((left << 8) | (right & 255)) + shift_right(above_bytes, 32)) * 40503) & (
+        len(table) - 1
+    )
     while table[slot] != NO_PAIR:
         if pairs[table[slot]].left == left and pairs[table[slot]].right == right:
             break
-        slot = slot + 1 & len(table) - 1
+        slot = (slot + 1) & (len(table) - 1)
     return slot
 
 
@@ -109,12 +111,20 @@ def _replace(state: State, pair: int, token: int, learning: bool) -> tuple[int, 
         left_pair, right_pair = cells[previous].pair, cells[middle].pair
         cells[previous].pair = cells[start].pair = cells[middle].pair = NO_PAIR
         cells[start].token = cells[following - 1].token = token
-        if (left_pair != NO_PAIR or before == token) if learning else before != state.edge:
+        if learning:
+            # A neighbour that this merge has just made has lost its pair, but still counts.
+            left_matters, right_matters = (
+                left_pair != NO_PAIR or before == token,
+                right_pair != NO_PAIR,
+            )
+        else:
+            left_matters, right_matters = before != state.edge, after != state.edge
+        if left_matters:
             noted = _note(state, noted, previous, 2 * before, left_pair, weight)
         if cells[following].pair == pair:
             # The next occurrence touches this one, and will note the pair between them.
             state.pairs[right_pair].count -= weight
-        elif right_pair != NO_PAIR if learning else after != state.edge:
+        elif right_matters:
             noted = _note(state, noted, start, 2 * after + 1, right_pair, weight)
     return noted
 

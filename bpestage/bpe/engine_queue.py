@@ -29,7 +29,7 @@ def offer(state: State, pair: int) -> None:
     entry, used = state.pairs[pair], state.used[0]
     if entry.count >= used.floor:
         used.heap += 1
-        _sift_up(state.heap, used.heap - 1, entry.count, entry.left << 32 | entry.right, pair)
+        _sift_up(state.heap, used.heap - 1, entry.count, (entry.left << 32) | entry.right, pair)
 
 
 @inline
@@ -64,8 +64,8 @@ def _pop(state: State) -> None:
 
 @inline
 def _sift_up(heap: Heap, hole: int, count: int, order: int, pair: int) -> None:
-    while hole and _beats(count, order, heap, hole - 1 >> 1):
-        parent = hole - 1 >> 1
+    while hole and _beats(count, order, heap, (hole - 1) >> 1):
+        parent = (hole - 1) >> 1
         _put(heap, hole, heap[parent].count, heap[parent].order, heap[parent].pair)
         hole = parent
     _put(heap, hole, count, order, pair)
@@ -73,7 +73,9 @@ def _sift_up(heap: Heap, hole: int, count: int, order: int, pair: int) -> None:
 
 @inline
 def _beats(count: int, order: int, heap: Heap, index: int) -> bool:
-    return (count > heap[index].count) | (count == heap[index].count) & (order < heap[index].order)
+    return (count > heap[index].count) | (
+        (count == heap[index].count) & (order < heap[index].order)
+    )
 
 
 @inline

@@ -62,11 +62,11 @@ def _link_part(ranks: Ranks, links: Links, text: Bytes, start: int, end: int) ->
     while True:
         links.tokens[i] = ranks.byte_ids[text[start + i]]
         links.following[i], links.previous[i] = i + 1, i - 1
-        both = text[start + i] << 8 | text[min(start + i + 1, end - 1)]
+        both = (text[start + i] << 8) | text[min(start + i + 1, end - 1)]
         if start + i + 1 == end or not ranks.seams[both]:
             links.keys[i] = _DONE
             return i + 1
-        links.keys[i] = ranks.byte_ranks[both] << 32 | i
+        links.keys[i] = (ranks.byte_ranks[both] << 32) | i
         i += 1
 
 
@@ -84,8 +84,8 @@ def _join(ranks: Ranks, links: Links, key: int, size: int) -> tuple[int, int]:
     links.keys[max(before, 0)] = links.keys[at] = links.keys[absorbed] = _DONE
     nowhere = _DONE | size
     return (
-        left_rank << 32 | before if before >= 0 else nowhere,
-        right_rank << 32 | at if after < size else nowhere,
+        (left_rank << 32) | before if before >= 0 else nowhere,
+        (right_rank << 32) | at if after < size else nowhere,
     )
 
 
@@ -134,8 +134,8 @@ def _push(heap: Int64s, n: int, key: int) -> int:
 
 @inline
 def _rise(heap: Int64s, hole: int, key: int) -> None:
-    while hole and key < heap[hole - 1 >> 1]:
-        heap[hole], hole = heap[hole - 1 >> 1], hole - 1 >> 1
+    while hole and key < heap[(hole - 1) >> 1]:
+        heap[hole], hole = heap[(hole - 1) >> 1], (hole - 1) >> 1
     heap[hole] = key
 
 

@@ -37,13 +37,13 @@ def build_ranks(tokens: list[bytes], byte_ids: Int32s, merges: Merges) -> Ranks:
     seams[lasts[merges.left], firsts[merges.right]] = 1
 
     pairs, lowest = np.unique(
-        merges.left.astype(np.int64) << _ID_BITS | merges.right, return_index=True
+        (merges.left.astype(np.int64) << _ID_BITS) | merges.right, return_index=True
     )
     n_buckets = power_of_two(len(pairs) // 3)
     shift = 65 - n_buckets.bit_length()
     buckets = ((pairs * _MIX).view(np.uint64) >> shift).astype(np.int64)
     sizes = np.bincount(buckets, minlength=n_buckets)
-    words = (pairs << _RANK_BITS | lowest)[np.argsort(buckets)]
+    words = ((pairs << _RANK_BITS) | lowest)[np.argsort(buckets)]
     size = len(pairs)
     while True:
         size += size // 4 + 16
@@ -56,8 +56,10 @@ def build_ranks(tokens: list[bytes], byte_ids: Int32s, merges: Merges) -> Ranks:
 
 @inline
 def rank_of(ranks: Ranks, left: int, right: int) -> int:
-    pair = left << _ID_BITS | right
-    rest = ranks.entries[_place(ranks, pair)] ^ pair << _RANK_BITS  # Of the right entry, its rank.
+    pair = (left << _ID_BITS) | right
+    rest = ranks.entries[_place(ranks, pair)] ^ (
+        pair << _RANK_BITS
+    )  # Of the right entry, its rank.
     return (rest | -(shift_right(rest, _RANK_BITS) != 0)) & NO_RANK
 
 
@@ -65,9 +67,9 @@ def rank_of(ranks: Ranks, left: int, right: int) -> int:
 def _place(ranks: Ranks, pair: int) -> int:
     mixed = wrapping_multiply(pair, _MIX)
     salted = wrapping_multiply(
-        mixed ^ ranks.salts[shift_right(mixed, ranks.bucket_shift)] << 24, _REMIX
+        mixed ^ (ranks.salts[shift_right(mixed, ranks.bucket_shift)] << 24), _REMIX
     )
-    return shift_right(salted, 32) * len(ranks.entries) >> 32
+    return (shift_right(salted, 32) * len(ranks.entries)) >> 32
 
 
 @kernel

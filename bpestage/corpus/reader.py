@@ -112,7 +112,9 @@ class Reader:
         if expected == sources.TEXT and encoding_of(start) != UTF8:
             self._warnings += 1
             if self._warnings <= _MAX_WARNINGS:
-                last = "; further such files are not named" * (self._warnings == _MAX_WARNINGS)
+                last = (
+                    "; further such files are not named" if self._warnings == _MAX_WARNINGS else ""
+                )
                 warn(f"{name}: it looks like UTF-16, but is taken as bytes; save it as UTF-8{last}")
 
 

@@ -128,7 +128,7 @@ def _rehash(old: PieceTable, new: PieceTable) -> None:
         if old.words[entry + HIGH]:
             target = pt.home_of(new, old.words[entry + LOW], old.words[entry + HIGH])
             while new.words[target + HIGH]:
-                target = target + _WIDTH & len(new.words) - 1
+                target = (target + _WIDTH) & (len(new.words) - 1)
             copy_bytes(new.words, 8 * target, old.words, 8 * entry, 8 * _WIDTH)
 
 
@@ -136,7 +136,7 @@ def _rehash(old: PieceTable, new: PieceTable) -> None:
 def _export(table: PieceTable, data: Bytes, offsets: Int64s, counts: Int64s) -> None:
     n, words = 0, table.words
     for entry in range(0, len(words), _WIDTH):
-        prefetch(table.arena, pt.place_of(table, entry + 32 * _WIDTH & len(words) - 1))
+        prefetch(table.arena, pt.place_of(table, (entry + 32 * _WIDTH) & (len(words) - 1)))
         if words[entry + HIGH]:
             size = pt.size_of(words[entry + HIGH])
             copy_bytes(data, offsets[n], table.arena, pt.place_of(table, entry), size)

@@ -29,7 +29,8 @@ BLOCK = 256  # Pieces whose entries are prefetched together.
 _SHORT = 15
 _LONG_TAG = 0x7F << 56
 _MIX_LOW, _MIX_HIGH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
-_MASKS = np.array([signed((1 << 8 * size) - 1 >> skip) for skip in (0, 64) for size in range(16)])
+_OWN_BITS = [(1 << (8 * size)) - 1 for size in range(_SHORT + 1)]  # Of the 128 that are loaded.
+_MASKS = np.array([*map(signed, _OWN_BITS), *(signed(bits >> 64) for bits in _OWN_BITS)])
 
 
 class PieceTable(NamedTuple):
@@ -65,10 +66,10 @@ def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
             low ^= shift_right(low, 32)
         return low ^ load_word(text, start + size - 8), _LONG_TAG | size
     for i in range(min(size, 8)):
-        low |= text[start + i] << 8 * i
+        low |= text[start + i] << (8 * i)
     for i in range(size - 8):
-        high |= text[start + 8 + i] << 8 * i
-    return low, high | size << 56
+        high |= text[start + 8 + i] << (8 * i)
+    return low, high | (size << 56)
 
 
 @inline
@@ -86,7 +87,7 @@ def prepare_block(table: PieceTable, text: Bytes, bounds: Int32s, first: int, st
         size = bounds[first + i + 1] - start
         if likely(size <= longest):
             low = load_word(text, start) & masks[size]
-            high = load_word(text, start + 8) & masks[16 + size] | size << 56
+            high = (load_word(text, start + 8) & masks[16 + size]) | (size << 56)
         else:
             low, high = key_of(text, start, size)
         home = home_of(table, low, high)
@@ -99,8 +100,9 @@ def prepare_block(table: PieceTable, text: Bytes, bounds: Int32s, first: int, st
 def is_at_home(table: PieceTable, i: int) -> bool:
     """Whether piece i of the block is short and in its home entry, as most are."""
     keys, home = table.keys, home_in_block(table, i)
-    difference = table.words[home + LOW] ^ keys[i] | table.words[home + HIGH] ^ keys[BLOCK + i]
-    return difference | keys[BLOCK + i] >> 60 == 0
+    difference = (table.words[home + LOW] ^ keys[i]) | (table.words[home + HIGH] ^ keys[BLOCK + i])
+    long_bits = keys[BLOCK + i] >> 60  # Only _LONG_TAG reaches that high.
+    return (difference | long_bits) == 0
 
 
 @inline
@@ -118,12 +120,12 @@ def find(table: PieceTable, low: int, high: int, entry: int, text: Bytes, start:
     """From the home entry on, the piece's entry or the empty one where it belongs."""
     words = table.words
     while True:
-        if (words[entry + LOW] ^ low) | (words[entry + HIGH] ^ high) == 0:
+        if ((words[entry + LOW] ^ low) | (words[entry + HIGH] ^ high)) == 0:
             if high < _LONG_TAG or _is_stored(table, entry, text, start, high ^ _LONG_TAG):
                 return entry
         elif not words[entry + HIGH]:
             return entry
-        entry = entry + table.width & len(words) - 1
+        entry = (entry + table.width) & (len(words) - 1)
 
 
 @inline
@@ -143,7 +145,7 @@ def size_of(high: int) -> int:
 
 @inline
 def place_of(table: PieceTable, entry: int) -> int:
-    return table.words[entry + PLACE] & (1 << PLACE_BITS) - 1
+    return table.words[entry + PLACE] & ((1 << PLACE_BITS) - 1)
 
 
 @inline

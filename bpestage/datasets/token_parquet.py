@@ -5,6 +5,7 @@ batch becomes a page as it is, and a row may span pages. 16-bit IDs are written 
 indices into the dictionary 0, 1, 2, ..., which makes them their own encoding.
 """
 
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from bpestage.arrays import Array, Ragged, offsets_of
 from bpestage.corpus.batches import Batch
 from bpestage.datasets import thrift
-from bpestage.datasets.thrift import I64
+from bpestage.datasets.thrift import I64, struct
 from bpestage.errors import InputError
 from bpestage.formats.versions import METADATA_KEY, parquet_metadata
 
@@ -25,6 +26,25 @@ _REQUIRED, _REPEATED = 0, 2
 _UTF8, _LIST, _UINT_16, _UINT_32 = 0, 3, 12, 13
 _PLAIN, _RLE, _RLE_DICTIONARY = 0, 3, 8
 _DATA_PAGE, _DICTIONARY_PAGE = 0, 2
+_UNCOMPRESSED = 0
+_FILE = struct(version=1, schema=2, num_rows=3, row_groups=4, key_value_metadata=5, created_by=6)
+_KEY_VALUE = struct(key=1, value=2)
+_ELEMENT = struct(type=1, repetition=3, name=4, num_children=5, converted_type=6)
+_ROW_GROUP = struct(columns=1, total_byte_size=2, num_rows=3)
+_CHUNK = struct(file_offset=2, meta_data=3)
+_COLUMN = struct(
+    type=1,
+    encodings=2,
+    path=3,
+    codec=4,
+    num_values=5,
+    size=6,
+    compressed_size=7,
+    data_page_offset=9,
+    dictionary_page_offset=11,
+)
+_PAGE = struct(type=1, size=2, compressed_size=3, data_page=5, dictionary_page=7)
+_PAGE_DETAILS = struct(num_values=1, encoding=2, definition_levels=3, repetition_levels=4)
 
 
 class TokenParquetWriter:
@@ -32,6 +52,7 @@ class TokenParquetWriter:
         self._file, self._tokenizer = file, tokenizer
         self._dictionary = np.arange(n_ids, dtype="<i4") if dtype == np.uint16 else None
         self._groups: list[Any] = []
+        self._n_rows = 0
         self._sources: list[str] = []  # Of the open row group, as are the next three.
         self._n_levels = self._start = self._first_data_page = 0
         file.write(b"PAR1")
@@ -58,22 +79,24 @@ class TokenParquetWriter:
     def close(self) -> None:
         if self._sources:
             self._close_group()
-        schema: list[Any] = [  # Fields: 1 type, 3 repetition, 4 name, 5 children, 6 logical type.
-            {4: "schema", 5: 2},
-            {1: _BYTE_ARRAY, 3: _REQUIRED, 4: "source", 6: _UTF8},
-            {3: _REQUIRED, 4: "input_ids", 5: 1, 6: _LIST},
-            {3: _REPEATED, 4: "list", 5: 1},
-            {
-                1: _INT32,
-                3: _REQUIRED,
-                4: "element",
-                6: _UINT_32 if self._dictionary is None else _UINT_16,
-            },
+        id_type = _UINT_32 if self._dictionary is None else _UINT_16
+        schema = [
+            _ELEMENT(name="schema", num_children=2),
+            _ELEMENT(name="source", repetition=_REQUIRED, type=_BYTE_ARRAY, converted_type=_UTF8),
+            _ELEMENT(name="input_ids", repetition=_REQUIRED, num_children=1, converted_type=_LIST),
+            _ELEMENT(name="list", repetition=_REPEATED, num_children=1),
+            _ELEMENT(name="element", repetition=_REQUIRED, type=_INT32, converted_type=id_type),
         ]
-        n_rows = I64(sum(group[3] for group in self._groups))
-        metadata = {1: METADATA_KEY, 2: parquet_metadata("dataset", tokenizer=self._tokenizer)}
+        details = parquet_metadata("dataset", tokenizer=self._tokenizer)
         footer = thrift.encode(
-            {1: 1, 2: schema, 3: n_rows, 4: self._groups, 5: [{**metadata}], 6: "bpestage"}
+            _FILE(
+                version=1,
+                schema=schema,
+                num_rows=I64(self._n_rows),
+                row_groups=self._groups,
+                key_value_metadata=[_KEY_VALUE(key=METADATA_KEY, value=details)],
+                created_by="bpestage",
+            )
         )
         self._file.write(footer + len(footer).to_bytes(4, "little") + b"PAR1")
 
@@ -81,9 +104,8 @@ class TokenParquetWriter:
         if not self._n_levels:
             self._start = self._file.tell()
             if self._dictionary is not None:
-                self._page(
-                    _DICTIONARY_PAGE, {7: {1: len(self._dictionary), 2: _PLAIN}}, self._dictionary
-                )
+                details = _PAGE_DETAILS(num_values=len(self._dictionary), encoding=_PLAIN)
+                self._page([self._dictionary], type=_DICTIONARY_PAGE, dictionary_page=details)
             self._first_data_page = self._file.tell()
         levels = _levels(n_levels, row_starts) + _levels(n_levels, row_starts[is_empty])
         if self._dictionary is None:
@@ -102,15 +124,23 @@ class TokenParquetWriter:
         source = _column(_BYTE_ARRAY, ["source"], n_rows, middle, middle, end)
         path = ["input_ids", "list", "element"]
         ids = _column(_INT32, path, self._n_levels, self._start, self._first_data_page, middle)
-        self._groups.append({1: [source, ids], 2: I64(end - self._start), 3: I64(n_rows)})
+        size = I64(end - self._start)
+        self._groups.append(
+            _ROW_GROUP(columns=[source, ids], total_byte_size=size, num_rows=I64(n_rows))
+        )
+        self._n_rows += n_rows
         self._sources, self._n_levels = [], 0
 
     def _data_page(self, n_values: int, encoding: int, *parts: Any) -> None:
-        self._page(_DATA_PAGE, {5: {1: n_values, 2: encoding, 3: _RLE, 4: _RLE}}, *parts)
+        details = _PAGE_DETAILS(
+            num_values=n_values, encoding=encoding, definition_levels=_RLE, repetition_levels=_RLE
+        )
+        self._page(parts, type=_DATA_PAGE, data_page=details)
 
-    def _page(self, kind: int, details: dict[int, Any], *parts: Any) -> None:
+    def _page(self, parts: Sequence[Any], **header: Any) -> None:
         size = sum(memoryview(part).nbytes for part in parts)
-        self._file.writelines([thrift.encode({1: kind, 2: size, 3: size, **details}), *parts])
+        encoded = thrift.encode(_PAGE(size=size, compressed_size=size, **header))
+        self._file.writelines([encoded, *parts])
 
 
 def _levels(count: int, zeros: Array) -> bytes:
@@ -132,21 +162,21 @@ def _run(length: int, level: int) -> bytes:
 
 
 def _bit_packed_header(count: int) -> bytes:
-    return thrift.varint(-(-count // 8) << 1 | 1)
+    return thrift.varint((-(-count // 8) << 1) | 1)
 
 
 def _column(kind: int, path: list[str], n_values: int, start: int, data: int, end: int) -> Any:
     """A column chunk from `start` to `end`, with a dictionary page unless `data` is its start."""
-    encodings = [_PLAIN, _RLE] + [_RLE_DICTIONARY] * (data != start)
-    size, uncompressed = I64(end - start), 0
-    details = {
-        1: kind,
-        2: encodings,
-        3: path,
-        4: uncompressed,
-        5: I64(n_values),
-        6: size,
-        7: size,
-        9: I64(data),
-    }
-    return {2: I64(0), 3: details | ({11: I64(start)} if data != start else {})}
+    encodings = [_PLAIN, _RLE] if data == start else [_PLAIN, _RLE, _RLE_DICTIONARY]
+    details = _COLUMN(
+        type=kind,
+        encodings=encodings,
+        path=path,
+        codec=_UNCOMPRESSED,
+        num_values=I64(n_values),
+        size=I64(end - start),
+        compressed_size=I64(end - start),
+        data_page_offset=I64(data),
+        dictionary_page_offset=None if data == start else I64(start),
+    )
+    return _CHUNK(file_offset=I64(0), meta_data=details)

@@ -9,6 +9,7 @@ from bpestage.split.characters import COLON, NUMBER, WORD, character, class_tabl
 from bpestage.split.splitter import Pieces
 
 _IDENTIFIERS, _NAMESPACES, _STEMS = range(3)
+_LOWER_CASE = 0x20
 
 
 def identifiers_in(pieces: Counts) -> Counts:
@@ -67,7 +68,7 @@ def _copy_parts(
             )
             if is_wanted:
                 for i in range(stop - at):
-                    data[bounds[n] + i] = text[at + i] | 0x20 * (what == _STEMS)
+                    data[bounds[n] + i] = text[at + i] | (_LOWER_CASE if what == _STEMS else 0)
                 bounds[n + 1], counts[n] = bounds[n] + stop - at, weights[row]
                 n += 1
             at = stop

@@ -48,9 +48,11 @@ def _tally(text: Bytes, offsets: Int64s, is_resumed: bool, tallies: Int64s) -> N
             tallies[_NOT_ASCII_AT] += count_ones(between(text, block, end, 0x80, 0xFF))
             spaces = between(text, block, end, SPACE, SPACE)
             runs = (
-                spaces & ~(spaces << 1 | space_before) & between(text, block + 1, end, SPACE, SPACE)
+                spaces
+                & ~((spaces << 1) | space_before)
+                & between(text, block + 1, end, SPACE, SPACE)
             )
-            space_before = spaces >> 63 & 1
+            space_before = (spaces >> 63) & 1
             while runs:
                 at = block + trailing_zeros(runs)
                 tallies[trailing_zeros(~between(text, at, end, SPACE, SPACE))] += 1
@@ -68,7 +70,7 @@ def _tally_indent(text: Bytes, at: int, end: int, tallies: Int64s) -> None:
     while size == 64:
         spaces, tabs = between(text, at, end, SPACE, SPACE), between(text, at, end, _TAB, _TAB)
         size = trailing_zeros(~(spaces | tabs))
-        style |= (trailing_zeros(spaces) < size) | (trailing_zeros(tabs) < size) << 1
+        style |= (trailing_zeros(spaces) < size) | ((trailing_zeros(tabs) < size) << 1)
         at += size
     if at < end and text[at] != LINE_FEED and text[at] != CARRIAGE_RETURN:
         tallies[_STYLES_AT + style] += 1

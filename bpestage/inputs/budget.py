@@ -17,7 +17,7 @@ class Budget:
 
     @property
     def max_cells(self) -> int:
-        return (self.memory_mb - _PROCESS_MB << 20) // _TRAINING_BYTES_PER_CELL
+        return ((self.memory_mb - _PROCESS_MB) << 20) // _TRAINING_BYTES_PER_CELL
 
     def check_counting(self, table_bytes: int, cells: int) -> None:
         # While a table doubles, the old one is there too.

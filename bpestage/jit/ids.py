@@ -24,8 +24,8 @@ def get_id(ids: Ids, index: int) -> int:
     if ids.width == 1:
         return raw[at]
     if ids.width == 2:
-        return raw[at] | raw[at + 1] << 8
-    return raw[at] | raw[at + 1] << 8 | raw[at + 2] << 16 | raw[at + 3] << 24
+        return raw[at] | (raw[at + 1] << 8)
+    return raw[at] | (raw[at + 1] << 8) | (raw[at + 2] << 16) | (raw[at + 3] << 24)
 
 
 @inline

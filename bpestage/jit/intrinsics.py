@@ -10,7 +10,7 @@ _ALL = (1 << 64) - 1
 
 def signed(value: int) -> int:
     """The low 64 bits, as kernels hold them."""
-    return (value + (1 << 63) & _ALL) - (1 << 63)
+    return ((value + (1 << 63)) & _ALL) - (1 << 63)
 
 
 def wrapping_add(a: int, b: int) -> int:
@@ -55,6 +55,11 @@ def bytes_between(data: Bytes, at: int, low: int, high: int) -> int:
 def copy_bytes(target: Array, to: int, source: Array, start: int, size: int) -> None:
     """Copy between arrays of any type, which do not overlap. The offsets count bytes."""
     target.view("u1")[to : to + size] = source.view("u1")[start : start + size]
+
+
+def select(condition: bool, if_true: int, if_false: int) -> int:
+    """A choice without a branch, for conditions that the processor cannot predict."""
+    return if_true if condition else if_false
 
 
 def likely(condition: bool) -> bool:

@@ -187,6 +187,16 @@ def _copy_bytes(call: _Call) -> None:
     call.builder.call(copy, [call.address(0, to, size), call.address(2, start, size), size, _FALSE])
 
 
+@_lowers(intrinsics.select, types.int64, int, int, int)
+def _select(call: _Call) -> Any:
+    condition, if_true, if_false = call.args
+    chosen = call.builder.select(
+        call.builder.icmp_signed("!=", condition, WORD(0)), if_true, if_false
+    )
+    chosen.set_metadata("unpredictable", call.builder.module.add_metadata([]))
+    return chosen
+
+
 @_lowers(intrinsics.likely, types.boolean, int)
 def _likely(call: _Call) -> Any:
     function = call.builder.module.declare_intrinsic(

@@ -13,7 +13,7 @@ import numpy as np
 from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, reserve
 from bpestage.errors import InputError
 from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import prefetch
+from bpestage.jit.intrinsics import prefetch, select
 
 NO_TOKEN = -1
 MAX_BYTES = 1 << 28  # Of all tokens together.
@@ -111,7 +111,7 @@ def _group_end(data: Bytes, offsets: Int64s, depth: int, row: int, stop: int) ->
     """The first row from `row` on with another byte at this depth."""
     byte, low = data[offsets[row] + depth], row + 1
     while low < stop:
-        middle = low + stop >> 1
+        middle = (low + stop) >> 1
         low, stop = (middle + 1, stop) if data[offsets[middle] + depth] == byte else (low, middle)
     return low
 
@@ -153,7 +153,7 @@ def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lan
 
 @inline
 def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Lanes, n_lanes: int) -> None:
-    """In a round each lane takes a byte or falls back once, by arithmetic and not by a branch."""
+    """In a round each lane takes a byte or falls back once, without a branch."""
     rounds = len(text)
     for number in range(n_lanes):
         rounds = min(rounds, lanes[number].at - lanes[number].stop)
@@ -166,7 +166,7 @@ def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Lanes, n_lanes: in
             node, at = lanes[number].node, lanes[number].at
             child, fallback = nodes[node].base + text[at - 1], nodes[node].fallback
             has_child = nodes[child].parent == node
-            following = fallback + (child - fallback) * has_child
+            following = select(has_child, child, fallback)
             lanes[number].node, lanes[number].at = following, at - (has_child | (node == _ROOT))
             found[at - 1] = nodes[following].token
 

@@ -20,6 +20,10 @@ class Tokenizer:
 
     `special_tokens` are found first, and no other token overlaps one. With `byte_fallback`, a
     character where no token starts becomes the tokens `<0x00>` to `<0xFF>` of its UTF-8 bytes.
+
+    >>> tokenizer = Tokenizer({"a": 1, "b": 2, "ab": 3})
+    >>> tokenizer.tokenize("aab"), tokenizer.detokenize([1, 2]), tokenizer.is_canonical([1, 2])
+    ([1, 3], 'ab', False)
     """
 
     def __init__(

@@ -15,16 +15,17 @@ from bpestage.errors import InputError
 
 class Invocation:
     def __init__(self, workflow: Any, config: Mapping[str, Any], checkpoints: Any) -> None:
+        self.results: str = workflow.pathvars.apply("<results>")
+        store = f"{self.results}/store"
         self._workflow, self._checkpoints = workflow, checkpoints
-        self._prefixing = workflow.modifier.path_modifier
+        self._is_prefixed = workflow.modifier.path_modifier.replace_prefix(store) != store
         self.config = config
         self.config_files = workflow.overwrite_configfiles
-        self.results: str = workflow.pathvars.apply("<results>")
         self.is_main_process: bool = workflow.is_main_process
         self.is_module: bool = workflow.modifier.skip_configfile
 
     def check(self) -> None:
-        if self._prefixing.modifies_prefixes:
+        if self._is_prefixed:
             raise InputError(
                 "a module's `prefix:` and `replace_prefix:` are not supported;"
                 ' move the results with `pathvars: results="..."`'

@@ -68,7 +68,7 @@ def command_of(stage: str) -> str:
 class Jobs:
     """A run's plan. Only the process that the user started makes one."""
 
-    watched: ClassVar[bool] = False  # Whether our logger is there to tell of warnings.
+    watched: ClassVar[bool] = False  # Whether our logger is there to tell of faults and warnings.
     current: ClassVar["Jobs | None"] = None
 
     def __init__(self, invocation: Invocation) -> None:
@@ -76,6 +76,8 @@ class Jobs:
         self.store = Store(Path(invocation.results))
         self.planner: Planner | None = None
         self.warnings: list[str] = []
+        self.faults: list[str] = []
+        self._is_planned = False
         self._awaited: dict[str, list[str]] = {}
         if not invocation.is_main_process:
             return
@@ -83,19 +85,15 @@ class Jobs:
         from bpestage.plan.config import complete_config
 
         Jobs.current = self
-        try:
-            with self._reporting():
-                invocation.check()
-                config = complete_config(
-                    invocation.config, invocation.config_files, invocation.is_module
-                )
-                self.store.lock()
-                self.planner = planner.Planner(config, self.store, invocation.upstream)
-            self._is_planned = False
-            if not invocation.is_module:  # There the user's rules are not all known yet.
-                self._planned()
-        except (InputError, OSError):
-            raise SystemExit(2) from None  # Snakemake would print a traceback for any other.
+        with self._reporting():
+            invocation.check()
+            config = complete_config(
+                invocation.config, invocation.config_files, invocation.is_module
+            )
+            self.store.lock()
+            self.planner = planner.Planner(config, self.store, invocation.upstream)
+        if not invocation.is_module:  # There the user's rules are not all known yet.
+            self._planned()
 
     def stage(self, name: str) -> Stage:
         return Stage(self.store, name)
@@ -182,9 +180,11 @@ class Jobs:
             try:
                 yield
             except (InputError, OSError) as error:
-                if not (self.watched and self._awaited):
-                    print(f"bpestage: {describe(error)}", file=sys.stderr)
-                raise
+                self.faults.append(f"bpestage: {describe(error)}")
+                if not self.watched:
+                    print(self.faults[-1], file=sys.stderr)
+                # Snakemake would take any other exception as a cue to use the old results.
+                raise SystemExit(2) from None
         for message in (str(each.message) for each in caught):
             if message not in self.warnings:
                 self.warnings.append(message)

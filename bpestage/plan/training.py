@@ -122,7 +122,7 @@ class Training:
     def _for_whole_corpus(self) -> Needs:
         recipe, size = self._largest, sum(shard.text_bytes for shard in self.shards)
         return Needs(
-            mem_mb=min(512 + (30 * size >> 20), recipe.memory_mb + 256),
+            mem_mb=min(512 + ((30 * size) >> 20), recipe.memory_mb + 256),
             minutes=10 + (size >> 30),
             hints={"budget": vars(recipe.budget)},
         )

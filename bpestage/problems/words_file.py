@@ -32,7 +32,7 @@ def read_words(path: PathLike) -> Words:
     try:
         max_merges = whole_number(count.strip(), "the number of merges", 1 << 62)
     except ValueError as error:
-        advice = "; the text must be on one line" * bool(surplus)
+        advice = "; the text must be on one line" if surplus else ""
         raise InputError.at(name, number, f"{error}{advice}") from None
     if surplus:
         raise InputError.at(name, surplus[0][0], "surplus text after the number of merges")

@@ -2,7 +2,7 @@
 
 from bpestage.arrays import Bytes
 from bpestage.jit import inline
-from bpestage.jit.intrinsics import bytes_between, trailing_zeros
+from bpestage.jit.intrinsics import bytes_between, select, trailing_zeros
 from bpestage.split.characters import (
     APOSTROPHE,
     BLANK,
@@ -67,7 +67,7 @@ def code_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
         if stop + 2 > end:
             return stop
         if kind != NUMBER:
-            return stop + 2 * ((text[stop] == COLON) & (text[stop + 1] == COLON))
+            return stop + select((text[stop] == COLON) & (text[stop + 1] == COLON), 2, 0)
         is_fraction = text[stop] == DOT and character(classes, text, stop + 1, end)[0] == NUMBER
         return run_end(classes, text, stop + 1, end, WORD) if is_fraction else stop
     return _code_punctuation_end(
@@ -110,8 +110,8 @@ def _contraction(text: Bytes, at: int, end: int, case_bit: int) -> int:
         return 2
     if at + 2 == end:
         return 0
-    pair = first << 8 | text[at + 2] | case_bit
-    is_long_s = case_bit != 0 and text[at + 1] << 8 | text[at + 2] == _LONG_S
+    pair = (first << 8) | text[at + 2] | case_bit
+    is_long_s = case_bit != 0 and ((text[at + 1] << 8) | text[at + 2]) == _LONG_S
     return 3 if (pair == _RE) | (pair == _VE) | (pair == _LL) | is_long_s else 0
 
 

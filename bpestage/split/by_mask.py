@@ -19,8 +19,8 @@ def gpt2_starts(text: Bytes, at: int) -> tuple[int, int]:
     letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
     marks = ~(letters | digits | whitespace)
     runs = _firsts(letters) | _firsts(digits) | _firsts(marks)
-    starts = runs & ~(spaces << 1) | _firsts(whitespace) | _lasts(whitespace)
-    return starts, not_ascii | _equal(text, at, APOSTROPHE) & starts
+    starts = (runs & ~(spaces << 1)) | _firsts(whitespace) | _lasts(whitespace)
+    return starts, not_ascii | (_equal(text, at, APOSTROPHE) & starts)
 
 
 @inline
@@ -29,18 +29,18 @@ def cl100k_starts(text: Bytes, at: int) -> tuple[int, int]:
     marks, newlines = ~(letters | digits | whitespace), _newlines(text, at)
     blanks = whitespace & ~newlines
     mark_starts = _firsts(marks) & ~(spaces << 1)
-    starts = mark_starts | _firsts(letters) & ~((mark_starts | blanks) << 1)
+    starts = mark_starts | (_firsts(letters) & ~((mark_starts | blanks) << 1))
 
-    fourth_digits = digits & digits << 1 & digits << 2 & digits << 3
+    fourth_digits = digits & (digits << 1) & (digits << 2) & (digits << 3)
     groups = _firsts(digits)
     while groups:
         starts |= groups
-        groups = groups << 3 & fourth_digits
+        groups = (groups << 3) & fourth_digits
 
     starts |= _firsts(whitespace & ~_onwards(marks << 1, newlines))
     last_blanks = blanks & _lasts(whitespace) & ~shift_right(not_ascii, 1)
-    starts |= last_blanks | _backwards(last_blanks, blanks) & newlines << 1
-    return starts, not_ascii | _equal(text, at, APOSTROPHE) & starts
+    starts |= last_blanks | (_backwards(last_blanks, blanks) & (newlines << 1))
+    return starts, not_ascii | (_equal(text, at, APOSTROPHE) & starts)
 
 
 @inline
@@ -48,18 +48,21 @@ def code_starts(text: Bytes, at: int) -> tuple[int, int]:
     letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
     words, colons = letters | digits | _equal(text, at, _UNDERSCORE), _equal(text, at, COLON)
     numbers = _onwards(_firsts(words) & digits, words)
-    qualifiers = (words & ~numbers) << 1 & colons & shift_right(colons, 1)
-    marks = ~(words | whitespace | qualifiers | qualifiers << 1)
+    # The first colon of a `::` that follows an identifier.
+    qualifiers = ((words & ~numbers) << 1) & colons & shift_right(colons, 1)
+    marks = ~(words | whitespace | qualifiers | (qualifiers << 1))
+    # Marks that begin a line and have whitespace after them belong to the piece before.
     line_breaks = _firsts(whitespace) & _newlines(text, at)
-    line_marks = marks & _onwards(line_breaks, whitespace) << 1
+    line_marks = marks & (_onwards(line_breaks, whitespace) << 1)
     lone_marks = line_marks & _backwards(marks & shift_right(whitespace, 1), marks)
+
     leading_spaces = spaces & _lasts(whitespace) & ~shift_right(lone_marks, 1)
-    indents = _firsts(whitespace) & ~(marks << 1 & line_breaks)
-    starts = (
-        (_firsts(words) | _firsts(marks) & ~lone_marks) & ~(spaces << 1) | leading_spaces | indents
-    )
+    unspaced = (_firsts(words) | (_firsts(marks) & ~lone_marks)) & ~(spaces << 1)
+    indents = _firsts(whitespace) & ~((marks << 1) & line_breaks)  # Marks take their line break.
+
     unfinished = line_marks & _backwards(marks & (not_ascii | _LAST_BIT), marks)
-    return starts, not_ascii | unfinished | numbers << 1 & _equal(text, at, DOT)
+    fractions = (numbers << 1) & _equal(text, at, DOT)
+    return unspaced | leading_spaces | indents, not_ascii | unfinished | fractions
 
 
 @inline
@@ -107,7 +110,7 @@ def _lasts(runs: int) -> int:
 @inline
 def _onwards(seeds: int, runs: int) -> int:
     """From each seed to the end of its run: the addition's carry runs through it."""
-    return (wrapping_add(runs, seeds & runs) ^ runs | seeds) & runs
+    return ((wrapping_add(runs, seeds & runs) ^ runs) | seeds) & runs
 
 
 @inline

@@ -43,13 +43,13 @@ def character(classes: Bytes, text: Bytes, at: int, end: int) -> tuple[int, int]
     size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
     if lead < 0xC2 or lead > 0xF4 or at + size > end:
         return MARK, at + 1
-    code, tails = (lead & 0x7F >> size) << 6 | text[at + 1] & 0x3F, text[at + 1] ^ 0x80
+    code, tails = ((lead & (0x7F >> size)) << 6) | (text[at + 1] & 0x3F), text[at + 1] ^ 0x80
     if size > 2:
-        code, tails = code << 6 | text[at + 2] & 0x3F, tails | text[at + 2] ^ 0x80
+        code, tails = (code << 6) | (text[at + 2] & 0x3F), tails | (text[at + 2] ^ 0x80)
         if size > 3:
-            code, tails = code << 6 | text[at + 3] & 0x3F, tails | text[at + 3] ^ 0x80
-        is_overlong = code < 1 << 5 * size - 4
-        if is_overlong or code > 0x10FFFF or code >> 11 == 0xD800 >> 11:
+            code, tails = (code << 6) | (text[at + 3] & 0x3F), tails | (text[at + 3] ^ 0x80)
+        is_overlong = code < 1 << (5 * size - 4)
+        if is_overlong or code > 0x10FFFF or (code >> 11) == 0xD800 >> 11:
             return MARK, at + 1
     if tails > 0x3F:
         return MARK, at + 1

@@ -32,9 +32,9 @@ def cuts_of_pattern(name: str) -> Cuts:
     for code in np.flatnonzero(class_table() & WHITESPACE):
         ends_whitespace[chr(code).encode()[-1]] = True
     cuts[~ends_whitespace, SPACE] = True
-    ends_word = kinds & (WHITESPACE | MARK) > 0
+    ends_word = (kinds & (WHITESPACE | MARK)) > 0
     ends_word[[COLON, DOT]] = False  # As in `std::` and `3.14`.
-    cuts[np.ix_(kinds & (LETTER | NUMBER) > 0, ends_word)] = True
+    cuts[np.ix_((kinds & (LETTER | NUMBER)) > 0, ends_word)] = True
     # These serve text with no spaces.
     if name == "gpt2":
         cuts[~ends_whitespace, LINE_FEED] = True

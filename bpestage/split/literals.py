@@ -38,7 +38,7 @@ def longest_at(literals: Literals, classes: Bytes, text: Bytes, at: int, end: in
     """The size of the longest literal that matches here, or 0."""
     if at + 1 >= end:
         return 0
-    number = literals.groups[text[at] << 8 | text[at + 1]]
+    number = literals.groups[(text[at] << 8) | text[at + 1]]
     while 0 < number < len(literals.offsets):
         start = literals.offsets[number - 1]
         size, same = literals.offsets[number] - start, 0

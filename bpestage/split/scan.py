@@ -13,7 +13,7 @@ KINDS = {"gpt2": _GPT2, "cl100k": _CL100K, "code": _CODE, "lines": _LINES, "none
 SPARE_BOUNDS = 16  # Bounds are written eight at a time, so a few land past the last one.
 
 
-class Rules(NamedTuple):
+class Scanner(NamedTuple):
     kind: int
     classes: Bytes
     literals: Literals
@@ -22,15 +22,15 @@ class Rules(NamedTuple):
 
 @inline
 def scan_documents(
-    rules: Rules, text: Bytes, offsets: Int64s, bounds: Int32s, firsts: Int64s
+    scanner: Scanner, text: Bytes, offsets: Int64s, bounds: Int32s, firsts: Int64s
 ) -> None:
     """Piece i runs from bounds[i] to bounds[i + 1]. Document d begins with piece firsts[d]."""
     n = bounds[0] = firsts[0] = 0
     for document in range(len(offsets) - 1):
         end = offsets[document + 1]
         while bounds[n] < end:
-            stop, size = find(rules.separators, rules.classes, text, bounds[n], end)
-            n = _scan_stretch(rules, text, stop, bounds, n)
+            stop, size = find(scanner.separators, scanner.classes, text, bounds[n], end)
+            n = _scan_stretch(scanner, text, stop, bounds, n)
             if size:
                 n += 1
                 bounds[n] = stop + size
@@ -41,27 +41,29 @@ scan = kernel(scan_documents)
 
 
 @inline
-def _scan_stretch(rules: Rules, text: Bytes, end: int, bounds: Int32s, n: int) -> int:
+def _scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int) -> int:
     """Go on from bounds[n] to `end`, by mask where that works. Returns the new n."""
     at = bounds[n]
-    masks_resume = at if rules.kind < _LINES else end
-    has_literals = len(rules.literals.prefixes) > 0
+    masks_resume = at if scanner.kind < _LINES else end
+    has_literals = len(scanner.literals.prefixes) > 0
     while at < end:
         starts = 0
         if masks_resume <= at < end - 64:
-            starts, unsure = _window(rules.kind, text, at)
+            starts, unsure = _window(scanner.kind, text, at)
             clear = trailing_zeros(unsure)
             starts &= shift_right(-1, 65 - max(clear, 2)) & ~1
             if clear < 32:  # Another window would soon meet the same obstacle.
                 masks_resume = at + clear + 1
         if starts:
             first, n = n, _append_starts(bounds, n, at, starts)
-            if has_literals and possible_starts(rules.literals, text, at) & (starts | 1):
-                n = _stop_at_literal(rules, text, end, bounds, first, n)
+            if has_literals and possible_starts(scanner.literals, text, at) & (starts | 1):
+                n = _stop_at_literal(scanner, text, end, bounds, first, n)
         else:
-            size = longest_at(rules.literals, rules.classes, text, at, end) if has_literals else 0
+            size = (
+                longest_at(scanner.literals, scanner.classes, text, at, end) if has_literals else 0
+            )
             n += 1
-            bounds[n] = at + size if size else _piece_end(rules, text, at, end)
+            bounds[n] = at + size if size else _piece_end(scanner, text, at, end)
         at = bounds[n]
     return n
 
@@ -76,14 +78,14 @@ def _window(kind: int, text: Bytes, at: int) -> tuple[int, int]:
 
 
 @inline
-def _piece_end(rules: Rules, text: Bytes, at: int, end: int) -> int:
-    if rules.kind == _GPT2:
-        return by_character.gpt2_end(rules.classes, text, at, end)
-    if rules.kind == _CL100K:
-        return by_character.cl100k_end(rules.classes, text, at, end)
-    if rules.kind == _CODE:
-        return by_character.code_end(rules.classes, text, at, end)
-    return by_character.line_end(text, at, end) if rules.kind == _LINES else end
+def _piece_end(scanner: Scanner, text: Bytes, at: int, end: int) -> int:
+    if scanner.kind == _GPT2:
+        return by_character.gpt2_end(scanner.classes, text, at, end)
+    if scanner.kind == _CL100K:
+        return by_character.cl100k_end(scanner.classes, text, at, end)
+    if scanner.kind == _CODE:
+        return by_character.code_end(scanner.classes, text, at, end)
+    return by_character.line_end(text, at, end) if scanner.kind == _LINES else end
 
 
 @inline
@@ -99,11 +101,11 @@ def _append_starts(bounds: Int32s, n: int, at: int, starts: int) -> int:
 
 @inline
 def _stop_at_literal(
-    rules: Rules, text: Bytes, end: int, bounds: Int32s, first: int, n: int
+    scanner: Scanner, text: Bytes, end: int, bounds: Int32s, first: int, n: int
 ) -> int:
     """A literal at the start of one of the new pieces replaces it, and voids those after it."""
     for i in range(first, n):
-        size = longest_at(rules.literals, rules.classes, text, bounds[i], end)
+        size = longest_at(scanner.literals, scanner.classes, text, bounds[i], end)
         if size:
             bounds[i + 1] = bounds[i] + size
             return i + 1

@@ -33,7 +33,7 @@ class Splitter:
         self.split = split
         self._separators = {separator.encode() for separator in separators}
         self._regex = split.compiled() if split.name == REGEX else None
-        self.rules = scan.Rules(
+        self.scanner = scan.Scanner(
             scan.KINDS["none" if self._regex else split.name],
             class_table(),
             build_literals(() if self._regex else split.literals, whole_words=True),
@@ -44,7 +44,7 @@ class Splitter:
         room = len(documents.values) + scan.SPARE_BOUNDS
         bounds = (scratch or Scratch(np.int32)).at_least(room)
         firsts = np.empty(len(documents) + 1, np.int64)
-        scan.scan(self.rules, documents.values, documents.offsets, bounds, firsts)
+        scan.scan(self.scanner, documents.values, documents.offsets, bounds, firsts)
         bounds = bounds[: firsts[-1] + 1]
         if self._regex:
             bounds = self._refine(documents.values, bounds)
@@ -74,4 +74,4 @@ class Splitter:
 def _byte_offsets(string: str) -> Int64s:
     codes = np.frombuffer(string.encode("utf-32-le", "surrogatepass"), np.uint32)
     sizes = 1 + np.searchsorted([0x80, 0x800, 0x10000], codes, "right")
-    return offsets_of(np.where(codes >> 11 == 0xD800 >> 11, 1, sizes))
+    return offsets_of(np.where((codes >> 11) == 0xD800 >> 11, 1, sizes))

@@ -1,7 +1,7 @@
 """Readable names under results/, which are links into the store.
 
 A `publish` job makes some of a folder's links. Its job file is its rule's input, and is written
-again whenever those links are wrong. Nothing else ever changes a link.
+again whenever those links are wrong. Nothing else changes a link that leads to a file.
 """
 
 import os
@@ -61,6 +61,9 @@ class Publication:
 def request_if_outdated(store: Store, job: Job) -> None:
     """Make Snakemake see a `publish` job as due, whatever the clocks say, unless all is right."""
     publication, request = Publication(**job.settings), store.job_file(job.folder)
+    for link in (store.results / publication.folder / name for name in publication.names):
+        if link.is_symlink() and not link.exists():  # It holds nothing, and would stop Snakemake.
+            link.unlink()
     if publication.is_current(store):
         if not request.exists():
             store.save(job)

@@ -97,7 +97,7 @@ class RunView:
         causes = list(dict.fromkeys(line for lines in self._causes.values() for line in lines))
         if len(causes) > _MAX_CAUSES:
             self._print(f"{len(self._causes)} jobs failed.")
-        for line in (*self._errors, *causes):
+        for line in (*self._errors, *causes, *(jobs.faults if jobs else ())):
             self._print(line)
 
     def _begin(self, table: str, total: int) -> None:
@@ -137,9 +137,7 @@ class RunView:
         self._causes[job.key or job.label] = lines
 
     def _complain(self, message: str, is_error: bool) -> None:
-        if ours := re.search(r"^InputError: (.*)", message, re.MULTILINE):
-            self._errors.append(f"bpestage: {ours[1]}")
-        elif unknown := re.search(r"\((.* is no result of this config)\)", message):
+        if unknown := re.search(r"\((.* is no result of this config)\)", message):
             self._errors.append(f"bpestage: {unknown[1]}")
         elif is_error and not _AFTERMATH.match(message):
             self._errors.append(message.rstrip())

@@ -16,7 +16,7 @@ from bpestage.inputs.splits import REGEX
 from bpestage.jit.ids import ids_of
 from bpestage.parallel import Pool
 from bpestage.split.characters import WHITESPACE, class_table
-from bpestage.split.scan import SPARE_BOUNDS, Rules
+from bpestage.split.scan import SPARE_BOUNDS, Scanner
 from bpestage.split.splitter import Pieces, Splitter
 from bpestage.tokenizer import piece_cache
 from bpestage.tokenizer.piece_cache import INLINE_BYTES, Memory, Tables
@@ -40,7 +40,7 @@ class Encoder:
         self._workers = Pool(partial(_Worker, self._tables, self.dtype))
         # Functions from the bytes of one document, up to `short_bytes` of them, to its IDs.
         self.short_encoders = Pool(
-            partial(_short_encoder, self._splitter.rules, self._tables, self.dtype)
+            partial(_short_encoder, self._splitter.scanner, self._tables, self.dtype)
         )
         self.short_bytes = (
             -1 if pipeline.split.name == REGEX or self._stripping else SHORT_TEXT_BYTES
@@ -109,14 +109,14 @@ class _Worker:
         return Ragged(out[: offsets[-1]].copy(), offsets)
 
 
-def _short_encoder(rules: Rules, tables: Tables, dtype: np.dtype) -> Callable[[bytes], Array]:
+def _short_encoder(scanner: Scanner, tables: Tables, dtype: np.dtype) -> Callable[[bytes], Array]:
     """For one thread. All that can be is bound beforehand, since the call is most of the cost."""
     text = bytearray(SHORT_TEXT_BYTES + 16)
     offsets, firsts = np.zeros(2, np.int64), np.zeros(2, np.int64)
     bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
     out = np.empty(SHORT_TEXT_BYTES + INLINE_BYTES, dtype)
     run = piece_cache.scan_and_encode.bind(
-        rules, tables, _new_memory(), as_bytes(text), offsets, bounds, firsts, ids_of(out)
+        scanner, tables, _new_memory(), as_bytes(text), offsets, bounds, firsts, ids_of(out)
     )
     text_view, offsets_view, heads = memoryview(text), offsets.data, [out[:n] for n in range(64)]
 

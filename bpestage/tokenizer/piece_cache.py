@@ -18,7 +18,7 @@ from bpestage.counts.piece_table import (
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, set_id
 from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
-from bpestage.split.scan import Rules, scan_documents
+from bpestage.split.scan import Scanner, scan_documents
 
 # An entry fills a cache line. Tokens that do not fit in it follow the piece in the arena.
 _WIDTH = 8
@@ -70,7 +70,7 @@ def encode_documents(
 
 @kernel
 def scan_and_encode(
-    rules: Rules,
+    scanner: Scanner,
     tables: Tables,
     memory: Memory,
     text: Bytes,
@@ -80,7 +80,7 @@ def scan_and_encode(
     out: Ids,
 ) -> int:
     """One document in one call, for short ones, where the call is most of the cost."""
-    scan_documents(rules, text, offsets, bounds, firsts)
+    scan_documents(scanner, text, offsets, bounds, firsts)
     return _encode(tables, memory, text, bounds, 0, firsts[1], out, 0)
 
 

@@ -161,7 +161,7 @@ def test_shapes(shape, tokens):
 
 
 def test_a_layout_on_top_of_a_base(model, tmp_path):
-    both = bpestage.train(CORPUS, 2100, extend=model, layout=SMALL)
+    both = bpestage.train(CORPUS, 2090, extend=model, layout=SMALL)
     both.save(tmp_path)
     assert both._vocabulary.tokens[:2000] == model._vocabulary.tokens
     assert merged(both)[:1743] == merged(model)
@@ -169,8 +169,8 @@ def test_a_layout_on_top_of_a_base(model, tmp_path):
     assert ids(both, "__device__") == [2028]
     assert ids(both, " if") == ids(model, " if")  # The base had it, so its slot is freed.
     assert {len(ids(both, seed)) for seed in read_layout(SMALL).seeds} == {1}
-    assert len(set(both._vocabulary.tokens)) == 2100
-    again = bpestage.train(CORPUS, 2100, extend=model, layout=tmp_path / "layout.lock.yaml")
+    assert len(set(both._vocabulary.tokens)) == 2090
+    again = bpestage.train(CORPUS, 2090, extend=model, layout=tmp_path / "layout.lock.yaml")
     assert again._vocabulary.digest == both._vocabulary.digest
     text = (CORPUS / "statistics.cu").read_text()
     stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))

@@ -14,7 +14,7 @@ from tiktoken.load import load_tiktoken_bpe
 
 import bpestage
 from tests.corpora import awkward, real_texts
-from tests.support import ROOT, ask_peers, merged
+from tests.support import ROOT, ask_peers, merged, skipping_offline
 
 _rng = random.Random(0)
 TEXTS = [*real_texts(), *(awkward(_rng, 80, valid=True).decode() for _ in range(200))]
@@ -191,10 +191,8 @@ def test_a_shuffled_table_with_a_repeated_pair(edited, model_folder):
 def download(name):
     from huggingface_hub import hf_hub_download
 
-    try:
+    with skipping_offline():
         return hf_hub_download(name, "tokenizer.json", etag_timeout=5)
-    except Exception as error:
-        pytest.skip(f"{name} cannot be downloaded: {error}")
 
 
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "FacebookAI/roberta-base"])

@@ -1,6 +1,5 @@
 """Damaged files either work or get an InputError. FUZZ_ROUNDS and FUZZ_SEED search further."""
 
-import contextlib
 import gzip
 import json
 import os
@@ -8,6 +7,7 @@ import random
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -68,7 +68,7 @@ def use_model(path):
     model = bpestage.load(path)
     assert model.decode_bytes(model.encode(b"const int x;\xff")) == b"const int x;\xff"
     model.encode("<|endoftext|>", allow_special=True)
-    model.save(path.parent / "saved")
+    model.save(path.parent / "saved", force=True)
 
 
 def train_on(path):
@@ -90,6 +90,7 @@ def train_on(path):
 )
 def test_damaged_bytes(original, read, tmp_path):
     rng, refused = random.Random(SEED), 0
+    read(original)  # Whole, it must work.
     for _ in range(ROUNDS):
         (tmp_path / original.name).write_bytes(damaged(rng, original.read_bytes()))
         try:
@@ -112,11 +113,17 @@ def test_damaged_json_definitions(tmp_path):
         ),
     ]:
         original = json.loads((folder / name).read_text())
+        outcomes = Counter()
         for _ in range(ROUNDS // 2):
             (folder / name).write_text(json.dumps(with_another_value(rng, original)))
             for read in readers:
-                with contextlib.suppress(InputError):
+                try:
                     read(folder / name)
+                    outcomes[read, "read"] += 1
+                except InputError:
+                    outcomes[read, "refused"] += 1
+        assert len(outcomes) == 2 * len(readers), outcomes
+        shutil.copy(STORED / "tokenizer" / name, folder)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from bpestage.errors import InputError
 from bpestage.plan.names import check_name, files_by_stem
 from bpestage.plan.shards import shards_of
 from bpestage.store.memo import Memo
+from bpestage.store.store import Store
 
 
 def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
@@ -36,4 +37,4 @@ def test_a_name_cannot_leave_the_results_folder(name):
 def test_two_files_cannot_share_a_name(project):
     paths = [project.write(name, "") for name in ("a/p.txt", "b/p.in")]
     with pytest.raises(InputError, match="would both be named 'p'"):
-        files_by_stem(paths)
+        files_by_stem(paths, Store(project.results))

@@ -1,6 +1,7 @@
 """The workflow outside a checkout: from a wheel, as a module, and through a remote executor."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -31,11 +32,27 @@ def test_init_and_run_from_a_read_only_wheel(project, tmp_path_factory):
 
     project.command("init")
     project.run()
-    assert str(site / "bpestage/bundled/Snakefile") in project.output
+    assert str(site / "bpestage/bundled/profiles") in project.output
+    assert len(project.output.splitlines()) <= 40
+    assert not re.search("[0-9a-f]{32}", project.output)
+    assert re.search(
+        r"problems/one_byte +ran +[\d.]+ s +hash 7052655582604820982\n", project.output
+    )
+    assert re.search(
+        r"tokenizers/example +ran .* 400 IDs, 2\.\d\d bytes per token\n", project.output
+    )
     assert project.hash("one_byte") == 7052655582604820982
     assert (project.results / "tokenizers/example_code/report.html").exists()
     assert project.messages == []
     assert project.run() == {}
+    assert re.search(r"datasets/example +cached +5 documents, [\d,]+ tokens\n", project.output)
+    assert "Building DAG" not in project.output
+    project.run("--verbose")
+    assert "Building DAG" in project.output
+    project.run("--delete-all-output")
+    left = [path for path in project.results.rglob("*") if path.is_file() and not path.is_symlink()]
+    assert {path.name for path in left if path.suffix not in (".json", ".log")} == {".lock"}
+    assert not list(project.results.glob("store/*/*-*/*"))
     assert sorted(site.rglob("*")) == installed  # Root could write there, so look.
     subprocess.run(["chmod", "-R", "u+w", site], check=True)
 
@@ -51,32 +68,6 @@ def test_kernels_are_cached_elsewhere_when_home_cannot_be_written(project):
     script = "import bpestage.problems.fold as f, numpy; f._fold(0, 0, numpy.zeros(0, 'i4'))"
     subprocess.run([sys.executable, "-c", script], env=os.environ | project.env, check=True)
     assert list(project.folder.glob("bpestage-*/fold-*.o"))
-
-
-def test_a_users_snakefile_imports_ours(project):
-    project.write("p.txt", "1 5 1\n61\n1\n61\n")
-    project.write("config/config.yaml", "something: of the user's own")
-    snakefile = """
-import bpestage
-
-module tokens:
-    snakefile: bpestage.snakefile()
-    config: {"problems": "p.txt"}
-    pathvars: results="out/tokens"
-
-use rule * from tokens as tokens_*
-
-rule mine:
-    input: "out/tokens/problems/p/hash.txt"
-    output: "copy.txt"
-    shell: "cp {input} {output}"
-"""
-    project.write("Snakefile", snakefile)
-    command = [sys.executable, "-m", "snakemake", "copy.txt", "--cores", "2"]
-    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert (project.folder / "copy.txt").read_text() == "7052655582604820982\n"
-    assert not project.results.exists()
 
 
 def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path, monkeypatch):
@@ -106,7 +97,7 @@ def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path, monkeypatch):
     imported = (remote.folder / "remote.log").read_text()
     assert "bpestage.plan.rules" in imported
     assert "bpestage.plan.shards" not in imported
-    assert remote.output.count("with external jobid") == 4  # train, encode, count and combine
+    assert remote.log.count("with external jobid") == 4  # train, encode, count and combine
 
 
 @pytest.mark.parametrize(

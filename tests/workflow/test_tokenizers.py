@@ -3,10 +3,12 @@ import re
 import shutil
 import struct
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import tokenizers
 
 import bpestage
 from tests.corpora import real_texts
@@ -86,6 +88,8 @@ def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, m
         ({"vocab_size": 100}, "tokenizers.t: vocab_size: expected a whole number, from 256"),
         ({"special_tokens": [255]}, "tokenizers.t.special_tokens.0: expected text"),
         ({"evaluation_bytes": 1e6}, "evaluation_bytes: expected a whole number above 0"),
+        ({"layout": "results/tokenizers/t/layout.lock.yaml"}, "copy that result out"),
+        ({"corpus": "-"}, "cannot read standard input"),
         ({"extend": "t"}, "`extend` leads in a circle"),
         ({"compare": "absent.json"}, "absent.json: no such model folder"),
     ],
@@ -127,7 +131,7 @@ def test_design_from_audit_to_report(project):
     project.configure(
         tokenizers={"t": entry | {"holdout": "config/holdout", "compare": str(folder)}}
     )
-    assert set(project.run()) == {"sample", "import_tokenizer", "evaluate", "report", "publish"}
+    assert set(project.run()) == {"sample", "evaluate", "report", "publish"}
     model = bpestage.load(folder)
     direct = bpestage.train(
         project.folder / "config/corpus", 420, split="code", layout=project.folder / entry["layout"]
@@ -180,7 +184,7 @@ def test_datasets(project, corpus, model, model_folder):
     assert project.run()["encode_shard"] == 3
     corpus[0].write_text("")
     corpus.pop(1).unlink()
-    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 1}
+    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 6}
 
     folder = project.results / "datasets/d"
     expected = [[*model.encode(path.read_bytes()).tolist(), 1999] for path in corpus]
@@ -245,3 +249,82 @@ def test_longest_match_datasets_and_words(project, model, model_folder):
     ]
     project.write("words/low.txt", "low  lower newest\n2")
     assert project.run("words") == {}
+
+
+def test_any_path_into_results_is_a_dependency_on_its_entry(project, corpus):
+    folder = project.results / "tokenizers"
+    project.write("w.txt", "low lower\n2")
+    for size, text in [(300, "def one"), (320, "def other(): other")]:
+        corpus[0].write_text(text * 9)
+        project.write("w.txt", f"{text}\n2")
+        project.configure(
+            words="w.txt",
+            tokenizers={
+                "t": {"corpus": "data", "vocab_size": size},
+                "again": {"corpus": str(folder / "t/counts.parquet"), "vocab_size": size},
+            },
+            datasets={
+                "d": {"tokenizer": "results/tokenizers/t", "sources": "data", "formats": ["bin"]},
+                "e": {"tokenizer": "again", "sources": "results/words/*/*.txt", "formats": ["bin"]},
+            },
+        )
+        project.run("datasets")
+        model = bpestage.train(project.folder / "data", size)
+        for name, paths in [("d", corpus), ("e", [project.results / "words/w/vocabulary.txt"])]:
+            ids = np.concatenate(model.encode_batch([path.read_bytes() for path in paths]))
+            assert (project.results / f"datasets/{name}/tokens.bin").read_bytes() == ids.tobytes()
+        assert "f" in (project.results / "words/w/vocabulary.txt").read_text()
+    assert project.run("datasets") == {}
+
+
+def test_a_model_folder_edited_by_another_tool_is_read_as_edited(project, model_folder):
+    path = shutil.copytree(model_folder, project.folder / "m") / "tokenizer.json"
+    project.write("a.txt", "a<new>")
+    entry = {"tokenizer": "m", "sources": "a.txt", "formats": ["bin"], "allow_special": True}
+    project.configure(datasets={"d": entry})
+    project.run()
+    stock = tokenizers.Tokenizer.from_file(str(path))
+    stock.add_special_tokens(["<new>"])
+    stock.save(str(path))
+    project.run()
+    assert np.fromfile(project.results / "datasets/d/tokens.bin", "u2").tolist() == [97, 2000]
+
+
+def test_planning_changes_no_result_even_an_edited_one(project, corpus):
+    project.configure(tokenizers={"t": {"corpus": "data", "vocab_size": 300}})
+    project.run(MODEL)
+    clean = project.published()
+    (project.results / "tokenizers/t/tokenizer_config.json").write_text("my edit")
+    edited = project.published()
+    assert project.run("-n", MODEL) == {"export": 1, "publish": 1}
+    assert "its files were edited or damaged" in project.command("status").out
+    assert project.published() == edited
+    project.run(MODEL)
+    assert "was edited or damaged" in project.messages[0]
+    assert project.published() == clean
+    assert "my edit" in map(Path.read_text, project.results.glob("store/export/*/*config.json"))
+
+
+@pytest.mark.parametrize("tokenizer", ["t", "imported"])
+def test_a_wrong_end_of_text_is_found_when_planning(project, corpus, model_folder, tokenizer):
+    entry = {"tokenizer": "t" if tokenizer == "t" else str(model_folder), "sources": "data"}
+    tokenizers = {"t": {"corpus": "data", "vocab_size": 300, "special_tokens": ["<|eos|>"]}}
+    project.configure(tokenizers=tokenizers, datasets={"d": entry | {"end_of_text": "<eos>"}})
+    project.run("-n", status=2)
+    assert project.messages == [
+        "datasets.d: end_of_text: '<eos>' is not in the vocabulary;"
+        " its special tokens are ['<|eos|>']"
+    ]
+    project.configure(tokenizers=tokenizers, datasets={"d": entry | {"end_of_text": "\n\n"}})
+    assert "encode_shard" in project.run("-n")
+
+
+def test_values_may_come_as_strings_or_be_empty(project, corpus):
+    entry = {"corpus": "data", "vocab_size": 300, "min_count": "2", "layout": None, "exclude": ""}
+    project.configure(tokenizers={"t": entry}, datasets=None)
+    project.run(MODEL, "--config", "tokenizers={t: {vocab_size: 280, sample: 1.0}}")
+    settings = json.loads((project.results / "tokenizers/t/manifest.json").read_text())["settings"]
+    assert (settings["vocab_size"], settings["min_count"]) == (280, 2)
+    project.write("config/config.yaml", "tokenizers:")
+    assert project.run() == {}
+    assert project.messages[0].endswith("there is nothing to do")

@@ -1,0 +1,19 @@
+import doctest
+import sys
+
+import pytest
+
+import bpestage
+
+PUBLIC = [getattr(bpestage, name) for name in bpestage.__all__ if name != "__version__"]
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_each_public_name_has_examples_that_hold(public, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = bpestage.train(texts=["low lower"], vocab_size=259, special_tokens=["<e>"])
+    names = vars(sys.modules[public.__module__]) | {"model": model}
+    runner = doctest.DocTestRunner()
+    for examples in doctest.DocTestFinder().find(public, globs=names):
+        runner.run(examples)
+    assert runner.tries > 0 == runner.failures
