@@ -89,6 +89,18 @@ class Ragged(Sequence[Array]):
         inner = sorted(set(cuts.tolist()) - {0, len(self)})
         return (self.rows(start, stop) for start, stop in pairwise([0, *inner, len(self)]))
 
+    def framed(self, before: Array, after: Array) -> "Ragged":
+        """With these values at the start of each row, and those at its end."""
+        places = np.column_stack(
+            [
+                np.tile(self.offsets[:-1, None], len(before)),
+                np.tile(self.offsets[1:, None], len(after)),
+            ]
+        )
+        extra = np.tile(np.concatenate([before, after]).astype(self.values.dtype), len(self))
+        offsets = self.offsets + np.arange(len(self.offsets)) * (len(before) + len(after))
+        return Ragged(np.insert(self.values, places.ravel(), extra), offsets)
+
     def to_bytes(self) -> list[bytes]:
         data = self.values.tobytes()
         return [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]

@@ -1,28 +1,35 @@
 """The `BPE` class, and `load`."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged, offsets_of
+from bpestage.api.stream import DecodeStream
+from bpestage.arrays import Array, Ragged, as_bytes, offsets_of
 from bpestage.bpe.merges import Merges
-from bpestage.corpus.batches import batches_of
+from bpestage.corpus.batches import MAX_UNCUT_BYTES, Batch, batches_of
 from bpestage.corpus.driving import encode_all
 from bpestage.errors import InputError, InputTypeError, excerpt
-from bpestage.exchange.model_folder import LOCKED_LAYOUT, origin_of, read_model, save_model
+from bpestage.exchange.model_folder import LOCKED_LAYOUT, Origin, origin_of, read_model, save_model
+from bpestage.exchange.reference import Reference
 from bpestage.files import PathLike
-from bpestage.inputs.text import ordered_items_of, utf8
+from bpestage.inputs.templates import frame_of
+from bpestage.inputs.text import is_whole, ordered_items_of, utf8
 from bpestage.parallel import thread_count
+from bpestage.tokenizer import offsets
 from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
+SplitSetting = str | Mapping[str, str] | Sequence[str | Mapping[str, str]]
+
 
 class BPE:
-    """A byte-level BPE tokenizer, from `train` or `load`. It never changes.
+    """A BPE tokenizer, from `train` or `load`. It never changes.
 
     It can be used from several threads at once, pickled, and inherited by forked workers.
 
@@ -32,9 +39,10 @@ class BPE:
     (259, {'<e>': 258})
     """
 
-    def __init__(self, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None) -> None:
-        self._vocabulary, self._origin, self._layout = vocabulary, origin, layout
+    def __init__(self, vocabulary: Vocabulary, origin: Origin) -> None:
+        self._vocabulary, self._origin = vocabulary, origin
         self._encoders: dict[bool, Encoder] = {}
+        self._decoders: dict[bool, Decoder] = {}
 
     @property
     def vocab_size(self) -> int:
@@ -44,23 +52,50 @@ class BPE:
     def special_tokens(self) -> dict[str, int]:
         return dict(self._vocabulary.specials)
 
+    def id_to_token(self, id: int) -> str:
+        """The token as a tokenizer.json spells it. For its text, use `decode`.
+
+        >>> model.id_to_token(32), model.token_to_id("low"), model.token_to_id("high")
+        ('Ġ', 257, None)
+        """
+        if not is_whole(id) or not 0 <= id < self.vocab_size:
+            raise InputError(f"ID {excerpt(id)} is outside the vocabulary of {self.vocab_size:,}")
+        return self._vocabulary.names[id]
+
+    def token_to_id(self, token: str) -> int | None:
+        """The reverse of `id_to_token`, or None if there is no such token."""
+        if not isinstance(token, str):
+            raise InputTypeError(f"expected a token as a str, found {type(token).__name__}")
+        return self._vocabulary.ids_by_name.get(token)
+
     def encode(
-        self, text: str | bytes, *, allow_special: bool = False, threads: int | None = None
+        self,
+        text: str | bytes,
+        *,
+        allow_special: bool = False,
+        add_special_tokens: bool = False,
+        threads: int | None = None,
     ) -> Array:
         """The IDs, as uint16 where the vocabulary fits that, and otherwise as uint32.
 
         Text that looks like a special token is ordinary text, unless `allow_special` is set.
+        `add_special_tokens` applies the template of a tokenizer that has one.
 
         >>> model.encode("slow<e>", allow_special=True)
         array([115, 257, 258], dtype=uint16)
         """
+        if add_special_tokens:
+            ids = self.encode(text, allow_special=allow_special, threads=threads)
+            return np.concatenate([self._frame[0], ids, self._frame[1]])
         # Each call here would be a tenth of a short text's time, so the usual case makes few.
         try:
             data = text.encode() if type(text) is str else utf8(text)
             encoder = self._encoders[allow_special]
         except (UnicodeEncodeError, KeyError, TypeError):
             data, encoder = utf8(text), self._encoder(allow_special)
-        if len(data) > encoder.short_bytes:
+        if len(data) > encoder.short_bytes or (
+            encoder.needs_more_steps and encoder.needs_more_steps(data)
+        ):
             return self._encode([data], allow_special, threads).values
         pool = encoder.short_encoders
         encode = pool.take()
@@ -73,6 +108,7 @@ class BPE:
         texts: Iterable[str | bytes],
         *,
         allow_special: bool = False,
+        add_special_tokens: bool = False,
         threads: int | None = None,
     ) -> Sequence[Array]:
         """An array of IDs for each text.
@@ -83,23 +119,83 @@ class BPE:
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes several texts; for one, use encode")
         texts = ordered_items_of(texts, "a list of texts")
-        return self._encode(list(map(utf8, texts)), allow_special, threads)
+        ids = self._encode(list(map(utf8, texts)), allow_special, threads)
+        return ids.framed(*self._frame) if add_special_tokens else ids
 
-    def decode_bytes(self, ids: int | Iterable[int]) -> bytes:
+    def count(
+        self,
+        text: str | bytes,
+        *,
+        allow_special: bool = False,
+        add_special_tokens: bool = False,
+        threads: int | None = None,
+    ) -> int:
+        """How many IDs `encode` would give. It never holds them all.
+
+        >>> model.count("slow low")
+        4
+        """
+        data, encoder = utf8(text), self._encoder(allow_special)
+        framing = sum(map(len, self._frame)) if add_special_tokens else 0
+        if len(data) <= encoder.short_bytes:
+            return framing + len(self.encode(data, allow_special=allow_special))
+        return framing + sum(len(ids.values) for _, ids in _encoded(encoder, [data], threads))
+
+    def tokenize(self, text: str | bytes, *, allow_special: bool = False) -> list[str]:
+        """The tokens, spelled as by `id_to_token`.
+
+        >>> model.tokenize("slow low")
+        ['s', 'low', 'Ġ', 'low']
+        """
+        names = self._vocabulary.names
+        return [names[i] for i in self.encode(text, allow_special=allow_special).tolist()]
+
+    def encode_with_offsets(
+        self, text: str | bytes, *, allow_special: bool = False
+    ) -> tuple[Array, Array]:
+        """The IDs, and the start and end of each: in characters for a `str`, else in bytes.
+
+        >>> ids, spans = model.encode_with_offsets("élow")
+        >>> ids.tolist(), spans.tolist()
+        ([195, 169, 257], [[0, 1], [0, 1], [1, 4]])
+        """
+        data, vocabulary = as_bytes(utf8(text)), self._vocabulary
+        if len(data) > MAX_UNCUT_BYTES:
+            raise InputError(f"offsets are given for up to {MAX_UNCUT_BYTES >> 20} MiB of text")
+        ids, spans = offsets.byte_spans(
+            vocabulary, self._encoder(allow_special), Ragged.single(data)
+        )
+        if isinstance(text, str):
+            return ids, offsets.trimmed(offsets.in_characters(spans, data), ids, vocabulary, text)
+        return ids, offsets.trimmed(spans, ids, vocabulary, data.tobytes())
+
+    def decode_bytes(self, ids: int | Iterable[int], *, skip_special: bool = False) -> bytes:
         """The bytes that the IDs spell, whether or not they are text.
 
         >>> model.decode_bytes([257, 255])
         b'low\\xff'
         """
-        return self._decoder.decode(ids)
+        decoder = self._decoder(skip_special)
+        return decoder.decode(ids).removeprefix(decoder.lead)
 
-    def decode(self, ids: int | Iterable[int], errors: str = "replace") -> str:
+    def decode(
+        self, ids: int | Iterable[int], errors: str = "replace", *, skip_special: bool = False
+    ) -> str:
         """`errors` is as in `bytes.decode`, for IDs that do not form whole characters.
 
-        >>> model.decode([115, 257]), model.decode(70)
+        >>> model.decode([115, 257, 258], skip_special=True), model.decode(70)
         ('slow', 'F')
         """
-        return self.decode_bytes(ids).decode(errors=errors)
+        return self.decode_bytes(ids, skip_special=skip_special).decode(errors=errors)
+
+    def decode_stream(self, errors: str = "replace", *, skip_special: bool = False) -> DecodeStream:
+        """A decoder for IDs that come one by one, which never cuts a character.
+
+        >>> stream = model.decode_stream()
+        >>> [stream.step(i) for i in model.encode("élow")], stream.finish()
+        (['', 'é', 'low'], '')
+        """
+        return DecodeStream(self._decoder(skip_special), errors)
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write a model folder, with tokenizer.json and the other exports.
@@ -108,15 +204,16 @@ class BPE:
 
         >>> model.save("my-tokenizer")
         """
-        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, self._layout, force)
+        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, force)
 
     def _encode(self, texts: list[bytes], allow_special: bool, threads: int | None) -> Ragged:
         encoder = self._encoder(allow_special)
-        batches = batches_of(((f"text {i}", text) for i, text in enumerate(texts)), encoder.cuts)
-        # A token for each byte is the most there can be, and only what is written takes memory.
+        # A token for each byte is nearly always the most, and only what is written takes memory.
         ids, used = np.empty(sum(map(len, texts)), encoder.dtype), 0
         lengths, document = np.zeros(len(texts), np.int64), 0
-        for batch, tokens in encode_all(encoder.encode, batches, thread_count(threads)):
+        for batch, tokens in _encoded(encoder, texts, threads):
+            if used + len(tokens.values) > len(ids):
+                ids.resize(2 * (used + len(tokens.values)), refcheck=False)
             ids[used : used + len(tokens.values)] = tokens.values
             lengths[document : document + len(tokens)] += tokens.lengths
             used += len(tokens.values)
@@ -133,9 +230,20 @@ class BPE:
             self._encoders[allow_special] = Encoder(self._vocabulary, allow_special=allow_special)
         return self._encoders[allow_special]
 
+    def _decoder(self, skip_special: bool) -> Decoder:
+        if bool(skip_special) not in self._decoders:
+            self._decoders[bool(skip_special)] = Decoder(self._vocabulary, skip_special)
+        return self._decoders[bool(skip_special)]
+
     @cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self._vocabulary.tokens)
+    def _frame(self) -> tuple[Array, Array]:
+        """The IDs that the template puts before a text, and after it."""
+        vocabulary = self._vocabulary
+        before, after = (
+            np.array(list(map(vocabulary.id_of_name, names)), vocabulary.dtype)
+            for names in frame_of(vocabulary.pipeline.template)
+        )
+        return before, after
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Plain values only, so that a pickle outlives changes to our private classes."""
@@ -147,28 +255,48 @@ class BPE:
             "merges": vocabulary.merges.rows(),
             "pipeline": vocabulary.pipeline.to_json(),
         }
-        return _unpickle, (parts, self._origin, self._layout)
+        return _unpickle, (parts, self._origin.fields, self._origin.files)
 
     def __repr__(self) -> str:
-        split = self._vocabulary.pipeline.split
-        return f"<bpestage.BPE: {self.vocab_size:,} IDs, split {split.label}>"
+        return f"<bpestage.BPE: {self.vocab_size:,} IDs, split {self._vocabulary.pipeline.label}>"
 
 
-def _unpickle(parts: dict[str, Any], origin: dict[str, Any], layout: str | None) -> BPE:
+def _encoded(
+    encoder: Encoder, texts: list[bytes], threads: int | None
+) -> Iterator[tuple[Batch, Ragged]]:
+    batches = batches_of(((f"text {i}", text) for i, text in enumerate(texts)), encoder.cuts)
+    return encode_all(encoder.encode, batches, thread_count(threads))
+
+
+def _unpickle(
+    parts: dict[str, Any], fields: dict[str, Any], files: dict[str, bytes] | str | None
+) -> BPE:
+    if not isinstance(files, dict):  # The first release kept only a layout's text there.
+        files = {LOCKED_LAYOUT: files.encode()} if files else {}
     tokens, kinds, merges = parts["tokens"], parts["kinds"], Merges.of_rows(parts["merges"])
     pipeline = stored_pipeline(parts, tokens, kinds)
-    return BPE(Vocabulary(tokens, kinds, parts["bands"], merges, pipeline), origin, layout)
+    return BPE(Vocabulary(tokens, kinds, parts["bands"], merges, pipeline), Origin(fields, files))
 
 
-def load(path: PathLike) -> BPE:
-    """Read a model folder, or a byte-level BPE tokenizer.json such as GPT-2's.
+def load(
+    path: PathLike,
+    *,
+    split: SplitSetting | None = None,
+    digits: int | None = None,
+    normalize: str | None = None,
+    special_tokens: Sequence[str] | Mapping[str, int] | None = None,
+) -> BPE:
+    """Read a model folder, a tokenizer.json, tekken.json, rank file or SentencePiece model.
+
+    `hf:ORG/NAME` or `hf:ORG/NAME@REVISION` names one on the Hugging Face Hub. A rank file needs
+    `split`. Listed `special_tokens` follow the last ID; a dict gives each its own.
 
     >>> model.save("my-tokenizer")
     >>> load("my-tokenizer/tokenizer.json").encode("low").tolist()
     [257]
+    >>> ranks = load("my-tokenizer/tokenizer.tiktoken", split="cl100k", special_tokens=["<e>"])
+    >>> ranks.special_tokens
+    {'<e>': 258}
     """
-    path = Path(path).expanduser()
-    vocabulary, origin = read_model(path), origin_of(path)
-    has_layout = LOCKED_LAYOUT in origin.get("files", ()) and (path / LOCKED_LAYOUT).exists()
-    layout = (path / LOCKED_LAYOUT).read_text("utf-8") if has_layout else None
-    return BPE(vocabulary, origin, layout)
+    reference = Reference(os.fspath(path), split, digits, normalize, special_tokens)
+    return BPE(read_model(reference), origin_of(reference))

@@ -1,6 +1,6 @@
 """The merge engine: it learns merges from weighted sequences, or replays given ones on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -69,9 +69,15 @@ class Engine:
         order = np.argsort(self._starts)
         _load(state, ids_of(sequences.values), sequences.offsets, self._starts, order)
 
-    def learn(self) -> Iterator[Merges]:
-        """Yield the merges, a few hundred at a time."""
+    def learn(self, allows: Callable[[Array, Array], Array] | None = None) -> Iterator[Merges]:
+        """Yield the merges, a few hundred at a time.
+
+        `allows` marks which of the first pairs may merge. Every later pair holds a new token.
+        """
         index_pairs(self._state, True)
+        if allows:
+            pairs = self._state.pairs[1 : self._state.used["pairs"][0]]
+            pairs["count"][~allows(pairs["left"], pairs["right"])] = 0
         token, stop = self._alphabet, self._alphabet + self._max_merges
         rows = np.empty(3 * _MERGES_PER_CALL, np.int64)
         while learned := _learn(self._state, rows[: 3 * (stop - token)]):

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s, reserve
-from bpestage.bpe.ranks import NO_RANK, Ranks, rank_of
+from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Alphabet, Ranks, rank_of
 from bpestage.jit import inline
 from bpestage.jit.ids import Ids, set_id
 from bpestage.jit.intrinsics import prefetch
+from bpestage.jit.utf8 import decode
 
 _DONE = NO_RANK << 32
 _POSITION = (1 << 32) - 1
@@ -42,8 +43,13 @@ def merge_piece(
 
     Where no merge joins two bytes, the parts on either side are merged on their own.
     """
+    is_plain = _is_plain(ranks.alphabet, text, start, end)
     while start < end:
-        size = _link_part(ranks, links, text, start, end)
+        if is_plain:
+            size = _link_part(ranks, links, text, start, end)
+            start += size
+        else:
+            size, start = _link_symbols(ranks, links, text, start, end), end
         if size <= _SHORT:
             _merge_by_search(ranks, links, size)
         else:
@@ -52,7 +58,41 @@ def merge_piece(
         while at < size:
             set_id(out, n, links.tokens[at])
             n, at = n + 1, links.following[at]
-        start += size
+    return n
+
+
+@inline
+def _is_plain(alphabet: Alphabet, text: Bytes, start: int, end: int) -> bool:
+    """Whether each byte is one token to start from."""
+    lowest = 0
+    for at in range(start, end if alphabet.lacks_bytes else start):
+        lowest = min(lowest, alphabet.byte_ids[text[at]])
+    return lowest != NO_TOKEN and not len(alphabet.character_ids)
+
+
+@inline
+def _link_symbols(ranks: Ranks, links: Links, text: Bytes, at: int, end: int) -> int:
+    """Start from characters, or else their bytes, or else the unknown token."""
+    alphabet, n, was_unknown = ranks.alphabet, 0, False
+    while at < end:
+        token, after = NO_TOKEN, at + 1
+        if len(alphabet.character_ids):
+            code, after = decode(text, at, end)
+            token = alphabet.character_ids[code] - 1
+        is_unknown = False
+        for i in range(after - at if token == NO_TOKEN else 1):
+            links.tokens[n + i] = alphabet.byte_ids[text[at + i]] if token == NO_TOKEN else token
+            is_unknown |= links.tokens[n + i] == NO_TOKEN
+        if not is_unknown:
+            n += after - at if token == NO_TOKEN else 1
+        elif alphabet.unknown != NO_TOKEN and not (was_unknown and alphabet.fuses_unknown):
+            links.tokens[n] = alphabet.unknown
+            n += 1
+        at, was_unknown = after, is_unknown
+    for i in range(n):
+        links.following[i], links.previous[i] = i + 1, i - 1
+        rank = rank_of(ranks, links.tokens[i], links.tokens[i + 1]) if i + 1 < n else NO_RANK
+        links.keys[i] = (rank << 32) | i
     return n
 
 
@@ -60,7 +100,7 @@ def merge_piece(
 def _link_part(ranks: Ranks, links: Links, text: Bytes, start: int, end: int) -> int:
     i = 0
     while True:
-        links.tokens[i] = ranks.byte_ids[text[start + i]]
+        links.tokens[i] = ranks.alphabet.byte_ids[text[start + i]]
         links.following[i], links.previous[i] = i + 1, i - 1
         both = (text[start + i] << 8) | text[min(start + i + 1, end - 1)]
         if start + i + 1 == end or not ranks.seams[both]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, as_bytes, offsets_of, power_of_two
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, offsets_of, power_of_two
 from bpestage.bpe.merges import Merges
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import shift_right, wrapping_multiply
@@ -16,12 +16,24 @@ from bpestage.jit.intrinsics import shift_right, wrapping_multiply
 _ID_BITS, _RANK_BITS = 21, 22
 NO_RANK = (1 << _RANK_BITS) - 1
 
+NO_TOKEN = -1
+
 _EMPTY = -1
 _MIX, _REMIX = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
 
+class Alphabet(NamedTuple):
+    """The tokens that merging starts from."""
+
+    byte_ids: Int32s  # NO_TOKEN for a byte that has none.
+    character_ids: Int32s  # By code point, each plus 1. Empty where merging starts from bytes.
+    lacks_bytes: bool
+    unknown: int  # Stands for what has no token. If it is NO_TOKEN, that is dropped.
+    fuses_unknown: bool
+
+
 class Ranks(NamedTuple):
-    byte_ids: Int32s
+    alphabet: Alphabet
     byte_ranks: Int32s  # By two bytes: the rank of their merge.
     seams: Bytes  # By two bytes: whether any merge joins tokens there.
     salts: Bytes  # By bucket: what sends its pairs to places of their own.
@@ -30,9 +42,8 @@ class Ranks(NamedTuple):
     tokens: Int32s  # By rank.
 
 
-def build_ranks(tokens: list[bytes], byte_ids: Int32s, merges: Merges) -> Ranks:
-    firsts = as_bytes(bytes([token[0] for token in tokens]))
-    lasts = as_bytes(bytes([token[-1] for token in tokens]))
+def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
+    firsts, lasts = tokens.values[tokens.offsets[:-1]], tokens.values[tokens.offsets[1:] - 1]
     seams = np.zeros((256, 256), np.uint8)
     seams[lasts[merges.left], firsts[merges.right]] = 1
 
@@ -49,7 +60,7 @@ def build_ranks(tokens: list[bytes], byte_ids: Int32s, merges: Merges) -> Ranks:
         size += size // 4 + 16
         salts, entries = np.zeros(n_buckets, np.uint8), np.full(size, _EMPTY, np.int64)
         byte_ranks = np.empty(1 << 16, np.int32)
-        ranks = Ranks(byte_ids, byte_ranks, seams.ravel(), salts, shift, entries, merges.token)
+        ranks = Ranks(alphabet, byte_ranks, seams.ravel(), salts, shift, entries, merges.token)
         if _fill(ranks, words, offsets_of(sizes), np.argsort(-sizes)):
             return ranks
 
@@ -83,7 +94,7 @@ def _fill(ranks: Ranks, words: Int64s, offsets: Int64s, largest_first: Int64s) -
             ranks.salts[bucket] += 1
     for both in range(1 << 16):
         ranks.byte_ranks[both] = rank_of(
-            ranks, ranks.byte_ids[both >> 8], ranks.byte_ids[both & 255]
+            ranks, ranks.alphabet.byte_ids[both >> 8], ranks.alphabet.byte_ids[both & 255]
         )
     return 1
 

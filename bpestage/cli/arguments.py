@@ -2,13 +2,18 @@
 
 import argparse
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bpestage.errors import InputError
+from bpestage.inputs.splits import DEFAULT, PATTERNS
+
+if TYPE_CHECKING:
+    from bpestage.exchange.reference import Reference
 
 Commands = Any  # argparse does not name the type of `add_subparsers()`.
 
 INTERNAL = ("command", "given")  # Of the parsed arguments, those that are no flags.
+MODEL_HELP = "a model folder, a tokenizer's file, or hf:ORG/NAME"
 SOURCES_HELP = "files, folders or globs; - for standard input"
 
 
@@ -53,4 +58,37 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         "--text-field",
         metavar="NAME",
         help="of JSON Lines, Parquet, Arrow (default: text), CSV or TSV",
+    )
+
+
+def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
+    """Several of --split and --regex make a chain, in their order."""
+    parser.add_argument(
+        "--split", action="append", choices=PATTERNS, help=f"default: the model's, or {DEFAULT}"
+    )
+    parser.add_argument(
+        "--regex",
+        dest="split",
+        action="append",
+        type=lambda regex: {"regex": regex},
+        metavar="PATTERN",
+        help="a split of your own; each further split cuts the pieces of the one before",
+    )
+    parser.add_argument("--digits", type=count, metavar="N", help="the most in one piece: 1 to 3")
+    parser.add_argument("--normalize", choices=["nfc", "nfkc"])
+    parser.add_argument(
+        "--special-token",
+        dest="special_tokens",
+        action="append",
+        metavar="TEXT",
+        help="may be repeated",
+    )
+
+
+def reference_of(model: str, arguments: argparse.Namespace) -> "Reference":
+    """The model, with the options that a rank file needs."""
+    from bpestage.exchange.reference import Reference
+
+    return Reference(
+        model, arguments.split, arguments.digits, arguments.normalize, arguments.special_tokens
     )

@@ -6,20 +6,22 @@ from argparse import Namespace
 from pathlib import Path
 
 from bpestage.cli.arguments import (
+    MODEL_HELP,
     SOURCES_HELP,
     Commands,
     add_command,
+    add_pipeline_options,
     add_source_options,
     add_threads,
+    reference_of,
 )
 from bpestage.errors import InputError, naming
-
-_MODEL_HELP = "a model folder or a tokenizer.json"
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "encode", encode)
-    parser.add_argument("model", type=Path, metavar="MODEL", help=_MODEL_HELP)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_pipeline_options(parser)
     parser.add_argument("paths", nargs="*", metavar="SOURCE", help=SOURCES_HELP)
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file")
     parser.add_argument("--text", metavar="STRING", help="print this text's IDs instead")
@@ -30,7 +32,8 @@ def add_commands(commands: Commands) -> None:
     add_source_options(parser)
     add_threads(parser)
     parser = add_command(commands, "decode", decode)
-    parser.add_argument("model", type=Path, metavar="MODEL", help=_MODEL_HELP)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_pipeline_options(parser)
     parser.add_argument(
         "tokens",
         nargs="+",
@@ -53,24 +56,29 @@ def encode(arguments: Namespace) -> None:
     from bpestage.exchange.model_folder import MODEL_FILES, read_model
     from bpestage.files import replacing
     from bpestage.parallel import thread_count
+    from bpestage.store.store import Store
 
     reading = reading_of(arguments.text_field, arguments.include, arguments.exclude)
     if has_text and (reading.text_field or reading.include or reading.exclude):
         raise InputError("--text-field, --include and --exclude apply to sources, not to --text")
+    model = reference_of(arguments.model, arguments)
     encoder = DatasetEncoder.of_bpe(
-        read_model(arguments.model), arguments.end_of_text, arguments.allow_special
+        read_model(model), arguments.end_of_text, arguments.allow_special
     )
     if has_text:
         print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
         return
     paths = [file.path for file in find_corpus(arguments.paths, reading)]
     check_not_among(paths, [output], "the sources")
-    models = [
-        arguments.model,
-        *([output.parent] if (output.parent / "vocab.parquet").exists() else []),
+    is_in_a_model = (output.parent / "vocab.parquet").exists()
+    beside = [
+        output.parent / name
+        for name in (*MODEL_FILES, "counts.parquet", "audit.parquet")
+        if is_in_a_model
     ]
-    model_files = [folder / name for folder in models for name in MODEL_FILES]
-    check_not_among([arguments.model, *model_files], [output], "a model's files")
+    check_not_among([*model.files, *beside], [output], "a model's files")
+    if Store.holding(output):
+        raise InputError(f"{output}: it is a result of the workflow; choose another name")
     threads = thread_count(arguments.threads)
     with (
         replacing(output) as temporary,
@@ -85,8 +93,11 @@ def decode(arguments: Namespace) -> None:
     from bpestage.exchange.model_folder import read_model
     from bpestage.tokenizer.decoder import Decoder
 
-    vocabulary = read_model(arguments.model)
-    decoder = Decoder(vocabulary.tokens)
+    vocabulary = read_model(reference_of(arguments.model, arguments))
+    decoder = Decoder(vocabulary)
+    lead = decoder.lead
     for origin, position, ids in read_ids(arguments.tokens, vocabulary):
         with naming(origin):
-            sys.stdout.buffer.write(decoder.decode(ids, position))
+            data = decoder.decode(ids, position)
+        sys.stdout.buffer.write(data.removeprefix(lead))
+        lead = b"" if data else lead

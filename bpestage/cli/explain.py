@@ -4,15 +4,14 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, count
+from bpestage.cli.arguments import Commands, add_command, add_pipeline_options, count, reference_of
 from bpestage.errors import InputError
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "explain", explain)
-    parser.add_argument(
-        "result", type=Path, metavar="PATH", help="a problem's results folder, or a model"
-    )
+    parser.add_argument("result", metavar="PATH", help="a problem's results folder, or a model")
+    add_pipeline_options(parser)
     parser.add_argument("--query", type=count, metavar="N", help="of a problem, counted from 0")
     parser.add_argument("--text", metavar="STRING", help="for a model")
     parser.add_argument(
@@ -30,8 +29,10 @@ def explain(arguments: Namespace) -> None:
         )
     if arguments.query is None:
         text = os.fsencode(arguments.text)
-        lines = explanations.of_text(arguments.result, text, arguments.allow_special)
+        lines = explanations.of_text(
+            reference_of(arguments.result, arguments), text, arguments.allow_special
+        )
     else:
-        lines = explanations.of_query(arguments.result, arguments.query)
+        lines = explanations.of_query(Path(arguments.result), arguments.query)
     for line in lines:
         print(line)

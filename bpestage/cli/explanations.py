@@ -11,6 +11,7 @@ from bpestage.cli import token_texts
 from bpestage.display import aligned, counted, preview, printable
 from bpestage.errors import InputError
 from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.reference import Reference
 from bpestage.formats.merges import read_problem_merges
 from bpestage.problems.tables import read_queries, read_query_tokens
 from bpestage.tokenizer.encoder import Encoder
@@ -43,22 +44,22 @@ def of_query(folder: Path, number: int) -> Iterator[str]:
     yield _tokens(ids, spell)
 
 
-def of_text(model: Path, text: bytes, allow_special: bool) -> Iterator[str]:
+def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]:
     vocabulary = read_model(model)
     encoder, ranks = Encoder(vocabulary, allow_special=allow_special), vocabulary.merges.ranks()
 
     def spell(token: int) -> str:
         return printable(vocabulary.tokens[token])
 
-    pieces = encoder.pieces_of(Ragged.single(as_bytes(text)))
-    yield f"{counted(len(pieces), 'piece')}: " + " ".join(
-        f'"{printable(p)}"' for p in pieces.to_bytes()
-    )
-    for piece, row in zip(pieces.to_bytes(), encoder.encode_pieces(pieces), strict=True):
+    found = encoder.splitter.pieces(Ragged.single(as_bytes(text)))
+    pieces = found.rows().to_bytes()
+    yield f"{counted(len(pieces), 'piece')}: " + " ".join(f'"{printable(p)}"' for p in pieces)
+    symbols = Encoder(vocabulary.unmerged()).encode_each(found._replace(added=found.added[:0]))
+    for piece, start, row in zip(pieces, symbols, encoder.encode_each(found), strict=True):
         if len(piece) > _MAX_PIECE_BYTES:
             raise InputError(f"a piece is above the limit of {_MAX_PIECE_BYTES:,} bytes to explain")
         ids = row.tolist()
-        applied, merged = steps_of(vocabulary.byte_ids[as_bytes(piece)].tolist(), ranks)
+        applied, merged = steps_of(start.tolist(), ranks)
         yield f'\n"{printable(piece)}"'
         if merged == ids:
             steps = [(rank, len(list(run))) for rank, run in groupby(applied)]

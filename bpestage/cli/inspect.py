@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, count
+from bpestage.cli.arguments import Commands, add_command, add_pipeline_options, count, reference_of
 
 
 def add_commands(commands: Commands) -> None:
@@ -11,9 +11,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "file", type=Path, metavar="PATH", help="a result, its folder, or a problem file"
     )
-    parser.add_argument(
-        "--model", type=Path, help="the tokenizer of a dataset, unless its manifest finds it"
-    )
+    parser.add_argument("--model", help="the tokenizer of a dataset, unless its manifest finds it")
+    add_pipeline_options(parser)
     parser.add_argument(
         "--limit",
         type=count,
@@ -27,5 +26,6 @@ def inspect(arguments: Namespace) -> None:
     """Show any artifact, with tokens as text."""
     from bpestage.cli.views import view
 
-    for line in view(arguments.file, arguments.limit or None, arguments.model):
+    model = reference_of(arguments.model, arguments) if arguments.model else None
+    for line in view(arguments.file, arguments.limit or None, model):
         print(line)

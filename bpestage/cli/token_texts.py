@@ -1,5 +1,6 @@
 """Finds out what the IDs in an artifact spell."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from bpestage.bpe.merges import N_BYTES
 from bpestage.display import preview, printable
+from bpestage.errors import InputError
+from bpestage.exchange.definition import read_object
 from bpestage.exchange.model_folder import read_model
-from bpestage.exchange.outline import is_token_list, read_definition
+from bpestage.exchange.reference import Reference, is_token_list
 from bpestage.exchange.token_lists import read_token_list
 from bpestage.files import read_json
 from bpestage.formats import manifest, parquet
@@ -37,10 +40,12 @@ def dataset_description(path: Path) -> dict[str, Any] | None:
     return {**described, "folder": folder} if "tokenizer" in described else None
 
 
-def of_dataset(path: Path, model: Path | None) -> dict[int, str]:
+def of_dataset(path: Path, model: Reference | None) -> dict[int, str]:
     """By `model`, or else by the tokenizer that the file was made with; empty if that is gone."""
-    if model := model or _input_of(path, "model"):
-        return _spellings(model)[0]
+    if model:
+        return _spellings(model.place, model)[0]
+    if stored := _input_of(path, "model"):
+        return _spellings(stored)[0]
     described = dataset_description(path) or {}
     candidates, digest = [], described.get("tokenizer")
     if isinstance(digest, dict):
@@ -49,8 +54,9 @@ def of_dataset(path: Path, model: Path | None) -> dict[int, str]:
     elif held := Store.holding(path):
         candidates.append(Path(held[1].hints.get("tokenizer", "")))
     for candidate in candidates:
-        if candidate.exists() and (found := _spellings(candidate))[1] == digest:
-            return found[0]
+        with suppress(InputError):
+            if (found := _spellings(candidate))[1] == digest:
+                return found[0]
     return {}
 
 
@@ -70,11 +76,11 @@ def _input_of(path: Path, role: str) -> Path | None:
     return None
 
 
-def _spellings(model: Path) -> tuple[dict[int, str], str]:
-    if model.is_file() and is_token_list(read_definition(model)):
+def _spellings(model: Path, named: Reference | None = None) -> tuple[dict[int, str], str]:
+    if model.is_file() and model.suffix == ".json" and is_token_list(read_object(model)):
         tokens = {i: token for token, i in read_token_list(model).items()}
         digest = manifest.file_digest(model, "xxh128")
     else:
-        vocabulary = read_model(model)
+        vocabulary = read_model(named or Reference(str(model)))
         tokens, digest = dict(enumerate(vocabulary.tokens)), vocabulary.digest
     return {i: preview(token, len(token)) for i, token in tokens.items()}, digest

@@ -9,45 +9,42 @@ from bpestage.cli.arguments import (
     SOURCES_HELP,
     Commands,
     add_command,
+    add_pipeline_options,
     add_source_options,
     add_threads,
     count,
 )
 from bpestage.errors import InputError
-from bpestage.inputs.splits import DEFAULT, PATTERNS
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "train", train)
     parser.argument_default = SUPPRESS  # The defaults are those of `bpestage.train`.
     parser.add_argument("paths", nargs="+", metavar="SOURCE", help=SOURCES_HELP)
-    parser.add_argument("--vocab-size", type=count, required=True, metavar="N")
+    parser.add_argument("--vocab-size", type=count, metavar="N")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--force", action="store_true", help="replace another tool's tokenizer in DIR"
     )
-    splits = parser.add_mutually_exclusive_group()
-    splits.add_argument(
-        "--split", choices=PATTERNS, default=SUPPRESS, help=f"default: {DEFAULT}, or the base's"
-    )
-    splits.add_argument(
-        "--regex",
-        dest="split",
-        type=lambda regex: {"regex": regex},
-        default=SUPPRESS,
-        metavar="PATTERN",
-        help="a split of your own",
-    )
+    add_pipeline_options(parser)
     parser.add_argument(
-        "--special-token",
-        dest="special_tokens",
+        "--role",
+        dest="roles",
         action="append",
-        metavar="TEXT",
-        help="may be repeated",
+        type=_role,
+        metavar="ROLE=TOKEN",
+        help="such as eos=</s>; may be repeated",
     )
+    parser.add_argument("--reserved-tokens", type=count, metavar="N", help="spare special tokens")
+    parser.add_argument("--chat-template", metavar="FILE")
     parser.add_argument("--ties", choices=["bytes", "huggingface"], help="default: bytes")
     parser.add_argument("--max-token-bytes", type=count, metavar="N")
     parser.add_argument("--extend", metavar="MODEL", help="keep all of this tokenizer's IDs")
+    parser.add_argument("--add-tokens", type=count, metavar="N", help="in place of --vocab-size")
+    parser.add_argument("--prune", type=count, metavar="N", help="drop the base's least useful")
+    parser.add_argument(
+        "--script", dest="scripts", action="append", metavar="NAME", help="learn only these"
+    )
     parser.add_argument("--layout", help="a preset, such as cpp, or a file")
     parser.add_argument("--min-count", type=count, metavar="N", help="drop rarer pieces")
     parser.add_argument(
@@ -61,6 +58,11 @@ def add_commands(commands: Commands) -> None:
     add_command(commands, "layout", layout).add_argument("preset", help="such as cpp")
 
 
+def _role(word: str) -> tuple[str, str]:
+    role, _, token = word.partition("=")
+    return role, token
+
+
 def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
@@ -70,11 +72,16 @@ def train(arguments: Namespace) -> None:
 
     options = {key: value for key, value in vars(arguments).items() if key not in INTERNAL}
     folder, force = options.pop("output"), options.pop("force", False)
+    if not options.keys() & {"vocab_size", "add_tokens", "prune"}:
+        raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
+    roles = options.pop("roles", [])
+    if len(dict(roles)) < len(set(roles)):
+        raise InputError("--role gives one role twice, and the first would be lost")
     outputs = [folder, *(folder / name for name in MODEL_FILES)]
     starts = [options[key] for key in ("extend", "layout") if key in options]
     check_not_among(starts, outputs, "what the training starts from")
     check_replaceable(folder, force)  # Now, and not after the training.
-    train(**options, _outputs=outputs).save(folder, force=force)
+    train(**options, roles=dict(roles), _outputs=outputs).save(folder, force=force)
     if reason := read_manifest(folder)["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
 

@@ -14,6 +14,7 @@ from bpestage.arrays import Array
 from bpestage.cli import token_texts
 from bpestage.datasets import megatron
 from bpestage.display import PREVIEW_BYTES, aligned, counted, preview, printable
+from bpestage.exchange.reference import Reference
 from bpestage.formats import manifest, parquet
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.tokenizer.vocabulary import id_type
@@ -21,7 +22,7 @@ from bpestage.tokenizer.vocabulary import id_type
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end.
 
 
-def view(path: Path, limit: int | None, model: Path | None) -> Iterator[str]:
+def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     if path.is_dir():
         return _folder(path, limit)
     if path.suffix == ".parquet":
@@ -88,7 +89,7 @@ def _text(path: Path, limit: int | None) -> Iterator[str]:
             yield f"… {path.stat().st_size:,} bytes in all"
 
 
-def _flat_tokens(path: Path, limit: int | None, model: Path | None) -> Iterator[str]:
+def _flat_tokens(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     texts, described = token_texts.of_dataset(path, model), token_texts.dataset_description(path)
     dtype = np.dtype(described["dtype"]) if described else id_type(max(texts))
     ids = np.fromfile(path, dtype, limit or -1).tolist()
@@ -98,7 +99,7 @@ def _flat_tokens(path: Path, limit: int | None, model: Path | None) -> Iterator[
     )
 
 
-def _table(path: Path, limit: int | None, model: Path | None) -> Iterator[str]:
+def _table(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     with parquet.reading(path) as file:
         kind = parquet.details_of(file, path).get("kind", "table")
         total, names = file.metadata.num_rows, file.schema_arrow.names

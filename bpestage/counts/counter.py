@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, power_of_two, reserve
+from bpestage.arrays import Bytes, Int64s, Ragged, power_of_two, reserve
 from bpestage.counts import piece_table as pt
 from bpestage.counts.piece_table import ARENA_BYTES, BLOCK, ENTRIES, HIGH, LOW, VALUE, PieceTable
 from bpestage.jit import kernel
 from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
-from bpestage.split.splitter import Pieces
+from bpestage.split.pieces import Pieces
 
 _WIDTH = 4
 _ONE_EACH = np.zeros(0, np.int64)
@@ -32,13 +32,14 @@ class Counts(NamedTuple):
         return Counts(self.pieces.rows(0, n), self.counts[:n])
 
     def without(self, strings: list[bytes]) -> "Counts":
-        pieces, wanted = self.pieces, np.ones(len(self.counts), bool)
-        lengths = pieces.lengths
-        for string in strings:
-            rows = np.flatnonzero(lengths == len(string))
-            for i, byte in enumerate(string):
-                rows = rows[pieces.values[pieces.offsets[rows] + i] == byte]
-            wanted[rows] = False
+        pieces, unwanted = self.pieces, set(strings)
+        wanted, lengths = np.ones(len(self.counts), bool), pieces.lengths
+        firsts = pieces.values[pieces.offsets[:-1]].astype(np.int64)
+        is_like = np.isin(
+            (lengths << 8) | firsts, [(len(each) << 8) | each[0] for each in unwanted]
+        )
+        for row in np.flatnonzero(is_like).tolist():
+            wanted[row] = pieces[row].tobytes() not in unwanted
         return self.where(wanted)
 
 
@@ -60,7 +61,7 @@ class Counter:
 
     def add(self, pieces: Pieces, counts: Int64s = _ONE_EACH) -> None:
         done, total = 0, len(pieces.bounds) - 1
-        while (done := _count(self.table, pieces.text, pieces.bounds, counts, done)) < total:
+        while (done := _count(self.table, pieces, counts, done, _passed(pieces, done))) < total:
             self._grow(len(pieces.text))
 
     def add_counts(self, other: Counts) -> None:
@@ -102,12 +103,19 @@ def table_of(strings: list[bytes], values: list[int]) -> PieceTable:
     return counter.table
 
 
+def _passed(pieces: Pieces, piece: int) -> int:
+    return int(np.searchsorted(pieces.added, piece))
+
+
 @kernel
-def _count(table: PieceTable, text: Bytes, bounds: Int32s, counts: Int64s, done: int) -> int:
-    """Count from piece `done` until the table is full. Returns how far that was."""
-    total, words = len(bounds) - 1, table.words
-    for first in range(done, total, BLOCK):
-        stop = min(first + BLOCK, total)
+def _count(table: PieceTable, pieces: Pieces, counts: Int64s, first: int, passed: int) -> int:
+    """Count from piece `first` until the table is full. Returns how far that was."""
+    text, bounds, words, total = pieces.text, pieces.bounds, table.words, len(pieces.bounds) - 1
+    while first < total:
+        stop = min(first + BLOCK, pieces.added[passed] if passed < len(pieces.added) else total)
+        if stop == first:  # Nothing is learned from an added token.
+            first, passed = first + 1, passed + 1
+            continue
         if not pt.has_room(table, BLOCK, bounds[stop] - bounds[first]):
             return first
         pt.prepare_block(table, text, bounds, first, stop)
@@ -119,6 +127,7 @@ def _count(table: PieceTable, text: Bytes, bounds: Int32s, counts: Int64s, done:
                 if not words[entry + HIGH]:
                     pt.insert(table, entry, low, high, text, bounds[first + i])
             words[entry + VALUE] += counts[first + i] if len(counts) else 1
+        first = stop
     return total
 
 

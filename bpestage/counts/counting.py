@@ -7,15 +7,16 @@ from itertools import chain, islice
 import numpy as np
 import xxhash
 
-from bpestage.arrays import Ragged, Scratch
+from bpestage.arrays import Ragged
 from bpestage.corpus.batches import Batch
 from bpestage.counts.counter import Counter, Counts
-from bpestage.errors import InputError
+from bpestage.errors import InputError, excerpt
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.parallel import Pool
-from bpestage.split.splitter import Pieces, Splitter
+from bpestage.split.pieces import Pieces, Workspace
+from bpestage.split.splitter import Splitter
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,10 @@ class Counting:
         self._pool = Pool(self._new_worker)
 
     def add(self, batch: Batch) -> None:
-        with self._pool.borrow() as (counter, scratch):
+        with self._pool.borrow() as (counter, workspace):
             if batch.counts is None:
-                counter.add(self.splitter.pieces(self._share.of(batch.documents), scratch))
+                documents = self._share.of(batch.documents)
+                counter.add(self.splitter.pieces(documents, workspace, batch.resumes_at > 0))
             else:
                 self._check_split(batch)
                 counter.add_counts(Counts(batch.documents, batch.counts))
@@ -68,22 +70,22 @@ class Counting:
             self._check_budget(total)
         return total.counts().without(self._separators)
 
-    def _new_worker(self) -> tuple[Counter, Scratch]:
+    def _new_worker(self) -> tuple[Counter, Workspace]:
         counter = Counter()
         self._counters.append(counter)
-        return counter, Scratch(np.int32)
+        return counter, Workspace()
 
     def _check_budget(self, counter: Counter) -> None:
         memory = sum(each.memory for each in {counter, *self._counters})
         self._budget.check_counting(memory, counter.distinct + counter.distinct_bytes)
 
     def _check_split(self, batch: Batch) -> None:
-        split = self.splitter.split
-        if batch.counted_with not in (None, split.pattern):
-            other = Split.of_pattern(str(batch.counted_with))
+        pipeline, other = self.splitter.pipeline, batch.counted_with
+        if other not in (None, pipeline.signature):
+            label = Split.of_pattern(other).label if other and other[:2] != '["' else excerpt(other)
             raise InputError(
-                f"{batch.sources[0]}: it was counted with the split {other.label},"
-                f" not {split.label}; set `split` to match"
+                f"{batch.sources[0]}: it was counted with the split {label},"
+                f" not {pipeline.label}; set `split` and `normalize` to match"
             )
 
 

@@ -33,7 +33,7 @@ def assemble(folder: Path, shard_folders: list[Path], settings: dict[str, Any]) 
     digests = {file: manifest.file_digest(folder / file, "xxh128") for file in set(flat.values())}
     files = {name: shards[shard_folders[i]]["parquet"] for i, name in enumerate(settings["tables"])}
     fields = {
-        "tokenizer": {"name": settings["tokenizer"], "digest": first["tokenizer"]},
+        "tokenizer": {**settings["tokenizer"], "digest": first["tokenizer"]},
         "dtype": dtype.name,
         **{total: sum(totals[total] for _, totals in in_order) for total in first["totals"]},
         "end_of_text_id": first["end_of_text_id"],

@@ -60,7 +60,7 @@ class DatasetEncoder:
     def of_bpe(
         cls, vocabulary: Vocabulary, end_of_text: str | None, allow_special: bool
     ) -> "DatasetEncoder":
-        token = end_of_text_id(end_of_text, vocabulary.specials, vocabulary.ids)
+        token = end_of_text_id(end_of_text, vocabulary.added_ids, vocabulary.ids)
         return cls(
             Encoder(vocabulary, allow_special=allow_special),
             token,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int32s, Int64s, Scratch
+from bpestage.arrays import Array, Int64s
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.counts import piece_table as pt
 from bpestage.counts.counter import Counts, table_of
@@ -19,6 +19,7 @@ from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.jit import kernel
 from bpestage.parallel import Pool, ordered_map
+from bpestage.split.pieces import Pieces, Workspace
 from bpestage.split.splitter import Splitter
 
 Figures = dict[str, Any]  # Numbers and lists of numbers, as JSON holds them.
@@ -46,19 +47,19 @@ class TokenTally:
         self._pool = Pool(self._new_worker)
         self._parts: list[tuple[str, Array]] = []  # What was seen in parts of cut documents.
 
-    def _new_worker(self) -> tuple[PieceTable, Scratch, Int64s]:
+    def _new_worker(self) -> tuple[PieceTable, Workspace, Int64s]:
         table = self._table._replace(keys=self._table.keys.copy())
-        return table, Scratch(np.int32), np.zeros((2, self._n_tokens), np.int64)
+        return table, Workspace(), np.zeros((2, self._n_tokens), np.int64)
 
     def add(self, batch: Batch, also: Counting | None = None) -> None:
         if batch.counts is not None:
             raise InputError(
                 f"{batch.sources[0]}: the audit needs documents, and this file holds counts"
             )
-        with self._pool.borrow() as (table, scratch, totals):
-            pieces = self.splitter.pieces(batch.documents, scratch)
+        with self._pool.borrow() as (table, workspace, totals):
+            pieces = self.splitter.pieces(batch.documents, workspace)
             counts, documents, last_seen = np.zeros((3, self._n_tokens), np.int64)
-            _tally(table, *pieces, counts, documents, last_seen)
+            _tally(table, pieces, counts, documents, last_seen)
             totals[0] += counts
             if batch.continues or batch.resumes_at:
                 self._parts.append((batch.sources[0], np.packbits(documents > 0)))
@@ -83,7 +84,7 @@ class Census:
     def __init__(self, tokens: Sequence[str], separators: Sequence[str], budget: Budget) -> None:
         self._tokens = TokenTally(tokens, separators)
         self._counting = Counting(self._tokens.pipeline, budget)
-        self.pattern = self._tokens.splitter.split.pattern
+        self.pattern = self._tokens.pipeline.signature
         self.cuts = self._tokens.splitter.cuts & comment_cuts()
 
     def take(self, batches: Iterable[PendingBatch], threads: int) -> tuple[Figures, Counts]:
@@ -118,13 +119,12 @@ def add_figures(parts: Sequence[Figures]) -> Figures:
 @kernel
 def _tally(
     table: PieceTable,
-    text: Bytes,
-    bounds: Int32s,
-    firsts: Int64s,
+    pieces: Pieces,
     counts: Int64s,
     documents: Int64s,
     last_seen: Int64s,
 ) -> None:
+    text, bounds, firsts = pieces.text, pieces.bounds, pieces.firsts
     for document in range(1, len(firsts)):
         for first in range(firsts[document - 1], firsts[document], BLOCK):
             stop = min(first + BLOCK, firsts[document])

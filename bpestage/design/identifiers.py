@@ -6,7 +6,7 @@ from bpestage.arrays import Bytes, Int64s, Ragged, reserve
 from bpestage.counts.counter import Counter, Counts
 from bpestage.jit import inline, kernel
 from bpestage.split.characters import COLON, NUMBER, WORD, character, class_table, run_end
-from bpestage.split.splitter import Pieces
+from bpestage.split.pieces import Pieces
 
 _IDENTIFIERS, _NAMESPACES, _STEMS = range(3)
 _LOWER_CASE = 0x20

@@ -36,7 +36,9 @@ def verdict_on(token: str, count: int, *, prune: bool) -> tuple[str, str]:
     return "keep", "it is distinctive and occurs"
 
 
-def lock(layout: Layout, token_counts: Sequence[int] | None, base: Vocabulary | None) -> Layout:
+def locked_layout(
+    layout: Layout, token_counts: Sequence[int] | None, base: Vocabulary | None
+) -> Layout:
     """Prune by the counts of `layout.audited`, and leave a base its IDs and its tokens."""
     counted = zip(layout.audited, token_counts, strict=True) if token_counts is not None else ()
     pruned = {token for token, n in counted if verdict_on(token, n, prune=True)[0] == "drop"}

@@ -1,20 +1,25 @@
 """A model folder: our tables, the exports and the manifest."""
 
 import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bpestage.errors import InputError, warn
-from bpestage.exchange import huggingface, tiktoken
-from bpestage.exchange.outline import tokenizer_files
+from bpestage.exchange import settings_files
+from bpestage.exchange.building import vocabulary_of
+from bpestage.exchange.definition import Definition
+from bpestage.exchange.reference import TABLES, Reference
+from bpestage.exchange.tiktoken_writer import tiktoken_file, why_inexact
+from bpestage.exchange.tokenizer_json_writer import tokenizer_json
 from bpestage.files import temporary_beside
 from bpestage.formats import manifest
+from bpestage.patterns.dialects import for_others
 from bpestage.tokenizer.vocabulary import Vocabulary
 
-LOCKED_LAYOUT = "layout.lock.yaml"
-_TABLES = ("vocab.parquet", "merges.parquet")
-_EXPORTS = ("tokenizer.json", "tokenizer_config.json", "tokenizer.tiktoken")
-MODEL_FILES = (*_TABLES, *_EXPORTS, LOCKED_LAYOUT, manifest.NAME)
+LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
+_EXPORTS = ("tokenizer.json", settings_files.CONFIG, "tokenizer.tiktoken")
+MODEL_FILES = (TABLES, "merges.parquet", *_EXPORTS, *_RECORDS, manifest.NAME)
 # Loaders would mix these with our files.
 _OTHERS_FILES = (
     "vocab.json",
@@ -28,54 +33,93 @@ _OTHERS_FILES = (
 )
 
 
-def read_model(path: Path) -> Vocabulary:
-    """From a model folder or a tokenizer.json."""
-    files = tokenizer_files(path)
-    if len(files) == 1:
-        return huggingface.read_tokenizer_json(files[0])
+@dataclass(frozen=True)
+class Origin:
+    """How a tokenizer was made, which its folder records."""
+
+    fields: dict[str, Any] = field(default_factory=dict)  # `settings`, `corpus` and `extends`.
+    files: dict[str, bytes] = field(default_factory=dict)  # The locked layout, and the map of IDs.
+
+
+def origin_after(
+    fields: dict[str, Any], vocabulary: Vocabulary, base: Vocabulary | None, layout: str | None
+) -> Origin:
+    """Of a tokenizer that was just trained."""
+    from bpestage.exchange.id_map import id_map
+
+    files = {LOCKED_LAYOUT: layout.encode()} if layout else {}
+    files |= {ID_MAP: id_map(vocabulary, base)} if base else {}
+    return Origin({**fields, "extends": base.digest if base else None}, files)
+
+
+def read_model(reference: Reference) -> Vocabulary:
+    if reference.file.name != TABLES:
+        return vocabulary_of(reference.read(), reference.file)
     from bpestage.tokenizer.tables import read_vocabulary
 
-    vocabulary = read_vocabulary(path)
-    if origin_of(path).get("digest", vocabulary.digest) != vocabulary.digest:
-        raise InputError(f"{path}: its tables are not those of its manifest; see `bpestage verify`")
-    return vocabulary
+    folder = reference.file.parent
+    stored = read_vocabulary(folder)
+    if _manifest_of(reference).get("digest", stored.digest) != stored.digest:
+        raise InputError(
+            f"{folder}: its tables are not those of its manifest; see `bpestage verify`"
+        )
+    if reference.is_plain and _has_own_settings(reference):
+        return stored
+    whole = reference.completed(Definition(stored.tokens, stored.kinds, stored.pipeline))
+    bands = stored.bands + [""] * (len(whole.tokens) - len(stored))
+    return Vocabulary(whole.tokens, whole.kinds, bands, stored.merges, whole.pipeline).check(folder)
 
 
-def origin_of(path: Path) -> dict[str, Any]:
-    """The manifest, if there is one that describes the tokenizer."""
-    is_ours = len(tokenizer_files(path)) > 1 and (path / manifest.NAME).exists()
-    return manifest.read_manifest(path) if is_ours else {}
+def origin_of(reference: Reference) -> Origin:
+    fields, folder = _manifest_of(reference) if reference.is_plain else {}, reference.file.parent
+    names = [
+        name for name in _RECORDS if name in fields.get("files", ()) and (folder / name).exists()
+    ]
+    return Origin(fields, {name: (folder / name).read_bytes() for name in names})
 
 
-def write_model(
-    folder: Path, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None
-) -> None:
-    """Fill an empty folder. `origin` holds the manifest's `settings`, `corpus` and `extends`."""
+def _manifest_of(reference: Reference) -> dict[str, Any]:
+    folder = reference.file.parent
+    is_ours = reference.file.name == TABLES and (folder / manifest.NAME).exists()
+    return manifest.read_manifest(folder) if is_ours else {}
+
+
+def _has_own_settings(reference: Reference) -> bool:
+    """Whether the settings beside our tables are still those that we wrote."""
+    listed = {"files": {}, **_manifest_of(reference)}
+    return all(manifest.is_as_listed(path, listed) for path in reference.files[2:])
+
+
+def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin) -> None:
+    """Fill an empty folder."""
     from bpestage.tokenizer.tables import write_vocabulary
 
+    pipeline, inexact = vocabulary.pipeline, why_inexact(vocabulary)
     write_vocabulary(folder, vocabulary)
-    (folder / "tokenizer.json").write_bytes(huggingface.tokenizer_json(vocabulary))
-    (folder / "tokenizer_config.json").write_bytes(huggingface.tokenizer_config(vocabulary))
-    inexact = tiktoken.why_inexact(vocabulary)
-    if not inexact:
-        (folder / "tokenizer.tiktoken").write_bytes(tiktoken.tiktoken_file(vocabulary))
-    if layout:
-        (folder / LOCKED_LAYOUT).write_bytes(layout.encode())
+    files = {
+        "tokenizer.json": tokenizer_json(vocabulary),
+        settings_files.CONFIG: settings_files.tokenizer_config(
+            pipeline, vocabulary.added_ids, len(vocabulary)
+        ),
+        **({} if inexact else {"tokenizer.tiktoken": tiktoken_file(vocabulary)}),
+        **origin.files,
+    }
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
     fields = {
         "digest": vocabulary.digest,
         "vocab_size": len(vocabulary),
         "special_tokens": vocabulary.specials,
-        "pattern": vocabulary.pipeline.split.pattern,
+        "pattern": for_others(pipeline.split.pattern),
+        "split": pipeline.split.to_setting(),
         "no_tiktoken_because": inexact,
-        **{key: origin.get(key) for key in ("settings", "corpus", "extends")},
+        **{key: origin.fields.get(key) for key in ("settings", "corpus", "extends")},
     }
     digests = {path.name: manifest.file_digest(path, "sha256") for path in sorted(folder.iterdir())}
     manifest.write_manifest(folder, "tokenizer", fields, digests)
 
 
-def save_model(
-    folder: Path, vocabulary: Vocabulary, origin: dict[str, Any], layout: str | None, force: bool
-) -> None:
+def save_model(folder: Path, vocabulary: Vocabulary, origin: Origin, force: bool) -> None:
     """An earlier model in the folder stays whole until all of this one is written."""
     check_replaceable(folder, force)
     earlier = _earlier_manifest(folder)["files"]
@@ -83,7 +127,7 @@ def save_model(
     staging = temporary_beside(folder / "model")
     staging.mkdir()
     try:
-        write_model(staging, vocabulary, origin, layout)
+        write_model(staging, vocabulary, origin)
         for name in MODEL_FILES:
             if (staging / name).exists():
                 (staging / name).replace(folder / name)
@@ -95,6 +139,7 @@ def save_model(
         warn(
             f"{folder}: {', '.join(left)} of the earlier tokenizer stayed, and may mislead loaders"
         )
+    settings_files.warn_of_a_models_own_split(folder)
 
 
 def check_replaceable(folder: Path, force: bool) -> None:
@@ -107,7 +152,7 @@ def check_replaceable(folder: Path, force: bool) -> None:
         )
     earlier = _earlier_manifest(folder)
     is_ours = (folder / manifest.NAME).exists()
-    names = [*_EXPORTS, LOCKED_LAYOUT] if is_ours else [*MODEL_FILES, *_OTHERS_FILES]
+    names = [*_EXPORTS, *_RECORDS] if is_ours else [*MODEL_FILES, *_OTHERS_FILES]
     for path in (folder / name for name in names if not force):
         if path.is_symlink() or (path.exists() and not manifest.is_as_listed(path, earlier)):
             raise InputError(

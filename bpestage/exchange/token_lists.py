@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bpestage.errors import InputError, excerpt, naming
-from bpestage.exchange.outline import read_definition
+from bpestage.exchange.definition import read_object
 from bpestage.inputs.text import utf8
 from bpestage.longest_match.tokenizer import check_entries
 
@@ -11,7 +11,7 @@ _MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.
 
 
 def read_token_list(path: Path) -> dict[bytes, int]:
-    entries = read_definition(path)
+    entries = read_object(path)
     with naming(path):
         check_entries(entries, {})
     for token in (token for token, i in entries.items() if i > _MAX_ID):

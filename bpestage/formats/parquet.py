@@ -1,5 +1,6 @@
 """Parquet artifacts: each names its kind and format version, and is checked as it is read."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -18,15 +19,22 @@ from bpestage.formats.versions import METADATA_KEY, check_version, parquet_metad
 
 
 def write(path: Path, kind: str, columns: Mapping[str, pa.Array], **details: Any) -> None:
-    table = pa.Table.from_arrays(
-        list(columns.values()),
-        list(columns),
-        metadata={METADATA_KEY: parquet_metadata(kind, **details)},
-    )
     with replacing(path) as temporary, open(temporary, "wb") as file:
-        pq.write_table(
-            table, file, use_dictionary=False, write_statistics=False, write_page_checksum=True
-        )
+        _write_to(file, kind, columns, details)
+
+
+def as_bytes(kind: str, columns: Mapping[str, pa.Array], **details: Any) -> bytes:
+    file = io.BytesIO()
+    _write_to(file, kind, columns, details)
+    return file.getvalue()
+
+
+def _write_to(file: IO[bytes], kind: str, columns: Mapping[str, pa.Array], details: Any) -> None:
+    metadata = {METADATA_KEY: parquet_metadata(kind, **details)}
+    table = pa.Table.from_arrays(list(columns.values()), list(columns), metadata=metadata)
+    pq.write_table(
+        table, file, use_dictionary=False, write_statistics=False, write_page_checksum=True
+    )
 
 
 # pa.array would import pandas where that is installed, which takes longer than most stages.

@@ -1,11 +1,21 @@
 """All that a tokenizer does to text besides merging, as one value."""
 
+import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
-from bpestage.inputs.splits import Split
+from bpestage.inputs.splits import REGEX, Split
+
+NORMAL_FORMS = ("nfc", "nfkc")
+# Which stretches of text between added tokens get a space in front: all; those that have none; or
+# a document's first, if it has none.
+EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
+METASPACE = "\u2581"  # How a tokenizer of characters writes a space.
+
+# With no split, SentencePiece still learns only within words.
+_WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
 
 
 @dataclass(frozen=True)
@@ -13,35 +23,103 @@ class AddedToken:
     """A token that is found in the text before the text is split."""
 
     content: str
-    lstrip: bool = False  # It swallows the whitespace before it.
+    special: bool = True  # It is found only under `allow_special`.
+    lstrip: bool = False  # It swallows the whitespace before it,
+    rstrip: bool = False  # or after it.
+    single_word: bool = False  # It is not found beside a word's character.
+    normalized: bool = False  # It is looked for after normalizing, and after the others.
 
 
 @dataclass(frozen=True)
 class Pipeline:
     added: tuple[AddedToken, ...] = ()
+    normalize: str = ""
+    prefix: str = ""
     split: Split = field(default_factory=lambda: Split("none"))
+    characters: bool = False  # Merging starts from characters, as in SentencePiece, not from bytes.
+    unknown: str = ""  # The token for what has no other. Without one, that is dropped.
+    fuses_unknown: bool = False  # One such token stands for a whole run.
     whole_pieces: bool = False  # A piece that equals a token gets its ID without any merging.
     template: Mapping[str, Any] | None = None  # tokenizer.json's post_processor.
     # Settings of other tools that change no ID of ours, and are handed back on export.
     kept: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.normalize not in ("", *NORMAL_FORMS):
+            raise InputError(f"normalize: expected nfc or nfkc, found {excerpt(self.normalize)}")
+        if self.prefix not in ("", *PREFIXES):
+            raise InputError(f"no such prefix as {excerpt(self.prefix)}")
+
     @property
     def specials(self) -> list[str]:
-        return [token.content for token in self.added]
+        return [token.content for token in self.added if token.special]
+
+    @property
+    def signature(self) -> str:
+        """Names the pieces in a table of counts. For a single split it is the pattern."""
+        if not (self.split.earlier or self.normalize):
+            return self.split.pattern
+        return json.dumps([self.normalize, *(step.pattern for step in self.split.steps)])
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.split.label} after {self.normalize.upper()}"
+            if self.normalize
+            else self.split.label
+        )
 
     def with_specials(self, names: Iterable[str]) -> "Pipeline":
         known = {token.content for token in self.added}
         new = [AddedToken(name) for name in names if name not in known]
         return replace(self, added=(*self.added, *new))
 
-    def cutting(self) -> "Pipeline":
-        """Only what decides the pieces, so that pipelines that cut alike share their counts."""
-        return Pipeline(tuple(sorted(self.added, key=lambda token: token.content)), self.split)
+    def changed(self, split: object, digits: int | None, normalize: str | None) -> "Pipeline":
+        """With those of these settings that are given, in a config's forms."""
+        new = self.split if split is None else Split.of_setting(split)
+        new = new if digits is None else new.with_digits(digits)
+        if self.characters and new != self.split:
+            raise InputError("split: a tokenizer that merges characters keeps its own")
+        return replace(
+            self, split=new, normalize=self.normalize if normalize is None else normalize
+        )
 
-    def identity(self, ids: Mapping[str, int]) -> list[Any]:
+    def configured(self, settings: Mapping[str, Any]) -> "Pipeline":
+        """With these settings for tokenizer_config.json."""
+        config = {**self.kept.get("config", {}), **settings}
+        return replace(self, kept={**self.kept, "config": config}) if settings else self
+
+    def without_specials(self) -> "Pipeline":
+        return replace(self, added=tuple(token for token in self.added if not token.special))
+
+    def cutting(self) -> "Pipeline":
+        """What decides the pieces to learn from. Pipelines that cut alike share their counts."""
+        is_unsplit = self.characters and self.split == Split("none")
+        return Pipeline(
+            added=tuple(sorted(self.added, key=lambda token: token.content)),
+            normalize=self.normalize,
+            prefix=self.prefix,
+            split=Split(REGEX, _WORDS) if is_unsplit else self.split,
+            characters=self.characters,
+        )
+
+    def identity(self, specials: Mapping[str, int]) -> list[Any]:
         """What decides a text's IDs. Datasets name its digest, so released forms never change."""
         stripping = [token.content for token in self.added if token.lstrip]
-        return [self.split.pattern, ids, self.whole_pieces, stripping]
+        first_format = [self.split.pattern, specials, self.whole_pieces, stripping]
+        later = [
+            bool(self.split.earlier),
+            self.normalize,
+            self.prefix,
+            self.characters,
+            self.unknown,
+        ]
+        if not any(later) and all(
+            t.special and not (t.rstrip or t.single_word) for t in self.added
+        ):
+            return first_format
+        added = sorted(map(astuple, self.added))
+        return [*first_format[:3], self.signature, *later, self.fuses_unknown, added]
 
     def to_json(self) -> dict[str, Any]:
         added = [vars(token) for token in self.added]

@@ -1,5 +1,6 @@
 """The settings of one training, checked the same way behind every door."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -12,8 +13,10 @@ from bpestage.inputs.limits import MAX_VOCAB_SIZE
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import DEFAULT, Split
 from bpestage.inputs.text import is_text, is_whole
+from bpestage.unicode.sets import lookup
 
 TIES = ("bytes", "huggingface")
+ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
 
 
 class Outline(NamedTuple):
@@ -25,13 +28,17 @@ class Outline(NamedTuple):
 
 @dataclass(frozen=True)
 class Learning:
-    """All that decides the merges, besides the counts and the phases before."""
+    """All that decides the merges, besides the counts, the base and the layout."""
 
     size: int
     split: Split
+    normalize: str = ""
     ties: str = "bytes"
     max_token_bytes: int | None = None
     min_count: int = 1
+    prune: int = 0
+    add_tokens: int | None = None
+    scripts: Sequence[str] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "split": self.split.to_json()}
@@ -42,10 +49,24 @@ class Learning:
 
 
 @dataclass(frozen=True)
+class Finishing:
+    """What makes one tokenizer of a training's vocabulary, which may serve several."""
+
+    size: int
+    specials: list[str]  # Those that come last, since neither layout nor base gives them an ID.
+    settings: dict[str, str]  # For tokenizer_config.json.
+
+
+@dataclass(frozen=True)
 class Recipe:
-    vocab_size: int
-    split: str | dict[str, str] | Split | None = None
-    special_tokens: list[str] = field(default_factory=list)
+    vocab_size: int | None = None
+    split: object = None  # As a config gives it, or a `Split`.
+    digits: int | None = None
+    normalize: str | None = None
+    special_tokens: Sequence[str] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
+    reserved_tokens: int = 0
+    chat_template: str | None = None  # Its text.
     ties: str = "bytes"
     max_token_bytes: int | None = None
     min_count: int = 1
@@ -54,15 +75,20 @@ class Recipe:
     memory_mb: int = DEFAULT_MEMORY_MB
     text_field: str | None = None
     layout: Layout | None = None
-    base: Outline | None = None  # Of the tokenizer to extend.
+    base: Outline | None = None  # Of the tokenizer to extend, which the next three need.
+    add_tokens: int | None = None
+    prune: int = 0
+    scripts: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self._check_whole("vocab_size", 256, MAX_VOCAB_SIZE)
-        self._check_whole("min_count", 1)
-        self._check_whole("seed", 0)
-        self._check_whole("memory_mb", 256)
-        if self.max_token_bytes is not None:
-            self._check_whole("max_token_bytes", 1)
+        for name, lowest in [("min_count", 1), ("seed", 0), ("memory_mb", 256), ("prune", 0)]:
+            self._check_whole(name, lowest)
+        self._check_whole("reserved_tokens", 0, MAX_VOCAB_SIZE)
+        for name, lowest in [("vocab_size", 256), ("add_tokens", 0), ("max_token_bytes", 1)]:
+            if getattr(self, name) is not None:
+                self._check_whole(
+                    name, lowest, MAX_VOCAB_SIZE if name != "max_token_bytes" else None
+                )
         if not isinstance(self.sample, Real) or not 0 < self.sample <= 1:
             raise InputError(
                 f"sample: expected a share above 0 and up to 1, found {excerpt(self.sample)}"
@@ -70,8 +96,9 @@ class Recipe:
         if self.ties not in TIES:
             raise InputError(f"ties: expected {' or '.join(TIES)}, found {excerpt(self.ties)}")
         self._check_special_tokens()
+        self._check_adapting()
         self._check_room()
-        _ = self.bare_split  # A bad one is refused now.
+        _ = self.pipeline  # A bad one is refused now.
 
     def _check_whole(self, name: str, lowest: int, highest: int | None = None) -> None:
         value = getattr(self, name)
@@ -81,27 +108,70 @@ class Recipe:
         object.__setattr__(self, name, int(value))  # JSON takes no numpy integers.
 
     def _check_special_tokens(self) -> None:
-        for name in self.special_tokens:
-            if not is_text(name) or len(name.encode()) < 2:
+        if not isinstance(self.roles, Mapping) or set(self.roles) - set(ROLES):
+            raise InputError(
+                f"roles: expected tokens for {', '.join(ROLES)}, found {excerpt(self.roles)}"
+            )
+        for key, names in [("special_tokens", self.special_tokens), ("roles", self.roles.values())]:
+            for name in (name for name in names if not is_text(name) or len(name.encode()) < 2):
                 raise InputError(
-                    f"special_tokens: expected text of two or more bytes, found {excerpt(name)}"
+                    f"{key}: expected text of two or more bytes, found {excerpt(name)}"
                 )
         if len(set(self.special_tokens)) < len(self.special_tokens):
             twice = next(s for s in self.special_tokens if self.special_tokens.count(s) > 1)
             raise InputError(f"special_tokens: {excerpt(twice)} is listed twice")
 
+    def _check_adapting(self) -> None:
+        given = {
+            "add_tokens": self.add_tokens is not None,
+            "prune": self.prune,
+            "scripts": self.scripts,
+        }
+        for name in (name for name, is_given in given.items() if is_given and not self.base):
+            raise InputError(f"{name}: it needs a tokenizer to `extend`")
+        if self.vocab_size is not None and self.add_tokens is not None:
+            raise InputError("`vocab_size` and `add_tokens` both give the size; give only one")
+        if self.vocab_size is None and self.add_tokens is None and not self.prune:
+            raise InputError("give `vocab_size`, or with `extend`, `add_tokens` or `prune`")
+        for name in self.scripts:
+            if not (isinstance(name, str) and lookup(name, ["script"])):
+                raise InputError(
+                    f"scripts: {excerpt(name)} is no Unicode script, such as Han or Cyrillic"
+                )
+        if self.layout and (self.vocab_size is None or self._inherited.characters):
+            raise InputError("layout: it needs `vocab_size`, and a tokenizer that merges bytes")
+
     def _check_room(self) -> None:
         needed, what = 256, "the bytes"
         if self.base:
-            needed, what = self.base.size, "the tokenizer that it extends"
+            needed, what = (
+                self.base.size - (self.prune if self.shrinks else 0),
+                "the tokenizer that it extends",
+            )
         if self.layout and self.layout.bands:
             what = f"the layout, up to band {self.layout.bands[-1].name!r}, and {what}"
             needed = self.layout.above(needed).end if self.base else self.layout.extent
-        if self.vocab_size < needed + len(self.new_specials):
+        if self.size < needed + len(self.new_specials):
             specials = f" and {len(self.new_specials)} special tokens" if self.new_specials else ""
             raise InputError(
-                f"vocab_size: {self.vocab_size} is too small for {what} ({needed} IDs){specials}"
+                f"vocab_size: {self.size} is too small for {what} ({needed} IDs){specials}"
             )
+        if self.size > MAX_VOCAB_SIZE:
+            raise InputError(f"{self.size:,} IDs are more than the limit of {MAX_VOCAB_SIZE:,}")
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether it only prunes. Then no token takes the freed IDs, and later ones move."""
+        if not (self.base and self.prune) or self.add_tokens or self.layout:
+            return False
+        return self.vocab_size in (None, self.base.size - self.prune + len(self.new_specials))
+
+    @property
+    def size(self) -> int:
+        if self.vocab_size is not None or not self.base:
+            return self.vocab_size or 0
+        growth = -self.prune if self.shrinks else max((self.add_tokens or 0) - self.prune, 0)
+        return self.base.size + growth + len(self.new_specials)
 
     @cached_property
     def _inherited(self) -> Pipeline:
@@ -110,47 +180,86 @@ class Recipe:
 
     @cached_property
     def new_specials(self) -> list[str]:
-        """Those that come last, since neither the layout nor the base gives them an ID."""
         known = {token.content for token in self._inherited.added}
-        return [name for name in self.special_tokens if name not in known]
+        named = [
+            name
+            for name in dict.fromkeys([*self.special_tokens, *self.roles.values()])
+            if name not in known
+        ]
+        known.update(named)
+        spares = (
+            f"<|reserved_special_token_{i}|>" for i in range(len(known) + self.reserved_tokens)
+        )
+        return [*named, *[name for name in spares if name not in known][: self.reserved_tokens]]
 
     @property
     def budget(self) -> Budget:
         return Budget(self.memory_mb, trains_on_all=self.min_count == 1 and not self.base)
 
     @cached_property
-    def bare_split(self) -> Split:
-        """The split before a layout adds its literals."""
-        return self._inherited.split if self.split is None else Split.of_setting(self.split)
+    def _bare(self) -> Pipeline:
+        """Before a layout adds its literals."""
+        return self._inherited.changed(self.split, self.digits, self.normalize).with_specials(
+            self.new_specials
+        )
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        split = self.layout.apply_to(self.bare_split) if self.layout else self.bare_split
-        return replace(self._inherited, split=split).with_specials(self.special_tokens)
+        return (
+            replace(self._bare, split=self.layout.apply_to(self._bare.split))
+            if self.layout
+            else self._bare
+        )
 
     @property
     def learning(self) -> Learning:
         return Learning(
-            size=self.vocab_size - len(self.new_specials),
+            size=self.size - len(self.new_specials),
             split=self.pipeline.split,
+            normalize=self.pipeline.normalize,
             ties=self.ties,
             max_token_bytes=self.max_token_bytes,
             min_count=self.min_count,
+            prune=self.prune,
+            add_tokens=0 if self.shrinks else self.add_tokens,
+            scripts=list(self.scripts),
         )
+
+    @property
+    def finishing(self) -> Finishing:
+        settings = {f"{role}_token": name for role, name in self.roles.items()}
+        settings |= {"chat_template": self.chat_template} if self.chat_template else {}
+        return Finishing(self.size, self.new_specials, settings)
 
     def plain(self) -> "Recipe":
         """Plain BPE with the same split, size and special tokens, to compare with."""
-        specials = self.pipeline.cutting().specials
-        return replace(self, layout=None, base=None, split=self.bare_split, special_tokens=specials)
+        pipeline = self._bare.cutting()
+        shared = {
+            name: getattr(self, name)
+            for name in ("ties", "max_token_bytes", "min_count", "memory_mb")
+        }
+        specials = [name for name in pipeline.specials if len(name.encode()) > 1]
+        return Recipe(self.size, pipeline.split, None, pipeline.normalize, specials, **shared)
 
-    def recorded(self) -> dict[str, Any]:
+    def recorded(self, base_commit: str | None) -> dict[str, Any]:
         """The settings as a manifest gives them."""
-        split = self.bare_split
-        names = ("special_tokens", "ties", "max_token_bytes", "min_count", "seed", "text_field")
+        always = ("ties", "max_token_bytes", "min_count", "seed", "text_field")
+        if_given = (
+            "digits",
+            "normalize",
+            "roles",
+            "reserved_tokens",
+            "add_tokens",
+            "prune",
+            "scripts",
+        )
         return {
-            "vocab_size": self.vocab_size,
-            "split": {"regex": split.regex} if split.regex else split.name,
-            **{name: getattr(self, name) for name in names},
+            "vocab_size": self.size,
+            "split": self._inherited.changed(self.split, None, None).split.to_setting(),
+            "special_tokens": list(self.special_tokens),
+            **{name: getattr(self, name) for name in always},
             "sample": float(self.sample),
             "layout": self.layout.digest if self.layout else None,
+            **{name: getattr(self, name) for name in if_given if getattr(self, name)},
+            **({"base_commit": base_commit} if base_commit else {}),
         }

@@ -57,7 +57,7 @@ def copy_bytes(target: Array, to: int, source: Array, start: int, size: int) -> 
     target.view("u1")[to : to + size] = source.view("u1")[start : start + size]
 
 
-def select(condition: bool, if_true: int, if_false: int) -> int:
+def select(condition: int, if_true: int, if_false: int) -> int:
     """A choice without a branch, for conditions that the processor cannot predict."""
     return if_true if condition else if_false
 

@@ -70,6 +70,20 @@ def _step(nodes: Nodes, node: int, byte: int) -> int:
         node = nodes[node].fallback
 
 
+@inline
+def longest_from(automaton: Automaton, text: Bytes, at: int, end: int) -> int:
+    """In an automaton of reversed tokens, which so reads forwards: the longest that starts here."""
+    nodes, node, longest = automaton.nodes, _ROOT, NO_TOKEN
+    for i in range(at, end):
+        child = nodes[node].base + text[i]
+        if nodes[child].parent != node:
+            break
+        node, token = child, nodes[child].token
+        if token != NO_TOKEN and automaton.sizes[token] == i + 1 - at:
+            longest = token
+    return longest
+
+
 @kernel
 def _build(nodes: Nodes, data: Bytes, offsets: Int64s, tokens: Int64s, queue: Int32s) -> int:
     """Level by level, from sorted rows. Returns the nodes in use, or 0 if there are too few.

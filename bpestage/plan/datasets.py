@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.corpus.sources import describe_corpus
-from bpestage.exchange.outline import is_token_list, read_definition
+from bpestage.exchange.definition import read_object
+from bpestage.exchange.reference import Reference, is_token_list
 from bpestage.inputs.pipeline import unknown_token
 from bpestage.plan.builder import EntryPlan, Needs, Plan
 from bpestage.plan.models import Model
@@ -22,7 +23,8 @@ _MEMORY_MB = 256  # Beyond the threads' own; encoding does not grow with the sha
 
 
 def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Tokenizers) -> None:
-    plan, reference = entry.plan, settings["tokenizer"]
+    plan, named = entry.plan, Reference.of(settings["tokenizer"])
+    reference, commit = named.path, None
     formats = sorted(settings.get("formats", ["parquet"]))
     flat = {link: file for each in formats for link, file in _FLAT_FILES.get(each, {}).items()}
     encoding = {
@@ -34,9 +36,9 @@ def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Toke
     if encoding["encoder"] == "longest_match" and _is_token_list(plan, reference, tokenizers):
         writing["token_list"] = plan.memo.digest(reference)
     else:
-        model = tokenizers.model(reference, entry)
+        model = tokenizers.model(named, entry)
         _check_known(encoding["end_of_text"], model)
-        inputs["model"] = model.folder
+        inputs["model"], commit = model.folder, model.commit
     shards = plan.shards(settings["sources"], settings)
     jobs = [
         entry.add(
@@ -54,7 +56,7 @@ def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Toke
     corpus = describe_corpus(source for shard in shards for source in shard.sources)
     described = {
         "fields": {**encoding, "formats": formats, "corpus": corpus},
-        "tokenizer": reference,
+        "tokenizer": {"name": reference} | ({"commit": commit} if commit else {}),
         "tables": list(tables),
         "flat": flat,
         "version": VERSION,
@@ -82,7 +84,12 @@ def _is_token_list(plan: Plan, reference: str, tokenizers: Tokenizers) -> bool:
         return False
     _, answer = plan.memo.recall(
         reference,
-        lambda path: json.dumps(is_token_list(read_definition(Path(path)))),
+        lambda path: json.dumps(_holds_a_token_list(Path(path))),
         "is_token_list",
     )
     return bool(json.loads(answer))
+
+
+def _holds_a_token_list(path: Path) -> bool:
+    is_binary = path.suffix == ".model" or Reference(str(path)).is_rank_file
+    return not is_binary and is_token_list(read_object(path))

@@ -30,9 +30,12 @@ class Evaluation:
         settings: Mapping[str, Any],
         shards: list[Shard],
         compared: dict[str, str],
+        base: tuple[str, str] | None,
     ) -> None:
         self._entry, self._compared, plan = entry, compared, entry.plan
         self._reading = shards[0].reading
+        self._base_name = base[0] if base else None
+        self._base = [base[1]] if base else []
         self._size = settings.get("evaluation_bytes", DEFAULT_EVALUATION_BYTES)
         corpus = [source for shard in shards for source in shard.sources]
         self._samples = {"corpus": self._sample(corpus, self._reading)}
@@ -53,12 +56,14 @@ class Evaluation:
     def plan(self, name: str, model: str, plain: Plain | None, audit: Job | None) -> None:
         inputs = {
             "model": [model],
+            "base": self._base,
             "compared": list(self._compared.values()),
             "plain": [plain.folder] if plain else [],
             **{role: [sample] for role, sample in self._samples.items()},
         }
         settings = {
             "name": name,
+            "base": self._base_name,
             "compared": list(self._compared),
             "facts": self._facts,
             "plain": plain and {"size": plain.size, "specials": plain.specials},

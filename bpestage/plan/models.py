@@ -2,46 +2,67 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bpestage.code_digests import digest_code
-from bpestage.exchange.outline import has_token, read_outline, tokenizer_files
+from bpestage.digests import digest_value
+from bpestage.exchange.reference import TABLES, Reference
+from bpestage.formats import manifest
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.recipe import Outline
+from bpestage.inputs.splits import Split
+from bpestage.inputs.text import utf8
 from bpestage.plan.builder import EntryPlan, Needs
 
 
 class Model(NamedTuple):
     folder: str  # Within the store.
     outline: Outline
-    may_have: Callable[[str], bool]  # False only if it is sure to lack this ordinary token.
+    may_have: Callable[[str], bool]  # False only if it is sure to lack this token.
+    commit: str | None = None  # If it is from the Hub.
 
 
-def import_model(entry: EntryPlan, path: Path) -> Model:
-    memo, code = entry.plan.memo, digest_code(read_outline.__module__)
-    files = [(str(file), memo.digest(str(file))) for file in tokenizer_files(path)]
-    definition = str(path / "tokenizer.json" if path.is_dir() else path)
-    pipeline, size = json.loads(memo.recall(definition, _summarize, code)[1])
-    outline = Outline(Pipeline.of_json(pipeline), size)
+def import_model(entry: EntryPlan, reference: Reference) -> Model:
+    memo = entry.plan.memo
+    files = [(str(file), memo.digest(str(file))) for file in reference.files]
+    given = {
+        name: getattr(reference, name)
+        for name in ("split", "digits", "normalize", "special_tokens")
+    }
+    settings = {
+        "digests": [
+            (file.name, digest) for file, (_, digest) in zip(reference.files, files, strict=True)
+        ],
+        "given": given,
+    }
+
+    def recall(question: str, answer: Callable[[], object]) -> Any:
+        kind = digest_value([digest_code(__name__), settings, question])
+        return json.loads(memo.recall(files[0][0], lambda _: json.dumps(answer()), kind)[1])
 
     def may_have(token: str) -> bool:
-        def answer(file: str) -> str:
-            return json.dumps(has_token(Path(file), token))
+        return bool(recall(f"has {token!r}", lambda: utf8(token) in reference.read().tokens))
 
-        return bool(json.loads(memo.recall(definition, answer, f"{code} {token!r}")[1]))
-
-    settings = {"digests": [digest for _, digest in files], **regex_identity(outline.pipeline)}
-    needs = Needs(1024, hints={"path": str(path), "files": files})
-    return Model(entry.add("import_tokenizer", settings, {}, needs).folder, outline, may_have)
+    pipeline, size = recall("outline", lambda: _summarize(reference))
+    outline = Outline(Pipeline.of_json(pipeline), size)
+    needs = Needs(2048, hints={"path": str(reference.place), "files": files})
+    job = entry.add("import_tokenizer", settings | regex_identity(outline.pipeline), {}, needs)
+    return Model(job.folder, outline, may_have, reference.commit)
 
 
 def regex_identity(pipeline: Pipeline) -> dict[str, str]:
-    """A custom regex means what its package's Unicode tables say. Later jobs inherit this key."""
-    return {"regex_version": version("regex")} if pipeline.split.regex else {}
+    """A regex that we cannot compile means what its package says. Later jobs inherit this key."""
+    is_custom = any(step.regex for step in pipeline.split.steps)
+    return {"regex_version": version("regex")} if is_custom else {}
 
 
-def _summarize(path: str) -> str:
-    pipeline, size = read_outline(Path(path))
-    return json.dumps([pipeline.to_json(), size])
+def _summarize(reference: Reference) -> list[object]:
+    definition = reference.read()
+    pipeline = replace(definition.pipeline, template=None, kept={})
+    if reference.file.name == TABLES and reference.split is None and reference.digits is None:
+        # Its tokenizer.json may spell the split in another way.
+        split = manifest.read_manifest(reference.file.parent).get("split", pipeline.split)
+        pipeline = replace(pipeline, split=Split.of_setting(split))
+    return [pipeline.to_json(), len(definition.tokens)]

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from bpestage.corpus.paths import as_list
 from bpestage.errors import InputError, naming
+from bpestage.exchange import hub
+from bpestage.exchange.reference import Reference
 from bpestage.plan.builder import EntryPlan, Plan
 from bpestage.plan.evaluation import Evaluation
 from bpestage.plan.models import Model, import_model
@@ -31,10 +32,14 @@ class Tokenizers:
         """Returns the names of its results."""
         settings, training = self._entries[name], self._training(name)
         entry = EntryPlan(self._plan, f"tokenizers/{name}")
+        base = None
         with naming(f"tokenizers.{name}"):
-            others = as_list(settings.get("compare"))
-            compared = {other: self.model(other, entry).folder for other in others}
-            evaluation = Evaluation(entry, settings, training.shards, compared)
+            others = settings.get("compare", [])
+            references = map(Reference.of, others if isinstance(others, list) else [others])
+            compared = {other.path: self.model(other, entry).folder for other in references}
+            if training.base:
+                base = Reference.of(settings["extend"]).path, training.base.folder
+            evaluation = Evaluation(entry, settings, training.shards, compared, base)
         for result, recipe in training.recipes.items():
             plain = training.plain(recipe)
             audit = training.audit(result, plain)
@@ -53,11 +58,17 @@ class Tokenizers:
                 return name if name in self.entry_of else None
         return None
 
-    def model(self, reference: str, user: EntryPlan) -> Model:
-        if result := self.result_named(reference):
+    def model(self, reference: Reference, user: EntryPlan, split: object = None) -> Model:
+        """`split` serves a rank file that is given none."""
+        if result := self.result_named(reference.path):
+            if not reference.is_plain:
+                raise InputError(
+                    f"{result!r} is an entry, whose own keys give its split and tokens"
+                )
             return self._training(self.entry_of[result]).models[result]
-        self._plan.require(reference)
-        return import_model(user, Path(reference).expanduser())
+        if not reference.path.startswith(hub.PREFIX):
+            self._plan.require(reference.path)
+        return import_model(user, reference.or_with(split))
 
     def _training(self, name: str) -> Training:
         if name in self._started:
@@ -67,7 +78,11 @@ class Tokenizers:
             self._started.add(name)
             try:
                 with naming(f"tokenizers.{name}"):
-                    base = self.model(settings["extend"], entry) if "extend" in settings else None
+                    base = None
+                    if "extend" in settings:
+                        base = self.model(
+                            Reference.of(settings["extend"]), entry, settings.get("split")
+                        )
                     self._trainings[name] = Training(entry, settings, base)
             finally:
                 self._started.remove(name)

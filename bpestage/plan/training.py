@@ -1,5 +1,6 @@
 """The jobs of one entry under `tokenizers`, from counting to export."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -9,6 +10,7 @@ from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.recipe import Outline, Recipe
+from bpestage.inputs.text import read_text
 from bpestage.plan.builder import EntryPlan, Needs
 from bpestage.plan.evaluation import Plain
 from bpestage.plan.models import Model, regex_identity
@@ -26,11 +28,16 @@ _EXPORTS = (
     "manifest.json",
 )
 _TIKTOKEN = "tokenizer.tiktoken"
-_RECIPE_KEYS = {field.name for field in fields(Recipe)} - {"vocab_size", "layout", "base"}
+_RECIPE_KEYS = {field.name for field in fields(Recipe)} - {
+    "vocab_size",
+    "layout",
+    "base",
+    "chat_template",
+}
 
 
-def sizes_of(name: str, settings: Settings) -> dict[str, int]:
-    sizes = settings["vocab_size"]
+def sizes_of(name: str, settings: Settings) -> dict[str, int | None]:
+    sizes = settings.get("vocab_size")
     return {f"{name}-{size}": size for size in sizes} if isinstance(sizes, list) else {name: sizes}
 
 
@@ -38,15 +45,19 @@ class Training:
     """One entry: it counts once and learns once, for its largest size."""
 
     def __init__(self, entry: EntryPlan, settings: Settings, base: Model | None) -> None:
-        self._entry, self._base = entry, base
-        entry.plan.require(settings.get("layout", []))
+        self._entry, self.base = entry, base
+        entry.plan.require(
+            [settings[key] for key in ("layout", "chat_template") if key in settings]
+        )
         layout = read_layout(settings["layout"]) if "layout" in settings else None
         options = {key: settings[key] for key in _RECIPE_KEYS & set(settings)}
+        if "chat_template" in settings:
+            options["chat_template"] = read_text(os.path.expanduser(settings["chat_template"]))
         self.recipes = {
             result: Recipe(size, layout=layout, base=base.outline if base else None, **options)
             for result, size in sizes_of(entry.entry.partition("/")[2], settings).items()
         }
-        self._largest = max(self.recipes.values(), key=lambda recipe: recipe.vocab_size)
+        self._largest = max(self.recipes.values(), key=lambda recipe: recipe.size)
         self.shards = entry.plan.shards(settings["corpus"], settings)
         self._counts = self._count(self._largest.pipeline)
         self._start = {"base": base.folder} if base else {}  # What the first phases read.
@@ -67,8 +78,8 @@ class Training:
         # Without its base, an extension has more to learn from than its budget may allow.
         settings = {"learning": plain.learning.to_json(), "fit_mb": plain.memory_mb}
         learned = self._entry.add("learn", settings, counts, self._for_whole_corpus())
-        specials = plain.special_tokens
-        return Plain(learned.folder, recipe.vocab_size - len(specials), specials)
+        specials = list(plain.special_tokens)
+        return Plain(learned.folder, recipe.size - len(specials), specials)
 
     def audit(self, result: str, plain: Plain | None) -> Job | None:
         layout = self._largest.layout
@@ -107,7 +118,7 @@ class Training:
         }
         parts = {"parts": _files(self._per_shard("count", settings), "counts.parquet")}
         return self._entry.add(
-            "combine", {"pattern": pipeline.split.pattern}, parts, self._for_whole_corpus()
+            "combine", {"pattern": pipeline.cutting().signature}, parts, self._for_whole_corpus()
         )
 
     def _census(self, layout: Layout) -> list[Job]:
@@ -130,31 +141,33 @@ class Training:
     def _export(self, result: str, learned: Job) -> Model:
         plan, recipe, folder = self._entry.plan, self.recipes[result], f"tokenizers/{result}"
         settings = {
-            "settings": recipe.recorded(),
+            "settings": recipe.recorded(self.base.commit if self.base else None),
             "corpus": self._corpus,
-            "specials": recipe.new_specials,
+            "finishing": vars(recipe.finishing),
             "version": VERSION,
         }
         inputs = {"learned": learned.folder, **self._start}
-        job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.vocab_size >> 9)))
+        job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.size >> 8)))
         links, tiktoken = (
             {name: job.file(name) for name in _EXPORTS},
             {_TIKTOKEN: job.file(_TIKTOKEN)},
         )
         # With any of these, only the export can tell whether tiktoken would be exact.
-        is_unsure = recipe.layout or recipe.base or recipe.pipeline.split.regex
+        split = recipe.pipeline.split
+        is_unsure = recipe.layout or recipe.base or recipe.normalize or split.regex or split.earlier
+        followers = {"id_map.parquet": job.file("id_map.parquet")} if self.base else {}
         if is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
-            plan.publish(Publication(folder, links, optional=tiktoken), [job.folder])
+            plan.publish(Publication(folder, links, followers, optional=tiktoken), [job.folder])
         else:
-            plan.publish(Publication(folder, links, followers=tiktoken), [job.folder])
+            plan.publish(Publication(folder, links, followers | tiktoken), [job.folder])
         plan.publish_each(folder, self._counts, "counts.parquet")
         if "layout" in inputs:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))
-        return Model(job.folder, Outline(recipe.pipeline, recipe.vocab_size), self._may_have)
+        return Model(job.folder, Outline(recipe.pipeline, recipe.size), self._may_have)
 
     def _may_have(self, token: str) -> bool:
         """A word with marks around it can be learned only if the split keeps it whole."""
-        if not any(map(str.isalnum, token)) or (self._base and self._base.may_have(token)):
+        if not any(map(str.isalnum, token)) or (self.base and self.base.may_have(token)):
             return True
         match = self._largest.pipeline.split.compiled().search(token)
         return not match or match.span() == (0, len(token))

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged, offsets_of
+from bpestage.arrays import Array, Ragged
 from bpestage.corpus.batches import Batch
+from bpestage.inputs.token_kinds import BYTE, FIXED, RESERVED
 from bpestage.parallel import ordered_map
 from bpestage.report import ngram
 from bpestage.report.text import Text, pieces_of
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.vocabulary import BYTE, FIXED, RESERVED, Vocabulary
+from bpestage.tokenizer.offsets import byte_spans
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 CONTEXTS = (4096, 16384, 65536)
 
@@ -21,7 +23,7 @@ _FRAGMENTED = 15
 
 class Contender(NamedTuple):
     name: str
-    role: str  # trained, plain or compared
+    role: str  # trained, base, plain or compared
     vocabulary: Vocabulary
 
 
@@ -54,8 +56,8 @@ def evaluate(
 def _measure(contender: Contender, text: Text, training: Batch | None) -> dict[str, Any]:
     vocabulary = contender.vocabulary
     encoder = Encoder(vocabulary)
-    ids = encoder.encode(text.batch).values
-    bounds = offsets_of(np.array(list(map(len, vocabulary.tokens)))[ids])
+    ids, spans = byte_spans(vocabulary, encoder, text.batch.documents)
+    bounds = np.append(spans[:, 0], len(text.batch.documents.values))
     uses = np.bincount(ids, minlength=len(vocabulary))
     overall = _ratio(bounds[-1], len(ids))
 
@@ -83,18 +85,18 @@ def _measure(contender: Contender, text: Text, training: Batch | None) -> dict[s
         "name": contender.name,
         "role": contender.role,
         "vocab_size": len(vocabulary),
-        "split": vocabulary.pipeline.split.label,
+        "split": vocabulary.pipeline.label,
         "tokens": len(ids),
         "bytes_per_token": {
             "overall": overall,
-            **{name: _within(spans, bounds) for name, spans in text.regions.items()},
+            **{name: _within(region, bounds) for name, region in text.regions.items()},
         },
         "context_bytes": {str(size): overall and round(size * overall) for size in CONTEXTS},
         "bits_per_byte": bits,
         "vocabulary_use": _ratio(np.count_nonzero(uses), len(vocabulary)),
         "bands": _bands(vocabulary, uses),
         "compression_by_size": _curve(vocabulary, text.batch)
-        if contender.role != "compared"
+        if contender.role in ("trained", "plain")
         else [],
         "fragmented_identifiers": fragmented[:_FRAGMENTED],
         "excerpts": spelled([data for _, data in text.excerpts]),
@@ -149,8 +151,8 @@ def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None
     """Bytes per token, had training stopped at each power of two."""
     merges, size = vocabulary.merges, len(vocabulary)
     given = [i for i, kind in enumerate(vocabulary.kinds) if kind in (BYTE, FIXED)]
-    smallest = 1 + max(given[-1], merges.token[merges.count == 0].max(initial=0))
-    pieces, points = pieces_of(batch, replace(vocabulary.pipeline, added=())), []
+    smallest = 1 + max(*given[-1:], 255, merges.token[merges.count == 0].max(initial=0))
+    pieces, points = pieces_of(batch, replace(vocabulary.pipeline.cutting(), added=())), []
     for point in sorted({smallest, size, *(n for n in 1 << np.arange(22) if smallest < n < size)}):
         lengths = Encoder(vocabulary.first(point)).encode_pieces(pieces.pieces).lengths
         points.append((int(point), _ratio(len(batch.documents.values), lengths @ pieces.counts)))

@@ -6,15 +6,19 @@ from bpestage.jit.intrinsics import bytes_between, select, trailing_zeros
 from bpestage.split.characters import (
     APOSTROPHE,
     BLANK,
+    CARRIAGE_RETURN,
     COLON,
     DOT,
     LETTER,
     LINE_FEED,
+    LOWER,
     MARK,
     NEWLINE,
     NUMBER,
     PUNCTUATION,
+    SLASH,
     SPACE,
+    UPPER,
     WHITESPACE,
     WORD,
     character,
@@ -28,35 +32,84 @@ _LOWER_CASE = 0x20
 
 
 @inline
-def gpt2_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
+def gpt2_end(classes: Bytes, text: Bytes, at: int, end: int, lone_digits: bool) -> int:
+    """`lone_digits` gives the pieces of a chain that first cuts around each digit."""
     size = _contraction(text, at, end, 0)
     if size:
         return at + size
     kind, after = character(classes, text, at + (text[at] == SPACE), end)
+    if lone_digits and kind == NUMBER:
+        return at + 1 if text[at] == SPACE else after
     if kind & (LETTER | NUMBER | PUNCTUATION):
         return run_end(classes, text, after, end, PUNCTUATION if kind & PUNCTUATION else kind)
-    return _whitespace_end(classes, text, at, end, False)
+    return _whitespace_end(classes, text, at, end, False, NUMBER if lone_digits else 0)
 
 
 @inline
-def cl100k_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
+def cl100k_end(classes: Bytes, text: Bytes, at: int, end: int, digits: int) -> int:
     size = _contraction(text, at, end, _LOWER_CASE)
     if size:
         return at + size
     kind, second = character(classes, text, at, end)
-    next_kind, third = character(classes, text, second, end)
+    next_kind, _ = character(classes, text, second, end)
     if kind == LETTER or (kind & (BLANK | PUNCTUATION) and next_kind == LETTER):
         return run_end(classes, text, second, end, LETTER)
     if kind == NUMBER:
-        if next_kind != NUMBER:
-            return second
-        kind, fourth = character(classes, text, third, end)
-        return fourth if kind == NUMBER else third
+        return _number_end(classes, text, second, end, digits)
     if kind & PUNCTUATION or (text[at] == SPACE and next_kind & PUNCTUATION):
         return run_end(
             classes, text, run_end(classes, text, second, end, PUNCTUATION), end, NEWLINE
         )
-    return _whitespace_end(classes, text, at, end, True)
+    return _whitespace_end(classes, text, at, end, True, 0)
+
+
+@inline
+def o200k_end(
+    classes: Bytes, text: Bytes, at: int, end: int, digits: int, contractions: bool
+) -> int:
+    kind, second = character(classes, text, at, end)
+    next_kind, _ = character(classes, text, second, end)
+    if kind & (UPPER | LOWER) or (kind & (BLANK | PUNCTUATION) and next_kind & (UPPER | LOWER)):
+        stop, ends_in_lower = _cased_word(classes, text, at if kind & LETTER else second, end)
+        if kind & MARK and kind & LOWER and not ends_in_lower:  # A combining mark is a word too.
+            stop = second
+        return stop + (
+            _contraction(text, stop, end, _LOWER_CASE) if contractions and stop < end else 0
+        )
+    if kind == NUMBER:
+        return _number_end(classes, text, second, end, digits)
+    if kind & PUNCTUATION or (text[at] == SPACE and next_kind & PUNCTUATION):
+        stop = run_end(classes, text, second, end, PUNCTUATION)
+        while stop < end and (text[stop] == LINE_FEED) | (text[stop] == CARRIAGE_RETURN) | (
+            text[stop] == SLASH
+        ):
+            stop += 1
+        return stop
+    return _whitespace_end(classes, text, at, end, True, 0)
+
+
+@inline
+def _cased_word(classes: Bytes, text: Bytes, at: int, end: int) -> tuple[int, bool]:
+    """Upper case and then lower case, if any lower case is to be had; or else upper case alone."""
+    after_lower = 0
+    while True:
+        kind, after = character(classes, text, at, end)
+        if not kind & UPPER:
+            break
+        at, after_lower = after, select(kind & LOWER, after, after_lower)
+    if kind & LOWER:
+        return run_end(classes, text, after, end, LOWER), True
+    return (after_lower, True) if after_lower else (at, False)
+
+
+@inline
+def _number_end(classes: Bytes, text: Bytes, second: int, end: int, digits: int) -> int:
+    for _ in range(digits - 1):
+        kind, after = character(classes, text, second, end)
+        if kind != NUMBER:
+            break
+        second = after
+    return second
 
 
 @inline
@@ -116,8 +169,13 @@ def _contraction(text: Bytes, at: int, end: int, case_bit: int) -> int:
 
 
 @inline
-def _whitespace_end(classes: Bytes, text: Bytes, start: int, end: int, by_line: bool) -> int:
-    """A run leaves its last character to what follows; `by_line`, it ends at its last newline."""
+def _whitespace_end(
+    classes: Bytes, text: Bytes, start: int, end: int, by_line: bool, apart: int
+) -> int:
+    """A run leaves its last character to what follows, unless that is of the classes `apart`.
+
+    `by_line`, it ends at its last newline.
+    """
     at = last = after_newline = start
     while True:
         kind, after = character(classes, text, at, end)
@@ -128,4 +186,4 @@ def _whitespace_end(classes: Bytes, text: Bytes, start: int, end: int, by_line: 
         last, at = at, after
     if by_line and after_newline > start:
         return after_newline
-    return at if at == end or last == start else last
+    return at if at == end or last == start or kind & apart else last

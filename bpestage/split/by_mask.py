@@ -8,39 +8,58 @@ bytes before the first of those; `by_character` takes over from there.
 from bpestage.arrays import Bytes
 from bpestage.jit import inline
 from bpestage.jit.intrinsics import bytes_between, reverse_bits, shift_right, wrapping_add
-from bpestage.split.characters import APOSTROPHE, CARRIAGE_RETURN, COLON, DOT, LINE_FEED, SPACE
+from bpestage.split.characters import (
+    APOSTROPHE,
+    CARRIAGE_RETURN,
+    COLON,
+    DOT,
+    LINE_FEED,
+    SLASH,
+    SPACE,
+)
 
 _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _TAB, _UNDERSCORE = b"AZaz09\t_"
 _LAST_BIT = -1 << 63
 
 
 @inline
-def gpt2_starts(text: Bytes, at: int) -> tuple[int, int]:
+def gpt2_starts(text: Bytes, at: int, lone_digits: bool) -> tuple[int, int]:
     letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
     marks = ~(letters | digits | whitespace)
     runs = _firsts(letters) | _firsts(digits) | _firsts(marks)
-    starts = (runs & ~(spaces << 1)) | _firsts(whitespace) | _lasts(whitespace)
+    lone = digits if lone_digits else 0
+    last_spaces = _lasts(whitespace) & ~shift_right(lone, 1)
+    starts = (runs & ~(spaces << 1)) | _firsts(whitespace) | last_spaces | lone
     return starts, not_ascii | (_equal(text, at, APOSTROPHE) & starts)
 
 
 @inline
-def cl100k_starts(text: Bytes, at: int) -> tuple[int, int]:
+def cl100k_starts(text: Bytes, at: int, max_digits: int, is_o200k: bool) -> tuple[int, int]:
     letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
     marks, newlines = ~(letters | digits | whitespace), _newlines(text, at)
     blanks = whitespace & ~newlines
     mark_starts = _firsts(marks) & ~(spaces << 1)
     starts = mark_starts | (_firsts(letters) & ~((mark_starts | blanks) << 1))
 
-    fourth_digits = digits & (digits << 1) & (digits << 2) & (digits << 3)
-    groups = _firsts(digits)
-    while groups:
+    # Each group of digits starts where the one before is full.
+    after_full = digits
+    for distance in range(1, max_digits + 1):
+        after_full &= digits << distance
+    groups = digits if max_digits == 1 else _firsts(digits)
+    while groups & ~starts:
         starts |= groups
-        groups = (groups << 3) & fourth_digits
+        groups = (groups << max_digits) & after_full
 
-    starts |= _firsts(whitespace & ~_onwards(marks << 1, newlines))
+    tails = _onwards(marks << 1, newlines)  # Marks take the line breaks after them.
+    starts |= _firsts(whitespace & ~tails)
     last_blanks = blanks & _lasts(whitespace) & ~shift_right(not_ascii, 1)
     starts |= last_blanks | (_backwards(last_blanks, blanks) & (newlines << 1))
-    return starts, not_ascii | (_equal(text, at, APOSTROPHE) & starts)
+    apostrophes = _equal(text, at, APOSTROPHE)
+    if not is_o200k:
+        return starts, not_ascii | (apostrophes & starts)
+    upper = bytes_between(text, at, _UPPER_A, _UPPER_Z)
+    suffixes = (apostrophes & (letters << 1)) | (_equal(text, at, SLASH) & (tails << 1))
+    return starts | (upper & ((letters & ~upper) << 1)), not_ascii | suffixes
 
 
 @inline

@@ -1,31 +1,49 @@
-"""The classes of characters that the splits tell apart, from one pinned Unicode table."""
+"""The classes of characters that the splits tell apart."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from bpestage.arrays import Bytes
 from bpestage.jit import inline
+from bpestage.jit.utf8 import decode
+from bpestage.unicode.sets import N_CODES, CodeSet, named
 
 # Each class is one bit, so that a set of classes is a mask.
 LETTER, NUMBER, BLANK, NEWLINE, UNDERSCORE, MARK = 1, 2, 4, 8, 16, 32
+UPPER, LOWER = 64, 128  # Only in `cased_class_table`, and on top of another class.
 WHITESPACE = BLANK | NEWLINE
 PUNCTUATION = UNDERSCORE | MARK
 WORD = LETTER | NUMBER | UNDERSCORE
 
-SPACE, LINE_FEED, CARRIAGE_RETURN, APOSTROPHE, COLON, DOT = b" \n\r':."
+SPACE, LINE_FEED, CARRIAGE_RETURN, APOSTROPHE, COLON, DOT, SLASH = b" \n\r':./"
 
 
 @cache
 def class_table() -> Bytes:
-    table = np.full(0x110000, MARK, np.uint8)
-    classes = {"L": LETTER, "N": NUMBER, "S": BLANK}
-    for line in Path(__file__).with_name("unicode_classes.txt").read_text().splitlines()[1:]:
-        name, first, last = line.split()
-        table[int(first, 16) : int(last, 16) + 1] = classes[name]
+    table = np.full(N_CODES, MARK, np.uint8)
+    for name, kind in [("L", LETTER), ("N", NUMBER), ("White_Space", BLANK)]:
+        for first, stop in named(name).ranges():
+            table[first:stop] = kind
     table[[LINE_FEED, CARRIAGE_RETURN]] = NEWLINE
     table[ord("_")] = UNDERSCORE
+    return table
+
+
+@cache
+def cased_class_table() -> Bytes:
+    """With o200k's two cases. Letters that have none, and combining marks, are of both."""
+    table = class_table().copy()
+    for kind, names in [(UPPER, "Lu Lt Lm Lo M"), (LOWER, "Ll Lm Lo M")]:
+        for first, stop in (each for name in names.split() for each in named(name).ranges()):
+            table[first:stop] |= kind
+    return table
+
+
+def table_of_set(codes: CodeSet) -> Bytes:
+    table = np.zeros(N_CODES, np.uint8)
+    for first, stop in codes.ranges():
+        table[first:stop] = 1
     return table
 
 
@@ -37,23 +55,8 @@ def character(classes: Bytes, text: Bytes, at: int, end: int) -> tuple[int, int]
     """
     if at >= end:
         return 0, at
-    lead = text[at]
-    if lead < 0x80:
-        return classes[lead], at + 1
-    size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    if lead < 0xC2 or lead > 0xF4 or at + size > end:
-        return MARK, at + 1
-    code, tails = ((lead & (0x7F >> size)) << 6) | (text[at + 1] & 0x3F), text[at + 1] ^ 0x80
-    if size > 2:
-        code, tails = (code << 6) | (text[at + 2] & 0x3F), tails | (text[at + 2] ^ 0x80)
-        if size > 3:
-            code, tails = (code << 6) | (text[at + 3] & 0x3F), tails | (text[at + 3] ^ 0x80)
-        is_overlong = code < 1 << (5 * size - 4)
-        if is_overlong or code > 0x10FFFF or (code >> 11) == 0xD800 >> 11:
-            return MARK, at + 1
-    if tails > 0x3F:
-        return MARK, at + 1
-    return classes[code], at + size
+    code, after = decode(text, at, end)
+    return classes[code], after
 
 
 @inline

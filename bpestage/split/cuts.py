@@ -4,8 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bpestage.arrays import Ragged
+from bpestage.arrays import Array, Ragged
 from bpestage.corpus.batches import Cuts
+from bpestage.inputs.pipeline import AddedToken, Pipeline
+from bpestage.inputs.splits import Split
+from bpestage.jit.utf8 import STRAY
+from bpestage.patterns.tables import BETWEEN, IMPOSSIBLE, IN_GAP, Tables, tables_of
+from bpestage.patterns.tree import Unsupported
 from bpestage.split.characters import (
     COLON,
     DOT,
@@ -17,20 +22,115 @@ from bpestage.split.characters import (
     WHITESPACE,
     class_table,
 )
+from bpestage.unicode.sets import N_CODES, named
 
 _CJK_LEADS = slice(0xE4, 0xEE)  # First bytes of Chinese, Japanese and Korean, and of no whitespace.
+_BYTES = np.arange(256)
 
 
-def cuts_of_pattern(name: str) -> Cuts:
+def cuts_of(pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]]) -> Cuts:
+    literals = [literal.encode() for literal in pipeline.split.literals]
+    cuts = _of_chain(pipeline.split) & cuts_outside([*literals, *(each for each, _ in added)])
+    return cuts & _sparing(pipeline, added)
+
+
+def cuts_by_seams(
+    pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]], seams: Array
+) -> Cuts:
+    """For an encoder with no split, whose tokens hold only the pairs of bytes in `seams`."""
+    is_boundary = (_BYTES & 0xC0) != 0x80
+    return (
+        ~seams & is_boundary & cuts_outside([each for each, _ in added]) & _sparing(pipeline, added)
+    )
+
+
+def _sparing(pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]]) -> Cuts:
+    """The places that neither a normal form nor an added token's flags reach across."""
+    cuts = np.ones((256, 256), bool)
+    for spelling, token in added:
+        if token.rstrip or token.single_word or pipeline.prefix:
+            cuts[spelling[-1]] = False
+        if token.single_word:
+            cuts[:, spelling[0]] = False
+    if any(token.lstrip or token.rstrip for _, token in added):
+        cuts[_ends_whitespace()] = False
+    if pipeline.normalize or pipeline.characters:
+        # What follows a cut must not change, not even by joining the mark after it.
+        is_fixed = np.array(
+            [not (bytes([b]).isalpha() or b in b"<=>" or b > 127) for b in range(256)]
+        )
+        is_fixed[0xE4:0xEA] = True
+        cuts &= (_BYTES < 128)[:, None] & is_fixed
+    return cuts
+
+
+def _ends_whitespace() -> Array:
+    codes = (code for first, stop in named("White_Space").ranges() for code in range(first, stop))
+    return np.isin(_BYTES, [chr(code).encode()[-1] for code in codes])
+
+
+def _of_chain(split: Split) -> Cuts:
+    """One step must have a boundary there, and those before it must not be disturbed."""
+    if split.name in ("gpt2", "cl100k", "code", "lines", "none") and not split.earlier:
+        return _of_built_in(split.name)
+    cuts, harmless = np.zeros((256, 256), bool), np.ones((256, 256), bool)
+    for step in split.steps:
+        try:
+            sure, unnoticed = _of_tables(tables_of(step.pattern))
+        except Unsupported:
+            break
+        cuts, harmless = cuts | (harmless & sure), harmless & unnoticed
+    return cuts
+
+
+def _of_tables(tables: Tables) -> tuple[Cuts, Cuts]:
+    """Where a cut changes no match and a piece is sure to start; and where it changes no match."""
+    n = len(tables.contexts)
+    before = np.array(tables.backward).reshape(
+        len(tables.backward), -1, n
+    )  # Place, context, class.
+    after = np.array(tables.forward)
+    sure, unnoticed = np.zeros((2, n, n), bool)
+    for left in (each for each in range(n) if tables.contexts[each] == 0):
+        walks = after[:, np.unique(before[0, :, left])]
+        walks = np.unique(walks[walks != IMPOSSIBLE] >> 1)
+        for right in range(n):
+            places = np.unique(before[:, 0, right])
+            if (before[places, :, left] == before[0, :, left]).all():
+                steps = after[np.ix_(walks, places)]
+                starts = (steps != IMPOSSIBLE) & (steps == after[BETWEEN, places])
+                sure[left, right] = starts.all()
+                unnoticed[left, right] = (starts | (steps == 2 * IN_GAP)).all()
+    lasts, leads = _classes_by_byte(tables)
+    is_boundary = (_BYTES & 0xC0) != 0x80
+    return tuple(((lasts @ ~each @ leads.T) == 0) & is_boundary for each in (sure, unnoticed))
+
+
+def _classes_by_byte(tables: Tables) -> tuple[Array, Array]:
+    """By byte and class: whether such a character can end with that byte, and start with it."""
+    lasts, leads = np.zeros((2, 256, len(tables.contexts)), np.int64)
+    stops = [*tables.edges[1:], N_CODES]
+    for first, stop, kind in zip(tables.edges, stops, tables.classes, strict=True):
+        own = [*range(first, min(stop, 128))]
+        own += range(max(first - STRAY, 128), min(stop - STRAY, 256))
+        lasts[own, kind] = leads[own, kind] = 1
+        if stop > 128:
+            first = max(first, 128)
+            lasts[0x80 | (np.arange(first, min(stop, first + 64)) & 0x3F), kind] = 1
+            low, high = (chr(code).encode(errors="surrogatepass")[0] for code in (first, stop - 1))
+            leads[low : high + 1, kind] = 1
+    return lasts, leads
+
+
+def _of_built_in(name: str) -> Cuts:
+    """A `sample` takes a large file in parts that end at these, so they never change."""
     cuts = np.zeros((256, 256), bool)
     if name == "lines":
         cuts[LINE_FEED] = True
-    if name not in ("gpt2", "cl100k", "code"):
+    if name in ("lines", "none"):
         return cuts
     kinds = np.append(class_table()[:128], np.zeros(128, np.uint8))
-    ends_whitespace = np.zeros(256, bool)
-    for code in np.flatnonzero(class_table() & WHITESPACE):
-        ends_whitespace[chr(code).encode()[-1]] = True
+    ends_whitespace = _ends_whitespace()
     cuts[~ends_whitespace, SPACE] = True
     ends_word = (kinds & (WHITESPACE | MARK)) > 0
     ends_word[[COLON, DOT]] = False  # As in `std::` and `3.14`.

@@ -1,4 +1,4 @@
-"""Sets of strings that a scanner looks for. Each has at least two bytes."""
+"""The strings that a layout keeps whole. Each has at least two bytes."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s, Ragged
 from bpestage.jit import inline
-from bpestage.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
+from bpestage.jit.intrinsics import bytes_between
 from bpestage.split.characters import WORD, character, class_table
 
 _FEW_PREFIXES = 16  # With more, a lookup at each place is quicker than comparing with each.
@@ -21,10 +21,10 @@ class Literals(NamedTuple):
     groups: Int32s  # By first two bytes: the first such literal, counted from 1; or 0.
 
 
-def build_literals(strings: Iterable[str], *, whole_words: bool) -> Literals:
+def build_literals(strings: Iterable[str]) -> Literals:
     texts = sorted(set(strings), key=lambda text: (text.encode()[:2], -len(text.encode())))
     rows = Ragged.of_bytes([text.encode() for text in texts])
-    guarded = [whole_words and class_table()[ord(text[-1])] & WORD for text in texts]
+    guarded = [class_table()[ord(text[-1])] & WORD for text in texts]
     groups = np.zeros(1 << 16, np.int32)
     for number, text in reversed(list(enumerate(texts, 1))):
         groups[int.from_bytes(text.encode()[:2])] = number
@@ -52,24 +52,6 @@ def longest_at(literals: Literals, classes: Bytes, text: Bytes, at: int, end: in
                 return size
         number += 1
     return 0
-
-
-@inline
-def find(literals: Literals, classes: Bytes, text: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The start and size of the leftmost, longest match; (end, 0) if there is none."""
-    if not len(literals.prefixes):
-        return end, 0
-    while at < end:
-        is_block = at + 65 <= end
-        candidates = possible_starts(literals, text, at) if is_block else 1
-        while candidates:
-            start = at + trailing_zeros(candidates)
-            size = longest_at(literals, classes, text, start, end)
-            if size:
-                return start, size
-            candidates &= wrapping_add(candidates, -1)
-        at += 64 if is_block else 1
-    return end, 0
 
 
 @inline

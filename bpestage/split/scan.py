@@ -1,47 +1,53 @@
-"""The kernel that cuts documents into pieces."""
+"""The scanners of the built-in splits: by mask where that works, and else by character."""
 
 from typing import NamedTuple
 
 from bpestage.arrays import Bytes, Int32s, Int64s
+from bpestage.inputs.splits import Split
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import count_ones, shift_right, trailing_zeros, wrapping_add
 from bpestage.split import by_character, by_mask
-from bpestage.split.literals import Literals, find, longest_at, possible_starts
+from bpestage.split.characters import cased_class_table, class_table
+from bpestage.split.literals import Literals, build_literals, longest_at, possible_starts
+from bpestage.split.pieces import Pieces, Workspace, is_added
 
-_GPT2, _CL100K, _CODE, _LINES, _NONE = range(5)
-KINDS = {"gpt2": _GPT2, "cl100k": _CL100K, "code": _CODE, "lines": _LINES, "none": _NONE}
-SPARE_BOUNDS = 16  # Bounds are written eight at a time, so a few land past the last one.
+_GPT2, _CL100K, _O200K, _CODE, _LINES, _NONE = range(6)
+_KINDS = ("gpt2", "cl100k", "o200k", "code", "lines", "none")
 
 
 class Scanner(NamedTuple):
     kind: int
+    digits: int  # The most in one piece. Under gpt2, any number unless this is 1.
+    contractions: bool
     classes: Bytes
     literals: Literals
-    separators: Literals  # Found first, anywhere. Each is a piece, and ends the text before it.
+
+    @classmethod
+    def of(cls, split: Split) -> "Scanner":
+        classes = cased_class_table() if split.name == "o200k" else class_table()
+        literals = build_literals(split.literals)
+        return cls(_KINDS.index(split.name), split.digits, split.contractions, classes, literals)
+
+    def cut(self, pieces: Pieces, workspace: Workspace) -> Pieces:
+        bounds, moved = workspace.room_for(self, pieces)
+        _scan(self, pieces, bounds, moved)
+        return pieces.refined(bounds, moved)
+
+
+@kernel
+def _scan(scanner: Scanner, pieces: Pieces, bounds: Int32s, moved: Int64s) -> None:
+    n = passed = bounds[0] = moved[0] = 0
+    for piece in range(len(pieces.bounds) - 1):
+        if is_added(pieces, passed, piece):
+            n, passed = n + 1, passed + 1
+            bounds[n] = pieces.bounds[piece + 1]
+        else:
+            n = scan_stretch(scanner, pieces.text, pieces.bounds[piece + 1], bounds, n)
+        moved[piece + 1] = n
 
 
 @inline
-def scan_documents(
-    scanner: Scanner, text: Bytes, offsets: Int64s, bounds: Int32s, firsts: Int64s
-) -> None:
-    """Piece i runs from bounds[i] to bounds[i + 1]. Document d begins with piece firsts[d]."""
-    n = bounds[0] = firsts[0] = 0
-    for document in range(len(offsets) - 1):
-        end = offsets[document + 1]
-        while bounds[n] < end:
-            stop, size = find(scanner.separators, scanner.classes, text, bounds[n], end)
-            n = _scan_stretch(scanner, text, stop, bounds, n)
-            if size:
-                n += 1
-                bounds[n] = stop + size
-        firsts[document + 1] = n
-
-
-scan = kernel(scan_documents)
-
-
-@inline
-def _scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int) -> int:
+def scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int) -> int:
     """Go on from bounds[n] to `end`, by mask where that works. Returns the new n."""
     at = bounds[n]
     masks_resume = at if scanner.kind < _LINES else end
@@ -49,7 +55,7 @@ def _scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: in
     while at < end:
         starts = 0
         if masks_resume <= at < end - 64:
-            starts, unsure = _window(scanner.kind, text, at)
+            starts, unsure = _window(scanner, text, at)
             clear = trailing_zeros(unsure)
             starts &= shift_right(-1, 65 - max(clear, 2)) & ~1
             if clear < 32:  # Another window would soon meet the same obstacle.
@@ -69,22 +75,25 @@ def _scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: in
 
 
 @inline
-def _window(kind: int, text: Bytes, at: int) -> tuple[int, int]:
-    if kind == _GPT2:
-        return by_mask.gpt2_starts(text, at)
-    if kind == _CL100K:
-        return by_mask.cl100k_starts(text, at)
-    return by_mask.code_starts(text, at)
+def _window(scanner: Scanner, text: Bytes, at: int) -> tuple[int, int]:
+    if scanner.kind == _GPT2:
+        return by_mask.gpt2_starts(text, at, scanner.digits == 1)
+    if scanner.kind == _CODE:
+        return by_mask.code_starts(text, at)
+    return by_mask.cl100k_starts(text, at, scanner.digits, scanner.kind == _O200K)
 
 
 @inline
 def _piece_end(scanner: Scanner, text: Bytes, at: int, end: int) -> int:
+    classes, digits = scanner.classes, scanner.digits
     if scanner.kind == _GPT2:
-        return by_character.gpt2_end(scanner.classes, text, at, end)
+        return by_character.gpt2_end(classes, text, at, end, digits == 1)
     if scanner.kind == _CL100K:
-        return by_character.cl100k_end(scanner.classes, text, at, end)
+        return by_character.cl100k_end(classes, text, at, end, digits)
+    if scanner.kind == _O200K:
+        return by_character.o200k_end(classes, text, at, end, digits, scanner.contractions)
     if scanner.kind == _CODE:
-        return by_character.code_end(scanner.classes, text, at, end)
+        return by_character.code_end(classes, text, at, end)
     return by_character.line_end(text, at, end) if scanner.kind == _LINES else end
 
 

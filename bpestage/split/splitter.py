@@ -1,77 +1,135 @@
-"""A split, ready to run: by its scanner, or through the `regex` package."""
+"""A pipeline, ready to run: from documents to pieces, a step at a time."""
 
-from functools import cached_property
-from itertools import chain, pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, Scratch, offsets_of
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged
 from bpestage.corpus.batches import Cuts
-from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.splits import REGEX
-from bpestage.split import scan
-from bpestage.split.characters import class_table
-from bpestage.split.cuts import cuts_of_pattern, cuts_outside
-from bpestage.split.literals import build_literals
+from bpestage.errors import excerpt, warn
+from bpestage.inputs.pipeline import EVERY, FIRST, METASPACE, AddedToken, Pipeline
+from bpestage.inputs.splits import REGEX, Split
+from bpestage.normalize.edits import Edits
+from bpestage.patterns.tables import tables_of
+from bpestage.patterns.tree import Unsupported
+from bpestage.split.by_seams import Seams
+from bpestage.split.characters import SPACE
+from bpestage.split.cuts import cuts_by_seams, cuts_of
+from bpestage.split.pieces import Pieces, Workspace
+from bpestage.split.scan import Scanner
 
-
-class Pieces(NamedTuple):
-    text: Bytes
-    bounds: Int32s  # Piece i is text[bounds[i] : bounds[i + 1]].
-    firsts: Int64s  # Document d has the pieces from firsts[d] up to firsts[d + 1].
-
-    @classmethod
-    def of_rows(cls, rows: Ragged) -> "Pieces":
-        """Rows that are pieces already, none of them empty."""
-        return cls(rows.values, rows.offsets.astype(np.int32), np.arange(len(rows) + 1))
+Step = Callable[[Pieces, Workspace], Pieces]
+Normalizer = Callable[[Bytes, Int32s, Int64s], Edits]
+Sought = dict[bytes, tuple[int, AddedToken]]  # By spelling: a token's number, and the token.
 
 
 class Splitter:
-    def __init__(self, pipeline: Pipeline) -> None:
-        split, separators = pipeline.split, pipeline.specials
-        self.split = split
-        self._separators = {separator.encode() for separator in separators}
-        self._regex = split.compiled() if split.name == REGEX else None
-        self.scanner = scan.Scanner(
-            scan.KINDS["none" if self._regex else split.name],
-            class_table(),
-            build_literals(() if self._regex else split.literals, whole_words=True),
-            build_literals(separators, whole_words=False),
-        )
+    """The order is that of tokenizers: added tokens, normal form, more added tokens, splits."""
 
-    def pieces(self, documents: Ragged, scratch: Scratch | None = None) -> Pieces:
-        room = len(documents.values) + scan.SPARE_BOUNDS
-        bounds = (scratch or Scratch(np.int32)).at_least(room)
-        firsts = np.empty(len(documents) + 1, np.int64)
-        scan.scan(self.scanner, documents.values, documents.offsets, bounds, firsts)
-        bounds = bounds[: firsts[-1] + 1]
-        if self._regex:
-            bounds = self._refine(documents.values, bounds)
-            firsts = np.searchsorted(bounds, documents.offsets)
-        return Pieces(documents.values, bounds, firsts)
+    def __init__(self, pipeline: Pipeline, seams: Seams | None = None) -> None:
+        self.pipeline, self._seams = pipeline, seams
+        self._normalizers = _normalizers(pipeline)
+        self._sought = [self._spellings(is_normalized) for is_normalized in (False, True)]
+        self.steps: list[Step] = [
+            *self._finder(self._sought[0]),
+            *(partial(_normalized, normalizer) for normalizer in self._normalizers),
+            *self._prefixing(pipeline.prefix == EVERY),
+            *self._finder(self._sought[1]),
+            *self._prefixing(pipeline.prefix not in ("", EVERY)),
+            *map(_step_of, pipeline.split.scanned),
+            *([seams.cut] if seams else []),
+        ]
 
-    def _refine(self, text: Bytes, stretches: Int32s) -> Int32s:
-        """Cut each stretch between separators at both ends of every match."""
-        assert self._regex
-        is_bound = np.zeros(len(text) + 1, bool)
-        is_bound[stretches] = True
-        for start, stop in pairwise(stretches.tolist()):
-            data = text[start:stop].tobytes()
-            if data not in self._separators:
-                string = data.decode(errors="surrogateescape")
-                spans = chain.from_iterable(match.span() for match in self._regex.finditer(string))
-                ends = np.fromiter(spans, np.int64)
-                is_bound[start + (ends if data.isascii() else _byte_offsets(string)[ends])] = True
-        return np.flatnonzero(is_bound).astype(np.int32)
+    def pieces(
+        self, documents: Ragged, workspace: Workspace | None = None, resumes: bool = False
+    ) -> Pieces:
+        """`resumes` says that the first document began in an earlier batch."""
+        pieces, workspace = Pieces.of_rows(documents), workspace or Workspace()
+        workspace.resumes, workspace.edits = resumes, []
+        for step in self.steps:
+            pieces = step(pieces, workspace)
+        return pieces
+
+    @property
+    def sought(self) -> list[bytes]:
+        """What the added tokens look like in a text."""
+        return [spelling for each in self._sought for spelling in each]
 
     @cached_property
     def cuts(self) -> Cuts:
-        literals = [literal.encode() for literal in self.split.literals]
-        return cuts_of_pattern(self.split.name) & cuts_outside([*self._separators, *literals])
+        found = (row for each in self._sought for row in each.items())
+        added = [(spelling, token) for spelling, (_, token) in found]
+        if self._seams and self.pipeline.split == Split("none"):
+            return cuts_by_seams(self.pipeline, added, self._seams.joined.reshape(256, 256) > 0)
+        return cuts_of(self.pipeline, added)
+
+    def _spellings(self, is_normalized: bool) -> Sought:
+        rows = [row for row in enumerate(self.pipeline.added) if row[1].normalized == is_normalized]
+        texts = Pieces.of_rows(Ragged.of_bytes([token.content.encode() for _, token in rows]))
+        if is_normalized and rows:
+            for normalizer in self._normalizers:
+                texts = _normalized(normalizer, texts, Workspace())
+            for step in self._prefixing(self.pipeline.prefix == EVERY):
+                texts = step(texts, Workspace())
+        return dict(zip(texts.rows().to_bytes(), rows, strict=True))
+
+    def _finder(self, sought: Sought) -> Iterator[Step]:
+        if sought:
+            from bpestage.split.added_tokens import Finder
+
+            yield Finder.of(sought).cut
+
+    def _prefixing(self, is_wanted: bool) -> list[Step]:
+        return [partial(_prefixed, self.pipeline.prefix)] if is_wanted else []
 
 
-def _byte_offsets(string: str) -> Int64s:
-    codes = np.frombuffer(string.encode("utf-32-le", "surrogatepass"), np.uint32)
-    sizes = 1 + np.searchsorted([0x80, 0x800, 0x10000], codes, "right")
-    return offsets_of(np.where((codes >> 11) == 0xD800 >> 11, 1, sizes))
+def _normalizers(pipeline: Pipeline) -> list[Normalizer]:
+    if not (pipeline.normalize or pipeline.characters):
+        return []
+    from bpestage.normalize.forms import normalizer, replacer
+
+    found: list[Normalizer] = [normalizer(pipeline.normalize).edits] if pipeline.normalize else []
+    return [*found, replacer(METASPACE, " ").edits] if pipeline.characters else found
+
+
+def _normalized(normalizer: Normalizer, pieces: Pieces, workspace: Workspace) -> Pieces:
+    return _edited(pieces, normalizer(pieces.text, pieces.bounds, pieces.added), workspace)
+
+
+def _prefixed(scheme: str, pieces: Pieces, workspace: Workspace) -> Pieces:
+    """Put a space before stretches of text, as if a word had come before."""
+    starts = pieces.bounds[:-1]
+    wanted = starts < pieces.bounds[1:]
+    wanted[pieces.added] = False
+    if workspace.resumes:
+        wanted &= starts > 0
+    if scheme == FIRST:
+        wanted &= np.isin(np.arange(len(starts)), pieces.firsts)
+    at = starts[wanted]
+    at = at if scheme == EVERY else at[pieces.text[at] != SPACE]
+    spaces = Ragged(np.full(len(at), SPACE, np.uint8), np.arange(len(at) + 1))
+    return _edited(pieces, Edits(at, at, spaces), workspace)
+
+
+def _edited(pieces: Pieces, edits: Edits, workspace: Workspace) -> Pieces:
+    if not len(edits.starts):
+        return pieces
+    workspace.edits.append((pieces.text, edits))
+    return pieces._replace(text=edits.applied_to(pieces.text), bounds=edits.moved(pieces.bounds))
+
+
+def _step_of(split: Split) -> Step:
+    if split.name != REGEX:
+        return Scanner.of(split).cut
+    from bpestage.split.by_regex import Matcher
+    from bpestage.split.by_table import Machine
+
+    try:
+        return Machine.of(tables_of(split.pattern)).cut
+    except Unsupported as construct:
+        warn(
+            f"the split {excerpt(split.regex)} has {construct}, so it runs through the `regex`"
+            " package: on one core, and tens of times slower"
+        )
+        return Matcher(split).cut

@@ -17,7 +17,7 @@ def run(stage: Stage) -> None:
     feed(reader.batches(stage.paths), [counting.add], stage.threads)
     stage.check_sources(reader.sources)
     path = stage.folder / "counts.parquet"
-    write_counts(path, counting.finish(), pipeline.split.pattern, in_order=False)
+    write_counts(path, counting.finish(), pipeline.signature, in_order=False)
 
 
 if __name__ == "__main__":

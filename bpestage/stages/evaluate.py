@@ -11,6 +11,8 @@ from bpestage.tokenizer.tables import read_vocabulary
 def run(stage: Stage) -> str:
     settings, trained = stage.settings, read_vocabulary(stage.input("model"))
     contenders = [Contender(settings["name"], "trained", trained)]
+    if base := stage.optional("base"):
+        contenders.append(Contender(settings["base"], "base", read_vocabulary(base)))
     if plain := settings["plain"]:
         learned = read_vocabulary(stage.input("plain")).first(plain["size"])
         contenders.append(Contender("plain BPE", "plain", learned.with_specials(plain["specials"])))

@@ -1,16 +1,22 @@
 """Write one size of a trained tokenizer as a model folder."""
 
-from bpestage.exchange.model_folder import write_model
+from bpestage.exchange.model_folder import origin_after, write_model
+from bpestage.inputs.recipe import Finishing
 from bpestage.stages.runner import Stage, main
 from bpestage.tokenizer.tables import read_vocabulary
+from bpestage.training.phases import finish
 
 
 def run(stage: Stage) -> str:
     settings, base, layout = stage.settings, stage.optional("base"), stage.optional("layout")
-    learned = read_vocabulary(stage.input("learned"))
-    vocabulary = learned.finished(settings["settings"]["vocab_size"], settings["specials"])
-    origin = {**settings, "extends": read_vocabulary(base).digest if base else None}
-    write_model(stage.folder, vocabulary, origin, layout.read_text("utf-8") if layout else None)
+    vocabulary = finish(read_vocabulary(stage.input("learned")), Finishing(**settings["finishing"]))
+    origin = origin_after(
+        settings,
+        vocabulary,
+        read_vocabulary(base) if base else None,
+        layout.read_text("utf-8") if layout else None,
+    )
+    write_model(stage.folder, vocabulary, origin)
     return f"{len(vocabulary):,} IDs"
 
 

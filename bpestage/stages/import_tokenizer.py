@@ -1,9 +1,8 @@
 """Copy a tokenizer from outside into the store, as our tables."""
 
-from pathlib import Path
-
 from bpestage.digests import digest_file
 from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.reference import Reference
 from bpestage.stages.runner import Stage, check_unchanged, main
 from bpestage.tokenizer.tables import write_vocabulary
 
@@ -14,7 +13,7 @@ def run(stage: Stage) -> None:
             check_unchanged(path, planned, digest_file(path))
 
     check()
-    vocabulary = read_model(Path(stage.hints["path"]))
+    vocabulary = read_model(Reference(stage.hints["path"], **stage.settings["given"]))
     check()
     write_vocabulary(stage.folder, vocabulary)
 

@@ -1,6 +1,6 @@
 """Prune a layout by the census, and spell out every ID."""
 
-from bpestage.design.verdicts import lock
+from bpestage.design.verdicts import locked_layout
 from bpestage.files import read_json
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import layout_text
@@ -13,7 +13,7 @@ def run(stage: Stage) -> None:
     counts = list(map(sum, zip(*shards, strict=True))) if shards else None
     base = stage.optional("base")
     layout = Layout.of_json(stage.settings["layout"])
-    locked = lock(layout, counts, read_vocabulary(base) if base else None)
+    locked = locked_layout(layout, counts, read_vocabulary(base) if base else None)
     (stage.folder / "layout.lock.yaml").write_bytes(layout_text(locked).encode())
 
 

@@ -11,17 +11,23 @@ from bpestage.inputs.text import is_whole, ordered_items_of
 from bpestage.jit import kernel
 from bpestage.jit.ids import Ids, get_id, ids_of
 from bpestage.jit.intrinsics import copy_bytes
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 _STRIDE = 16  # Most tokens are no longer, and a copy of a fixed size is one instruction.
 
 
 class Decoder:
-    def __init__(self, tokens: list[bytes]) -> None:
+    def __init__(self, vocabulary: Vocabulary, skip_special: bool = False) -> None:
+        tokens, pipeline = vocabulary.tokens[:], vocabulary.pipeline
+        for i in vocabulary.specials.values() if skip_special else ():
+            tokens[i] = b""
+        # A tokenizer of characters takes back the space that it put in front.
+        self.lead = b" " if pipeline.characters and pipeline.prefix else b""
         spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
 
     def decode(self, ids: int | Iterable[int], position: int = 0) -> bytes:
-        """`position` is that of the first ID, for messages."""
+        """All that they spell, `lead` included. `position` is the first ID's, for messages."""
         checked = ids_of(self._checked(_as_array(ids), position))
         out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
         _spell(checked, self._offsets, self._data, out)

@@ -18,7 +18,8 @@ from bpestage.counts.piece_table import (
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, set_id
 from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
-from bpestage.split.scan import Scanner, scan_documents
+from bpestage.split.pieces import Pieces
+from bpestage.split.scan import Scanner, scan_stretch
 
 # An entry fills a cache line. Tokens that do not fit in it follow the piece in the arena.
 _WIDTH = 8
@@ -46,24 +47,31 @@ def new_cache(slots: int) -> PieceTable:
     return pt.new_table(slots, _WIDTH, 32 * slots + _BLOCK_ARENA_BYTES)
 
 
+class Framing(NamedTuple):
+    """The tokens that are written without merging."""
+
+    added_ids: Int32s  # By the number of an added token.
+    end_of_text: int
+    n_ending: int  # So many documents get it, from the first on.
+
+
 @kernel
 def encode_documents(
-    tables: Tables,
-    memory: Memory,
-    text: Bytes,
-    bounds: Int32s,
-    firsts: Int64s,
-    end_of_text: int,
-    n_ending: int,
-    out: Ids,
-    offsets: Int64s,
+    tables: Tables, memory: Memory, pieces: Pieces, framing: Framing, out: Ids, offsets: Int64s
 ) -> None:
-    """Document d becomes out[offsets[d] : offsets[d + 1]]. `end_of_text` ends the first few."""
-    n = offsets[0] = 0
-    for document in range(len(firsts) - 1):
-        n = _encode(tables, memory, text, bounds, firsts[document], firsts[document + 1], out, n)
-        if document < n_ending:
-            set_id(out, n, end_of_text)
+    """Document d becomes out[offsets[d] : offsets[d + 1]]."""
+    n = passed = offsets[0] = 0
+    for document in range(len(pieces.firsts) - 1):
+        first, last = pieces.firsts[document], pieces.firsts[document + 1]
+        while first < last:
+            stop = min(pieces.added[passed], last) if passed < len(pieces.added) else last
+            n = _encode(tables, memory, pieces.text, pieces.bounds, first, stop, out, n)
+            if stop < last:
+                set_id(out, n, framing.added_ids[pieces.numbers[passed]])
+                n, passed = n + 1, passed + 1
+            first = stop + 1
+        if document < framing.n_ending:
+            set_id(out, n, framing.end_of_text)
             n += 1
         offsets[document + 1] = n
 
@@ -74,14 +82,14 @@ def scan_and_encode(
     tables: Tables,
     memory: Memory,
     text: Bytes,
-    offsets: Int64s,
+    size: Int64s,
     bounds: Int32s,
-    firsts: Int64s,
     out: Ids,
 ) -> int:
-    """One document in one call, for short ones, where the call is most of the cost."""
-    scan_documents(scanner, text, offsets, bounds, firsts)
-    return _encode(tables, memory, text, bounds, 0, firsts[1], out, 0)
+    """One plain document in one call, for short ones, where the call is most of the cost."""
+    bounds[0] = 0
+    n_pieces = scan_stretch(scanner, text, size[0], bounds, 0)
+    return _encode(tables, memory, text, bounds, 0, n_pieces, out, 0)
 
 
 @inline

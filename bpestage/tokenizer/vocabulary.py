@@ -1,24 +1,23 @@
 """A tokenizer's whole definition: what each ID spells, the merges and the pipeline."""
 
+import codecs
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Int32s, Ragged
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged
 from bpestage.bpe.merges import N_BYTES, Merges
+from bpestage.bpe.ranks import NO_TOKEN, Alphabet
 from bpestage.digests import digest_bytes, digest_value
-from bpestage.errors import InputError, excerpt, warn
+from bpestage.errors import InputError, excerpt
 from bpestage.inputs.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
-from bpestage.inputs.pipeline import Pipeline
-
-BYTE, LEARNED, FIXED, SPECIAL, RESERVED = KINDS = "byte", "learned", "fixed", "special", "reserved"
-
-
-def placeholder(token_id: int) -> bytes:
-    """What a reserved ID spells. The space keeps byte-level tools from ever producing it."""
-    return b"<|reserved %d|>" % token_id
+from bpestage.inputs.pipeline import METASPACE, Pipeline
+from bpestage.inputs.text import byte_alphabet, utf8
+from bpestage.inputs.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, SPECIAL
+from bpestage.jit import kernel
+from bpestage.unicode.sets import N_CODES
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +35,78 @@ class Vocabulary:
     def ids(self) -> dict[bytes, int]:
         """The tokens that ordinary text can become."""
         rows = enumerate(zip(self.tokens, self.kinds, strict=True))
-        return {token: i for i, (token, kind) in rows if kind != SPECIAL and kind != RESERVED}
+        return {token: i for i, (token, kind) in rows if kind in ORDINARY}
 
     @cached_property
     def specials(self) -> dict[str, int]:
         return {self.tokens[i].decode(): i for i, kind in enumerate(self.kinds) if kind == SPECIAL}
 
     @cached_property
+    def named_ids(self) -> dict[str, int]:
+        """The tokens that are text and take no part in merging."""
+        return {self.tokens[i].decode(): i for i, kind in enumerate(self.kinds) if kind in NAMED}
+
+    @cached_property
+    def added_ids(self) -> dict[str, int]:
+        """An added token may be an ordinary one as well."""
+        return {token.content: self.id_of(token.content) for token in self.pipeline.added}
+
+    def id_of(self, name: str) -> int:
+        return (
+            self.named_ids[name] if name in self.named_ids else self.ids.get(utf8(name), NO_TOKEN)
+        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each token as a tokenizer.json spells it."""
+        alphabet, has_characters = byte_alphabet(), self.pipeline.characters
+
+        def name(token: bytes, kind: str) -> str:
+            if kind == FALLBACK:
+                return f"<0x{token[0]:02X}>"
+            if kind in NAMED:
+                return token.decode()
+            if has_characters:
+                return token.decode(errors="replace").replace(" ", METASPACE)
+            return codecs.charmap_decode(token, "strict", alphabet)[0]
+
+        return list(map(name, self.tokens, self.kinds))
+
+    @cached_property
+    def ids_by_name(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self)), strict=True))
+
+    def id_of_name(self, name: str) -> int:
+        if name not in self.ids_by_name:
+            raise InputError(f"the template's token {excerpt(name)} is not in the vocabulary")
+        return self.ids_by_name[name]
+
+    @cached_property
+    def spelled(self) -> Ragged:
+        return Ragged.of_bytes(self.tokens)
+
+    @cached_property
     def byte_ids(self) -> Int32s:
-        return np.array([self.ids[bytes([byte])] for byte in range(N_BYTES)], np.int32)
+        ids = self.ids
+        if self.pipeline.characters:
+            ids = {self.tokens[i]: i for i, kind in enumerate(self.kinds) if kind == FALLBACK}
+        return np.array([ids.get(bytes([byte]), NO_TOKEN) for byte in range(N_BYTES)], np.int32)
+
+    @property
+    def lacks_bytes(self) -> bool:
+        return NO_TOKEN in self.byte_ids
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        pipeline = self.pipeline
+        characters = np.zeros(N_CODES if pipeline.characters else 0, np.int32)
+        for token, i in self.ids.items() if pipeline.characters else ():
+            if len(token) <= 4 and len(text := token.decode(errors="surrogateescape")) == 1:
+                characters[ord(text)] = i + 1
+        unknown = self.id_of(pipeline.unknown) if pipeline.unknown else NO_TOKEN
+        return Alphabet(
+            self.byte_ids, characters, self.lacks_bytes, unknown, pipeline.fuses_unknown
+        )
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -59,6 +121,11 @@ class Vocabulary:
         tokens, kinds, bands = self.tokens[:size], self.kinds[:size], self.bands[:size]
         return replace(self, tokens=tokens, kinds=kinds, bands=bands, merges=merges)
 
+    def unmerged(self) -> "Vocabulary":
+        """One that encodes a piece into the tokens that merging starts from."""
+        pipeline = replace(self.pipeline, whole_pieces=False)
+        return replace(self, merges=Merges.of_rows([]), pipeline=pipeline)
+
     def with_specials(self, names: list[str]) -> "Vocabulary":
         return replace(
             self,
@@ -68,24 +135,11 @@ class Vocabulary:
             pipeline=self.pipeline.with_specials(names),
         )
 
-    def finished(self, size: int, specials: list[str]) -> "Vocabulary":
-        """Cut to a size that includes the special tokens, which come last."""
-        cut = self.first(size - len(specials))
-        for name in specials:
-            if name.encode() in cut.ids:
-                raise InputError(f"special token {excerpt(name)} is already an ordinary token")
-        if len(cut) + len(specials) < size:
-            warn(
-                f"the corpus ran out of pairs after {np.count_nonzero(cut.merges.count):,} merges,"
-                f" so the vocabulary has {len(cut) + len(specials):,} IDs, not {size:,}"
-            )
-        return cut.with_specials(specials)
-
     @cached_property
     def digest(self) -> str:
         """Of all that decides which IDs a text gets."""
         rules = self.pipeline.identity(self.specials)
-        spelled, merges = Ragged.of_bytes(self.tokens), self.merges
+        spelled, merges = self.spelled, self.merges
         arrays = spelled.values, spelled.offsets, merges.left, merges.right, merges.token
         return "xxh128:" + digest_bytes(
             digest_value(rules).encode(), *(a.tobytes() for a in arrays)
@@ -105,23 +159,43 @@ class Vocabulary:
             return f"unknown kind of token {excerpt(unknown.pop())}"
         if not all(tokens):
             return f"token {tokens.index(b'')} is empty"
-        if len(self.ids) + kinds.count(SPECIAL) + kinds.count(RESERVED) != len(tokens):
+        if len(self.ids) != sum(map(kinds.count, ORDINARY)):
             return "two IDs spell the same bytes"
-        for byte in range(N_BYTES):
-            if bytes([byte]) not in self.ids:
-                return f"byte 0x{byte:02x} has no token, so not every text can be encoded"
-        for i in (i for i, kind in enumerate(kinds) if kind in (SPECIAL, RESERVED)):
-            is_text = tokens[i].decode(errors="ignore").encode() == tokens[i]
-            if not is_text or (kinds[i] == SPECIAL and len(tokens[i]) < 2):
-                return f"{kinds[i]} token {excerpt(tokens[i])} must be text of two or more bytes"
+        for i in (i for i, kind in enumerate(kinds) if kind in NAMED):
+            if tokens[i].decode(errors="ignore").encode() != tokens[i]:
+                return f"{kinds[i]} token {excerpt(tokens[i])} must be text"
         if sorted(self.pipeline.specials) != sorted(self.specials):
             return "its special tokens are not those of its pipeline"
-        for rank, (left, right, token, _) in enumerate(self.merges.rows()):
-            if min(left, right, token) < 0 or max(left, right, token) >= len(tokens):
-                return f"merge {rank} uses an ID outside the vocabulary"
-            if self.ids.get(tokens[left] + tokens[right]) != token:
-                return f"merge {rank} does not spell its token"
-        return None
+        for name in filter(None, [*self.added_ids, self.pipeline.unknown]):
+            if self.id_of(name) == NO_TOKEN:
+                return f"the token {excerpt(name)} has no ID"
+        return self._merge_fault()
+
+    def _merge_fault(self) -> str | None:
+        columns = np.stack([self.merges.left, self.merges.right, self.merges.token])
+        for outside in np.flatnonzero(((columns < 0) | (columns >= len(self))).any(axis=0)):
+            return f"merge {outside} uses an ID outside the vocabulary"
+        is_ordinary = np.isin(np.array(self.kinds), ORDINARY)
+        spelled = self.spelled
+        rank = _first_misspelling(spelled.values, spelled.offsets, *columns)
+        rank = min([rank, *np.flatnonzero(~is_ordinary[columns].all(axis=0))[:1]])
+        return f"merge {rank} does not spell its token" if rank < len(self.merges) else None
+
+
+@kernel
+def _first_misspelling(
+    data: Bytes, offsets: Int64s, left: Int32s, right: Int32s, token: Int32s
+) -> int:
+    for rank in range(len(token)):
+        at, end = offsets[token[rank]], offsets[token[rank] + 1]
+        for part in (left[rank], right[rank]):
+            for i in range(offsets[part], offsets[part + 1]):
+                if at == end or data[at] != data[i]:
+                    return rank
+                at += 1
+        if at < end:
+            return rank
+    return len(token)
 
 
 def stored_pipeline(details: dict[str, Any], tokens: list[bytes], kinds: list[str]) -> Pipeline:

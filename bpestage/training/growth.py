@@ -10,23 +10,23 @@ from bpestage.corpus.batches import Batch
 from bpestage.errors import InputError
 from bpestage.inputs.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_BYTES
 from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.splits import Split
-from bpestage.tokenizer.vocabulary import LEARNED, RESERVED, SPECIAL, Vocabulary, placeholder
+from bpestage.inputs.token_kinds import LEARNED, RESERVED, SPECIAL, placeholder
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 class Growth:
     """A merge's new token takes the lowest free ID, or else the next one, up to `size`."""
 
-    def __init__(self, size: int, split: Split) -> None:
+    def __init__(self, size: int, cutting: Pipeline) -> None:
         self.ids: dict[bytes, int] = {}  # Of the ordinary tokens.
-        self._size, self._pipeline = size, Pipeline(split=split)
+        self._size, self._pipeline = size, cutting
         self._tokens: list[bytes] = []
         self._kinds: list[str] = []
         self._bands: list[str] = []
         self._free: list[int] = []  # A heap.
         self._rows: list[tuple[int, int, int, int]] = []
         self._ranks: dict[tuple[int, int], tuple[int, int]] = {}  # Rank and token, by pair.
-        self._total_bytes = 0
+        self._total_bytes, self._allowed = 0, size
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -35,11 +35,22 @@ class Growth:
         merges = Merges.of_rows(self._rows)
         return Vocabulary(self._tokens[:], self._kinds[:], self._bands[:], merges, self._pipeline)
 
-    def start_from(self, base: Vocabulary) -> None:
+    def start_from(self, base: Vocabulary, free: list[int]) -> None:
+        self._free = sorted(free)
         self._tokens, self._kinds, self._bands = base.tokens[:], base.kinds[:], base.bands[:]
         self.ids, self._rows, self._ranks = dict(base.ids), base.merges.rows(), base.merges.ranks()
         self._total_bytes = sum(map(len, base.tokens))
-        self._pipeline = replace(base.pipeline, split=self._pipeline.split)
+        self._pipeline = replace(
+            base.pipeline, split=self._pipeline.split, normalize=self._pipeline.normalize
+        )
+
+    @property
+    def n_free(self) -> int:
+        return len(self._free)
+
+    def allow(self, n_tokens: int | None) -> None:
+        """Let only so many more be added."""
+        self._allowed = self._size if n_tokens is None else n_tokens
 
     def take_whole_pieces(self) -> None:
         self._pipeline = replace(self._pipeline, whole_pieces=True)
@@ -66,20 +77,25 @@ class Growth:
         elif kind != RESERVED:
             self.ids[spelling] = token
 
+    def add_token(self, spelling: bytes) -> int | None:
+        """Its ID, or None if none is left. One byte string has one ID."""
+        if spelling in self.ids:
+            return self.ids[spelling]
+        if not self._allowed or (not self._free and len(self) >= self._size):
+            return None
+        self._allowed -= 1
+        self.put(heapq.heappop(self._free) if self._free else len(self), spelling, LEARNED)
+        if len(spelling) > MAX_TOKEN_BYTES or self._total_bytes > MAX_VOCABULARY_BYTES:
+            raise InputError(
+                f"the tokens pass the limit of {MAX_TOKEN_BYTES >> 20} MiB each or"
+                f" {MAX_VOCABULARY_BYTES >> 20} MiB in all; set `max_token_bytes`"
+            )
+        return self.ids[spelling]
+
     def add_merge(self, left: int, right: int, count: int) -> int | None:
-        """The merge's token, or None if that needs an ID and none is left."""
-        spelling = self._tokens[left] + self._tokens[right]
-        token = self.ids.get(spelling)  # One byte string has one ID.
+        token = self.add_token(self._tokens[left] + self._tokens[right])
         if token is None:
-            if not self._free and len(self) >= self._size:
-                return None
-            token = heapq.heappop(self._free) if self._free else len(self)
-            self.put(token, spelling, LEARNED)
-            if len(spelling) > MAX_TOKEN_BYTES or self._total_bytes > MAX_VOCABULARY_BYTES:
-                raise InputError(
-                    f"the tokens pass the limit of {MAX_TOKEN_BYTES >> 20} MiB each or"
-                    f" {MAX_VOCABULARY_BYTES >> 20} MiB in all; set `max_token_bytes`"
-                )
+            return None
         if (left, right) not in self._ranks:
             self._ranks[left, right] = len(self._rows), token
             self._rows.append((left, right, token, count))

@@ -1,21 +1,28 @@
 """Training is a list of phases. Each adds to the vocabulary that those before it left.
 
-    inherit a base -> fix a layout's bands -> add the bytes -> sow seeds -> learn merges
+    inherit and prune a base -> fix a layout's bands -> add the bytes -> sow seeds -> learn merges
 
-Any of them may have nothing to add, so they combine freely.
+Any of them may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
+adds the special tokens. It is apart because one training can serve several sizes.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from bpestage.counts.counter import Counts
-from bpestage.errors import InputError, excerpt
+from bpestage.errors import InputError, excerpt, warn
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout import Layout
-from bpestage.inputs.recipe import Learning
-from bpestage.tokenizer.vocabulary import BYTE, FIXED, SPECIAL, Vocabulary
+from bpestage.inputs.pipeline import Pipeline
+from bpestage.inputs.recipe import Finishing, Learning
+from bpestage.inputs.token_kinds import BYTE, FIXED, SPECIAL
+from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
-from bpestage.training.merging import best_merges
+from bpestage.training.merging import add_characters, add_merges
+from bpestage.training.pruning import least_useful, without
 
 Phase = Callable[[Growth], None]
 Advance = Callable[[int], object]  # Is told of so many more merges.
@@ -33,23 +40,27 @@ def grow(
     """A vocabulary of up to `learning.size` IDs. Each smaller one is its beginning."""
     phases: list[Phase] = []
     if base:
-        phases.append(partial(inherit, base))
+        phases.append(partial(inherit, base, counts, learning))
     if layout:
         phases.append(partial(fix_bands, layout))
-    phases.append(add_bytes)
+    if not base:
+        phases.append(add_bytes)
     if layout:
         phases += [partial(check_bands, layout), partial(sow, layout.seeds)]
-    phases.append(partial(learn, counts, learning, budget, advance))
+    if learning.add_tokens != 0:
+        phases.append(partial(learn, counts, learning, budget, advance))
 
-    growth = Growth(learning.size, learning.split)
+    growth = Growth(learning.size, Pipeline(normalize=learning.normalize, split=learning.split))
     for phase in phases:
         phase(growth)
     return growth.vocabulary()
 
 
-def inherit(base: Vocabulary, growth: Growth) -> None:
-    """Every token keeps its ID, and every merge its rank."""
-    growth.start_from(base)
+def inherit(base: Vocabulary, counts: Counts, learning: Learning, growth: Growth) -> None:
+    """Every token keeps its ID, unless some are pruned and none will take their place."""
+    pruned = least_useful(base, counts, learning.prune) if learning.prune else []
+    closes_gaps = learning.add_tokens == 0
+    growth.start_from(without(base, pruned, closes_gaps), free=[] if closes_gaps else pruned)
 
 
 def fix_bands(layout: Layout, growth: Growth) -> None:
@@ -92,11 +103,22 @@ def learn(
 ) -> None:
     """Merge the commonest pair, again and again, until the IDs or the pairs run out."""
     counts = counts.where(counts.counts >= learning.min_count)
-    ids = list(range(len(growth)))  # By the engine's number for a token.
-    for merges in best_merges(growth.vocabulary(), counts, learning, budget):
-        for left, right, _, count in merges.rows():
-            token = growth.add_merge(ids[left], ids[right], count)
-            if token is None:
-                return
-            ids.append(token)
-        advance(len(merges))
+    growth.allow(learning.add_tokens)
+    add_characters(growth, counts, learning)
+    add_merges(growth, counts, learning, budget, advance)
+    if learning.prune and growth.n_free:
+        warn(f"{growth.n_free:,} of the pruned IDs got no new token, and are reserved")
+
+
+def finish(grown: Vocabulary, finishing: Finishing) -> Vocabulary:
+    cut = grown.first(finishing.size - len(finishing.specials))
+    for name in finishing.specials:
+        if name.encode() in cut.ids:
+            raise InputError(f"special token {excerpt(name)} is already an ordinary token")
+    vocabulary = cut.with_specials(finishing.specials)
+    if len(vocabulary) < finishing.size:
+        warn(
+            f"the corpus ran out of pairs after {np.count_nonzero(cut.merges.count):,} merges,"
+            f" so the vocabulary has {len(vocabulary):,} IDs, not {finishing.size:,}"
+        )
+    return replace(vocabulary, pipeline=vocabulary.pipeline.configured(finishing.settings))

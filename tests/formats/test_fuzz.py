@@ -16,7 +16,7 @@ import pytest
 import bpestage
 from bpestage.cli.views import view
 from bpestage.errors import InputError
-from bpestage.exchange.outline import read_outline
+from bpestage.exchange.reference import Reference
 from bpestage.formats.manifest import differences, read_manifest
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.problems.problem_file import read_problem
@@ -103,7 +103,7 @@ def test_damaged_bytes(original, read, tmp_path):
 def test_damaged_json_definitions(tmp_path):
     rng, folder = random.Random(SEED), shutil.copytree(STORED / "tokenizer", tmp_path / "model")
     for name, readers in [
-        ("tokenizer.json", [use_model, read_outline]),
+        ("tokenizer.json", [use_model, lambda path: Reference(str(path)).outline()]),
         (
             "manifest.json",
             [

@@ -21,7 +21,7 @@ SPLITS = [*(Split(name) for name in PATTERNS), Split("regex", r"[a-z]+|\d|(?=_)"
 
 
 def pieces(splitter, documents):
-    text, bounds, firsts = splitter.pieces(Ragged.of_bytes(documents))
+    text, bounds, firsts, *_ = splitter.pieces(Ragged.of_bytes(documents))
     flat = Ragged(text, bounds).to_bytes()
     return [flat[start:stop] for start, stop in pairwise(firsts)]
 

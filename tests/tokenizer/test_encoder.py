@@ -10,6 +10,7 @@ import pytest
 
 import bpestage
 from bpestage.bpe.merges import Merges
+from bpestage.exchange.model_folder import Origin
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS
 from bpestage.tokenizer.vocabulary import Vocabulary
@@ -31,7 +32,7 @@ def irregular(rng, padding):
     rng.shuffle(rows)
     kinds, bands = ["learned"] * len(tokens), [""] * len(tokens)
     vocabulary = Vocabulary(tokens, kinds, bands, Merges.of_rows(rows), Pipeline())
-    return bpestage.BPE(vocabulary, {}, None), rows
+    return bpestage.BPE(vocabulary, Origin()), rows
 
 
 @pytest.mark.parametrize(("padding", "tables", "dtype"), [(0, 60, "u2"), (65_536, 3, "u4")])

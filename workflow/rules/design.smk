@@ -96,6 +96,7 @@ rule evaluate:
     """Measure a tokenizer beside those it is compared with."""
     input:
         model=stage.input("model"),
+        base=stage.input("base"),
         plain=stage.input("plain"),
         compared=stage.input("compared"),
         corpus=stage.input("corpus"),

@@ -78,7 +78,7 @@ rule export:
     output:
         model=directory(stage.folder),
     params:
-        specials=stage.setting("specials"),
+        settings=stage.setting("settings"),
         job=stage.job_file,
     log:
         stage.log,

@@ -12,7 +12,7 @@ properties:
     additionalProperties:
       description: a mapping with `corpus` and `vocab_size`
       type: object
-      required: [corpus, vocab_size]
+      required: [corpus]
       additionalProperties: false
       properties:
         corpus: {$ref: "#/$defs/paths"}
@@ -27,22 +27,36 @@ properties:
           minItems: 1
           uniqueItems: true
         split:
-          description: "a split's name, or {regex: ...}"
-          type: [string, object]
+          description: "a split's name, {regex: ...}, or a list of them"
+          type: [string, object, array]
+        digits: {$ref: "#/$defs/positive"}
+        normalize: {description: nfc or nfkc, enum: [nfc, nfkc]}
         special_tokens:
           description: a list of tokens
           type: array
           items: {$ref: "#/$defs/string"}
         ties: {description: bytes or huggingface, enum: [bytes, huggingface]}
         max_token_bytes: {$ref: "#/$defs/positive"}
-        extend: {$ref: "#/$defs/string"}
+        extend: {$ref: "#/$defs/tokenizer"}
+        add_tokens: {$ref: "#/$defs/whole"}
+        prune: {$ref: "#/$defs/whole"}
+        scripts: {description: "a list such as [Cyrillic, Han]", type: array, items: {$ref: "#/$defs/string"}}
+        roles:
+          description: "a mapping such as {bos: <s>, eos: </s>}"
+          type: object
+          additionalProperties: {$ref: "#/$defs/string"}
+        reserved_tokens: {$ref: "#/$defs/whole"}
+        chat_template: {$ref: "#/$defs/string"}
         layout: {$ref: "#/$defs/string"}
         min_count: {$ref: "#/$defs/positive"}
         sample: {description: a share such as 0.1, type: number}
         seed: {description: a whole number, type: integer}
         memory_mb: {$ref: "#/$defs/positive"}
         holdout: {$ref: "#/$defs/paths"}
-        compare: {$ref: "#/$defs/strings"}
+        compare:
+          description: a tokenizer, or a list of them
+          type: [string, object, array]
+          items: {$ref: "#/$defs/tokenizer"}
         evaluation_bytes: {$ref: "#/$defs/positive"}
   datasets:
     description: a mapping from names to settings
@@ -54,7 +68,7 @@ properties:
       required: [tokenizer, sources]
       additionalProperties: false
       properties:
-        tokenizer: {$ref: "#/$defs/string"}
+        tokenizer: {$ref: "#/$defs/tokenizer"}
         sources: {$ref: "#/$defs/paths"}
         include: {$ref: "#/$defs/strings"}
         exclude: {$ref: "#/$defs/strings"}
@@ -74,6 +88,23 @@ $defs:
   name: {description: a name (quote a number), type: string}
   string: {description: text (quote it if YAML reads it as something else), type: string, minLength: 1}
   positive: {description: a whole number above 0, type: integer, minimum: 1}
+  whole: {description: a whole number, type: integer, minimum: 0}
+  tokenizer:
+    description: "an entry's name, a path, hf:ORG/NAME, or a mapping with `path` and `split`"
+    type: [string, object]
+    minLength: 1
+    required: [path]
+    additionalProperties: false
+    properties:
+      path: {$ref: "#/$defs/string"}
+      split: {description: "a split's name, {regex: ...}, or a list of them", type: [string, object, array]}
+      digits: {$ref: "#/$defs/positive"}
+      normalize: {description: nfc or nfkc, enum: [nfc, nfkc]}
+      special_tokens:
+        description: a list of tokens, or a mapping from token to ID
+        type: [array, object]
+        items: {$ref: "#/$defs/string"}
+        additionalProperties: {$ref: "#/$defs/whole"}
   strings:
     description: a text or a list of them
     type: [string, array]

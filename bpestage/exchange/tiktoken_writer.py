@@ -8,6 +8,8 @@ import numpy as np
 from bpestage.arrays import Ragged
 from bpestage.bpe.merges import N_BYTES
 from bpestage.inputs.pipeline import Pipeline
+from bpestage.patterns.tables import tables_of
+from bpestage.patterns.tree import Unsupported
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
@@ -19,8 +21,8 @@ def tiktoken_file(vocabulary: Vocabulary) -> bytes:
 def why_inexact(vocabulary: Vocabulary) -> str | None:
     """Why tiktoken could give other IDs than we do, if it could."""
     merges = vocabulary.merges
-    if vocabulary.pipeline.split.regex:
-        return "tiktoken drops the text that a custom regex does not match"
+    if reason := _why_other_pieces(vocabulary):
+        return reason
     if np.any(np.diff(merges.token) <= 0):
         return "tiktoken reads an ID as its merge's priority, and these IDs are in another order"
     if len(vocabulary.ids) == N_BYTES + len(merges) and merges.count.all():
@@ -32,4 +34,30 @@ def why_inexact(vocabulary: Vocabulary) -> str | None:
         return (
             "tiktoken merges into any token of the vocabulary, and our merges do not reach them all"
         )
+    return None
+
+
+def _why_other_pieces(vocabulary: Vocabulary) -> str | None:
+    pipeline = vocabulary.pipeline
+    lacking = {
+        "normal forms": pipeline.normalize,
+        "chains of splits": pipeline.split.earlier,
+        "prefixed spaces": pipeline.prefix,
+        "characters to merge from": pipeline.characters,
+        "bytes without a token": vocabulary.lacks_bytes,
+        "added tokens but plain special ones": any(
+            not token.special or token.lstrip or token.rstrip or token.single_word
+            for token in pipeline.added
+        ),
+    }
+    for feature in (feature for feature, is_used in lacking.items() if is_used):
+        return f"tiktoken has no {feature}"
+    if not pipeline.split.regex:
+        return None
+    try:
+        tables = tables_of(pipeline.split.pattern)
+    except Unsupported as construct:
+        return f"the split has {construct}, so we cannot tell what tiktoken makes of it"
+    if tables.has_gaps or tables.matches_nothing:
+        return "tiktoken drops the text that this split does not match"
     return None

@@ -1,0 +1,68 @@
+"""What a pattern means, whichever dialect it was written in."""
+
+from dataclasses import dataclass, field
+
+from bpestage.unicode.sets import CodeSet
+
+
+class Unsupported(Exception):
+    """Names a construct that our tables cannot run."""
+
+
+@dataclass(frozen=True)
+class Character:
+    codes: CodeSet
+    source: str = field(default="", compare=False)  # How it was written, which may read better.
+
+
+@dataclass(frozen=True)
+class Row:
+    items: "tuple[Node, ...]"
+
+
+@dataclass(frozen=True)
+class Choice:
+    branches: "tuple[Node, ...]"  # The first that leads to a match is taken.
+
+
+@dataclass(frozen=True)
+class Repeat:
+    item: "Node"
+    least: int
+    most: int | None
+    is_lazy: bool = False
+
+
+@dataclass(frozen=True)
+class Atomic:
+    item: "Node"  # Once it has matched, no other way to match it is tried.
+
+
+@dataclass(frozen=True)
+class Ahead:
+    item: "Node"
+    is_wanted: bool
+
+
+@dataclass(frozen=True)
+class Behind:
+    item: Character
+    is_wanted: bool
+
+
+Node = Character | Row | Choice | Repeat | Atomic | Ahead | Behind
+
+
+def may_be_empty(node: Node) -> bool:
+    match node:
+        case Character():
+            return False
+        case Row(items):
+            return all(map(may_be_empty, items))
+        case Choice(branches):
+            return any(map(may_be_empty, branches))
+        case Repeat(item, least):
+            return not least or may_be_empty(item)
+        case Atomic(item):
+            return may_be_empty(item)
+    return True

@@ -1,0 +1,80 @@
+"""Drops a base's least useful tokens, and keeps every other one reachable."""
+
+import heapq
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from bpestage.bpe.merges import Merges, steps_of
+from bpestage.counts.counter import Counts
+from bpestage.errors import InputError
+from bpestage.inputs.token_kinds import LEARNED, RESERVED, placeholder
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+
+def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
+    """Again and again, the rarest token that no merge uses, and of those the highest ID.
+
+    Its occurrences pass to its parts.
+    """
+    encoded = Encoder(base).encode_pieces(counts.pieces)
+    totals = np.zeros(len(base), np.int64)
+    np.add.at(totals, encoded.values, np.repeat(counts.counts, encoded.lengths))
+    uses, rows, ranks = totals.tolist(), base.merges.rows(), base.merges.ranks()
+    operands: dict[int, list[int]] = defaultdict(list)
+    for left, right, token, _ in rows:
+        operands[token] += left, right
+    users = Counter(part for parts in operands.values() for part in parts)
+    unmerged = Encoder(base.unmerged()).encode_pieces(base.spelled)
+    kept = {*base.added_ids.values(), base.alphabet.unknown}
+    can_go = [
+        kind == LEARNED and n > 1 and i not in kept
+        for i, (kind, n) in enumerate(zip(base.kinds, unmerged.lengths.tolist(), strict=True))
+    ]
+
+    leaves = [(uses[i], -i) for i in range(len(base)) if can_go[i] and not users[i]]
+    heapq.heapify(leaves)
+    pruned: set[int] = set()
+    while len(pruned) < n:
+        if not leaves:
+            raise InputError(f"prune: the tokenizer has only {len(pruned):,} tokens that can go")
+        count, negated = heapq.heappop(leaves)
+        token = -negated
+        if count != uses[token]:  # A token that no merge makes has passed it more since.
+            heapq.heappush(leaves, (uses[token], negated))
+            continue
+        pruned.add(token)
+        for pair in zip(operands[token][::2], operands[token][1::2], strict=True):
+            ranks.pop(pair, None)
+        for part in steps_of(unmerged[token].tolist(), ranks)[1] if count else ():
+            uses[part] += count
+        for part in operands[token]:
+            users[part] -= 1
+            if can_go[part] and not users[part]:
+                heapq.heappush(leaves, (uses[part], -part))
+    return sorted(pruned)
+
+
+def without(base: Vocabulary, pruned: list[int], closes_gaps: bool) -> Vocabulary:
+    if not pruned:
+        return base
+    stays = np.ones(len(base), bool)
+    stays[pruned] = False
+    new_ids = np.cumsum(stays) - 1 if closes_gaps else np.arange(len(base))
+    merges, kept = base.merges, stays[base.merges.token]
+    columns = (new_ids[column[kept]] for column in (merges.left, merges.right, merges.token))
+    rows = [
+        row if stays[i] else (placeholder(i), RESERVED, "")
+        for i, row in enumerate(zip(base.tokens, base.kinds, base.bands, strict=True))
+        if stays[i] or not closes_gaps
+    ]
+    tokens, kinds, bands = map(list, zip(*rows, strict=True))
+    left, right, token = columns
+    return Vocabulary(
+        tokens,
+        kinds,
+        bands,
+        Merges.of_columns(left, right, token, merges.count[kept]),
+        base.pipeline,
+    )

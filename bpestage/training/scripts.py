@@ -1,0 +1,48 @@
+"""Which tokens can occur only in text of some scripts."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bpestage.arrays import Array
+from bpestage.unicode.sets import named
+
+
+class Scripts:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = tuple(names)
+
+    def are_in(self, token: bytes) -> bool:
+        """Whether it holds one of their characters, or ends in a start that only those have."""
+        characters, openings = self._own
+        has_character = not characters.isdisjoint(token.decode(errors="ignore"))
+        return has_character or not openings.isdisjoint([token[-1:], token[-2:], token[-3:]])
+
+    def allowing(self, tokens: list[bytes]) -> Callable[[Array, Array], Array]:
+        """From pairs of these tokens to whether each spells such a token."""
+
+        def allows(left: Array, right: Array) -> Array:
+            is_in = np.array(list(map(self.are_in, tokens)))
+            allowed = is_in[left] | is_in[right]
+            completes = np.array([0x80 <= token[0] < 0xC0 for token in tokens])
+            for i in np.flatnonzero(~allowed & completes[right]).tolist():
+                allowed[i] = self.are_in(tokens[left[i]] + tokens[right[i]])
+            return allowed
+
+        return allows
+
+    @cached_property
+    def _own(self) -> tuple[set[str], set[bytes]]:
+        own = named(*self._names)
+        characters = {chr(code) for first, stop in own.ranges() for code in range(first, stop)}
+        others = ~(own | named("Cn", "Cs"))
+        blocks = [
+            code for first, stop in others.ranges() for code in (*range(first, stop, 64), stop - 1)
+        ]
+        return characters, _openings(characters) - _openings(set(map(chr, blocks)))
+
+
+def _openings(characters: set[str]) -> set[bytes]:
+    encoded = [character.encode() for character in characters]
+    return {each[:size] for each in encoded for size in range(1, len(each))}

@@ -1,0 +1,1 @@
+"""One pinned Unicode table, so that no upgrade moves an ID. scripts/ has what made it."""

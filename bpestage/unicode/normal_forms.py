@@ -1,0 +1,31 @@
+"""The data that defines NFC and NFKC. Hangul follows a formula, and is not listed."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class NormalForm(NamedTuple):
+    orders: dict[int, int]  # The combining classes that are not 0.
+    decompositions: dict[int, list[int]]  # Whole, so no part decomposes further.
+    compositions: dict[tuple[int, int], int]
+    changing: set[int]  # Those that do not compose again.
+    has_hangul: bool = True
+
+
+def normal_form(name: str) -> NormalForm:
+    form = NormalForm({}, {}, {}, set())
+    compatible: set[int] = set()
+    for line in Path(__file__).with_name("normal_forms.txt").read_text().splitlines():
+        kind, *words = line.split()
+        if kind != "nfkc" or name == "nfkc":
+            code, *values = [int(word, 16) for word in words]
+            if kind == "order":
+                form.orders[code] = values[0]
+            elif kind == "pair":
+                form.compositions[values[0], values[1]] = code
+            else:
+                form.decompositions[code] = values
+                form.changing.add(code)
+                compatible |= {code} if kind == "nfkc" else set()
+    form.changing.difference_update(set(form.compositions.values()) - compatible)
+    return form

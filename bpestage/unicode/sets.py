@@ -1,0 +1,102 @@
+"""Sets of code points, and the ones that Unicode names."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+N_CODES = 0x110000
+
+
+@dataclass(frozen=True)
+class CodeSet:
+    edges: tuple[int, ...] = ()  # Where each range starts, and where the gap after it does.
+
+    @classmethod
+    def of(cls, characters: Iterable[str]) -> "CodeSet":
+        edges: set[int] = set()
+        for code in set(map(ord, characters)):
+            edges ^= {code, code + 1}
+        return cls(tuple(sorted(edges)))
+
+    def ranges(self) -> Iterator[tuple[int, int]]:
+        return zip(self.edges[::2], self.edges[1::2], strict=True)
+
+    def __contains__(self, code: int) -> bool:
+        return bisect_right(self.edges, code) % 2 == 1
+
+    def __bool__(self) -> bool:
+        return bool(self.edges)
+
+    def __invert__(self) -> "CodeSet":
+        return CodeSet(tuple(sorted(set(self.edges) ^ {0, N_CODES})))
+
+    def __or__(self, other: "CodeSet") -> "CodeSet":
+        return self._combined(other, bool.__or__)
+
+    def __and__(self, other: "CodeSet") -> "CodeSet":
+        return self._combined(other, bool.__and__)
+
+    def _combined(self, other: "CodeSet", rule: Callable[[bool, bool], bool]) -> "CodeSet":
+        edges: list[int] = []
+        for edge in sorted({*self.edges, *other.edges}):
+            if rule(edge in self, edge in other) != (len(edges) % 2 == 1):
+                edges.append(edge)
+        return CodeSet(tuple(edges))
+
+
+EVERYTHING = ~CodeSet()
+
+
+def lookup(name: str, kinds: Iterable[str] = ("category", "script", "binary")) -> CodeSet | None:
+    """By any of its names, in any case."""
+    row = next(filter(None, (_index().get((kind, _loose(name))) for kind in kinds)), None)
+    return CodeSet(tuple(int(edge, 16) for edge in row.split())) if row else None
+
+
+@cache
+def named(*names: str) -> CodeSet:
+    """The union of properties that are known to exist."""
+    union = CodeSet()
+    for name in names:
+        found = lookup(name)
+        assert found, name
+        union = union | found if union else found
+    return union
+
+
+def word_characters() -> CodeSet:
+    return named("Alphabetic", "M", "Nd", "Pc", "Join_Control")
+
+
+def in_any_case(codes: CodeSet) -> CodeSet:
+    groups = (group for group in _rows("case") if any(ord(each) in codes for each in group))
+    return codes | CodeSet.of("".join(groups))
+
+
+def folding_into_several() -> CodeSet:
+    """Such as the sharp s, which some engines match with `ss`."""
+    return CodeSet.of(_rows("folds")[0])
+
+
+@cache
+def _lines() -> list[str]:
+    return Path(__file__).with_name("properties.txt").read_text().splitlines()
+
+
+@cache
+def _index() -> dict[tuple[str, str], str]:
+    rows = (line.split(" ", 2) for line in _lines() if not line.startswith(("case ", "folds ")))
+    return {(kind, _loose(name)): edges for kind, names, edges in rows for name in names.split(",")}
+
+
+@cache
+def _rows(kind: str) -> list[str]:
+    rows = (line.split()[1:] for line in _lines() if line.startswith(kind + " "))
+    return ["".join(chr(int(code, 16)) for code in row) for row in rows]
+
+
+def _loose(name: str) -> str:
+    return re.sub("[ _-]", "", name).lower()
