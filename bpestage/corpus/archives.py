@@ -9,7 +9,8 @@ from typing import IO, Any
 from bpestage.corpus.streams import Stream
 from bpestage.errors import InputError
 
-Members = Iterator[tuple[str, IO[bytes]]]  # Each is read before the next is asked for.
+# Each is read before the next is asked for. A link has no content: a stream cannot go back to it.
+Members = Iterator[tuple[str, IO[bytes] | None]]
 
 DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
 
@@ -19,6 +20,8 @@ def tar_members(stream: Stream) -> Members:
         for member in archive:
             if member.isreg() and (file := archive.extractfile(member)):
                 yield member.name, file
+            elif member.islnk() or member.issym():
+                yield member.name, None
         while rest := archive.fileobj.read(1 << 16):
             if rest.strip(b"\0"):
                 raise InputError(f"{stream.name}: more data follows the end of the tar archive")

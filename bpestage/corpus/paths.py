@@ -4,12 +4,13 @@ import fnmatch
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from bpestage.corpus.sources import Reading, check_field_applies
+from bpestage.corpus.sources import ARCHIVES, Reading, check_field_applies, format_of
 from bpestage.corpus.strays import warn_of_strays
 from bpestage.errors import InputError
 from bpestage.files import PathLike
@@ -40,10 +41,23 @@ def reading_of(text_field: str | None, include: Paths | None, exclude: Paths | N
 
 def find_corpus(paths: Paths, reading: Reading, outputs: Sequence[Path] = ()) -> list[File]:
     """`find_files`, with a word on what is unlikely to be meant."""
-    files, named = find_files(paths, reading, outputs), set(map(os.path.normpath, as_list(paths)))
+    files = find_files(paths, reading, outputs)
     check_field_applies([file.path for file in files], reading)
-    warn_of_strays([file.path for file in files if file.path not in named], reading)
+    warn_of_strays([file.path for file in files], reading, _picked(as_list(paths)))
     return files
+
+
+def _picked(paths: Sequence[str]) -> set[str]:
+    """The files that were named one by one. A shell's `*` names all of a folder's."""
+    by_folder: dict[str, set[str]] = defaultdict(set)
+    for path in filter(os.path.isfile, map(os.path.normpath, paths)):
+        by_folder[os.path.dirname(path)].add(path)
+    picked: set[str] = set()
+    for folder, named in by_folder.items():
+        others = glob.iglob(os.path.join(glob.escape(folder), "*"))
+        if len(named) == 1 or any(each not in named and os.path.isfile(each) for each in others):
+            picked |= named
+    return picked
 
 
 def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = ()) -> list[File]:
@@ -52,7 +66,7 @@ def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = 
     `include` filters what folders and globs yield; `exclude` also drops files named outright.
     Folders and globs do not yield the `outputs`, files or folders, unless they start inside them.
     """
-    included, excluded = _matcher(reading.include or ["*"]), _matcher(reading.exclude)
+    included, excluded = _includer(reading), _matcher(reading.exclude)
     found: dict[str, File] = {}
     here = os.getcwd()
     for pattern in as_list(paths):
@@ -94,16 +108,22 @@ def _identity(path: PathLike) -> tuple[int, int]:
 
 def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
     """Which files of an archive are read. It is filtered as a folder would be."""
-    included, excluded = _matcher(reading.include or ["*"]), _matcher(reading.exclude)
+    included, excluded = _includer(reading), _matcher(reading.exclude)
 
     def is_wanted(member: str) -> bool:
         member = os.path.normpath(member).lstrip("/")
         file = File(f"{archive}/{member}", f"{os.path.basename(archive)}/{member}")
-        return bool(
-            not re.search(r"(^|/)\.[^./]", member) and included(file) and not excluded(file)
-        )
+        # An `include` may name a folder that the archive lies in.
+        is_included = included(File(file.path, file.path))
+        return bool(not re.search(r"(^|/)\.[^./]", member) and is_included and not excluded(file))
 
     return is_wanted
+
+
+def _includer(reading: Reading) -> Matcher:
+    """An archive passes as a folder does, since what is wanted may lie inside."""
+    matches = _matcher(reading.include or ["*"])
+    return lambda file: matches(file) or format_of(file.path, reading).kind in ARCHIVES
 
 
 def _outside(outputs: Sequence[Path], pattern: str, excluded: Matcher) -> Matcher:

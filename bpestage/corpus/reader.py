@@ -91,8 +91,12 @@ class Reader:
         self._nesting += 1
         members = archives.tar_members if kind == sources.TAR else archives.zip_members
         is_wanted, names = member_filter(stream.name, self._reading), []
+        links = []
         try:
             for name, file in (each for each in members(stream) if is_wanted(each[0])):
+                if file is None:
+                    links.append(name.removeprefix("./"))
+                    continue
                 names.append(f"{stream.name}/{name.removeprefix('./')}")
                 member = Stream(names[-1], file.readinto)  # type: ignore[attr-defined]
                 yield from self._read(member, format_of(name, self._reading))
@@ -102,20 +106,30 @@ class Reader:
                 f"{stream.name}: the {kind} archive is cut short or damaged{place} ({error})"
             ) from None
         self._nesting -= 1
-        if not names:
-            raise InputError(f"{stream.name}: holds no files, or none that are included")
-        sources.check_field_applies(names, self._reading)
-        warn_of_strays(names, self._reading)
+        if links:
+            more = f" and {len(links) - 1:,} more" if len(links) > 1 else ""
+            self._warn(
+                f"{stream.name}: links are not read ({links[0]}{more}); unpack it, or pack it"
+                " with `tar --dereference --hard-dereference`"
+            )
+        if names:
+            sources.check_field_applies(names, self._reading)
+            warn_of_strays(names, self._reading)
+        elif self._reading.include or self._reading.exclude:
+            self._warn(f"{stream.name}: holds no files that `include` and `exclude` let through")
+        else:
+            raise InputError(f"{stream.name}: holds no files")
 
     def _check(self, name: str, start: bytes, expected: str) -> None:
         check_content(name, start, expected, self._reading)
         if expected == sources.TEXT and encoding_of(start) != UTF8:
-            self._warnings += 1
-            if self._warnings <= _MAX_WARNINGS:
-                last = (
-                    "; further such files are not named" if self._warnings == _MAX_WARNINGS else ""
-                )
-                warn(f"{name}: it looks like UTF-16, but is taken as bytes; save it as UTF-8{last}")
+            self._warn(f"{name}: it looks like UTF-16, but is taken as bytes; save it as UTF-8")
+
+    def _warn(self, message: str) -> None:
+        self._warnings += 1
+        if self._warnings <= _MAX_WARNINGS:
+            is_last = self._warnings == _MAX_WARNINGS
+            warn(f"{message}; further such files are not named" if is_last else message)
 
 
 def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[PendingBatch]:

@@ -3,6 +3,7 @@
 import re
 
 from bpestage.corpus.sources import ARROW, CSV, JSON_LINES, PARQUET, TAR, TEXT, TSV, ZIP, Reading
+from bpestage.corpus.strays import is_package
 from bpestage.errors import InputError
 
 START_BYTES = 512
@@ -13,6 +14,7 @@ _SIGNATURES = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\0",
+    "lzma": rb"\x5d\0\0..(?:\xff{8}|.{6}\0\0)",
     "lz4": rb"\x04\x22\x4d\x18",
     PARQUET: rb"PAR1\x15",
     ARROW: rb"ARROW1\0\0|\xff{4}..\0\0\x10\0\0\0",
@@ -25,7 +27,7 @@ _SIGNATURES = {
 _NAMES = list(_SIGNATURES)
 _ANY = re.compile(b"|".join(b"(%s)" % each for each in _SIGNATURES.values()), re.DOTALL)
 _ENDINGS = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz", "lz4": ".lz4"}
-_ENDINGS |= {kind: f".{kind.lower()}" for kind in (PARQUET, ARROW, ZIP, TAR)}
+_ENDINGS |= {kind: f".{kind.lower()}" for kind in (PARQUET, ARROW, ZIP, TAR, "lzma")}
 _LONGEST_CODEC_SIGNATURE = 10
 
 
@@ -45,8 +47,10 @@ def check_content(name: str, start: bytes, expected: str, reading: Reading) -> N
             f"{name}: its name says plain text, but it holds JSON records with the field"
             f" {reading.text_field!r}; end its name in .jsonl, or `exclude` it"
         )
+    if expected == TEXT and is_package(name):  # It has had its warning, as a stray.
+        return
     # The readers of these tell a cut file from a foreign one better than a signature can.
-    is_left_to_reader = expected in (JSON_LINES, CSV, TSV, PARQUET, ARROW, TAR)
+    is_left_to_reader = expected in (JSON_LINES, CSV, TSV, PARQUET, ARROW, TAR, "lzma", "brotli")
     if found == expected or (
         found == TEXT and (is_left_to_reader or len(start) < _LONGEST_CODEC_SIGNATURE)
     ):

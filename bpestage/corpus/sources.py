@@ -19,6 +19,7 @@ _CODECS = {
     **dict.fromkeys(["bz2", "bzip2", "tbz2"], "bzip2"),
     **dict.fromkeys(["xz", "txz"], "xz"),
     "lz4": "lz4",
+    "lzma": "lzma",
 }
 _KINDS = {
     **dict.fromkeys(["jsonl", "ndjson"], JSON_LINES),
@@ -29,7 +30,11 @@ _KINDS = {
 }
 # Among code these are text. They hold records only if the user asks for a field.
 _KINDS_WITH_A_FIELD = {"json": JSON_LINES, "csv": CSV, "tsv": TSV}
-_IDLE_ENDING = re.compile(r"\d+|snappy|brotli")  # A part's number, or what Parquet does inside.
+_PART = r"(?:(?:part|shard|chunk)[-_]?)?\d+(?:-of-\d+)?"
+_IDLE_ENDING = re.compile(f"{_PART}|snappy|brotli")  # The last two are what Parquet does inside.
+_PART_SUFFIX = re.compile(f"(?<=[a-z\\d])[-_]{_PART}$")
+# Brotli has no signature, and .br is also a language and a country.
+_BEFORE_BROTLI = {*_KINDS, *_KINDS_WITH_A_FIELD, "txt"}
 
 
 @dataclass(frozen=True)
@@ -59,9 +64,11 @@ PLAIN_TEXT = Format(TEXT)
 
 def format_of(path: str, reading: Reading) -> Format:
     _, *endings = path.rpartition("/")[2].lower().split(".")
-    if len(endings) > 1 and _IDLE_ENDING.fullmatch(endings[-1]):
-        endings.pop()
+    endings[1:] = [each for each in endings[1:] if not _IDLE_ENDING.fullmatch(each)]
+    endings = [_PART_SUFFIX.sub("", each) for each in endings]
     codec = _CODECS.get(endings[-1], "") if endings else ""
+    if len(endings) > 1 and endings[-1] == "br" and endings[-2] in _BEFORE_BROTLI:
+        codec = "brotli"
     if codec and endings[-1] not in _KINDS:
         endings.pop()
     ending = endings[-1] if endings else ""

@@ -161,6 +161,8 @@ CODECS: dict[str, Callable[[Any], Any]] = {
     "gzip": lambda packed: gzip.GzipFile(fileobj=io.BufferedReader(packed, _STEP)),
     "zstd": lambda packed: zstd.ZstdFile(packed, options=_ANY_WINDOW),
     "xz": _XzFile,
+    "lzma": _XzFile,
+    "brotli": _through_arrow("brotli"),
     "bzip2": _through_arrow("bz2"),
     "lz4": _through_arrow("lz4"),
 }

@@ -83,3 +83,36 @@ def test_what_is_no_data_gets_one_warning_with_the_cure(project, recwarn):
 def test_a_field_that_no_file_has_is_an_error():
     with pytest.raises(InputError, match=r"no source has fields, for src/a\.h is read as plain"):
         find_corpus("src", reading_of("text", None, None))
+
+
+def test_include_lets_archives_through_and_exclude_does_not(project):
+    project.write("src/more.tar.gz", "x")
+    found = find_files("src", reading_of(None, "a.h", None))
+    assert [file.name for file in found] == ["a.h", "more.tar.gz"]
+    assert len(find_files("src", reading_of(None, "a.h", "*.gz"))) == 1
+
+
+def test_a_model_folder_in_a_corpus_is_a_stray(project, model, recwarn):
+    project.write("src/manifest.json", "{}")
+    before = find_corpus("src", reading_of(None, None, None))
+    assert not recwarn
+    os.remove("src/manifest.json")
+    model.save("src/model")
+    find_corpus("src", reading_of(None, None, None))
+    cure = json.loads(re.search(r"`exclude: (.*)`", str(recwarn.pop().message))[1])
+    assert len(find_corpus("src", reading_of(None, None, cure))) == len(before) - 1
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["data/a.jsonl", "data/a.jsonl.bak", "data/b.docx", "data/c.png"], "b.docx and 1 more"),
+        (["data/b.docx"], "b.docx does not look like data"),
+        (["data/a.jsonl.bak"], "a.jsonl.bak will be read as plain text"),
+    ],
+)
+def test_strays_among_files_that_are_named(project, recwarn, paths, message):
+    for name in ["a.jsonl", "a.jsonl.bak", "b.docx", "c.png"]:
+        project.write(f"data/{name}", "x")
+    find_corpus(paths, reading_of(None, None, None))
+    assert message in str(recwarn[0].message)

@@ -112,6 +112,12 @@ SAVED = {
     + lzma.compress(LINES[9:].encode()),
     "a.jsonl.lz4": pa.compress(LINES.encode(), "lz4", asbytes=True),
     "a.jsonl.00": LINES,
+    "a.jsonl.00.gz": gzip.compress(LINES.encode()),
+    "a.jsonl.part1.gz": gzip.compress(LINES.encode()),
+    "a.jsonl-00000-of-00002": LINES,
+    "a.jsonl.gz-00000-of-00002": gzip.compress(LINES.encode()),
+    "a.jsonl.lzma": lzma.compress(LINES.encode(), lzma.FORMAT_ALONE),
+    "a.jsonl.br": pa.compress(LINES.encode(), "brotli", asbytes=True),
     "a.tar.gz": gzip.compress(tar({"./d/a.jsonl": LINES.encode(), "d/._a.jsonl": b"\0"})),
     "a.tgz": gzip.compress(tar({"a.parquet": parquet(text=TEXTS)})),
     "a.zip": zipped({"d/": "", "d/a.jsonl.gz": gzip.compress(LINES.encode())}),
@@ -137,6 +143,7 @@ def test_records_in_every_form(read, name):
         ("a", bytes),
         ("a.json", bytes),
         ("a.csv", bytes),
+        ("breton.br", bytes),
         ("a.txt.gz", gzip.compress),
         ("a.zst", zstd),
         ("a.xz", lzma.compress),
@@ -188,6 +195,8 @@ def test_a_broken_record_is_named_with_its_line(read, record, message):
         ("a.jsonl.zst", zstd),
         ("a.xz", lzma.compress),
         ("a.bz2", bz2.compress),
+        ("a.lzma", lambda data: lzma.compress(data, lzma.FORMAT_ALONE)),
+        ("a.txt.br", lambda data: pa.compress(data, "brotli", asbytes=True)),
     ],
 )
 def test_an_archive_cut_anywhere_is_refused(read, name, pack):
@@ -303,3 +312,59 @@ def test_an_archive_is_filtered_as_a_folder_is(read, name, pack):
 def test_a_message_escapes_the_control_characters_of_a_name(read):
     with pytest.raises(InputError, match=r"a\\n\\x1b\[2J.jsonl, line 1"):
         read("a\n\x1b[2J.jsonl", "{")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"Hi" she said', '"Hi"'],
+        ["plain", '"never closed', "next"],
+        ['"opens', 'a 5" disk', 'closes"'],
+        ['a 5" disk', *["filler " * 999] * 200, '"opens', 'closes"'],
+    ],
+    ids=range(4),
+)
+def test_the_quotes_of_a_bare_tsv_are_text(read, recwarn, texts):
+    content = "id\ttext\r\n" + "".join(f"{i}\t{text}\r\n" for i, text in enumerate(texts))
+    assert read("a.tsv", content, "text") == [text.encode() for text in texts]
+    assert not recwarn
+
+
+def test_a_tsv_whose_quotes_could_be_either_gets_a_warning(read, recwarn):
+    assert read("a.tsv", 'id\ttext\n1\t"say ""hi"""\n', "text") == [b'say "hi"']
+    assert read("a.tsv", '"id"\t"text"\n1\t"hi"\n', "text") == [b"hi"]
+    assert not recwarn
+    with pytest.warns(UserWarning, match="a.tsv, line 3: the quotes .* are kept"):
+        assert read("a.tsv", 'id\ttext\n0\ta\n1\t"b\n2\tc"\n', "text") == [b"a", b'"b', b'c"']
+    with pytest.warns(UserWarning, match="a.tsv, line 2: the quotes .* are dropped"):
+        assert read("a.tsv", 'id\ttext\n1\t"a, b"\n', "text") == [b"a, b"]
+
+
+@pytest.mark.parametrize("header", ["id, text", '"id", "text"'])
+def test_spaces_after_a_csvs_delimiters_and_on_a_line_of_their_own(read, header):
+    assert read("a.csv", f'{header}\n1, a\n  \n2, "b, c"\n', "text") == [b"a", b"b, c"]
+    assert read("a.csv", "id,text\n1, a\n \t\n", "text") == [b" a"]
+
+
+def test_filters_reach_nested_archives_and_may_empty_one(read):
+    archive = zipped({"in.tar": tar({"a.h": b"a", "b.c": b"b"}), "c.zip": zipped({"c.c": b"c"})})
+    for filters in [{"include": ("*.h",)}, {"exclude": ("*.c",)}]:
+        with pytest.warns(UserWarning, match="a.zip/c.zip: holds no files that `include`"):
+            assert read("a.zip", archive, **filters) == [b"a"]
+    assert read("lib/a.zip", archive, include=("lib",)) == [b"c", b"a", b"b"]
+    with pytest.raises(InputError, match=r"a\.tar: holds no files"):
+        read("a.tar", tar({".hidden": b"a"}))
+
+
+@pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
+def test_a_link_in_a_tar_is_named(read, kind):
+    link = tarfile.TarInfo("b")
+    link.type, link.linkname = kind, "a"
+    with pytest.warns(UserWarning, match=r"a.tar: links are not read \(b\)"):
+        assert read("a.tar", tar({"a": b"a"})[:1024] + link.tobuf() + bytes(1024)) == [b"a"]
+
+
+def test_a_jar_among_code_is_a_stray(read):
+    jar = zipped({"A.class": b"a"})
+    with pytest.warns(UserWarning, match=r'lib.jar does not look like data.*"\*.jar"'):
+        assert read("a.tar", tar({"A.java": b"a", "lib.jar": jar})) == [b"a", jar]
