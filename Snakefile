@@ -42,6 +42,15 @@ rule datasets:
         jobs.remaining("datasets"),
 
 
+for folder, links in jobs.folder_targets().items():
+
+    rule:
+        name:
+            folder
+        input:
+            links,
+
+
 include: "workflow/rules/problems.smk"
 include: "workflow/rules/words.smk"
 include: "workflow/rules/tokenizers.smk"

@@ -12,13 +12,14 @@ class LogHandler(LogHandlerBase):
     def __post_init__(self) -> None:
         from bpestage.terminal.run_view import RunView
 
-        self._view = RunView(self.common_settings.dryrun) if self.writes_to_stream else None
+        wanted = self.common_settings
+        self._view = RunView(wanted.dryrun, bool(wanted.quiet)) if self.writes_to_stream else None
 
     @property
     def writes_to_stream(self) -> bool:
         """If not, Snakemake prints its own output, as the user has asked."""
         wanted = self.common_settings
-        return not (wanted.verbose or wanted.printshellcmds or wanted.debug_dag or wanted.quiet)
+        return not (wanted.verbose or wanted.printshellcmds or wanted.debug_dag)
 
     def emit(self, record: LogRecord) -> None:
         if self._view:

@@ -1,15 +1,16 @@
 """The commands around the workflow: run, init, status and gc."""
 
 import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace
-from itertools import pairwise
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
 from bpestage.bundle import bundle, snakefile
 from bpestage.cli.arguments import Commands, add_command
-from bpestage.errors import InputError
+from bpestage.errors import InputError, excerpt
 from bpestage.files import user_cache_folder, write_bytes
 
 
@@ -35,16 +36,35 @@ def _add_results(parser: ArgumentParser) -> None:
 
 
 def run(arguments: list[str]) -> NoReturn:
-    for argument, value in pairwise(arguments):
-        if argument in ("--configfile", "--configfiles"):
-            from bpestage.inputs.yaml_text import read_config
+    # Snakemake reads these before our rules can word their faults.
+    for file in _values_of(arguments, "--configfile", "--configfiles"):
+        from bpestage.inputs.yaml_text import read_config
 
-            read_config(value)  # Snakemake reads it before our rules can word its faults.
+        read_config(file)
+    for setting in _values_of(arguments, "--config", "-C"):
+        if not re.match(r"[a-zA-Z_][\w-]*\w=", setting):
+            raise InputError(
+                f"--config: expected SECTION=VALUE, such as problems=p.txt, found"
+                f" {excerpt(setting)}; targets go before --config"
+            )
     if not _can_write(user_cache_folder()):
         # As in a container without a home. Snakemake cannot start without a cache folder.
         os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", snakefile(), *arguments]
     os.execv(sys.executable, command)
+
+
+def _values_of(arguments: list[str], *options: str) -> Iterator[str]:
+    """Each of these options takes all that follows it, up to the next option."""
+    is_taking = False
+    for argument in arguments:
+        option, _, value = argument.partition("=")
+        if argument.startswith("-"):
+            is_taking = argument in options
+            if option in options and not is_taking:
+                yield value
+        elif is_taking:
+            yield argument
 
 
 def _can_write(folder: str) -> bool:

@@ -21,20 +21,24 @@ def complete_config(
     given: Mapping[str, Any], files: Sequence[Path], is_module: bool
 ) -> Mapping[str, Any]:
     """The default file is read unless other files, or a module's config, replace it."""
-    config, origin = given, "the config"
+    config, origin = given, "--config"
+    written: Mapping[str, Any] = {}  # The config without `--config`.
     if is_module:
-        origin = "the module's config"
+        written, origin = given, "the module's config"
     elif files:
         origin = ", ".join(map(str, files))
         for file in files:
-            read_config(file)  # Snakemake has let a repeated key pass.
+            written = _overlaid(written, read_config(file))  # Snakemake lets a repeated key pass.
     elif DEFAULT_CONFIG.exists():
-        config, origin = _overlaid(read_config(DEFAULT_CONFIG), given), str(DEFAULT_CONFIG)
+        written, origin = read_config(DEFAULT_CONFIG), str(DEFAULT_CONFIG)
+        config = _overlaid(written, given)
     elif not given:
         raise InputError(f"{DEFAULT_CONFIG}: no such file; `bpestage init` writes one")
     schema = yaml.load(_SCHEMA.read_bytes(), yaml.CSafeLoader)
     config = _as_meant(config, schema, schema["$defs"])
-    _check(config, schema, origin)
+    if faults := _faults(config, schema):
+        is_written = faults[0] in _faults(_as_meant(written, schema, schema["$defs"]), schema)
+        raise InputError(f"{origin if is_written else '--config'}: {faults[0]}")
     if not any(config.values()):
         warn(f"{origin}: every section is empty, so there is nothing to do")
     return config
@@ -61,7 +65,7 @@ def _overlaid(base: Any, top: Any) -> Any:
     return {**base, **{key: _overlaid(base.get(key), value) for key, value in top.items()}}
 
 
-def _check(config: Mapping[str, Any], schema: dict[str, Any], origin: str) -> None:
+def _faults(config: Mapping[str, Any], schema: dict[str, Any]) -> list[str]:
     # JSON Schema takes 1.0e+6 for an integer, which Python then would not.
     types = jsonschema.Draft202012Validator.TYPE_CHECKER.redefine(
         "integer", lambda _, value: type(value) is int
@@ -71,9 +75,9 @@ def _check(config: Mapping[str, Any], schema: dict[str, Any], origin: str) -> No
     )
     errors = list(validator.iter_errors(config))
     # A misspelt key also leaves one missing; the misspelling is the news.
-    if error := min(errors, key=lambda e: e.validator != "additionalProperties", default=None):
-        place = ".".join(map(str, error.absolute_path))
-        raise InputError(f"{origin}: {place + ': ' if place else ''}{_cause(error)}")
+    errors.sort(key=lambda error: error.validator != "additionalProperties")
+    placed = ((".".join(map(str, error.absolute_path)), _cause(error)) for error in errors)
+    return [f"{place}: {cause}" if place else cause for place, cause in placed]
 
 
 def _cause(error: Any) -> str:

@@ -5,12 +5,19 @@ this module and `remote` touch its `workflow` object.
 """
 
 import os
+import re
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
 from bpestage.bundle import bundle
-from bpestage.errors import InputError
+from bpestage.corpus.paths import find_files
+from bpestage.errors import InputError, warn
+
+_WILDCARD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
+_GLOB = re.compile(r"[*?[]")
 
 
 class Invocation:
@@ -20,6 +27,7 @@ class Invocation:
         self._workflow, self._checkpoints = workflow, checkpoints
         self._is_prefixed = workflow.modifier.path_modifier.replace_prefix(store) != store
         self.config = config
+        self.arguments = sys.argv[1:]  # Snakemake tells of its targets only after parsing.
         self.config_files = workflow.overwrite_configfiles
         self.is_main_process: bool = workflow.is_main_process
         self.is_module: bool = workflow.modifier.skip_configfile
@@ -36,16 +44,60 @@ class Invocation:
 
     def upstream(self, pattern: str) -> list[str]:
         """The files that users' rules make, of those that a path or a glob names."""
-        pattern, made = os.path.normpath(pattern), []
-        for rule in self._workflow.rules:
+        pattern, ours = os.path.normpath(pattern), str(bundle() / "workflow/rules")
+        rules = [
+            rule
+            for rule in self._workflow.rules
+            if not os.path.abspath(rule.snakefile).startswith(ours)
+        ]
+        made: list[str] = []
+        known: list[str] | None = None
+        for rule in rules:
             outputs = [os.path.normpath(output) for output in rule.output]
-            if os.path.abspath(rule.snakefile).startswith(str(bundle() / "workflow/rules")):
-                continue
             if not rule.has_wildcards():
                 made += [output for output in outputs if _overlap(output, pattern)]
-            elif not set(pattern) & set("*?[") and rule.is_producer(pattern):
-                made.append(pattern)
+            elif not _GLOB.search(pattern) and (named := _products(rule, [pattern])):
+                made += named
+            elif not os.path.isfile(pattern):
+                known = _known_files(pattern, rules) if known is None else known
+                made += (found := _products(rule, known))
+                if found or any(_may_fill(output, pattern) for output in outputs):
+                    warn(
+                        f"{pattern}: the rule {rule.name} has wildcards, so only those of its files"
+                        " that exist or that a rule lists are waited for; to miss none, list them"
+                        " in the config, as `expand` does"
+                    )
         return made
+
+
+def _known_files(pattern: str, rules: list[Any]) -> list[str]:
+    """The files of a folder or a glob that are there, or that some rule has as plain inputs."""
+    inputs = (each for rule in rules for each in rule.input if isinstance(each, str))
+    listed = {os.path.normpath(str(each)) for each in inputs if not _WILDCARD.search(each)}
+    depth = os.path.abspath(pattern).replace("/**", "").count("/")
+    files = {
+        each
+        for each in listed
+        if os.path.abspath(each).count("/") >= depth and _overlap(each, pattern)
+    }
+    with suppress(InputError):  # It may not exist yet.
+        files.update(file.path for file in find_files(pattern))
+    return sorted(files)
+
+
+def _products(rule: Any, files: list[str]) -> list[str]:
+    """Those of the files that the rule makes, spelt as it spells them."""
+    spell = os.path.abspath if any(map(os.path.isabs, rule.output)) else os.path.relpath
+    spellings = (filter(rule.is_producer, (file, spell(file))) for file in files)
+    return [product for each in spellings if (product := next(each, ""))]
+
+
+def _may_fill(output: str, pattern: str) -> bool:
+    """Whether the fixed folder of an output with wildcards is, or lies in, what is named."""
+    folder = os.path.dirname(output.partition("{")[0])
+    top = os.path.dirname(_GLOB.split(pattern)[0]) if _GLOB.search(pattern) else pattern
+    is_below = f"{os.path.abspath(folder)}/".startswith(f"{os.path.abspath(top)}/")
+    return is_below and _overlap(folder, pattern)
 
 
 def _overlap(output: str, pattern: str) -> bool:

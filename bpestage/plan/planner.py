@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from bpestage.corpus.paths import Paths, as_list
@@ -26,8 +27,10 @@ from bpestage.store.store import Store
 
 
 class Waiting(Exception):
-    def __init__(self, files: list[str]) -> None:
-        self.files, self.key = files, digest_value(files)
+    """`pattern` is what the config names, and `files` are all that must be made first."""
+
+    def __init__(self, pattern: str, files: list[str]) -> None:
+        self.pattern, self.files, self.key = pattern, files, digest_value(files)
 
 
 class Planner:
@@ -49,6 +52,8 @@ class Planner:
         self.waiting: dict[str, Waiting] = {}
         self.entries: dict[str, str] = {}  # By each results folder that is planned.
         self.requests: dict[str, dict[str, Job]] = {}  # By folder and link, its `publish` job.
+        # By folder: each file that has taken the place of a link, and where its copy goes.
+        self.replaced: dict[str, dict[Path, Path]] = {}
         self._started: set[str] = set()
         self._finished: set[str] = set()
         self._saved: set[str] = set()
@@ -65,6 +70,9 @@ class Planner:
     def save(self) -> None:
         """Write what is new to the store. No result changes."""
         store = self.plan.store
+        for replaced in self.replaced.values():
+            for file, copy in replaced.items():
+                links.keep(file, copy)
         for job in [job for job in self.plan.jobs.values() if job.key not in self._saved]:
             self._saved.add(job.key)
             (links.request_if_outdated if job.stage == "publish" else Store.save)(store, job)
@@ -134,6 +142,13 @@ class Planner:
             job = entry.add("publish", settings, {"files": outputs})
             self.requests[folder] |= dict.fromkeys(publication.names, job)
         store = self.plan.store
+        self.replaced[folder] = {
+            file: copy
+            for publication, _ in planned
+            for file, copy in publication.replaced(store, self.plan.memo.digest)
+        }
+        for file, copy in self.replaced[folder].items():
+            warn(f"{file}: a file has replaced this link; a run restores it, and keeps {copy}")
         linked = {
             folder_of(file) for _, file in links.links_into_store(store, store.results / folder)
         }
@@ -145,13 +160,20 @@ class Planner:
 
     def _require(self, paths: Paths) -> None:
         patterns = [os.path.expanduser(each) for each in as_list(paths)]
-        made = [file for each in patterns for file in self._outdated(each) or self._upstream(each)]
-        if awaited := [file for file in dict.fromkeys(made) if file not in self.arrived]:
-            raise Waiting(awaited)
+        awaited: dict[str, str] = {}  # By file, the pattern that reaches it.
+        for pattern in patterns:
+            outdated = [each for each in self._plan_reached(pattern) if not self.is_current(each)]
+            ours = [link for folder in outdated for link in self.links_in(folder)]
+            for file in ours or self._upstream(pattern):
+                if file not in self.arrived:
+                    awaited.setdefault(file, pattern)
+        if awaited:
+            raise Waiting(next(iter(awaited.values())), list(awaited))
 
-    def _outdated(self, pattern: str) -> list[str]:
-        """The links of our own results that a path or a glob reaches, unless they are current."""
-        place = place_in_results(pattern, self.plan.store)
+    def _plan_reached(self, pattern: str) -> list[str]:
+        """Plan the results that a path or a glob reaches, and return their folders."""
+        store = self.plan.store
+        place = place_in_results(pattern, store)
         if place is None:
             return []
         section, name = [*place, "*", "*"][:2]
@@ -164,7 +186,13 @@ class Planner:
         for part in (*self.parts, *results):
             if is_reached(part) and self.part_of(part) in self.parts:
                 self._plan_part(self.part_of(part))
-        outdated = [
-            each for each in self.requests if is_reached(each) and not self.is_current(each)
-        ]
-        return [link for folder in outdated for link in self.links_in(folder)]
+        for path in sorted(store.results.glob("*/*")):
+            folder = f"{path.parent.name}/{path.name}"
+            is_left = path.parent != store.root and folder not in self.requests
+            if is_left and is_reached(folder) and any(links.links_into_store(store, path)):
+                # Not an error, since another config may make it.
+                warn(
+                    f"{pattern}: no entry of this config makes {path}, so it may be stale; name"
+                    " a current entry, or a copy made with `cp -rL`"
+                )
+        return [folder for folder in self.requests if is_reached(folder)]

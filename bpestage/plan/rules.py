@@ -1,5 +1,6 @@
 """What the Snakemake rules ask of a plan. They import nothing else."""
 
+import os
 import shlex
 import sys
 import warnings
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from bpestage.plan.planner import Planner
 
 Wildcards = Any
+
+_SECTIONS = ("problems", "words", "tokenizers", "datasets")
 
 
 class Stage:
@@ -77,6 +80,7 @@ class Jobs:
         self.planner: Planner | None = None
         self.warnings: list[str] = []
         self.faults: list[str] = []
+        self.wanted: set[str] = set()  # The folders and parts that the targets have asked for.
         self._is_planned = False
         self._awaited: dict[str, list[str]] = {}
         if not invocation.is_main_process:
@@ -112,10 +116,40 @@ class Jobs:
         """The same, once the inputs of its other entries have arrived."""
 
         def links(wildcards: Wildcards) -> list[str]:
-            for part in self._planned().parts:
-                if part.startswith(section):
-                    self._wait_for(part)
+            parts = [part for part in self._planned().parts if part.startswith(section)]
+            self.wanted.update(parts)
+            for part in parts:
+                self._wait_for(part)
             return self.results(section)(wildcards)
+
+        return links
+
+    def folder_targets(self) -> dict[str, list[Callable[[Wildcards], list[str]]]]:
+        """Each folder of results on the command line, with the inputs of a rule of that name.
+
+        As a rule's output, the folder would be removed before every run.
+        """
+        targets = {}
+        for argument in self._invocation.arguments if self.planner else ():
+            place = Path(os.path.relpath(argument or ".", self.store.results)).parts
+            if (
+                self._invocation.is_module
+                or len(place) > 2
+                or (place and place[0] not in _SECTIONS)
+            ):
+                continue
+            name = "/".join(place)
+            whole = [self.results(name), self.remaining(name)]
+            targets[argument] = [self._folder(name)] if len(place) == 2 else whole
+        return targets
+
+    def _folder(self, folder: str) -> Callable[[Wildcards], list[str]]:
+        def links(_: Wildcards) -> list[str]:
+            planner = self._planned()
+            self._wait_for(planner.part_of(folder))
+            if folder not in planner.requests:
+                return [f"({folder} is no result of this config)"]
+            return planner.links_in(folder)
 
         return links
 
@@ -151,12 +185,14 @@ class Jobs:
     ) -> tuple[str, str, Job | None]:
         folder, name = f"{section or wildcards.section}/{wildcards.entry}", file or wildcards.file
         planner = self._planned()
+        self.wanted.add(folder)
         if waits:
             self._wait_for(planner.part_of(folder))
         return folder, name, planner.requests.get(folder, {}).get(name)
 
     def _wait_for(self, part: str) -> None:
         planner = self._planned()
+        self.wanted.add(part)
         while waiting := planner.waiting.get(part):
             self._awaited[waiting.key] = waiting.files
             self._invocation.wait(waiting.key)  # Raises, until Snakemake has made the files.

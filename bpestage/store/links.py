@@ -5,12 +5,13 @@ again whenever those links are wrong. Nothing else changes a link that leads to 
 """
 
 import os
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bpestage.files import temporary_beside
+from bpestage.files import replacing, temporary_beside
 from bpestage.store.job import Job
 from bpestage.store.store import Store
 
@@ -32,6 +33,16 @@ class Publication:
     def is_current(self, store: Store) -> bool:
         exist = all((store.results / self.folder / name).exists() for name in self.names)
         return exist and not any(self._corrections(store))
+
+    def replaced(self, store: Store, digest: Callable[[str], str]) -> Iterator[tuple[Path, Path]]:
+        """Each file that publishing would destroy, as `sed -i` leaves one, and a place for it."""
+        for name, stored in (self.links | self.followers | self.optional).items():
+            file, original = store.results / self.folder / name, store.root / stored
+            if file.is_symlink() or not file.is_file() or self.is_current(store):
+                continue
+            content = digest(str(file))
+            if not original.is_file() or digest(str(original)) != content:
+                yield file, store.root / "edited" / self.folder / content[:8] / name
 
     def publish(self, store: Store) -> None:
         for link, target in list(self._corrections(store)):
@@ -56,6 +67,13 @@ class Publication:
         for link, _ in links_into_store(store, folder):
             if link not in belonging and not link.name.startswith("."):
                 yield link, None
+
+
+def keep(file: Path, copy: Path) -> None:
+    """This cannot wait for the `publish` job, whose outputs Snakemake removes beforehand."""
+    if not copy.exists():
+        with replacing(copy) as temporary:
+            shutil.copyfile(file, temporary)
 
 
 def request_if_outdated(store: Store, job: Job) -> None:

@@ -39,14 +39,15 @@ class _Job(NamedTuple):
 
 
 class RunView:
-    def __init__(self, is_dry_run: bool) -> None:
-        self._is_dry_run = is_dry_run
+    def __init__(self, is_dry_run: bool, is_quiet: bool) -> None:
+        self._is_dry_run, self._is_quiet = is_dry_run, is_quiet
         self._running: dict[int, _Job] = {}
         self._ran: set[str] = set()
         self._causes: dict[str, list[str]] = {}  # By the key of the job that failed.
+        self._ended: set[str] = set()  # Those of them that a signal ended.
         self._errors: list[str] = []
         self._announced: set[str] = set()
-        self._is_executing = self._has_nothing_to_do = False
+        self._is_executing = self._has_nothing_to_do = self._is_interrupted = False
         self._done = self._total = 0
         self._bar: Any = None
         Jobs.watched = True
@@ -69,6 +70,7 @@ class RunView:
                 self._complain(message, is_error=record.levelno > WARNING)
             case "None" if record.levelno == INFO:
                 self._has_nothing_to_do |= message.startswith("Nothing to be done")
+                self._is_interrupted |= message.startswith("Terminating processes on user")
                 if not (self._is_executing or _ROUTINE.match(message)):
                     self._print(message)
         if self._bar:
@@ -81,16 +83,22 @@ class RunView:
             self._bar = None
         jobs = Jobs.current
         warnings = list(jobs.warnings) if jobs else []
+        if self._is_interrupted:  # Then that is why they ended.
+            self._causes = {k: lines for k, lines in self._causes.items() if k not in self._ended}
+            self._errors.append("bpestage: interrupted; run again to go on from here")
         if self._is_dry_run and self._has_nothing_to_do:
             print("Nothing to do: everything is up to date.", flush=True)
-        elif (
-            jobs
-            and jobs.planner
-            and not self._is_dry_run
-            and (self._is_executing or self._has_nothing_to_do)
-        ):
-            lines, of_jobs = summary(jobs.planner, self._ran, set(self._causes))
-            print("".join(f"{line}\n" for line in lines), end="", flush=True)
+        elif jobs and jobs.planner and self._is_dry_run and self._is_executing:
+            for part, waiting in jobs.planner.waiting.items():
+                if part in jobs.wanted:
+                    line = f"More jobs follow for {part}, once {waiting.pattern} is made."
+                    print(escaped(line), flush=True)
+        elif jobs and jobs.planner and (self._is_executing or self._has_nothing_to_do):
+            lines, of_jobs = summary(
+                jobs.planner, jobs.wanted, self._ran, set(self._causes), self._is_interrupted
+            )
+            if not self._is_quiet:
+                print("".join(f"{line}\n" for line in lines), end="", flush=True)
             warnings += of_jobs
         for warning in warnings:
             self._print(f"bpestage: warning: {warning}")
@@ -104,7 +112,7 @@ class RunView:
         if self._is_dry_run and not self._is_executing:
             print(table.rstrip(), flush=True)
         self._is_executing, self._total = True, total
-        if sys.stderr.isatty() and not (self._is_dry_run or self._bar):
+        if sys.stderr.isatty() and not (self._is_dry_run or self._is_quiet or self._bar):
             from tqdm import tqdm
 
             form = "{bar:24} {n}/{total} jobs, {elapsed}{postfix}"
@@ -115,7 +123,7 @@ class RunView:
         entry, key = wildcards.get("entry", ""), wildcards.get("key", "")
         job = _Job(details["rule_name"], entry, key, time.monotonic())
         self._running[details["jobid"]] = job
-        if entry and key and entry not in self._announced and not self._bar:
+        if entry and key and entry not in self._announced and not (self._bar or self._is_quiet):
             self._announced.add(entry)
             self._print(f"[{self._done}/{self._total}] {job.label}")
 
@@ -123,7 +131,8 @@ class RunView:
         if job := self._running.pop(number, None):
             self._ran.add(job.key)
             self._causes.pop(job.key, None)  # A retry has worked.
-            if (seconds := time.monotonic() - job.started) >= _LONG_SECONDS and not self._bar:
+            seconds = time.monotonic() - job.started
+            if seconds >= _LONG_SECONDS and not (self._bar or self._is_quiet):
                 self._print(f"[{self._done + 1}/{self._total}] {job.label} took {seconds:.0f} s")
 
     def _fail(self, details: dict[str, Any]) -> None:
@@ -132,6 +141,7 @@ class RunView:
         text = logs[0].read_text("utf-8", "replace") if logs else ""
         lines = [line for line in text.splitlines() if not line.startswith("bpestage: warning: ")]
         if not text.count("bpestage: ") or not lines:
+            self._ended.add(job.key or job.label)
             cause = "was interrupted" if lines else "was killed, perhaps for its memory or time"
             lines = [f"bpestage: the job {job.label} {cause}; run again, or see --verbose"]
         self._causes[job.key or job.label] = lines

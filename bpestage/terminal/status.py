@@ -21,9 +21,8 @@ def status(planner: Planner) -> Iterator[str]:
     for folder in planner.requests:
         rows += _rows(planner, folder)
     for part, waiting in planner.waiting.items():
-        rows.append(
-            [part, "", "waiting", "", "", f"it reads {waiting.files[0]}, which is to be made"]
-        )
+        because = f"it reads {waiting.pattern}, which is to be made"
+        rows.append([part, "", "waiting", "", "", because])
     return aligned([list(map(escaped, row)) for row in rows], right={3, 4})
 
 
@@ -37,7 +36,9 @@ def _rows(planner: Planner, folder: str) -> Iterator[list[str]]:
             earlier[job.stage][place] = job
     for job in planner.jobs_of(folder):
         planned[job.stage].append(job)
-    yield [folder, "", "up to date" if planner.is_current(folder) else "to run", "", "", ""]
+    replaced = ", ".join(file.name for file in planner.replaced[folder])
+    because = f"a file has replaced the link {replaced}" if replaced else ""
+    yield [folder, "", "up to date" if planner.is_current(folder) else "to run", "", "", because]
     for stage, jobs in planned.items():
         due = [job for job in jobs if job.folder not in inventory.intact]
         last = list(earlier[stage]) if due else [job.folder for job in jobs]

@@ -5,21 +5,31 @@ from bpestage.errors import escaped
 from bpestage.plan.planner import Planner
 
 
-def summary(planner: Planner, ran: set[str], failed: set[str]) -> tuple[list[str], list[str]]:
-    """A line for each result that is current or was worked on, and those results' warnings."""
+def summary(
+    planner: Planner, wanted: set[str], ran: set[str], failed: set[str], is_interrupted: bool
+) -> tuple[list[str], list[str]]:
+    """A line for each result that is current, worked on or held up, and those results' warnings."""
+    held_up = "stopped" if is_interrupted else "blocked"
     store, rows, warnings = planner.plan.store, [], []
     for folder in planner.requests:
         jobs = planner.jobs_of(folder)
         keys, is_current = {job.key for job in jobs}, planner.is_current(folder)
-        if not (is_current or keys & (ran | failed)):
+        is_held_up = folder in wanted and (failed or is_interrupted)
+        if not (is_current or is_held_up or keys & (ran | failed)):
             continue
         seals = {job.key: seal for job in jobs if (seal := store.seal(job.folder))}
         seconds = sum(seal.seconds for key, seal in seals.items() if key in ran)
         state = "ran" if keys & ran else "cached"
-        if not is_current:
-            state = "failed" if keys & failed else "partly"
+        if keys & failed:
+            state = "failed"
+        elif not is_current:
+            state = held_up if is_held_up else "partly"
         headline = ", ".join(seal.headline for seal in seals.values() if seal.headline)
         name = escaped(f"{store.results}/{folder}")
         rows.append([name, state, f"{seconds:.1f} s" if keys & ran else "", headline])
         warnings += [f"{folder}: {each}" for seal in seals.values() for each in seal.warnings]
+    for part, waiting in planner.waiting.items():
+        if part in wanted:
+            row = [f"{store.results}/{part}", held_up, "", f"it reads {waiting.pattern}"]
+            rows.append(list(map(escaped, row)))
     return list(aligned(rows, right={2})), list(dict.fromkeys(warnings))

@@ -94,6 +94,10 @@ def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited):
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait() != 0
         assert not job.is_running()
+    shown = (edited.folder / "run.log").read_text()
+    assert "results/problems/p  stopped" in shown
+    assert shown.endswith("bpestage: interrupted; run again to go on from here\n")
+    assert "killed" not in shown
     assert edited.hash("p") == literal.solve(*OLD)
     edited.run()
     assert edited.hash("p") == literal.solve(*NEW)
@@ -174,3 +178,18 @@ def test_two_first_runs_compile_at_once_and_a_cut_cache_is_ignored(tmp_path):
     (code,) = tmp_path.glob("cache/fold-*")
     code.write_bytes(code.read_bytes()[:-9])
     assert int(bpestage("solve", tmp_path / "p.txt", env=env).out) == literal.solve(*NEW)
+
+
+def test_a_file_in_place_of_a_link_is_named_and_kept(project):
+    project.configure(words="w.txt")
+    project.write("w.txt", "low lower\n2")
+    project.run()
+    clean, link = project.published(), project.results / "words/w/vocabulary.txt"
+    link.unlink()
+    link.write_text("my edit")
+    assert "a file has replaced the link vocabulary.txt" in project.command("status").out
+    project.run()
+    (message,) = project.messages
+    assert project.published() == clean
+    project.command("gc")
+    assert (project.folder / message.rpartition(" keeps ")[2]).read_text() == "my edit"

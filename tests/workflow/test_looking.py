@@ -126,3 +126,61 @@ def test_a_terminal_shows_live_progress(project):
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     subprocess.run([*BPESTAGE, "run"], cwd=project.folder, stderr=terminal, check=True)
     assert re.search(rb"\r.* 0/3 jobs, [\d:]+, merge_words w", os.read(screen, 1 << 16))
+
+
+def test_quiet_shows_only_warnings_and_faults(project):
+    project.configure(words="w.txt")
+    project.write("w.txt", "low lower\n2")
+    banner = re.compile("Using workflow specific profile.*\n")  # Snakemake prints it regardless.
+    project.run("-q")
+    assert banner.sub("", project.output) == ""
+    project.write("w.txt", "low lower\nx")
+    project.run("-q", status=1)
+    assert re.fullmatch(r"bpestage: w\.txt.*\n", banner.sub("", project.output))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--configfile=nope.yaml"], "nope.yaml: No such file"),
+        (["--configfile", "config/config.yaml", "nope.yaml"], "nope.yaml: No such file"),
+        (["--config", "a=b"], "--config: expected SECTION=VALUE"),
+        (["--config", "words=w", "tokenizers"], "found 'tokenizers'; targets go before"),
+        (["--config", "tokenizers={t: {"], "--config: tokenizers: expected a mapping"),
+        (["--config", "word=w", "--configfile", "config/config.yaml"], "--config: unknown key"),
+    ],
+)
+def test_a_fault_in_the_arguments_is_blamed_on_them(built, arguments, message):
+    built.run(*arguments, status=2)
+    (shown,) = built.messages
+    assert message in shown
+
+
+def test_a_folder_of_results_is_a_target(project):
+    project.configure(words="words")
+    for name in ("a", "ab"):
+        project.write(f"words/{name}.txt", f"low lower {name}\n2")
+    project.run("results/words/a/")
+    assert os.listdir(project.results / "words") == ["a"]
+    project.run("results/words")
+    assert len(project.published()) == 4
+    project.run("results/words/absent", status=1)
+    assert project.messages == ["words/absent is no result of this config"]
+
+
+def test_entries_that_wait_or_are_blocked_are_shown(project):
+    counts = "results/tokenizers/t/counts.parquet"
+    project.write("a.jsonl", "{")
+    project.configure(
+        tokenizers={
+            "t": {"corpus": "a.jsonl", "vocab_size": 260},
+            "u": {"corpus": counts, "vocab_size": 260},
+        },
+        datasets={"d": {"tokenizer": "t", "sources": "a.jsonl"}},
+    )
+    assert f"it reads {counts}, which" in project.command("status").out
+    project.run("-n")
+    assert f"More jobs follow for tokenizers/u, once {counts} is made." in project.output
+    project.run(status=1)
+    states = dict(re.findall(r"^results/(\S+) +(\w+)", project.output, re.MULTILINE))
+    assert states == {"tokenizers/t": "failed", "tokenizers/u": "blocked", "datasets/d": "blocked"}

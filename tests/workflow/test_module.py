@@ -1,6 +1,7 @@
 """Our workflow inside a user's Snakefile."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -29,6 +30,14 @@ rule clean:
     input: "raw.txt"
     output: "clean/a.txt"
     shell: "tr A-Z a-z <{{input}} >{{output}}"
+
+rule each:
+    input: "raw/{{name}}.txt"
+    output: "each/{{name}}.txt"
+    shell: "tr A-Z a-z <{{input}} >{{output}}"
+
+rule listed:
+    input: "each/a.txt"
 """
 
 
@@ -57,6 +66,16 @@ def test_a_corpus_that_a_users_rule_makes_is_waited_for_and_never_stale(project)
         run(project, config, "tokenizers/t/tokenizer.json")
         assert json.loads((project.folder / "copy.txt").read_text())["model"]["merges"] == [merge]
     assert "Nothing to be done" in run(project, config, "tokenizers/t/tokenizer.json")
+
+
+def test_a_folder_that_a_rule_with_wildcards_fills_is_waited_for(project):
+    config = {"tokenizers": {"t": {"corpus": "each", "vocab_size": 257}}}
+    project.write("raw/a.txt", "ABAB")
+    for merge in [["a", "b"], ["c", "d"]]:
+        assert "the rule each has wildcards" in run(project, config, "tokenizers/t/tokenizer.json")
+        assert json.loads((project.folder / "copy.txt").read_text())["model"]["merges"] == [merge]
+        os.utime(project.write("each/b.txt", "outdated"), (1, 1))
+        project.write("raw/b.txt", "CDCDCDCD")
 
 
 def test_a_prefix_is_refused_by_name(project):

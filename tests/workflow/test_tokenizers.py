@@ -328,3 +328,17 @@ def test_values_may_come_as_strings_or_be_empty(project, corpus):
     project.write("config/config.yaml", "tokenizers:")
     assert project.run() == {}
     assert project.messages[0].endswith("there is nothing to do")
+
+
+def test_a_path_to_the_result_of_a_renamed_entry_gets_a_warning(project, corpus):
+    entry = {"corpus": "data", "vocab_size": 300}
+    project.configure(tokenizers={"t": entry})
+    project.run(MODEL)
+    for sections in [
+        {"tokenizers": {"u": entry | {"vocab_size": 310, "extend": MODEL}}},
+        {"datasets": {"d": {"tokenizer": "results/tokenizers/t", "sources": "data"}}},
+    ]:
+        project.configure(**sections)
+        project.run("-n")
+        (message,) = project.messages
+        assert "no entry of this config makes results/tokenizers/t, so it may be stale" in message
