@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := $(addprefix tests/,bpe problems split counts tokenizer longest_match design)
+KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer longest_match design exchange/test_pipelines.py)
 
 .PHONY: run test test-arm test-wheel lint bench
 

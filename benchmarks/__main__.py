@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SUITES = ["problems", "training", "encoding", "others", "design"]
+SUITES = ["problems", "training", "encoding", "splits", "others", "design"]
 SLOW_SUITES = ["code_split", "scale"]
 
 chosen = sys.argv[1:] or SUITES

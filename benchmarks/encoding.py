@@ -39,7 +39,7 @@ def run() -> None:
         _require_stock_ids(each)
     heading("Encoding")
     for name in ("cpp", "english", "multi"):
-        _compare_inside(
+        compare_inside(
             f"`encode` of {name}.txt, from its mapped file",
             model,
             corpus(f"{name}.txt"),
@@ -47,7 +47,7 @@ def run() -> None:
         )
     letters = DATA / "letters.txt"
     letters.write_text("".join(random.Random(0).choices(string.ascii_lowercase, k=1 << 20)))
-    _compare_inside("One MiB of random letters", model, letters, "tokenizers", python=PEERS_PYTHON)
+    compare_inside("One MiB of random letters", model, letters, "tokenizers", python=PEERS_PYTHON)
     _short_strings(model)
     for suffix, name, digest in [
         (".bin", "gigatoken", digest_file),
@@ -93,11 +93,13 @@ def _afresh(output: Path, command) -> Run:
     return command()
 
 
-def _compare_inside(work: str, model: str, path: Path, name: str, **options) -> None:
+def compare_inside(
+    work: str, model: str, path: Path, name: str, repeats: int = BRIEF_REPEATS, **options
+) -> None:
     ours, theirs = side_by_side(
         lambda: inside(peer("encode_bpestage", model, path)),
         lambda: inside(peer(f"encode_{name}", model, path, **options)),
-        repeats=BRIEF_REPEATS,
+        repeats=repeats,
     )
     require_equal(ours.output, theirs.output, work)
     row(work, ours, name, theirs)

@@ -12,7 +12,6 @@ from benchmarks.measure import (
     DATA,
     THREADS,
     Run,
-    call,
     corpus,
     fresh_project,
     heading,
@@ -58,19 +57,6 @@ def run() -> None:
     )
     _require_same_merges("cl100k")
     row("cpp.txt, 32,768, cl100k", ours, "rustbpe", theirs)
-
-    # The group keeps the pattern from being recognised.
-    custom = {"regex": f"(?:{PATTERNS['cl100k']})"}
-    by_regex, by_scanner = side_by_side(
-        *(
-            partial(
-                call,
-                partial(bpestage.train, corpus("cpp/eigen3"), 256, split=split, threads=THREADS),
-            )
-            for split in (custom, "cl100k")
-        )
-    )
-    row("Counting cpp/eigen3 (8 MB) with a custom regex", by_regex, "our scanner", by_scanner)
 
 
 def _train(path: Path, size: int, split: str, ties: str) -> Run:

@@ -18,6 +18,8 @@ FRAGMENTS = [
     "12345",
     "3.14",
     "'s",
+    "camelCase",
+    "HTTP",
     "'LL",
     "'re",
     "'ve",
@@ -35,7 +37,7 @@ FRAGMENTS = [
     " " * 70,
     "-" * 70,
 ]
-NOT_ASCII = [*"é中ж𝒳½٣\xa0\x85\u2028\u3000€😀\u0301", "'\u017f"]
+NOT_ASCII = [*"é中ж𝒳½٣\xa0\x85\u2028\u3000€😀\u0301\u093fЖǅʰ", "'\u017f"]
 NOT_UTF8 = [
     b"\xff",
     b"\x80",

@@ -116,7 +116,7 @@ def skipping_offline():
 
     try:
         yield
-    except (LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
+    except (LocalEntryNotFoundError, OfflineModeIsEnabled, ConnectionError) as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(f"offline, so published tokenizers are not tested: {error}")

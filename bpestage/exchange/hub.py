@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from bpestage.errors import InputError
 from bpestage.exchange import settings_files
@@ -15,14 +16,21 @@ _DEFINITIONS = ("tokenizer.json", "tekken.json", "tokenizer.model")
 def download(reference: str) -> Path:
     """Its folder in the Hub's cache, named after the commit. Offline, the last one seen."""
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+    from tqdm import tqdm
+
+    class Silent(tqdm):  # type: ignore[misc]
+        """Its own bar would show at every load, even from the cache."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **{**options, "disable": True})
 
     repository, _, revision = reference.removeprefix(PREFIX).partition("@")
-    disable_progress_bars("huggingface_hub.snapshot_download")
     try:
         wanted = [*_DEFINITIONS, *settings_files.PATTERNS]
         folder = Path(
-            snapshot_download(repository, revision=revision or None, allow_patterns=wanted)
+            snapshot_download(
+                repository, revision=revision or None, allow_patterns=wanted, tqdm_class=Silent
+            )
         )
     except Exception as error:  # Those of its HTTP client share no class with its own.
         cause = " ".join(str(error).split())[:300]

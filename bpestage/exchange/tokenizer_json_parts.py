@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from bpestage.errors import excerpt
 from bpestage.exchange.definition import unsupported
 from bpestage.inputs.pipeline import EVERY, FIRST, METASPACE, MISSING, AddedToken, Pipeline
 from bpestage.inputs.splits import REGEX, Split
@@ -43,6 +44,8 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
     pipeline = _splitting(pipeline, list(steps_of(content.get("pre_tokenizer"), "pretokenizers")))
     if model.get("byte_fallback") and not pipeline.characters:
         raise unsupported("beside ByteLevel, the model's byte_fallback")
+    for token in pipeline.added if pipeline.characters else ():
+        _check_spaces(token, pipeline.prefix)
     for step in steps_of(content.get("decoder"), "decoders"):
         if step["type"] not in _DECODERS[pipeline.characters]:
             raise unsupported(f"the decoder {step['type']}")
@@ -53,6 +56,14 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
     is_needed = pipeline.characters or not set(byte_alphabet()) <= model["vocab"].keys()
     unknown = (model.get("unk_token") or "") if is_needed else ""
     return replace(pipeline, unknown=unknown, fuses_unknown=bool(unknown and model.get("fuse_unk")))
+
+
+def _check_spaces(token: AddedToken, prefix: str) -> None:
+    """After normalizing we hold a space and its sign as one, and tokenizers may not."""
+    holds_space = prefix != EVERY and not {" ", METASPACE}.isdisjoint(token.content)
+    if token.normalized and (token.lstrip or token.rstrip or holds_space):
+        name = excerpt(token.content)
+        raise unsupported(f"on characters, the normalized added token {name}, which takes spaces,")
 
 
 def _untyped(model: dict[str, Any]) -> str:

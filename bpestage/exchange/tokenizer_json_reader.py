@@ -43,7 +43,7 @@ def _of_bytes(name: str) -> tuple[bytes, str]:
         token = codecs.charmap_encode(name, "strict", _TO_BYTES)[0]
     except UnicodeEncodeError:  # No byte-level text spells it.
         return name.encode(), RESERVED
-    return token, BYTE if len(token) == 1 else LEARNED
+    return token, {0: RESERVED, 1: BYTE}.get(len(token), LEARNED)  # Whisper has an empty one.
 
 
 def _of_characters(name: str, model: dict[str, Any]) -> tuple[bytes, str]:

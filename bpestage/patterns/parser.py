@@ -145,26 +145,27 @@ class _Parser:
 
     def _class(self, flags: _Flags) -> CodeSet:
         is_negated, start = bool(self._take(r"\^")), self._at
-        codes, required = CodeSet(), EVERYTHING
+        parts: list[CodeSet] = []
+        required = EVERYTHING
         while self._at == start or not self._take(r"\]"):
             if self._take(r"\[:\^?[a-z]+:\]"):
                 raise self._unsupported("a POSIX class")
             if not self._is_ours and self._take(r"&&"):
-                codes, required = CodeSet(), required & codes
+                parts, required = [], required & CodeSet.union(parts)
             elif not self._is_ours and self._take(r"\["):
-                codes |= self._class(flags)
+                parts.append(self._class(flags))
             elif (named := self._named(flags, is_in_class=True)) is not None:
                 if flags.ignores_case and sets.in_any_case(named) != named:
                     raise self._unsupported("ignoring the case of a property")
-                codes |= named
+                parts.append(named)
             else:
                 first = last = self._single()
                 if self._take(r"-(?![\]\[])"):
                     last = self._single()
                 if last < first:
                     raise self._unsupported("a range that runs backwards")
-                codes |= CodeSet((ord(first), ord(last) + 1))
-        codes = self._folded(codes & required, flags)
+                parts.append(CodeSet((ord(first), ord(last) + 1)))
+        codes = self._folded(CodeSet.union(parts) & required, flags)
         return ~codes if is_negated else codes
 
     def _named(self, flags: _Flags, is_in_class: bool) -> CodeSet | None:

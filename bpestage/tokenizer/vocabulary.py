@@ -15,7 +15,7 @@ from bpestage.errors import InputError, excerpt
 from bpestage.inputs.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
 from bpestage.inputs.pipeline import METASPACE, Pipeline
 from bpestage.inputs.text import byte_alphabet, utf8
-from bpestage.inputs.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, SPECIAL
+from bpestage.inputs.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RESERVED, SPECIAL
 from bpestage.jit import kernel
 from bpestage.unicode.sets import N_CODES
 
@@ -157,8 +157,8 @@ class Vocabulary:
             return f"the limits are {MAX_VOCAB_SIZE:,} tokens and {MAX_MERGE_RULES:,} merges"
         if unknown := set(kinds) - set(KINDS):
             return f"unknown kind of token {excerpt(unknown.pop())}"
-        if not all(tokens):
-            return f"token {tokens.index(b'')} is empty"
+        for i in (i for i, token in enumerate(tokens) if not token and kinds[i] != RESERVED):
+            return f"token {i} is empty"
         if len(self.ids) != sum(map(kinds.count, ORDINARY)):
             return "two IDs spell the same bytes"
         for i in (i for i, kind in enumerate(kinds) if kind in NAMED):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,16 @@ class CodeSet:
             edges ^= {code, code + 1}
         return cls(tuple(sorted(edges)))
 
+    @classmethod
+    def union(cls, parts: Iterable["CodeSet"]) -> "CodeSet":
+        edges: list[int] = []
+        for first, stop in sorted(each for part in parts for each in part.ranges()):
+            if edges and first <= edges[-1]:
+                edges[-1] = max(edges[-1], stop)
+            else:
+                edges += first, stop
+        return cls(tuple(edges))
+
     def ranges(self) -> Iterator[tuple[int, int]]:
         return zip(self.edges[::2], self.edges[1::2], strict=True)
 
@@ -34,17 +44,10 @@ class CodeSet:
         return CodeSet(tuple(sorted(set(self.edges) ^ {0, N_CODES})))
 
     def __or__(self, other: "CodeSet") -> "CodeSet":
-        return self._combined(other, bool.__or__)
+        return CodeSet.union([self, other])
 
     def __and__(self, other: "CodeSet") -> "CodeSet":
-        return self._combined(other, bool.__and__)
-
-    def _combined(self, other: "CodeSet", rule: Callable[[bool, bool], bool]) -> "CodeSet":
-        edges: list[int] = []
-        for edge in sorted({*self.edges, *other.edges}):
-            if rule(edge in self, edge in other) != (len(edges) % 2 == 1):
-                edges.append(edge)
-        return CodeSet(tuple(edges))
+        return ~(~self | ~other)
 
 
 EVERYTHING = ~CodeSet()

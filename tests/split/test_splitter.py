@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +18,13 @@ from tests.corpora import awkward
 
 LITERALS = ("#include", " #include", "[[nodiscard]]", "3.14", "int x1", "a_", ";\n}", "é.é", "'s'")
 SEPARATORS = ["<|eos|>", "<|eos|><|", "a a", "\n\n"]
-SPLITS = [*(Split(name) for name in PATTERNS), Split("regex", r"[a-z]+|\d|(?=_)")]
+SPLITS = [
+    *map(Split, PATTERNS),
+    Split("cl100k", digits=1),
+    Split("o200k", digits=2),
+    Split("o200k", digits=1, contractions=False),
+    Split("regex", r"[a-z]+|\d|(?=_)"),
+]
 
 
 def pieces(splitter, documents):
@@ -29,7 +36,7 @@ def pieces(splitter, documents):
 def variants(split):
     yield split, []
     yield split, SEPARATORS
-    yield Split(split.name, split.regex, LITERALS), []
+    yield replace(split, literals=LITERALS), []
 
 
 @pytest.mark.parametrize("split", SPLITS, ids=lambda split: split.name)

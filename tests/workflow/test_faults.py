@@ -33,7 +33,13 @@ def running(project, *arguments):
     command = [*BPESTAGE, "run", *arguments, "--cores", "2"]
     with open(project.folder / "run.log", "w") as log:
         run = psutil.Popen(
-            command, cwd=project.folder, stdout=log, stderr=log, start_new_session=True
+            command,
+            cwd=project.folder,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            # A shell's background job ignores Ctrl-C, and its children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         yield run
@@ -98,6 +104,7 @@ def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited):
     assert "results/problems/p  stopped" in shown
     assert shown.endswith("bpestage: interrupted; run again to go on from here\n")
     assert "killed" not in shown
+    assert "Traceback" not in shown
     assert edited.hash("p") == literal.solve(*OLD)
     edited.run()
     assert edited.hash("p") == literal.solve(*NEW)

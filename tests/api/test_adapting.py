@@ -1,0 +1,132 @@
+"""Extending by a count and by scripts, pruning, roles, and what is handed back."""
+
+import json
+import shutil
+from collections import Counter
+
+import pyarrow.parquet as pq
+import pytest
+import tokenizers
+
+import bpestage
+from bpestage.errors import InputWarning
+from tests import literal
+from tests.corpora import real_texts
+from tests.support import bpestage as command
+
+ENGLISH, (GERMAN, RUSSIAN, JAPANESE, CHINESE) = real_texts()[:5], real_texts()[5:]
+
+
+@pytest.fixture(scope="module")
+def base():
+    return bpestage.train(texts=ENGLISH[:2], vocab_size=600, special_tokens=["<e>"])
+
+
+def tokens_of(model):
+    return [model.decode_bytes(i) for i in range(model.vocab_size)]
+
+
+def test_scripts_leave_other_text_as_it_was(base):
+    more = bpestage.train(texts=real_texts(), extend=base, add_tokens=300, scripts=["Cyrillic"])
+    assert more.vocab_size == 900
+    for text in [*ENGLISH, GERMAN, JAPANESE, CHINESE]:
+        assert more.encode(text).tolist() == base.encode(text).tolist()
+    assert more.count(RUSSIAN) < base.count(RUSSIAN) / 3
+
+
+def test_pruning_drops_the_rarest_token_that_no_merge_needs_again_and_again(base):
+    text, vocabulary = ENGLISH[2][:3000].encode(), base._vocabulary
+    pieces, rows = literal.split(text, vocabulary.pipeline.split.pattern), vocabulary.merges.rows()
+    for _ in range(60):
+        uses = Counter(token for piece in pieces for token in literal.merge_piece(piece, rows))
+        needed = {part for row in rows for part in row[:2]}
+        leaves = [row for row in rows if row[2] not in needed]
+        rows.remove(min(leaves, key=lambda row: (uses[row[2]], -row[2])))
+    pruned = bpestage.train(texts=[text], extend=base, prune=60)
+    assert tokens_of(pruned)[256:] == [*(base.decode_bytes(row[2]) for row in rows), b"<e>"]
+
+
+def test_new_tokens_take_the_freed_ids_and_the_map_says_so(base, tmp_path):
+    swapped = bpestage.train(texts=[RUSSIAN], extend=base, prune=100, add_tokens=100)
+    swapped.save(tmp_path)
+    old, new = tokens_of(base), tokens_of(swapped)
+    assert (len(new), swapped.special_tokens) == (600, base.special_tokens)
+    assert sum(a != b for a, b in zip(old, new, strict=True)) == 100
+    rows = swapped._vocabulary.merges.rows()
+    assert all(literal.merge_piece(new[i], rows) == [i] for i in range(599))
+    for row in pq.read_table(tmp_path / "id_map.parquet").to_pylist():
+        assert base.decode_bytes(row["base_ids"]) == new[row["id"]]
+        assert row["base_id"] == (row["id"] if old[row["id"]] == new[row["id"]] else None)
+    stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert all(stock.encode(t).ids == swapped.encode(t).tolist() for t in real_texts())
+
+
+def test_the_workflow_and_the_command_adapt_as_the_api_does(base, project):
+    base.save(project.folder / "base")
+    corpus = project.write("ru.txt", RUSSIAN + ENGLISH[3])
+    options = {"prune": 30, "add_tokens": 50, "scripts": ["Cyrillic"], "normalize": "nfc"}
+    project.configure(tokenizers={"t": {"corpus": "ru.txt", "extend": "base", **options}})
+    project.run()
+    flags = "--extend base --prune 30 --add-tokens 50 --script Cyrillic --normalize nfc -o cli"
+    project.command("train", "ru.txt", *flags.split())
+    bpestage.train(corpus, extend=base, **options).save(project.folder / "api")
+    for name in ("tokenizer.json", "id_map.parquet"):
+        folders = ("api", "cli", "results/tokenizers/t")
+        assert len({(project.folder / folder / name).read_bytes() for folder in folders}) == 1
+
+
+def test_a_new_tokenizer_has_roles_a_chat_template_and_spare_tokens(tmp_path):
+    from transformers import AutoTokenizer
+
+    (tmp_path / "chat.jinja").write_text("{{ bos_token }}{{ messages[0].content }}{{ eos_token }}")
+    (tmp_path / "a.txt").write_text(ENGLISH[0])
+    roles = "--role bos=<s> --role eos=</s> --role pad=<pad> --reserved-tokens 2"
+    flags = f"a.txt --vocab-size 300 --chat-template chat.jinja {roles} -o m"
+    command("train", *flags.split(), cwd=tmp_path)
+    auto = AutoTokenizer.from_pretrained(tmp_path / "m")
+    assert (auto.bos_token_id, auto.eos_token_id, auto.pad_token_id) == (295, 296, 297)
+    assert auto.convert_ids_to_tokens(299) == "<|reserved_special_token_1|>"
+    chat = auto.apply_chat_template([{"role": "user", "content": "@"}])
+    assert chat["input_ids"] == [295, 64, 296]
+    assert auto(["@@", "@"], padding=True)["input_ids"][1] == [64, 297]
+
+
+def test_settings_that_we_do_not_know_survive(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "base")
+    settings = {"padding_side": "left", "model_max_length": 77, "theirs": {"a": [1]}}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    bpestage.train(texts=[RUSSIAN], extend=folder, add_tokens=5).save(tmp_path / "more")
+    saved = json.loads((tmp_path / "more/tokenizer_config.json").read_text())
+    assert saved.items() >= settings.items()
+
+
+def test_saving_beside_a_models_config_warns(base, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
+    with pytest.warns(InputWarning, match="may replace the split"):
+        base.save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"prune": 344}, "only 343 tokens that can go"),
+        ({"add_tokens": 1, "vocab_size": 700}, "give only one"),
+        ({"add_tokens": 1, "scripts": ["Klingon"]}, "no Unicode script"),
+        ({"add_tokens": 1, "roles": {"end": "<e>"}}, "roles: expected tokens for bos"),
+    ],
+)
+def test_bad_options(base, options, message):
+    with pytest.raises(ValueError, match=message):
+        bpestage.train(texts=[RUSSIAN], extend=base, **options)
+
+
+def test_a_stream_never_cuts_a_character(base):
+    text = CHINESE[:200] + "<e>😀"
+    ids, stream = base.encode(text, allow_special=True), base.decode_stream(skip_special=True)
+    assert "".join(map(stream.step, ids)) + stream.finish() == text.replace("<e>", "")
+    assert (stream.step(0xE4), stream.finish()) == ("", "\ufffd")
+
+
+def test_count_is_the_length_of_encode(base, tiny_batches):
+    for text in ["", "a", "".join(real_texts())]:
+        assert base.count(text) == len(base.encode(text))
