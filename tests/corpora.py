@@ -1,4 +1,4 @@
-"""Seeded text for tests: awkward fragments, code, English and other scripts."""
+"""Seeded text for tests: awkward fragments, code, English, other scripts, and damage."""
 
 import random
 import sysconfig
@@ -75,3 +75,40 @@ def real_texts():
             "".join(rng.choice(words) + rng.choice([" ", " ", "", ".\n"]) for _ in range(4000))
         )
     return texts
+
+
+SPLICES = [
+    b"-",
+    b"\n",
+    b"\0",
+    b"\xff",
+    b"9" * 25,
+    b"[",
+    b"{",
+    b'"',
+    b"\\ud800",
+    b": ",
+    b"&a ",
+    b"*a",
+    b"!",
+]
+VALUES = [None, True, -1, 2**70, 1.5, "", "x", "\ud800", [], [[]], {}, {"type": 1}, {"a": None}]
+
+
+def damaged(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(data) + 1)
+        data[at : at + rng.choice([0, 1, 1, 9, 10**6])] = rng.choice(
+            [b"", rng.randbytes(1), *SPLICES]
+        )
+    return bytes(data)
+
+
+def with_another_value(rng, value):
+    if not isinstance(value, dict | list) or not value or rng.random() < 0.15:
+        return rng.choice(VALUES)
+    value = value.copy()
+    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    value[key] = with_another_value(rng, value[key])
+    return value

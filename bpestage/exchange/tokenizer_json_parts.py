@@ -55,6 +55,8 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
     frame_of(pipeline.template)
     is_needed = pipeline.characters or not set(byte_alphabet()) <= model["vocab"].keys()
     unknown = (model.get("unk_token") or "") if is_needed else ""
+    if not isinstance(unknown, str):
+        raise TypeError("the model's unk_token must be text")
     return replace(pipeline, unknown=unknown, fuses_unknown=bool(unknown and model.get("fuse_unk")))
 
 

@@ -32,10 +32,11 @@ class Normalizer(NamedTuple):
 
     def edits(self, text: Bytes, bounds: Int32s, skipped: Int64s) -> Edits:
         """The edits within each stretch between bounds, but for the `skipped` ones."""
-        starts, stops = (reserve(len(text) + 1, np.int32) for _ in range(2))
-        new, offsets = reserve(_MOST_BYTES * len(text), np.uint8), reserve(len(text) + 2, np.int64)
-        codes = reserve(_MOST_CODES * len(text), np.int64)
-        n = _find_edits(self, text, bounds, skipped, _Found(starts, stops, new, offsets), codes)
+        size = len(text) if _has_doubt(self, text) else 0  # Fresh memory costs more than a look.
+        starts, stops = (reserve(size + 1, np.int32) for _ in range(2))
+        new, offsets = reserve(_MOST_BYTES * size, np.uint8), reserve(size + 2, np.int64)
+        found, codes = _Found(starts, stops, new, offsets), reserve(_MOST_CODES * size, np.int64)
+        n = _find_edits(self, text, bounds, skipped, found, codes) if size else 0
         return Edits(starts[:n], stops[:n], Ragged(new[: offsets[n]], offsets[: n + 1]))
 
 
@@ -54,6 +55,11 @@ class _Found(NamedTuple):
     stops: Int32s
     new: Bytes
     offsets: Int64s
+
+
+@kernel
+def _has_doubt(normalizer: Normalizer, text: Bytes) -> int:
+    return _next_doubt(normalizer, text, 0, len(text)) < len(text)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from bpestage.arrays import Array, Ragged
 from bpestage.corpus.batches import Batch
-from bpestage.inputs.token_kinds import BYTE, FIXED, RESERVED
+from bpestage.inputs.token_kinds import FIXED, NAMED, RESERVED
 from bpestage.parallel import ordered_map
 from bpestage.report import ngram
 from bpestage.report.text import Text, pieces_of
@@ -150,9 +150,12 @@ def _ranges(ids: list[int]) -> list[list[int]]:
 def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None]]:
     """Bytes per token, had training stopped at each power of two."""
     merges, size = vocabulary.merges, len(vocabulary)
-    given = [i for i, kind in enumerate(vocabulary.kinds) if kind in (BYTE, FIXED)]
-    smallest = 1 + max(*given[-1:], 255, merges.token[merges.count == 0].max(initial=0))
-    pieces, points = pieces_of(batch, replace(vocabulary.pipeline.cutting(), added=())), []
+    kinds = np.array(vocabulary.kinds)
+    is_given = ~np.isin(kinds, NAMED)
+    is_given[merges.token[merges.count > 0]] = False
+    last_given = np.flatnonzero(is_given | (kinds == FIXED))[-1]
+    smallest = 1 + max(last_given, vocabulary.alphabet.unknown)
+    pieces, points = pieces_of(batch, replace(vocabulary.pipeline, added=())), []
     for point in sorted({smallest, size, *(n for n in 1 << np.arange(22) if smallest < n < size)}):
         lengths = Encoder(vocabulary.first(point)).encode_pieces(pieces.pieces).lengths
         points.append((int(point), _ratio(len(batch.documents.values), lengths @ pieces.counts)))

@@ -2,8 +2,15 @@
 
 import sys
 import time
+from typing import Any
 
 STARTED = time.monotonic()  # Before a stage's imports, which are part of its time.
 
-# Ctrl-C may come during those imports, before anything can catch it.
-sys.excepthook = lambda kind, *rest: kind is KeyboardInterrupt or sys.__excepthook__(kind, *rest)
+
+def _unless_interrupted(kind: type[BaseException], *rest: Any) -> None:
+    """Ctrl-C may come during those imports, before anything can catch it."""
+    if kind is not KeyboardInterrupt:
+        sys.__excepthook__(kind, *rest)
+
+
+sys.excepthook = _unless_interrupted

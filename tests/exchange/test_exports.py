@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -19,10 +20,15 @@ from tests.support import ROOT, ask_peers, merged, skipping_offline
 _rng = random.Random(0)
 TEXTS = [*real_texts(), *(awkward(_rng, 80, valid=True).decode() for _ in range(200))]
 TEXTS += [path.read_text() for path in sorted((ROOT / "config/corpus").iterdir())]
+NFKC_TEXTS = [unicodedata.normalize("NFKC", text) for text in TEXTS]
 KINDS = {
-    **{split: {"split": split} for split in ("gpt2", "cl100k", "code", "lines")},
+    **{split: {"split": split} for split in ("gpt2", "cl100k", "o200k", "code", "lines")},
     "none": {"split": "none", "max_token_bytes": 20},
     "regex": {"split": {"regex": r"\p{L}+|\d"}},
+    "regex that leaves no gap": {"split": {"regex": r"\p{L}+$|\p{L}{1,3}+\d|\p{L}{1,9}|\s+|\S"}},
+    "single digits": {"digits": 1},
+    "chain": {"split": [{"regex": r"\p{N}{1,2}"}, "gpt2"]},
+    "nfkc": {"normalize": "nfkc"},
     "layout": {"split": "code", "layout": "cpp", "vocab_size": 7000},
     "layout on cl100k": {"layout": ROOT / "config/layouts/small.yaml"},
 }
@@ -56,10 +62,13 @@ def test_tokenizers_and_transformers_give_our_ids(exported):
     for kind, (model, folder) in exported.items():
         auto, ids = AutoTokenizer.from_pretrained(folder), our_ids(model)
         assert stock_ids(folder / "tokenizer.json") == auto(TEXTS)["input_ids"] == ids, kind
-        assert auto.batch_decode(ids) == TEXTS
+        assert auto.batch_decode(ids) == (NFKC_TEXTS if kind == "nfkc" else TEXTS)
         assert len(auto) == model.vocab_size
-        for path in (folder, folder / "tokenizer.json"):
-            assert bpestage.load(path)._vocabulary.digest == model._vocabulary.digest
+        stored, imported = map(bpestage.load, (folder, folder / "tokenizer.json"))
+        assert stored._vocabulary.digest == model._vocabulary.digest
+        assert our_ids(imported) == ids
+        is_rewritten = kind == "regex that leaves no gap"  # Its pattern has other words there.
+        assert (imported._vocabulary.digest != model._vocabulary.digest) == is_rewritten, kind
 
 
 def test_tokenizers_1_gives_our_ids(exported, tmp_path):
@@ -92,7 +101,7 @@ def test_tiktoken_gives_our_ids_or_the_manifest_says_why_not(exported, monkeypat
             special_tokens=manifest["special_tokens"],
         )
         assert peer.encode_batch(TEXTS, allowed_special="all") == our_ids(model), kind
-    assert omitted == {"regex", "layout", "layout on cl100k"}
+    assert omitted == {"regex", "chain", "nfkc", "layout", "layout on cl100k"}
 
 
 @pytest.fixture
@@ -192,17 +201,6 @@ def download(name):
 
     with skipping_offline():
         return hf_hub_download(name, "tokenizer.json", etag_timeout=5)
-
-
-@pytest.mark.parametrize("name", ["openai-community/gpt2", "FacebookAI/roberta-base"])
-def test_published_tokenizers(name, tmp_path):
-    path, texts = download(name), [*TEXTS, "a \n<mask> b<|endoftext|></s>"]
-    bpestage.load(path).save(tmp_path)
-    assert our_ids(bpestage.load(tmp_path), texts) == stock_ids(path, texts)
-    original, saved = (
-        tokenizers.Tokenizer.from_file(str(each)) for each in (path, tmp_path / "tokenizer.json")
-    )
-    assert saved.encode(texts[-1]).ids == original.encode(texts[-1]).ids
 
 
 def test_adapting_gpt2_to_cpp(tmp_path):

@@ -1,5 +1,6 @@
 """Random mixes of the parts of a tokenizer.json give the IDs and the text that tokenizers gives."""
 
+import json
 import os
 import random
 
@@ -9,7 +10,8 @@ import tokenizers
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, trainers
 
 import bpestage
-from tests.corpora import real_texts
+from bpestage.errors import InputError
+from tests.corpora import damaged, real_texts, with_another_value
 
 WORDS = [
     *"ab1  \n.é中😀_",
@@ -24,6 +26,7 @@ WORDS = [
     "\ufb01",
     "\u2581",
 ]
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 12))
 CORPUS = [text[:6000] for text in real_texts()]
 
 
@@ -79,7 +82,7 @@ def random_file(rng, make, path):
 
 @pytest.mark.filterwarnings("ignore::bpestage.errors.InputWarning")
 @pytest.mark.parametrize("make", [over_bytes, over_characters])
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", 12))))
+@pytest.mark.parametrize("seed", range(ROUNDS))
 def test_loading_and_saving(make, seed, tmp_path, tiny_batches):
     rng = random.Random(seed)
     stock, texts = random_file(rng, make, tmp_path / "t.json"), random_texts(rng)
@@ -101,37 +104,72 @@ def test_on_characters_a_normalized_token_that_takes_spaces_is_refused(tmp_path)
         bpestage.load(tmp_path / "t.json")
 
 
-@pytest.mark.parametrize("byte_fallback", [True, False])
-@pytest.mark.parametrize("prefix", [True, False])
-def test_a_sentencepiece_model(byte_fallback, prefix, tmp_path, tiny_batches):
-    with open(tmp_path / "m.model", "wb") as file:
+def sentencepiece_file(path, **options):
+    usual = {"model_type": "bpe", "normalization_rule_name": "identity", "minloglevel": 2}
+    with open(path, "wb") as file:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter("".join(CORPUS).splitlines()),
             model_writer=file,
-            model_type="bpe",
-            vocab_size=900,
-            byte_fallback=byte_fallback,
-            add_dummy_prefix=prefix,
-            normalization_rule_name="identity",
             remove_extra_whitespaces=False,
-            user_defined_symbols=[] if prefix else ["<m>"],
-            minloglevel=2,
+            **usual | options,
         )
+
+
+@pytest.mark.parametrize("byte_fallback", [True, False])
+@pytest.mark.parametrize("prefix", [True, False])
+def test_a_sentencepiece_model(byte_fallback, prefix, tmp_path, tiny_batches):
+    sentencepiece_file(
+        tmp_path / "m.model",
+        vocab_size=900,
+        byte_fallback=byte_fallback,
+        add_dummy_prefix=prefix,
+        user_defined_symbols=[] if prefix else ["<m>"],
+    )
     model, texts = bpestage.load(tmp_path / "m.model"), random_texts(random.Random(0)) + CORPUS
     expected = sentencepiece.SentencePieceProcessor(str(tmp_path / "m.model")).encode(texts)
     assert [ids.tolist() for ids in model.encode_batch(texts)] == expected
 
 
 def test_a_unigram_model_is_refused_by_name(tmp_path):
-    with open(tmp_path / "m.model", "wb") as file:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(CORPUS[0].splitlines()),
-            model_writer=file,
-            vocab_size=100,
-            minloglevel=2,
-        )
+    sentencepiece_file(tmp_path / "m.model", vocab_size=400, model_type="unigram")
     with pytest.raises(ValueError, match=r"m.model: .*Unigram"):
         bpestage.load(tmp_path / "m.model")
+
+
+def test_damaged_files_of_each_kind_work_or_are_refused(model_folder, tmp_path):
+    rng, ranks = random.Random(0), (model_folder / "tokenizer.tiktoken").read_bytes()
+    ranks = b"".join(ranks.splitlines(keepends=True)[:300])
+    tekken = {
+        "config": {
+            "pattern": r"\S+|\s+",
+            "default_vocab_size": 303,
+            "default_num_special_tokens": 3,
+        },
+        "vocab": [{"rank": i, "token_bytes": t} for i, t in enumerate(ranks.decode().split()[::2])],
+        "special_tokens": [{"rank": 0, "token_str": "<s>", "is_control": True}],
+    }
+    sentencepiece_file(tmp_path / "m.model", vocab_size=400)
+    pieces = (tmp_path / "m.model").read_bytes()
+    random_file(rng, over_characters, tmp_path / "t.json")
+    characters = json.loads((tmp_path / "t.json").read_bytes())
+    for name, spoil in [
+        ("r.tiktoken", lambda: damaged(rng, ranks)),
+        ("m.model", lambda: damaged(rng, pieces)),
+        ("tekken.json", lambda: json.dumps(with_another_value(rng, tekken)).encode()),
+        ("t.json", lambda: json.dumps(with_another_value(rng, characters)).encode()),
+    ]:
+        errors = []
+        for _ in range(4 * ROUNDS):
+            (tmp_path / name).write_bytes(spoil())
+            try:
+                model = bpestage.load(tmp_path / name, split="gpt2" if name[0] == "r" else None)
+                model.decode(
+                    model.encode("a text é\n", allow_special=True, add_special_tokens=True)
+                )
+            except InputError as error:
+                errors.append(str(error))
+        assert errors, name
+        assert [error for error in errors if name not in error] == []
 
 
 def test_a_rank_file_is_told_its_split_and_specials(model, model_folder):

@@ -4,6 +4,7 @@ import json
 import random
 import unicodedata
 
+import pyarrow.parquet as pq
 import pytest
 import tokenizers
 
@@ -124,3 +125,29 @@ def test_a_hub_name_is_recorded_by_its_commit_and_reruns_offline(project):
     assert project.run() == {}
     offline = project.command("encode", name, "--text", "Hello")
     assert (offline.out.split(), offline.err) == (["19556"], "")
+
+
+def test_each_kind_of_file_serves_the_workflow_and_the_commands(project):
+    names, text = ["qwen", "tekken", "mistral", "smollm2"], TEXTS[0][:3000] + RUSSIAN[0][:500]
+    given = {
+        name: {"path": str(file_of(name)), **published.OPTIONS.get(name, {})} for name in names
+    }
+    project.write("a.txt", text)
+    entry = {"corpus": "a.txt", "extend": given["mistral"], "add_tokens": 9}
+    project.configure(
+        tokenizers={
+            "t": {**entry, "compare": [given[name] for name in names if name != "mistral"]}
+        },
+        datasets={name: {"tokenizer": given[name], "sources": "a.txt"} for name in names},
+    )
+    project.run()
+    metrics = json.loads((project.results / "tokenizers/t/metrics.json").read_text())
+    rates = [each["bytes_per_token"]["overall"] for each in metrics["tokenizers"]]
+    for name in names:
+        expected, data = published.reference(name)(text), project.results / f"datasets/{name}/data"
+        assert pq.read_table(data)["input_ids"].to_pylist() == [expected]
+        assert pytest.approx(len(text.encode()) / len(expected), rel=0.002) in rates
+        flags = [f"--{key}={value}" for key, value in published.OPTIONS.get(name, {}).items()]
+        assert project.command("decode", file_of(name), *flags, *data.iterdir()).out == text
+        shown = project.command("encode", file_of(name), *flags, "--text", text).out
+        assert list(map(int, shown.split())) == expected

@@ -21,47 +21,13 @@ from bpestage.formats.manifest import differences, read_manifest
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.problems.problem_file import read_problem
 from bpestage.problems.words_file import read_words
+from tests.corpora import damaged, with_another_value
 from tests.support import BPESTAGE, DATA, ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::bpestage.errors.InputWarning")
 
 ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 150)), int(os.environ.get("FUZZ_SEED", 0))
 STORED = DATA / "format-1"
-SPLICES = [
-    b"-",
-    b"\n",
-    b"\0",
-    b"\xff",
-    b"9" * 25,
-    b"[",
-    b"{",
-    b'"',
-    b"\\ud800",
-    b": ",
-    b"&a ",
-    b"*a",
-    b"!",
-]
-VALUES = [None, True, -1, 2**70, 1.5, "", "x", "\ud800", [], [[]], {}, {"type": 1}, {"a": None}]
-
-
-def damaged(rng, data):
-    data = bytearray(data)
-    for _ in range(rng.randint(1, 3)):
-        at = rng.randrange(len(data) + 1)
-        data[at : at + rng.choice([0, 1, 1, 9, 10**6])] = rng.choice(
-            [b"", rng.randbytes(1), *SPLICES]
-        )
-    return bytes(data)
-
-
-def with_another_value(rng, value):
-    if not isinstance(value, dict | list) or not value or rng.random() < 0.15:
-        return rng.choice(VALUES)
-    value = value.copy()
-    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
-    value[key] = with_another_value(rng, value[key])
-    return value
 
 
 def use_model(path):
@@ -103,7 +69,7 @@ def test_damaged_bytes(original, read, tmp_path):
 def test_damaged_json_definitions(tmp_path):
     rng, folder = random.Random(SEED), shutil.copytree(STORED / "tokenizer", tmp_path / "model")
     for name, readers in [
-        ("tokenizer.json", [use_model, lambda path: Reference(str(path)).outline()]),
+        ("tokenizer.json", [use_model, lambda path: Reference(str(path)).read()]),
         (
             "manifest.json",
             [

@@ -1,4 +1,4 @@
-"""What a release stored must open in every later one. Never regenerate tests/data/format-1."""
+"""What a release stored must open in every later one. Never regenerate tests/data/format-*."""
 
 import json
 import pickle
@@ -6,6 +6,7 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
+import tokenizers
 
 import bpestage
 from bpestage.cli.views import view
@@ -48,6 +49,17 @@ def test_a_tokenizer():
         assert model.encode(TEXT, allow_special=True).tolist() == IDS
     assert read_layout(folder / "layout.lock.yaml").fixed["__device__"] == 28
     assert pickle.loads((STORED / "tokenizer.pickle").read_bytes()).tokenize("ab<e>") == [2, 9]
+
+
+def test_a_tokenizer_with_a_pipeline():
+    folder = DATA / "format-2/tokenizer"
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    unpickled = pickle.loads((folder.parent / "bpe.pickle").read_bytes())
+    stock = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    text = "low lowe\u0301st 123 дж</s>"
+    for model in (bpestage.load(folder), unpickled):
+        assert model.encode(text, allow_special=True).tolist() == stock.encode(text).ids
+    assert list(view(folder / "id_map.parquet", 3, None))
 
 
 def test_counts_still_train():

@@ -17,25 +17,9 @@ from bpestage.split.splitter import Splitter
 from tests import literal
 from tests.corpora import awkward
 
-SETS = [
-    *"abA1 é中'.",
-    *[
-        r"\n",
-        r"\s",
-        r"\S",
-        r"\d",
-        r"\w",
-        r"\W",
-        r"\p{L}",
-        r"\P{L}",
-        r"\p{Lu}",
-        r"\p{N}",
-        r"\p{M}",
-        r"\p{Han}",
-        r"\p{Cyrillic}",
-    ],
-    *[r"[ab]", r"[^a\s]", r"[a-z]", r"[\r\n]", r"[^\s\p{L}\p{N}]", r"(?i:a)", r"(?i:'t|b)"],
-]
+_NAMED = r"\n \s \S \d \w \W \p{L} \P{L} \p{Lu} \p{N} \p{M} \p{Han} \p{Cyrillic}"
+_CLASSES = r"[ab] [^a\s] [a-z] [\r\n] [^\s\p{L}\p{N}] (?i:a) (?i:'t|b)"
+SETS = [*"abA1 é中'.", *_NAMED.split(), *_CLASSES.split()]
 REPEATS = ["", "", "", "+", "+", "*", "?", "+?", "*?", "??", "++", "*+", "{2}", "{1,3}", "{1,2}+"]
 ANCHORS = ["^", "$", r"\b", r"\B", r"\A", r"\z", r"(?<=a)", r"(?<!\s)"]
 LETTERS = [*"aaabbAB11  \n\n\r't.é中ж\u0301_"]
