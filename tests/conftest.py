@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.splitting", "tests.support")
 
 import bpestage  # noqa: E402
 from tests.corpora import real_texts  # noqa: E402

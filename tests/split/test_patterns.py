@@ -2,13 +2,11 @@
 
 import random
 import warnings
-from itertools import pairwise
 
 import pytest
 import regex
 import tokenizers
 
-from bpestage.arrays import Ragged
 from bpestage.errors import InputError, InputWarning
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS, Split
@@ -16,6 +14,7 @@ from bpestage.patterns.dialects import for_others, from_tokenizers
 from bpestage.split.splitter import Splitter
 from tests import literal
 from tests.corpora import awkward
+from tests.splitting import check_cuts, pieces
 
 _NAMED = r"\n \s \S \d \w \W \p{L} \P{L} \p{Lu} \p{N} \p{M} \p{Han} \p{Cyrillic}"
 _CLASSES = r"[ab] [^a\s] [a-z] [\r\n] [^\s\p{L}\p{N}] (?i:a) (?i:'t|b)"
@@ -54,23 +53,9 @@ def compiled(*patterns):
     return None if caught else splitter
 
 
-def pieces(splitter, documents):
-    found = splitter.pieces(Ragged.of_bytes(documents))
-    flat = found.rows().to_bytes()
-    return [flat[start:stop] for start, stop in pairwise(found.firsts)]
-
-
 def stock_pieces(pattern, texts):
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
     return [[piece.encode() for piece, _ in split.pre_tokenize_str(text)] for text in texts]
-
-
-def check_cuts(splitter, documents):
-    for text in documents:
-        cuts = [i for i in range(1, len(text)) if splitter.cuts[text[i - 1], text[i]]]
-        parts = [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
-        whole, *cut = pieces(splitter, [text, *parts])
-        assert [piece for part in cut for piece in part] == whole, splitter.pipeline.split
 
 
 @pytest.mark.parametrize("seed", range(3))

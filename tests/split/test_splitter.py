@@ -1,12 +1,10 @@
 import random
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
 import tokenizers
 
-from bpestage.arrays import Ragged
 from bpestage.corpus import batches
 from bpestage.errors import InputError
 from bpestage.inputs.pipeline import Pipeline
@@ -15,6 +13,7 @@ from bpestage.split import characters
 from bpestage.split.splitter import Splitter
 from tests import literal
 from tests.corpora import awkward
+from tests.splitting import check_cuts, pieces
 
 LITERALS = ("#include", " #include", "[[nodiscard]]", "3.14", "int x1", "a_", ";\n}", "é.é", "'s'")
 SEPARATORS = ["<|eos|>", "<|eos|><|", "a a", "\n\n"]
@@ -25,12 +24,6 @@ SPLITS = [
     Split("o200k", digits=1, contractions=False),
     Split("regex", r"[a-z]+|\d|(?=_)"),
 ]
-
-
-def pieces(splitter, documents):
-    text, bounds, firsts, *_ = splitter.pieces(Ragged.of_bytes(documents))
-    flat = Ragged(text, bounds).to_bytes()
-    return [flat[start:stop] for start, stop in pairwise(firsts)]
 
 
 def variants(split):
@@ -56,12 +49,7 @@ def test_no_cut_changes_the_pieces(split):
     rng = random.Random(split.name)
     for variant, separators in variants(split):
         splitter = Splitter(Pipeline(split=variant).with_specials(separators))
-        for _ in range(1500):
-            text = awkward(rng, 40)
-            cuts = [i for i in range(1, len(text)) if splitter.cuts[text[i - 1], text[i]]]
-            parts = [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
-            (whole,) = pieces(splitter, [text])
-            assert [piece for part in pieces(splitter, parts) for piece in part] == whole
+        check_cuts(splitter, [awkward(rng, 40) for _ in range(1500)])
 
 
 def test_batches_hold_every_byte_in_order(monkeypatch):
