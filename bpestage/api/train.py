@@ -68,7 +68,7 @@ def train(
     >>> train(texts=["дж дж дж"], extend=model, add_tokens=2, scripts=["Cyrillic"]).vocab_size
     261
     """
-    reading = reading_of(text_field, include, exclude)
+    reading = reading_of({"text_field": text_field, "include": include, "exclude": exclude})
     if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
         raise InputError("give either paths, or texts as an iterable of documents")
     if paths is None and reading != Reading():

@@ -58,7 +58,7 @@ def encode(arguments: Namespace) -> None:
     from bpestage.parallel import thread_count
     from bpestage.store.store import Store
 
-    reading = reading_of(arguments.text_field, arguments.include, arguments.exclude)
+    reading = reading_of(vars(arguments))
     if has_text and (reading.text_field or reading.include or reading.exclude):
         raise InputError("--text-field, --include and --exclude apply to sources, not to --text")
     model = reference_of(arguments.model, arguments)

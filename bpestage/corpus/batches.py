@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Batch:
     unit: str = "line"
     counts: Int64s | None = None  # If given, the documents are pieces that were counted before,
     counted_with: str | None = None  # by this pattern.
+    kept: Any = None  # An Arrow table of the fields to `keep`, with a row for each document.
+    skipped: int = 0  # The records that were passed over for having no text.
 
     def place(self, document: int) -> str:
         record = f", {self.unit} {self.records[document]}" if self.records else ""

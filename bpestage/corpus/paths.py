@@ -5,10 +5,10 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bpestage.corpus.sources import ARCHIVES, Reading, check_field_applies, format_of
 from bpestage.corpus.strays import warn_of_strays
@@ -35,8 +35,15 @@ def as_list(paths: Paths | None) -> list[str]:
     return [] if paths is None else [os.fspath(path) for path in items_of(paths, "paths")]
 
 
-def reading_of(text_field: str | None, include: Paths | None, exclude: Paths | None) -> Reading:
-    return Reading(text_field, tuple(as_list(include)), tuple(as_list(exclude)))
+def reading_of(settings: Mapping[str, Any]) -> Reading:
+    """From an entry's keys, or a command's flags."""
+    return Reading(
+        settings.get("text_field"),
+        tuple(as_list(settings.get("include"))),
+        tuple(as_list(settings.get("exclude"))),
+        settings.get("missing_text") or "error",
+        tuple(as_list(settings.get("keep"))),
+    )
 
 
 def find_corpus(paths: Paths, reading: Reading, outputs: Sequence[Path] = ()) -> list[File]:

@@ -44,6 +44,8 @@ class Reading:
     text_field: str | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    missing_text: str = "error"  # Or "skip".
+    keep: tuple[str, ...] = ()  # The fields that come along with the text.
 
     def __post_init__(self) -> None:
         if self.text_field is not None and not (self.text_field and is_text(self.text_field)):

@@ -55,7 +55,7 @@ class Plan:
     def shards(self, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
         """Entries often share a corpus, which is then listed once."""
         self.require(paths)
-        reading = reading_of(*map(entry.get, ("text_field", "include", "exclude")))
+        reading = reading_of(entry)
         shard_bytes = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
         key = repr([as_list(paths), reading, shard_bytes])
         if key not in self._shards:

@@ -37,7 +37,7 @@ class Shard:
         lines = ["".join([*form, source.digest]) for form, source in rows]
         return {
             "contents": digest_value([lines, archives if is_filtered else []]),
-            "reading": vars(self.reading if is_filtered else Reading(self.reading.text_field)),
+            "reading": vars(self.reading) | ({} if is_filtered else {"include": (), "exclude": ()}),
         }
 
     @cached_property

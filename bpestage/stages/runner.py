@@ -43,7 +43,7 @@ class Stage:
 
     @property
     def reading(self) -> Reading:
-        return reading_of(**self.settings["reading"])
+        return reading_of(self.settings["reading"])
 
     def check_sources(self, found: list[Source]) -> None:
         for (path, _, planned), source in zip(self.hints["sources"], found, strict=True):

@@ -18,7 +18,8 @@ properties:
         corpus: {$ref: "#/$defs/paths"}
         include: {$ref: "#/$defs/strings"}
         exclude: {$ref: "#/$defs/strings"}
-        text_field: {$ref: "#/$defs/string"}
+        text_field: {$ref: "#/$defs/strings"}
+        missing_text: {$ref: "#/$defs/missing_text"}
         shard_bytes: {$ref: "#/$defs/positive"}
         vocab_size:
           description: a whole number, or a list of different ones
@@ -72,15 +73,29 @@ properties:
         sources: {$ref: "#/$defs/paths"}
         include: {$ref: "#/$defs/strings"}
         exclude: {$ref: "#/$defs/strings"}
-        text_field: {$ref: "#/$defs/string"}
+        text_field: {$ref: "#/$defs/strings"}
+        missing_text: {$ref: "#/$defs/missing_text"}
         shard_bytes: {$ref: "#/$defs/positive"}
         encoder: {description: bpe or longest_match, enum: [bpe, longest_match]}
+        keep: {$ref: "#/$defs/strings"}
+        begin_of_text: {$ref: "#/$defs/string"}
         end_of_text: {$ref: "#/$defs/string"}
+        validation: {description: a share such as 0.01, type: number}
+        shuffle: {description: "a seed, which is a whole number", type: integer, minimum: 0}
+        pack:
+          description: "a mapping such as {length: 2048, method: concat}"
+          type: object
+          required: [length]
+          additionalProperties: false
+          properties:
+            length: {$ref: "#/$defs/positive"}
+            method: {description: best_fit or concat, enum: [best_fit, concat]}
+            pad: {$ref: "#/$defs/string"}
         allow_special: {description: true or false, type: boolean}
         formats:
           description: a list of different formats
           type: array
-          items: {description: "parquet, bin or megatron", enum: [parquet, bin, megatron]}
+          items: {description: "parquet, bin, megatron or llmc", enum: [parquet, bin, megatron, llmc]}
           minItems: 1
           uniqueItems: true
 
@@ -89,6 +104,7 @@ $defs:
   string: {description: text (quote it if YAML reads it as something else), type: string, minLength: 1}
   positive: {description: a whole number above 0, type: integer, minimum: 1}
   whole: {description: a whole number, type: integer, minimum: 0}
+  missing_text: {description: error or skip, enum: [error, skip]}
   tokenizer:
     description: "an entry's name, a path, hf:ORG/NAME, or a mapping with `path` and `split`"
     type: [string, object]
