@@ -123,5 +123,18 @@ def write_gigatoken(model, path, output):
     pq.write_table(table, output, compression="none", write_statistics=False)
 
 
+def shuffle_datatrove(model, sources, output):
+    """Encode with an end token, and shuffle within files and then across them."""
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline.readers import JsonlReader
+    from datatrove.pipeline.tokens import DocumentTokenizer, DocumentTokenizerMerger
+
+    encode = DocumentTokenizer(f"{output}/shards", model, eos_token="<|endoftext|>", batch_size=100)
+    merge = DocumentTokenizerMerger(f"{output}/shards", f"{output}/merged", "all", progress=False)
+    steps = [JsonlReader(sources, glob_pattern="*.jsonl"), encode]
+    LocalPipelineExecutor(steps, 4, 2, logging_dir=f"{output}/logs", start_method="fork").run()
+    LocalPipelineExecutor([merge], logging_dir=f"{output}/merge-logs").run()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from benchmarks.datasets import renamed_linux
 from benchmarks.measure import (
     BPESTAGE,
     DATA,
@@ -25,8 +26,6 @@ from benchmarks.measure import (
     side_by_side,
     workflow,
 )
-from bpestage.corpus.paths import find_files
-from bpestage.corpus.sources import Reading
 
 COPIES = 10
 SETTLE_SECONDS = 2.1  # Younger files are digested again on each run.
@@ -89,26 +88,8 @@ def _a_million_files() -> None:
     row("Planning them again", workflow(project, "-n"))
 
 
-def _renamed(copy: int) -> Path:
-    """Linux as JSON Lines, with its letters rotated, which renames every identifier."""
-    folder = DATA / f"renamed/{copy}"
-    if not (folder / ".complete").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        lower = bytes(range(97, 123))
-        rotated = lower[copy:] + lower[:copy]
-        table = bytes.maketrans(lower + lower.upper(), rotated + rotated.upper())
-        files = find_files(corpus("linux"), Reading(include=("*.c", "*.h")))
-        for part in range(4):
-            with open(folder / f"{part}.jsonl", "w") as output:
-                for file in files[part::4]:
-                    text = Path(file.path).read_bytes().translate(table).decode(errors="replace")
-                    output.write(json.dumps({"text": text}) + "\n")
-        (folder / ".complete").touch()
-    return folder
-
-
 def _large(copies: int) -> None:
-    project = fresh_project(_config([_renamed(copy) for copy in range(copies)]))
+    project = fresh_project(_config([renamed_linux(copy) for copy in range(copies)]))
     result = workflow(project)
     manifest = json.loads((project / "results/datasets/d/manifest.json").read_text())
     pieces = pq.read_metadata(project / "results/tokenizers/t/counts.parquet").num_rows

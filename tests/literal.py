@@ -121,3 +121,14 @@ def longest_match(text, vocab, specials=(), byte_fallback=False):
             return at
         at += len(token)
     return ids
+
+
+def best_fit(lengths, row_length):
+    """Rows of pieces' numbers: the longest piece first, each into the fullest row that takes it."""
+    rows = []  # The one that changed last comes first, and wins a tie.
+    for piece in sorted(range(len(lengths)), key=lambda piece: -lengths[piece]):
+        filled = {i: sum(lengths[each] for each in row) for i, row in enumerate(rows)}
+        fitting = [i for i in filled if filled[i] + lengths[piece] <= row_length]
+        row = rows.pop(max(fitting, key=filled.get)) if fitting else []
+        rows.insert(0, [*row, piece])
+    return sorted(rows)

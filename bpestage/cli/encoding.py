@@ -2,8 +2,9 @@
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from bpestage.cli.arguments import (
     MODEL_HELP,
@@ -13,9 +14,16 @@ from bpestage.cli.arguments import (
     add_pipeline_options,
     add_source_options,
     add_threads,
+    count,
     reference_of,
 )
 from bpestage.errors import InputError, naming
+from bpestage.inputs.dataset import FORMATS, METHODS
+
+_FOR_SOURCES = (
+    *("text_field", "missing_text", "include", "exclude"),
+    *("keep", "validation", "shuffle", "pack", "formats"),
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -23,13 +31,17 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     add_pipeline_options(parser)
     parser.add_argument("paths", nargs="*", metavar="SOURCE", help=SOURCES_HELP)
-    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file, or a folder"
+    )
     parser.add_argument("--text", metavar="STRING", help="print this text's IDs instead")
+    parser.add_argument("--begin-of-text", metavar="TOKEN", help="comes before each document")
     parser.add_argument("--end-of-text", metavar="TOKEN", help="follows each document")
     parser.add_argument(
         "--allow-special", action="store_true", help="find special tokens in the text"
     )
     add_source_options(parser)
+    _add_arranging_options(parser)
     add_threads(parser)
     parser = add_command(commands, "decode", decode)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -42,49 +54,48 @@ def add_commands(commands: Commands) -> None:
     )
 
 
+def _add_arranging_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--keep", action="append", metavar="FIELD", help="as a column; may be repeated")
+    add("--validation", type=float, metavar="SHARE", help="of the documents; needs a folder")
+    add("--shuffle", type=count, metavar="SEED")
+    add("--pack", type=count, metavar="LENGTH", help="into rows of this many tokens")
+    add("--pack-method", choices=METHODS, help="default: best_fit with --pad, else concat")
+    add("--pad", metavar="TOKEN", help="fills up a packed row")
+    add("--format", dest="formats", action="append", choices=FORMATS, help="of a folder's files")
+
+
 def encode(arguments: Namespace) -> None:
-    """Encode files into one .parquet or .bin, without the workflow."""
-    has_text, output = arguments.text is not None, arguments.output
-    if (bool(arguments.paths), bool(output)) != (not has_text, not has_text):
+    """Encode files into one .parquet or .bin, or a dataset's folder, without the workflow."""
+    has_text = arguments.text is not None
+    if (bool(arguments.paths), bool(arguments.output)) != (not has_text, not has_text):
         raise InputError("give either SOURCE... and -o OUT, or --text STRING")
-    if output and output.suffix not in (".parquet", ".bin"):
-        raise InputError(f"{output}: the name must end in .parquet or .bin")
 
-    from bpestage import progress
-    from bpestage.corpus.paths import check_not_among, find_corpus, reading_of, total_bytes
+    from bpestage.cli.dataset_building import encode_sources
     from bpestage.datasets.encoding import DatasetEncoder
-    from bpestage.exchange.model_folder import MODEL_FILES, read_model
-    from bpestage.files import replacing
-    from bpestage.parallel import thread_count
-    from bpestage.store.store import Store
+    from bpestage.exchange.model_folder import read_model
 
-    reading = reading_of(vars(arguments))
-    if has_text and (reading.text_field or reading.include or reading.exclude):
-        raise InputError("--text-field, --include and --exclude apply to sources, not to --text")
-    model = reference_of(arguments.model, arguments)
-    encoder = DatasetEncoder.of_bpe(
-        read_model(model), arguments.end_of_text, arguments.allow_special
-    )
-    if has_text:
-        print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
+    settings, model = _settings_of(arguments), reference_of(arguments.model, arguments)
+    if not has_text:
+        encode_sources(model, arguments.paths, arguments.output, settings, arguments.threads)
         return
-    paths = [file.path for file in find_corpus(arguments.paths, reading)]
-    check_not_among(paths, [output], "the sources")
-    is_in_a_model = (output.parent / "vocab.parquet").exists()
-    beside = [
-        output.parent / name
-        for name in (*MODEL_FILES, "counts.parquet", "audit.parquet")
-        if is_in_a_model
-    ]
-    check_not_among([*model.files, *beside], [output], "a model's files")
-    if Store.holding(output):
-        raise InputError(f"{output}: it is a result of the workflow; choose another name")
-    threads = thread_count(arguments.threads)
-    with (
-        replacing(output) as temporary,
-        progress.bar("Encoding", total_bytes(paths), "B") as advance,
-    ):
-        encoder.write(paths, reading, {output.suffix[1:]: temporary}, threads, advance)
+    for key in (key for key in _FOR_SOURCES if key in settings):
+        flag = key.removesuffix("s").replace("_", "-")
+        raise InputError(f"--{flag} applies to sources, not to --text")
+    encoder = DatasetEncoder.of_bpe(read_model(model), settings, arguments.allow_special)
+    print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
+
+
+def _settings_of(arguments: Namespace) -> dict[str, Any]:
+    """The flags as a dataset's keys."""
+    keys = (*_FOR_SOURCES, "begin_of_text", "end_of_text", "allow_special")
+    settings = {key: value for key in keys if (value := vars(arguments).get(key)) not in (None, [])}
+    pack = {"length": arguments.pack, "method": arguments.pack_method, "pad": arguments.pad}
+    if arguments.pack is not None:
+        settings["pack"] = pack
+    elif any(pack.values()):
+        raise InputError("--pack-method and --pad need --pack LENGTH")
+    return settings
 
 
 def decode(arguments: Namespace) -> None:

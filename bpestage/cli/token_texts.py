@@ -35,12 +35,16 @@ def dataset_description(path: Path) -> dict[str, Any] | None:
     folder = path.absolute().parent
     if (folder / "shard.json").exists():
         return read_json(folder / "shard.json")
-    folder = folder.parent if folder.name == "data" else folder
+    folder = folder.parent if folder.name in ("data", "llmc") else folder
     described = manifest.read_manifest(folder) if (folder / manifest.NAME).exists() else {}
     return {**described, "folder": folder} if "tokenizer" in described else None
 
 
 def of_dataset(path: Path, model: Reference | None) -> dict[int, str]:
+    return {i: preview(token, len(token)) for i, token in tokens_of_dataset(path, model).items()}
+
+
+def tokens_of_dataset(path: Path, model: Reference | None) -> dict[int, bytes]:
     """By `model`, or else by the tokenizer that the file was made with; empty if that is gone."""
     if model:
         return _spellings(model.place, model)[0]
@@ -76,11 +80,11 @@ def _input_of(path: Path, role: str) -> Path | None:
     return None
 
 
-def _spellings(model: Path, named: Reference | None = None) -> tuple[dict[int, str], str]:
+def _spellings(model: Path, named: Reference | None = None) -> tuple[dict[int, bytes], str]:
     if model.is_file() and model.suffix == ".json" and is_token_list(read_object(model)):
         tokens = {i: token for token, i in read_token_list(model).items()}
         digest = manifest.file_digest(model, "xxh128")
     else:
         vocabulary = read_model(named or Reference(str(model)))
         tokens, digest = dict(enumerate(vocabulary.tokens)), vocabulary.digest
-    return {i: preview(token, len(token)) for i, token in tokens.items()}, digest
+    return tokens, digest

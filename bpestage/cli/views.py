@@ -9,37 +9,39 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from bpestage.arrays import Array
-from bpestage.cli import token_texts
-from bpestage.datasets import megatron
+from bpestage.cli import dataset_view, token_texts
+from bpestage.datasets import llmc, megatron
 from bpestage.display import PREVIEW_BYTES, aligned, counted, preview, printable
 from bpestage.exchange.reference import Reference
+from bpestage.files import read_json
 from bpestage.formats import manifest, parquet
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.tokenizer.vocabulary import id_type
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end.
+_TOKEN_LISTS = ("input_ids", "tokens", "base_ids")
 
 
 def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     if path.is_dir():
-        return _folder(path, limit)
+        return _folder(path, limit, model)
     if path.suffix == ".parquet":
         return _table(path, limit, model)
     if path.suffix == ".idx":
         return _lengths(megatron.read_lengths(path), limit)
-    if path.suffix == ".bin" and (model or token_texts.dataset_description(path)):
-        if path.name == "lengths.bin":
-            return _lengths(np.fromfile(path, np.int64), limit)
+    is_tokens = path.suffix == ".bin" and path.name != "pages.bin"
+    if is_tokens and (model or token_texts.dataset_description(path)):
         return _flat_tokens(path, limit, model)
     return _problem(path, limit) if starts_like_a_problem(path) else _text(path, limit)
 
 
-def _folder(folder: Path, limit: int | None) -> Iterator[str]:
-    """Each file with its size and a word on what it holds, and then any manifest."""
-    found = (path for pattern in ("*", "data/*") for path in sorted(folder.glob(pattern)))
-    paths = [path for path in found if path.name[0] != "." and path != folder / "data"]
+def _folder(folder: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
+    """Each file with its size and a word on what it holds, and then what the manifest says."""
+    found = (path for pattern in ("*", "data/*", "llmc/*") for path in sorted(folder.glob(pattern)))
+    paths = [path for path in found if path.name[0] != "." and path.name not in ("data", "llmc")]
     rows = [
         [printable(os.fsencode(path.relative_to(folder))), _size(path), _gist(path)]
         for path in paths[:limit]
@@ -47,7 +49,11 @@ def _folder(folder: Path, limit: int | None) -> Iterator[str]:
     yield from _listing("folder", len(paths), ["file", "bytes", "holds"], rows)
     if (folder / manifest.NAME).exists():
         yield ""
-        yield from _text(folder / manifest.NAME, limit)
+        described = read_json(folder / manifest.NAME)
+        if isinstance(described, dict) and described.get("kind") == "dataset":
+            yield from dataset_view.view(folder, limit, model)
+        else:
+            yield from _text(folder / manifest.NAME, limit)
 
 
 def _size(path: Path) -> str:
@@ -92,10 +98,11 @@ def _text(path: Path, limit: int | None) -> Iterator[str]:
 def _flat_tokens(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     texts, described = token_texts.of_dataset(path, model), token_texts.dataset_description(path)
     dtype = np.dtype(described["dtype"]) if described else id_type(max(texts))
-    ids = np.fromfile(path, dtype, limit or -1).tolist()
+    header = llmc.header_size(path, dtype)
+    ids = np.fromfile(path, dtype, limit or -1, offset=header).tolist()
     rows = [[str(token), _quoted(texts.get(token))] for token in ids]
     return _listing(
-        f"{dtype} tokens", path.stat().st_size // dtype.itemsize, ["token", "text"], rows
+        f"{dtype} tokens", (path.stat().st_size - header) // dtype.itemsize, ["token", "text"], rows
     )
 
 
@@ -117,7 +124,8 @@ def _table(path: Path, limit: int | None, model: Reference | None) -> Iterator[s
 def _rows(batch: Any) -> Iterator[Sequence[Any]]:
     """Python values, except that a list stays an Arrow array, since it may be huge."""
     columns = [
-        [c.values if hasattr(c, "values") else c.as_py() for c in each] for each in batch.columns
+        [c.values if isinstance(c, pa.ListScalar) else c.as_py() for c in each]
+        for each in batch.columns
     ]
     return zip(*columns, strict=True)
 
@@ -128,8 +136,10 @@ def _cell(name: str, value: Any, texts: dict[int, str], limit: int | None) -> st
             f"{i}:{_quoted(texts.get(i))}" if texts else str(i) for i in ids.to_pylist()
         )
 
-    if hasattr(value, "to_pylist"):
+    if isinstance(value, pa.Array) and name in _TOKEN_LISTS:
         return _some(value, limit, tokens, "tokens")
+    if isinstance(value, pa.Array):
+        return _some(value, limit, lambda items: _cell("", items.to_pylist(), {}, limit), "items")
     if isinstance(value, bytes):
         return _some(
             value,

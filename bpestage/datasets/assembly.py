@@ -1,50 +1,118 @@
-"""Joins a dataset's shards into its flat files, and describes the whole."""
+"""Joins the parts of each split into its flat files and its index, and describes the whole."""
 
-import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from bpestage.datasets import megatron
-from bpestage.errors import InputError
-from bpestage.files import read_json
-from bpestage.formats import manifest
+from bpestage.arrays import Int64s
+from bpestage.datasets import documents, llmc, megatron
+from bpestage.datasets.documents import Table, numbers, with_numbers
+from bpestage.datasets.parts import Parts
+from bpestage.datasets.token_parquet import check_fits_a_row
+from bpestage.errors import warn
+from bpestage.formats import manifest, parquet
+from bpestage.inputs.dataset import flat_links, flat_name, part_names, table_links
+
+_PORTION = 1 << 20
+_INDEX = documents.SCHEMA.append(pa.field("row", pa.int64()))
 
 
-def assemble(folder: Path, shard_folders: list[Path], settings: dict[str, Any]) -> dict[str, Any]:
-    """Write the flat files and the manifest. Returns the manifest's fields."""
-    shards = {each: read_json(each / "shard.json") for each in shard_folders}
-    in_order = [(each, shards[each]["totals"]) for each in shard_folders]
-    first, flat = shards[shard_folders[0]], settings["flat"]
-    dtype = np.dtype(first["dtype"])
-    if flat:
-        with open(folder / "tokens.bin", "wb") as joined:
-            for shard, totals in in_order:
-                path = _whole(shard / "tokens.bin", totals["tokens"] * dtype.itemsize)
-                with open(path, "rb") as part:
-                    shutil.copyfileobj(part, joined, 1 << 20)
-    if "megatron.idx" in flat:
-        lengths = [
-            np.fromfile(_whole(shard / "lengths.bin", 8 * totals["documents"]), np.int64)
-            for shard, totals in in_order
-        ]
-        megatron.write_index(folder / "megatron.idx", np.concatenate(lengths), dtype)
-    digests = {file: manifest.file_digest(folder / file, "xxh128") for file in set(flat.values())}
-    files = {name: shards[shard_folders[i]]["parquet"] for i, name in enumerate(settings["tables"])}
+def assemble(
+    folder: Path, shards: Parts, splits: Mapping[str, Parts], settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Write the files that `flat_links` names, and the manifest. Returns the manifest's fields."""
+    first, given = shards.facts[0], settings["fields"]
+    formats, row_length = given["formats"], given["pack"] and given["pack"]["length"]
+    figures = {}
+    files: dict[str, str] = {}
+    for name, parts in splits.items():
+        split = _Split(name, parts, row_length)
+        figures[name] = split.write_index(folder, is_parquet="parquet" in formats)
+        split.write_flat(folder, formats, figures[name]["rows"], settings["parts"][name])
+        if not figures[name]["rows"]:
+            warn(f"the {name} split has no rows, so loaders may refuse it; it needs more text")
+        if "parquet" in formats:
+            digests = [each["parquet"] for each in parts.facts]
+            files |= dict(zip(table_links(name, len(digests)), digests, strict=True))
+    totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
+    placed = sum(each["tokens"] - each["padding"] for each in figures.values())
     fields = {
         "tokenizer": {**settings["tokenizer"], "digest": first["tokenizer"]},
-        "dtype": dtype.name,
-        **{total: sum(totals[total] for _, totals in in_order) for total in first["totals"]},
-        "end_of_text_id": first["end_of_text_id"],
-        **settings["fields"],
+        "dtype": first["dtype"],
+        **totals,
+        "dropped_tokens": totals["tokens"] - placed,
+        "splits": figures,
+        **{key: first[key] for key in ("begin_of_text_id", "end_of_text_id")},
+        **given,
     }
-    files |= {link: digests[file] for link, file in flat.items()}
+    links = flat_links(settings["parts"], formats)
+    flat = {file: manifest.file_digest(folder / file, "xxh128") for file in set(links.values())}
+    files |= {link: flat[file] for link, file in links.items()}
     manifest.write_manifest(folder, "dataset", fields, files)
     return fields
 
 
-def _whole(path: Path, size: int) -> Path:
-    if path.stat().st_size != size:
-        raise InputError(f"{path}: it was cut short")
-    return path
+class _Split:
+    def __init__(self, name: str, parts: Parts, row_length: int | None) -> None:
+        self._name, self._parts, self._row_length = name, parts, row_length
+
+    def write_index(self, folder: Path, is_parquet: bool) -> dict[str, Any]:
+        """Returns the split's figures."""
+        n_pieces = n_cuts = n_placed = 0
+        lengths_below: Counter[int] = Counter()
+        path = folder / flat_name(self._name, "documents.parquet")
+        with parquet.writing(path, "documents", _INDEX) as index:
+            for table in self._documents():
+                lengths, rows = numbers(table, "length"), n_pieces + np.arange(len(table))
+                if self._row_length:
+                    rows = numbers(table, "start") // self._row_length
+                if is_parquet:
+                    check_fits_a_row(lengths.max(), table["source"][lengths.argmax()].as_py())
+                index.write_table(with_numbers(table, row=rows))
+                n_pieces, n_placed = n_pieces + len(table), n_placed + int(lengths.sum())
+                n_cuts += int(np.count_nonzero(numbers(table, "offset")))
+                bits = np.frexp(np.maximum(lengths - 1, 0))[1]
+                lengths_below.update(dict(enumerate(np.bincount(bits).tolist())))
+        n_tokens = self._parts.n_tokens
+        return {
+            "documents": n_pieces - n_cuts,
+            "rows": n_tokens // self._row_length if self._row_length else n_pieces,
+            "tokens": n_tokens,
+            "padding": n_tokens - n_placed,
+            "cuts": n_cuts,
+            "lengths_up_to": {1 << bits: n for bits, n in sorted(lengths_below.items()) if n},
+        }
+
+    def write_flat(self, folder: Path, formats: list[str], n_rows: int, n_files: int) -> None:
+        n_tokens, dtype = self._parts.n_tokens, self._parts.dtype
+        if "bin" in formats or "megatron" in formats:
+            self._write_tokens(folder / flat_name(self._name, "tokens.bin"), b"", 0, n_tokens)
+        if "megatron" in formats:
+            path = folder / flat_name(self._name, "megatron.idx")
+            megatron.write_index(path, self._row_lengths(n_rows), n_rows, dtype)
+        if "llmc" in formats:
+            unit = self._row_length or 1
+            edges = [n_tokens // unit * i // n_files * unit for i in range(n_files + 1)]
+            for name, (a, b) in zip(part_names(self._name, n_files), pairwise(edges), strict=True):
+                self._write_tokens(folder / f"{name}.bin", llmc.header(b - a, dtype), a, b)
+
+    def _documents(self) -> Iterator[Table]:
+        names = documents.SCHEMA.names
+        return documents.regrouped(table.select(names) for table in self._parts.documents())
+
+    def _row_lengths(self, n_rows: int) -> Iterator[Int64s]:
+        if not self._row_length:
+            return (numbers(table, "length") for table in self._documents())
+        firsts = range(0, n_rows, _PORTION)
+        return (np.full(min(_PORTION, n_rows - first), self._row_length) for first in firsts)
+
+    def _write_tokens(self, path: Path, header: bytes, start: int, stop: int) -> None:
+        with open(path, "wb") as file:
+            file.write(header)
+            for at in range(start, stop, _PORTION):
+                file.write(self._parts.read(at, min(at + _PORTION, stop)).data)

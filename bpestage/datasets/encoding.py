@@ -1,71 +1,68 @@
-"""Streams source files through an encoder into token files."""
+"""Streams batches of documents through an encoder."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged, as_bytes
-from bpestage.corpus.batches import Batch, Cuts
+from bpestage.arrays import Array, Int64s, Ragged, as_bytes
+from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 from bpestage.corpus.driving import encode_all
-from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading, Source
+from bpestage.datasets.labels import SourceLabels
 from bpestage.datasets.longest_match import LongestMatchEncoder
-from bpestage.datasets.token_parquet import TokenParquetWriter
+from bpestage.datasets.token_parquet import TokenParquetWriter, check_fits_a_row
 from bpestage.inputs.pipeline import unknown_token
 from bpestage.inputs.text import utf8
-from bpestage.progress import Advance, ignore
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
 
 
 class BatchEncoder(Protocol):
     @property
-    def dtype(self) -> np.dtype: ...
-    @property
     def cuts(self) -> Cuts: ...
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged: ...
 
 
-class Totals(NamedTuple):
-    documents: int
-    tokens: int
-    bytes: int
-    sources: list[Source]
+class Encoded(NamedTuple):
+    batch: Batch
+    tokens: Ragged
+    lengths: Int64s  # With the tokens that earlier batches gave the first document.
+
+    @property
+    def finished(self) -> Int64s:
+        return self.lengths[: len(self.lengths) - self.batch.continues]
+
+    def add_to(self, table: TokenParquetWriter) -> None:
+        resumes = self.batch.resumes_at > 0
+        table.add(self.tokens, self.batch.sources[resumes:], resumes, self.batch.continues)
 
 
-def end_of_text_id(
-    name: str | None, specials: Mapping[str, int], ids: Mapping[bytes, int]
-) -> int | None:
-    if name is None:
-        return None
-    token = specials.get(name, ids.get(utf8(name)))
-    if token is None:
-        raise unknown_token("end_of_text", name, list(specials))
-    return token
-
-
-@dataclass(frozen=True)
 class DatasetEncoder:
-    encoder: BatchEncoder
-    end_of_text: int | None
-    n_ids: int
-    digest: str  # The tokenizer's.
+    """`marks` may name a `begin_of_text` and an `end_of_text`."""
+
+    def __init__(
+        self,
+        make: Callable[[], BatchEncoder],
+        ids: Mapping[bytes, int],
+        specials: Mapping[str, int],
+        n_ids: int,
+        digest: str,
+        marks: Mapping[str, str | None],
+    ) -> None:
+        self._make, self._ids, self._specials = make, ids, specials
+        self.n_ids, self.dtype, self.digest = n_ids, id_type(n_ids - 1), digest
+        self.begin_of_text = self.id_of("begin_of_text", marks.get("begin_of_text"))
+        self.end_of_text = self.id_of("end_of_text", marks.get("end_of_text"))
 
     @classmethod
     def of_bpe(
-        cls, vocabulary: Vocabulary, end_of_text: str | None, allow_special: bool
+        cls, vocabulary: Vocabulary, marks: Mapping[str, str | None], allow_special: bool
     ) -> "DatasetEncoder":
-        token = end_of_text_id(end_of_text, vocabulary.added_ids, vocabulary.ids)
+        make = partial(Encoder, vocabulary, allow_special=allow_special)
         return cls(
-            Encoder(vocabulary, allow_special=allow_special),
-            token,
-            len(vocabulary),
-            vocabulary.digest,
+            make, vocabulary.ids, vocabulary.added_ids, len(vocabulary), vocabulary.digest, marks
         )
 
     @classmethod
@@ -74,52 +71,56 @@ class DatasetEncoder:
         ids: Mapping[bytes, int],
         specials: Mapping[str, int],
         digest: str,
-        end_of_text: str | None,
+        marks: Mapping[str, str | None],
         allow_special: bool,
     ) -> "DatasetEncoder":
         found = {name.encode(): token for name, token in specials.items()} if allow_special else {}
         n_ids = 1 + max([*ids.values(), *specials.values()], default=0)
-        encoder = LongestMatchEncoder(ids, found, id_type(n_ids - 1))
-        return cls(encoder, end_of_text_id(end_of_text, specials, ids), n_ids, digest)
+        make = partial(LongestMatchEncoder, ids, found, id_type(n_ids - 1))
+        return cls(make, ids, specials, n_ids, digest, marks)
+
+    def id_of(self, key: str, name: str | None) -> int | None:
+        if name is None:
+            return None
+        token = self._specials.get(name, self._ids.get(utf8(name)))
+        if token is None:
+            raise unknown_token(key, name, list(self._specials))
+        return token
+
+    @cached_property
+    def _encoder(self) -> BatchEncoder:
+        return self._make()
+
+    @property
+    def cuts(self) -> Cuts:
+        return self._encoder.cuts
 
     def encode_text(self, text: bytes) -> Array:
-        return self.encoder.encode(
-            Batch(Ragged.single(as_bytes(text)), ["the text"]), self.end_of_text
-        ).values
+        return self._encode(Batch(Ragged.single(as_bytes(text)), ["the text"])).values
 
-    def write(
-        self,
-        paths: Iterable[str],
-        reading: Reading,
-        outputs: Mapping[str, Path],
-        threads: int,
-        advance: Advance = ignore,
-    ) -> Totals:
-        """`outputs` names any of `parquet`, `bin` (bare IDs) and `lengths` (an int64 each)."""
-        reader = Reader(self.encoder.cuts, reading, advance)
-        encode = partial(self.encoder.encode, end_of_text=self.end_of_text)
-        n_documents = n_tokens = n_bytes = unfinished = 0
-        with ExitStack() as stack:
-            files = {kind: stack.enter_context(open(path, "wb")) for kind, path in outputs.items()}
-            table = None
-            if "parquet" in files:
-                table = TokenParquetWriter(
-                    files["parquet"], self.encoder.dtype, self.n_ids, self.digest
-                )
-            for batch, tokens in encode_all(encode, reader.batches(paths), threads):
-                if table:
-                    table.add(batch, tokens)
-                if "bin" in files:
-                    files["bin"].write(tokens.values.data)
-                lengths = tokens.lengths
-                lengths[:1] += unfinished
-                unfinished = lengths[-1] if batch.continues else 0
-                finished = lengths[: len(lengths) - batch.continues]
-                if "lengths" in files:
-                    files["lengths"].write(finished.data)
-                n_documents += len(finished)
-                n_tokens += len(tokens.values)
-                n_bytes += len(batch.documents.values)
-            if table:
-                table.close()
-        return Totals(n_documents, n_tokens, n_bytes, reader.sources)
+    def encode(self, batches: Iterable[PendingBatch], threads: int) -> Iterator[Encoded]:
+        unfinished = 0
+        for batch, tokens in encode_all(self._encode, batches, threads):
+            lengths = tokens.lengths
+            lengths[:1] += unfinished
+            unfinished = lengths[-1] if batch.continues else 0
+            yield Encoded(batch, tokens, lengths)
+
+    def _encode(self, batch: Batch) -> Ragged:
+        tokens = self._encoder.encode(batch, self.end_of_text)
+        if self.begin_of_text is None or batch.resumes_at:  # Then it is the only document.
+            return tokens
+        return tokens.framed(np.array([self.begin_of_text]), np.zeros(0))
+
+    def write_bin(self, path: Path, encoded: Iterable[Encoded]) -> None:
+        with open(path, "wb") as file:
+            file.writelines(each.tokens.values.data for each in encoded)
+
+    def write_parquet(self, path: Path, encoded: Iterable[Encoded]) -> None:
+        with open(path, "wb") as file:
+            table = TokenParquetWriter(file, self.dtype, self.n_ids, self.digest, SourceLabels())
+            for each in encoded:
+                if len(each.lengths):
+                    check_fits_a_row(each.lengths[0], each.batch.place(0))
+                each.add_to(table)
+            table.close()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bpestage.arrays import Array
+from bpestage.datasets import llmc
 from bpestage.errors import InputError
 from bpestage.inputs.text import STANDARD_INPUT, display_name, read_text, whole_number
 from bpestage.tokenizer.vocabulary import Vocabulary
@@ -37,6 +38,7 @@ def _flat(path: Path, dtype: np.dtype) -> Iterator[Array]:
             f"{path}: its size is no multiple of {dtype.itemsize}, so it is cut or not {dtype}"
         )
     with open(path, "rb") as file:
+        file.seek(llmc.header_size(path, dtype))
         while len(ids := np.fromfile(file, dtype, _PORTION)):
             yield ids
 

@@ -1,6 +1,7 @@
-"""Megatron's index for a flat file of tokens. Each document is one sequence."""
+"""Megatron's index for a flat file of tokens. Each row is one sequence."""
 
 import struct
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,28 @@ _HEADER = struct.Struct("<9sQBQQ")  # Magic, version, dtype, sequences, document
 _DTYPE_CODES = {2: 8, 4: 4}  # By size: uint16, and int32, which holds every ID that we allow.
 
 
-def write_index(path: Path, lengths: Int64s, dtype: np.dtype) -> None:
-    for document in np.flatnonzero(lengths >= 1 << 31):
-        raise InputError(f"document {document} has too many tokens for Megatron's 32-bit lengths")
-    n = len(lengths)
+def write_index(path: Path, portions: Iterable[Int64s], n: int, dtype: np.dtype) -> None:
+    """The portions hold the lengths of `n` sequences."""
+    done = n_tokens = 0
     with open(path, "wb") as file:
         file.write(_HEADER.pack(_MAGIC, 1, _DTYPE_CODES[dtype.itemsize], n, n + 1))
-        file.write(lengths.astype("<i4").data)
-        file.write((offsets_of(lengths)[:-1] * dtype.itemsize).data)
-        file.write(np.arange(n + 1, dtype="<i8").data)
+        file.seek(_HEADER.size + 12 * n)
+        file.write(bytes(8))  # The first document starts at sequence 0.
+        for lengths in portions:
+            for long in np.flatnonzero(lengths >= 1 << 31):
+                raise InputError(
+                    f"document {done + long} has too many tokens for Megatron's 32-bit lengths"
+                )
+            offsets = n_tokens + offsets_of(lengths)
+            sections = {
+                4 * done: lengths.astype("<i4"),
+                4 * n + 8 * done: offsets[:-1] * dtype.itemsize,
+                12 * n + 8 * (done + 1): done + 1 + np.arange(len(lengths), dtype="<i8"),
+            }
+            for place, values in sections.items():
+                file.seek(_HEADER.size + place)
+                file.write(values.data)
+            done, n_tokens = done + len(lengths), offsets[-1]
 
 
 def read_lengths(path: Path) -> Int32s:

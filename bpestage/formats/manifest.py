@@ -53,6 +53,7 @@ def differences(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
             yield f"{name} is missing"
         elif not is_as_listed(folder / name, manifest, name):
             yield f"{name} has changed"
-    for path in sorted(folder.glob("data/*.parquet")):  # A loader would read these too.
-        if f"data/{path.name}" not in manifest["files"]:
-            yield f"data/{path.name} does not belong"
+    for pattern in ("data/*.parquet", "llmc/*.bin"):  # A loader would read these too.
+        for name in sorted(str(path.relative_to(folder)) for path in folder.glob(pattern)):
+            if name not in manifest["files"]:
+                yield f"{name} does not belong"

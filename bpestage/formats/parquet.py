@@ -29,6 +29,17 @@ def as_bytes(kind: str, columns: Mapping[str, pa.Array], **details: Any) -> byte
     return file.getvalue()
 
 
+@contextmanager
+def writing(path: Path, kind: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
+    """For a table that comes a portion at a time."""
+    schema = schema.with_metadata({METADATA_KEY: parquet_metadata(kind)})
+    with (
+        open(path, "wb") as file,
+        pq.ParquetWriter(file, schema, write_page_checksum=True) as writer,
+    ):
+        yield writer
+
+
 def _write_to(file: IO[bytes], kind: str, columns: Mapping[str, pa.Array], details: Any) -> None:
     metadata = {METADATA_KEY: parquet_metadata(kind, **details)}
     table = pa.Table.from_arrays(list(columns.values()), list(columns), metadata=metadata)

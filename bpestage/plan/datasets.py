@@ -8,71 +8,115 @@ from typing import Any
 from bpestage.corpus.sources import describe_corpus
 from bpestage.exchange.definition import read_object
 from bpestage.exchange.reference import Reference, is_token_list
+from bpestage.inputs.dataset import TRAIN, Arrangement, flat_links, part_names, table_links
 from bpestage.inputs.pipeline import unknown_token
 from bpestage.plan.builder import EntryPlan, Needs, Plan
 from bpestage.plan.models import Model
+from bpestage.plan.shards import DEFAULT_SHARD_BYTES, Shard
 from bpestage.plan.tokenizers import Tokenizers
+from bpestage.store.job import Job
 from bpestage.store.links import Publication
 from bpestage.version import VERSION
 
-_FLAT_FILES = {
-    "bin": {"tokens.bin": "tokens.bin"},
-    "megatron": {"megatron.bin": "tokens.bin", "megatron.idx": "megatron.idx"},
-}
+_MARKS = ("begin_of_text", "end_of_text")
 _MEMORY_MB = 256  # Beyond the threads' own; encoding does not grow with the shard.
 
 
 def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Tokenizers) -> None:
-    plan, named = entry.plan, Reference.of(settings["tokenizer"])
-    reference, commit = named.path, None
-    formats = sorted(settings.get("formats", ["parquet"]))
-    flat = {link: file for each in formats for link, file in _FLAT_FILES.get(each, {}).items()}
-    encoding = {
-        "encoder": settings.get("encoder", "bpe"),
-        "end_of_text": settings.get("end_of_text"),
-        "allow_special": settings.get("allow_special", False),
-    }
-    writing, inputs = {**encoding, "parquet": "parquet" in formats, "flat": bool(flat)}, {}
-    if encoding["encoder"] == "longest_match" and _is_token_list(plan, reference, tokenizers):
-        writing["token_list"] = plan.memo.digest(reference)
+    plan, named, wanted = entry.plan, Reference.of(settings["tokenizer"]), Arrangement.of(settings)
+    encoding, inputs, commit = _encoding(settings), {}, None
+    if encoding["encoder"] == "longest_match" and _is_token_list(plan, named.path, tokenizers):
+        encoding["token_list"] = plan.memo.digest(named.path)
     else:
         model = tokenizers.model(named, entry)
-        _check_known(encoding["end_of_text"], model)
+        _check_known({key: settings.get(key) for key in _MARKS} | {"pack.pad": wanted.pad}, model)
         inputs["model"], commit = model.folder, model.commit
     shards = plan.shards(settings["sources"], settings)
-    jobs = [
+    encoded = [
         entry.add(
             "encode_shard",
-            writing | shard.contents | ({"names": shard.names} if writing["parquet"] else {}),
+            {**encoding, **shard.contents, "names": shard.names},
             inputs,
-            Needs.of_shard(shard, _MEMORY_MB, tokenizer=reference),
+            Needs.of_shard(shard, _MEMORY_MB, tokenizer=named.path),
         )
         for shard in shards
     ]
-    tables = {
-        f"data/train-{i:05}-of-{len(jobs):05}.parquet": job.file("tokens.parquet")
-        for i, job in enumerate(jobs if writing["parquet"] else [])
+    described = description(settings, shards, named.path, commit)
+    minutes = 10 + (sum(shard.text_bytes for shard in shards) >> 30)
+    needs = Needs(1024, minutes, hints={"tokenizer": named.path})
+    of_shards, splits = {"shards": _folders(encoded)}, {TRAIN: encoded}
+    if wanted.is_needed:
+        arranging = {**encoding, "arrangement": wanted.to_json(), "parts": described["parts"]}
+        arranged = entry.add("arrange", arranging, {**inputs, **of_shards}, needs)
+        read = {**of_shards, "arranged": [arranged.folder]}
+        splits = {
+            split: [
+                entry.add("gather", {"part": part}, read, Needs(1024, minutes=30))
+                for part in part_names(split, count)
+            ]
+            for split, count in described["parts"].items()
+        }
+    parts = {split: _folders(jobs) for split, jobs in splits.items()}
+    assemble = entry.add("assemble", described, of_shards | parts, needs)
+    _publish(entry, assemble, splits)
+
+
+def description(
+    settings: Mapping[str, Any], shards: list[Shard], tokenizer: str, commit: str | None
+) -> dict[str, Any]:
+    """What assembling needs to know beforehand."""
+    wanted, reading = Arrangement.of(settings), shards[0].reading
+    size, part_bytes = (
+        sum(s.text_bytes for s in shards),
+        settings.get("shard_bytes", DEFAULT_SHARD_BYTES),
+    )
+    # A tiny `shard_bytes` asks for a shard for each file, and not for a part for each byte.
+    n_parts = 1 + min(size // part_bytes, max(size // DEFAULT_SHARD_BYTES, len(shards) - 1))
+    fields = {
+        **_encoding(settings),
+        "text_field": reading.text_field,
+        "missing_text": reading.missing_text,
+        **wanted.to_json(),
+        "formats": sorted(settings.get("formats", ["parquet"])),
+        "corpus": describe_corpus(source for shard in shards for source in shard.sources),
     }
-    corpus = describe_corpus(source for shard in shards for source in shard.sources)
-    described = {
-        "fields": {**encoding, "formats": formats, "corpus": corpus},
-        "tokenizer": {"name": reference} | ({"commit": commit} if commit else {}),
-        "tables": list(tables),
-        "flat": flat,
+    return {
+        "fields": fields,
+        "tokenizer": {"name": tokenizer} | ({"commit": commit} if commit else {}),
+        "parts": wanted.parts(n_parts),
         "version": VERSION,
     }
-    folders = [job.folder for job in jobs]
-    needs = Needs(1024, minutes=10 + (sum(shard.text_bytes for shard in shards) >> 30))
-    assemble = entry.add("assemble", described, {"shards": folders}, needs)
-    followers = tables | {link: assemble.file(file) for link, file in flat.items()}
-    manifest = {"manifest.json": assemble.file("manifest.json")}
-    plan.publish(Publication(entry.entry, manifest, followers), [assemble.folder, *folders])
 
 
-def _check_known(token: str | None, model: Model) -> None:
+def _encoding(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "encoder": settings.get("encoder", "bpe"),
+        **{key: settings.get(key) for key in _MARKS},
+        "allow_special": settings.get("allow_special", False),
+    }
+
+
+def _publish(entry: EntryPlan, assemble: Job, splits: dict[str, list[Job]]) -> None:
+    formats, followers = assemble.settings["fields"]["formats"], {}
+    for split, jobs in splits.items() if "parquet" in formats else ():
+        for link, job in zip(table_links(split, len(jobs)), jobs, strict=True):
+            followers[link] = job.file("tokens.parquet")
+    for link, file in flat_links(assemble.settings["parts"], formats).items():
+        followers[link] = assemble.file(file)
+    links = {"manifest.json": assemble.file("manifest.json")}
+    needs = [assemble.folder, *(job.folder for jobs in splits.values() for job in jobs)]
+    entry.plan.publish(Publication(entry.entry, links, followers), needs)
+
+
+def _folders(jobs: list[Job]) -> list[str]:
+    return [job.folder for job in jobs]
+
+
+def _check_known(tokens: Mapping[str, str | None], model: Model) -> None:
     specials = model.outline.pipeline.specials
-    if token is not None and token not in specials and not model.may_have(token):
-        raise unknown_token("end_of_text", token, specials)
+    for key, token in tokens.items():
+        if token is not None and token not in specials and not model.may_have(token):
+            raise unknown_token(key, token, specials)
 
 
 def _is_token_list(plan: Plan, reference: str, tokenizers: Tokenizers) -> bool:

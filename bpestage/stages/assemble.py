@@ -1,12 +1,14 @@
-"""Join a dataset's shards into its flat files, and write its manifest."""
+"""Join a dataset's parts into its flat files, and write its index and its manifest."""
 
 from bpestage.datasets.assembly import assemble
+from bpestage.datasets.parts import Parts
 from bpestage.display import counted
 from bpestage.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> str:
-    fields = assemble(stage.folder, stage.inputs["shards"], stage.settings)
+    splits = {split: Parts(stage.inputs[split]) for split in stage.settings["parts"]}
+    fields = assemble(stage.folder, Parts(stage.inputs["shards"]), splits, stage.settings)
     return f"{counted(fields['documents'], 'document')}, {counted(fields['tokens'], 'token')}"
 
 

@@ -6,18 +6,19 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.errors import InputError
 from tests import literal
 from tests.corpora import awkward
+from tests.dataset_readers import widened
 
 pytestmark = pytest.mark.usefixtures("tiny_batches")
 
 
-def widened(vocabulary):
-    """The same, with one more special token at ID 65,536."""
-    return vocabulary.with_specials([f"<|{i}|>" for i in range(len(vocabulary), 65_537)])
+def encoded(encoder, paths, text_field=None):
+    return encoder.encode(Reader(encoder.cuts, Reading(text_field)).batches(map(str, paths)), 2)
 
 
 @pytest.mark.parametrize(
@@ -41,38 +42,35 @@ def test_other_readers_get_each_documents_ids(
     ending = [vocabulary.specials[end_of_text]] if end_of_text else []
     expected = [model.encode(text).tolist() + ending for text in texts + records]
     rows = list(zip(paths + paths[-1:] * (len(records) - 1), expected, strict=True))
-    outputs = {kind: project.folder / f"out.{kind}" for kind in ("parquet", "bin", "lengths")}
-    totals = DatasetEncoder.of_bpe(vocabulary, end_of_text, False).write(
-        paths, Reading("t"), outputs, 2
-    )
+    encoder = DatasetEncoder.of_bpe(vocabulary, {"end_of_text": end_of_text}, False)
+    output = project.folder / "out"
+    encoder.write_parquet(output, encoded(encoder, paths, "t"))
 
-    table = pq.read_table(outputs["parquet"])
+    table = pq.read_table(output)
     assert [tuple(row.values()) for row in table.to_pylist()] == rows
     assert table.schema.field("input_ids").type.value_type.to_pandas_dtype() == np.dtype(dtype)
-    assert duckdb.sql(f"FROM '{outputs['parquet']}'").fetchall() == rows
-    assert np.fromfile(outputs["bin"], dtype).tolist() == [i for ids in expected for i in ids]
-    assert np.fromfile(outputs["lengths"], "i8").tolist() == list(map(len, expected))
-    assert totals[:2] == (len(expected), sum(map(len, expected)))
+    assert duckdb.sql(f"FROM read_parquet('{output}')").fetchall() == rows
+    encoder.write_bin(output, encoded(encoder, paths, "t"))
+    assert np.fromfile(output, dtype).tolist() == [i for ids in expected for i in ids]
 
 
 def test_no_documents_make_an_empty_table(project, model):
     output = project.folder / "out.parquet"
-    encoder = DatasetEncoder.of_bpe(model._vocabulary, None, False)
-    encoder.write([str(project.write("empty.jsonl", ""))], Reading(), {"parquet": output}, 1)
+    encoder = DatasetEncoder.of_bpe(model._vocabulary, {}, False)
+    encoder.write_parquet(output, encoded(encoder, [project.write("empty.jsonl", "")]))
     assert pq.read_table(output).to_pydict() == {"source": [], "input_ids": []}
 
 
 def test_longest_match_across_batches(project):
     vocab = {"a": 1, "ab": 2, "aba": 3, "b": 4, " ": 5, "é": 70_000, "<e>": 6}
+    marks = {"begin_of_text": "b", "end_of_text": "<e>"}
     encoder = DatasetEncoder.of_longest_match(
-        {t.encode(): i for t, i in vocab.items()}, {}, "", "<e>", False
+        {t.encode(): i for t, i in vocab.items()}, {}, "", marks, False
     )
     text, output = "".join(random.Random(0).choices("aab é", k=3000)), project.folder / "out.bin"
-    encoder.write([str(project.write("a.txt", text))] * 2, Reading(), {"bin": output}, 2)
-    assert np.fromfile(output, "u4").tolist() == [*literal.longest_match(text, vocab), 6] * 2
+    encoder.write_bin(output, encoded(encoder, [project.write("a.txt", text)] * 2))
+    assert np.fromfile(output, "u4").tolist() == [4, *literal.longest_match(text, vocab), 6] * 2
     with pytest.raises(InputError, match=f"a.txt, byte offset {len(text.encode())}: .* 'è'"):
-        encoder.write([str(project.write("a.txt", text + "è"))], Reading(), {"bin": output}, 2)
+        list(encoded(encoder, [project.write("a.txt", text + "è")]))
     with pytest.raises(InputError, match=r"a.jsonl, line 2, byte offset 1: .* 'x'"):
-        encoder.write(
-            [str(project.write("a.jsonl", '{"text":"a"}\n{"text":"ax"}'))], Reading(), {}, 2
-        )
+        list(encoded(encoder, [project.write("a.jsonl", '{"text":"a"}\n{"text":"ax"}')]))

@@ -93,7 +93,6 @@ def test_explain_a_text(model, model_folder):
         ("results/store/encode/*/query_tokens.parquet", ':"the "'),
         ("results/store/train/*/corpus_tokens.parquet", '"the "'),
         ("results/store/encode_shard/*/tokens.parquet", ':"at"'),
-        ("results/store/encode_shard/*/tokens.bin", '"at"'),
         ("results/store/assemble/*/tokens.bin", '"at"'),
     ],
 )

@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-import struct
 import zipfile
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import tokenizers
 
 import bpestage
 from tests.corpora import real_texts
+from tests.dataset_readers import read_megatron
 from tests.support import ROOT, ask_peers
 
 MODEL = "results/tokenizers/t/tokenizer.json"
@@ -159,20 +159,6 @@ def test_design_from_audit_to_report(project):
         assert page.encode() in map(archive.read, archive.namelist())
 
 
-def read_megatron(prefix):
-    index = prefix.with_suffix(".idx").read_bytes()
-    assert index[:9] == b"MMIDIDX\x00\x00"
-    version, code, n, n_documents = struct.unpack_from("<QBQQ", index, 9)
-    lengths = struct.unpack_from(f"<{n}i", index, 34)
-    pointers = struct.unpack_from(f"<{n}q", index, 34 + 4 * n)
-    assert (version, n_documents) == (1, n + 1)
-    assert struct.unpack(f"<{n + 1}q", index[34 + 12 * n :]) == tuple(range(n + 1))
-    data, dtype = prefix.with_suffix(".bin").read_bytes(), {8: "<u2", 4: "<i4"}[code]
-    return [
-        np.frombuffer(data, dtype, *each).tolist() for each in zip(lengths, pointers, strict=True)
-    ]
-
-
 def test_datasets(project, corpus, model, model_folder):
     entry = {
         "tokenizer": str(model_folder),
@@ -184,7 +170,7 @@ def test_datasets(project, corpus, model, model_folder):
     assert project.run()["encode_shard"] == 3
     corpus[0].write_text("")
     corpus.pop(1).unlink()
-    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 6}
+    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 7}
 
     folder = project.results / "datasets/d"
     expected = [[*model.encode(path.read_bytes()).tolist(), 1999] for path in corpus]
@@ -214,8 +200,12 @@ def test_datasets(project, corpus, model, model_folder):
     assert loaded == {"source": ["data/0.txt", "data/2.txt"], "input_ids": expected}
 
     project.configure(datasets={"d": entry | {"formats": ["bin"]}})
-    project.run()
-    assert sorted(path.name for path in folder.rglob("*.*")) == ["manifest.json", "tokens.bin"]
+    assert "encode_shard" not in project.run()
+    assert sorted(path.name for path in folder.rglob("*.*")) == [
+        "documents.parquet",
+        "manifest.json",
+        "tokens.bin",
+    ]
 
 
 def test_longest_match_datasets_and_words(project, model, model_folder):

@@ -1,10 +1,10 @@
-"""Datasets: encode each shard, then describe them and join the flat formats."""
+"""Datasets: encode each shard, arrange the documents in parts if that is asked, and join those."""
 
 stage = jobs.stage("encode_shard")
 
 
 rule encode_shard:
-    """One shard's tokens, in the formats that are wanted."""
+    """One shard's tokens, and the length and hash of each of its documents."""
     input:
         model=stage.input("model"),
     output:
@@ -23,12 +23,58 @@ rule encode_shard:
         command_of("encode_shard")
 
 
+stage = jobs.stage("arrange")
+
+
+rule arrange:
+    """Which documents go where: the split, the order and the packing."""
+    input:
+        model=stage.input("model"),
+        shards=stage.input("shards"),
+    output:
+        arranged=directory(stage.folder),
+    params:
+        arrangement=stage.setting("arrangement"),
+        job=stage.job_file,
+    log:
+        stage.log,
+    resources:
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
+    shell:
+        command_of("arrange")
+
+
+stage = jobs.stage("gather")
+
+
+rule gather:
+    """The rows of one part, from the shards' tokens."""
+    input:
+        arranged=stage.input("arranged"),
+        shards=stage.input("shards"),
+    output:
+        part=directory(stage.folder),
+    params:
+        part=stage.setting("part"),
+        job=stage.job_file,
+    log:
+        stage.log,
+    resources:
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
+    shell:
+        command_of("gather")
+
+
 stage = jobs.stage("assemble")
 
 
 rule assemble:
-    """The manifest, and the flat files that are wanted."""
+    """The manifest, the index of documents, and the flat files that are wanted."""
     input:
+        train=stage.input("train"),
+        validation=stage.input("validation"),
         shards=stage.input("shards"),
     output:
         dataset=directory(stage.folder),

@@ -83,7 +83,7 @@ rule publish_file:
     wildcard_constraints:
         section="tokenizers|datasets",
         entry="[^/]+",
-        file=r"(data/)?[\w.-]+\.(parquet|json|yaml|tiktoken|bin|idx)",
+        file=r"(data/|llmc/)?[\w.-]+\.(parquet|json|yaml|tiktoken|bin|idx)",
     localrule: True
     shell:
         command_of("publish")

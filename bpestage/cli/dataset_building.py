@@ -1,0 +1,170 @@
+"""What `encode` does with sources: a dataset's stages in one process, without the cache."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bpestage import progress
+from bpestage.corpus.paths import check_not_among, find_corpus, reading_of, total_bytes
+from bpestage.corpus.reader import Reader
+from bpestage.datasets.arranging import arrange
+from bpestage.datasets.assembly import assemble
+from bpestage.datasets.encoding import DatasetEncoder, Encoded
+from bpestage.datasets.gathering import gather
+from bpestage.datasets.parts import TOKENS, Parts
+from bpestage.datasets.shards import write_shard
+from bpestage.display import counted
+from bpestage.errors import InputError, warn
+from bpestage.exchange.model_folder import MODEL_FILES, read_model
+from bpestage.exchange.reference import Reference
+from bpestage.files import replacing
+from bpestage.formats import manifest
+from bpestage.inputs.dataset import TRAIN, Arrangement, flat_links, part_names, table_links
+from bpestage.parallel import ordered_map, thread_count
+from bpestage.plan.datasets import description
+from bpestage.plan.shards import Shard
+from bpestage.store.store import Store
+
+
+def encode_sources(
+    model: Reference,
+    sources: list[str],
+    output: Path,
+    settings: dict[str, Any],
+    threads: int | None,
+) -> None:
+    is_file = output.suffix in (".parquet", ".bin")
+    settings = {**settings, "formats": _formats(output, is_file, settings)}
+    reading, wanted, threads = reading_of(settings), Arrangement.of(settings), thread_count(threads)
+    encoder = DatasetEncoder.of_bpe(read_model(model), settings, settings["allow_special"])
+    paths = [file.path for file in find_corpus(sources, reading, [] if is_file else [output])]
+    _check_output(output, is_file, paths, model)
+    with progress.bar("Encoding", total_bytes(paths), "B") as advance:
+        reader = Reader(encoder.cuts, reading, advance)
+        encoded = _telling_of_skipped(encoder.encode(reader.batches(paths), threads))
+        if is_file and not wanted.is_needed:
+            write = encoder.write_bin if output.suffix == ".bin" else encoder.write_parquet
+            with replacing(output) as temporary:
+                write(temporary, encoded)
+            return
+        with _room_in(output.parent if is_file else output) as folder:
+            workshop = _Workshop(folder, encoder, wanted)
+            workshop.encode(encoded)
+            shards = [Shard(reader.sources, reading)]
+            described = description(settings, shards, model.path, model.commit)
+            files = workshop.finish(described | ({"parts": {TRAIN: 1}} if is_file else {}), threads)
+            if is_file:
+                files.get("tokens.bin", next(iter(files.values()))).replace(output)
+            else:
+                _move_into(output, files)
+
+
+def _formats(output: Path, is_file: bool, settings: Mapping[str, Any]) -> list[str]:
+    if is_file and ("formats" in settings or settings.get("validation")):
+        raise InputError(f"{output}: --format and --validation make several files; name a folder")
+    if not is_file and output.suffix and not output.is_dir():
+        raise InputError(f"{output}: the name must end in .parquet or .bin, or be a folder's")
+    return [output.suffix[1:]] if is_file else sorted(set(settings.get("formats", ["parquet"])))
+
+
+def _check_output(output: Path, is_file: bool, paths: list[str], model: Reference) -> None:
+    replaced = [output] if is_file else _earlier_files(output)
+    check_not_among(paths, replaced, "the sources")
+    is_in_a_model = (output.parent / "vocab.parquet").exists()
+    names = (*MODEL_FILES, "counts.parquet", "audit.parquet") if is_in_a_model else ()
+    check_not_among(
+        [*model.files, *(output.parent / n for n in names)], replaced, "a model's files"
+    )
+    if Store.holding(output):
+        raise InputError(f"{output}: it is a result of the workflow; choose another name")
+
+
+def _telling_of_skipped(encoded: Iterable[Encoded]) -> Iterator[Encoded]:
+    skipped = 0
+    for each in encoded:
+        skipped += each.batch.skipped
+        yield each
+    if skipped:
+        warn(f"skipped {counted(skipped, 'record')} without text")
+
+
+class _Workshop:
+    """A temporary folder with a subfolder for each stage."""
+
+    def __init__(self, folder: Path, encoder: DatasetEncoder, wanted: Arrangement) -> None:
+        self._folder, self._encoder, self._wanted = folder, encoder, wanted
+        self._pad = encoder.id_of("--pad", wanted.pad)
+
+    def encode(self, encoded: Iterable[Encoded]) -> None:
+        self._shard = self._new("shard")
+        write_shard(self._shard, self._encoder, encoded)
+
+    def finish(self, described: Mapping[str, Any], threads: int) -> dict[str, Path]:
+        """Returns the dataset's files by their names, with the manifest last."""
+        shards, splits = Parts([self._shard]), {TRAIN: [self._shard]}
+        if self._wanted.is_needed:
+            arranged = self._new("arranged")
+            arrange(arranged, shards, self._wanted, described["parts"], self._pad)
+            splits = {
+                split: list(map(self._new, part_names(split, count)))
+                for split, count in described["parts"].items()
+            }
+            parts = [part for each in splits.values() for part in each]
+            list(
+                ordered_map(lambda part: gather(part, shards, arranged, part.name), parts, threads)
+            )
+        whole, formats = self._new("whole"), described["fields"]["formats"]
+        files: dict[str, Path] = {}
+        assemble(whole, shards, {split: Parts(each) for split, each in splits.items()}, described)
+        for split, parts in splits.items() if "parquet" in formats else ():
+            tables = [part / TOKENS for part in parts]
+            files |= dict(zip(table_links(split, len(parts)), tables, strict=True))
+        for link, file in flat_links(described["parts"], formats).items():
+            files[link] = whole / file
+        return files | {manifest.NAME: whole / manifest.NAME}
+
+    def _new(self, name: str) -> Path:
+        (self._folder / name).mkdir()
+        return self._folder / name
+
+
+@contextmanager
+def _room_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder, from which files can be moved without copying."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(".tmp", ".bpestage-", folder) as temporary:
+            yield Path(temporary)
+    except OSError as error:
+        error.filename = error.filename or str(folder)
+        raise
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    """Those of a dataset that this command left there. Nothing else may be replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    found = [path for path in folder.rglob("*") if not path.is_dir()]
+    found = [path for path in found if not str(path.relative_to(folder)).startswith(".")]
+    earlier = manifest.read_manifest(folder) if folder / manifest.NAME in found else {}
+    listed = [*earlier["files"], manifest.NAME] if earlier.get("kind") == "dataset" else []
+    for path in found:
+        if path.is_symlink() or str(path.relative_to(folder)) not in listed:
+            raise InputError(f"{path}: it is a link or no dataset's file; choose an empty folder")
+    return found
+
+
+def _move_into(folder: Path, files: Mapping[str, Path]) -> None:
+    """The manifest goes last and comes first, so that every file is listed at any moment."""
+    for path in sorted(_earlier_files(folder), key=lambda path: path.name == manifest.NAME):
+        path.unlink()
+    moved: dict[Path, Path] = {}
+    for name, file in reversed(list(files.items())):
+        (folder / name).parent.mkdir(exist_ok=True)
+        if file in moved:
+            os.link(moved[file], folder / name)
+        else:
+            moved[file] = file.rename(folder / name)

@@ -1,0 +1,100 @@
+"""Decides which documents each part of a dataset holds. It reads their tables, and no tokens."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bpestage.arrays import Array
+from bpestage.datasets import documents
+from bpestage.datasets.documents import KEPT, Table, numbers, take, with_numbers
+from bpestage.datasets.packing import laid_out
+from bpestage.datasets.parts import Parts
+from bpestage.datasets.shuffling import shuffled
+from bpestage.errors import InputError, excerpt
+from bpestage.files import write_json
+from bpestage.inputs.dataset import VALIDATION, Arrangement, part_names
+
+ROWS = "rows.json"  # Their length and their padding.
+
+
+def arrange(
+    folder: Path, shards: Parts, wanted: Arrangement, parts: Mapping[str, int], pad: int | None
+) -> None:
+    """Write the table of each part, under that part's name."""
+    schema = _common_schema(shards, wanted)
+    for split, count in parts.items():
+        size = n_tokens = 0
+        for table in _documents_of(split, shards, wanted.validation, schema):
+            size, n_tokens = size + table.nbytes, n_tokens + int(numbers(table, "length").sum())
+        tables = _documents_of(split, shards, wanted.validation, schema)
+        if wanted.shuffle is not None:
+            tables = shuffled(tables, wanted.shuffle, size, folder)
+        paths = [table_of(folder, name) for name in part_names(split, count)]
+        for path in paths:
+            _append(path, documents.empty(schema.append(pa.field("at", pa.int64()))))
+        for table in laid_out(tables, wanted.pack):
+            start = numbers(table, "start")
+            row_start = start - start % wanted.pack.length if wanted.pack else start
+            owners = np.minimum(row_start // (n_tokens // count + 1), count - 1)
+            for owner, first, n in zip(*np.unique(owners, True, False, True), strict=True):
+                _append(paths[owner], table.slice(first, n))
+    write_json(folder / ROWS, {"length": wanted.pack and wanted.pack.length, "pad": pad})
+
+
+def table_of(folder: Path, part: str) -> Path:
+    return folder / f"{part}.arrows"
+
+
+def _append(path: Path, table: Table) -> None:
+    with open(path, "ab") as file:
+        documents.append(file, table)
+
+
+def is_validation(hashes: Array, share: float) -> Array:
+    return hashes < np.uint64(share * 2**64)
+
+
+def _documents_of(split: str, shards: Parts, share: float, schema: pa.Schema) -> Iterator[Table]:
+    for table in documents.regrouped(_conformed(each, schema) for each in shards.documents()):
+        chosen = is_validation(numbers(table, "hash"), share) == (split == VALIDATION)
+        yield take(with_numbers(table, at=numbers(table, "start")), np.flatnonzero(chosen))
+
+
+def _common_schema(shards: Parts, wanted: Arrangement) -> pa.Schema:
+    """A kept field gets the type that holds all its values, so that every file has the same."""
+    fields = {KEPT + name: pa.null() for name in wanted.keep}
+    for table in shards.documents() if fields else ():
+        for name in fields.keys() & table.column_names:
+            kinds = [fields[name], table.schema.field(name).type]
+            try:
+                schemas = [pa.schema([(name, kind)]) for kind in kinds]
+                fields[name] = pa.unify_schemas(schemas, promote_options="permissive")[0].type
+            except pa.ArrowException:
+                raise _misfit(table, name, f"{kinds[1]}, and elsewhere {kinds[0]}") from None
+    for name in (name for name in wanted.keep if fields[KEPT + name] == pa.null()):
+        raise InputError(f"keep: no record has a value for {excerpt(name)}")
+    return pa.schema([*documents.SCHEMA, ("hash", pa.uint64()), *fields.items()])
+
+
+def _conformed(table: Table, schema: pa.Schema) -> Table:
+    if table.schema == schema:
+        return table
+    columns = []
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        try:
+            is_there = name in table.column_names
+            columns.append(table[name].cast(kind) if is_there else pa.nulls(len(table), kind))
+        except pa.ArrowException as error:
+            raise _misfit(
+                table, name, f"a value that is no {kind}, as others are: {error}"
+            ) from None
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _misfit(table: Table, column: str, what: str) -> InputError:
+    first: dict[str, Any] = table.slice(0, 1).to_pylist()[0]
+    place = f"{first['source']}, from record {first['record']} on"
+    return InputError(f"{place}: the kept field {column.removeprefix(KEPT)!r} holds {what}")

@@ -1,0 +1,81 @@
+"""Tables that describe documents, or their pieces, while the tokens stay on disk.
+
+| Column | Holds |
+| `source`, `record` | Where the document came from |
+| `offset`, `length` | Which of its tokens these are |
+| `start` | Where they lie among the tokens of the part or the split |
+| `hash` | Of its text |
+| `at` | Where they lie among the tokens of all shards |
+
+Kept fields follow, each under `KEPT` and its name.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from bpestage.arrays import Array
+from bpestage.formats import parquet
+
+Table = Any  # pyarrow has no types.
+
+KEPT = "kept "
+GROUP_ROWS = 1 << 16
+GROUP_BYTES = 1 << 25
+
+_NUMBERS = [(name, pa.int64()) for name in ("record", "offset", "length", "start")]
+SCHEMA = pa.schema([("source", pa.large_string()), *_NUMBERS])
+
+
+def numbers(table: Table, name: str) -> Array:
+    return parquet.Table("", table, {}).numbers(name, np.uint64 if name == "hash" else np.int64)
+
+
+def with_numbers(table: Table, **columns: Array) -> Table:
+    for name, values in columns.items():
+        if (place := table.schema.get_field_index(name)) < 0:
+            table = table.append_column(name, parquet.numbers(values))
+        else:
+            table = table.set_column(place, name, parquet.numbers(values))
+    return table
+
+
+def take(table: Table, rows: Array) -> Table:
+    return table.take(parquet.numbers(rows))
+
+
+def empty(schema: pa.Schema) -> Table:
+    return pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+
+
+def append(file: BinaryIO, table: Table) -> None:
+    """Each table is an Arrow stream of its own, since the types of kept fields may vary."""
+    with pa.ipc.new_stream(file, table.schema) as stream:
+        stream.write_table(table)
+
+
+def read(path: Path) -> Iterator[Table]:
+    with open(path, "rb") as file, parquet.naming_damage(path, "Arrow"):
+        while file.peek(1):
+            table = pa.ipc.open_stream(file).read_all()
+            table.validate(full=True)
+            yield table
+
+
+def regrouped(tables: Iterable[Table], by_rows_alone: bool = False) -> Iterator[Table]:
+    """The same rows, in tables of `GROUP_ROWS`, or of fewer if they fill `GROUP_BYTES`."""
+    waiting, n_rows, size = [], 0, 0
+    for table in tables:
+        while len(table):
+            head = table.slice(0, GROUP_ROWS - n_rows)
+            table = table.slice(len(head))
+            waiting.append(head)
+            n_rows, size = n_rows + len(head), size + head.nbytes
+            if n_rows == GROUP_ROWS or (size >= GROUP_BYTES and not by_rows_alone):
+                yield pa.concat_tables(waiting).combine_chunks()
+                waiting, n_rows, size = [], 0, 0
+    if waiting:
+        yield pa.concat_tables(waiting).combine_chunks()

@@ -1,0 +1,71 @@
+"""Writes one part of an arranged dataset, by fetching its tokens from the shards."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from bpestage.arrays import Int64s, Ragged
+from bpestage.datasets import documents
+from bpestage.datasets.arranging import ROWS, table_of
+from bpestage.datasets.documents import KEPT, Table, numbers, with_numbers
+from bpestage.datasets.labels import TableLabels
+from bpestage.datasets.parts import Parts, writing_part
+from bpestage.files import read_json
+from bpestage.formats import parquet
+
+_PAGE_TOKENS = 1 << 21
+
+
+def gather(folder: Path, shards: Parts, arranged: Path, part: str) -> None:
+    rows = read_json(arranged / ROWS)
+    tables = documents.read(table_of(arranged, part))
+    facts = {key: shards.facts[0][key] for key in ("tokenizer", "dtype", "n_ids")}
+    labels = TableLabels(_labels(next(tables), rows["length"]))
+    n_written = 0
+    with writing_part(folder, facts, labels) as writer:
+        for table in tables:
+            start, lengths, at = (numbers(table, name) for name in ("start", "length", "at"))
+            start = start - start[0]
+            edges = _row_edges(start, start[-1] + lengths[-1], rows["length"])
+            labelled = _labels(table, rows["length"])
+            for first, last, begin, end in _pages(edges):
+                ids = np.full(end - begin, rows["pad"] or 0, shards.dtype)
+                begins, ends = np.clip(start, begin, end), np.clip(start + lengths, begin, end)
+                shards.gather(at + begins - start, ends - begins, ids, begins - begin)
+                resumes, continues = bool(begin > edges[first]), bool(end < edges[last])
+                tokens = Ragged(ids, np.clip(edges[first : last + 1], begin, end) - begin)
+                writer.tokens.add(tokens, labelled[first + resumes : last], resumes, continues)
+            placed = with_numbers(table.select(documents.SCHEMA.names), start=n_written + start)
+            documents.append(writer.documents, placed)
+            n_written += edges[-1]
+
+
+def _row_edges(start: Int64s, end: int, row_length: int | None) -> Int64s:
+    return np.arange(0, end + row_length, row_length) if row_length else np.append(start, end)
+
+
+def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:
+    """A range of rows and its range of tokens: whole rows, or a portion of one that is long."""
+    first = begin = 0
+    while first < len(edges) - 1:
+        last = int(np.searchsorted(edges, begin + _PAGE_TOKENS, "right")) - 1
+        end = int(edges[last]) if last > first else begin + _PAGE_TOKENS
+        yield first, max(last, first + 1), begin, end
+        first, begin = last, end
+
+
+def _labels(table: Table, row_length: int | None) -> Table:
+    """A packed row has a list in each column, with an item for each of its pieces."""
+    kept = [name for name in table.column_names if name.startswith(KEPT)]
+    columns = {
+        name.removeprefix(KEPT): table[name].combine_chunks()
+        for name in ("source", "record", *kept)
+    }
+    if row_length:
+        columns["seq_lengths"] = parquet.numbers(numbers(table, "length").astype(np.int32))
+        firsts = np.flatnonzero(numbers(table, "start") % row_length == 0)
+        offsets = parquet.numbers(np.append(firsts, len(table)))
+        columns = {name: pa.LargeListArray.from_arrays(offsets, c) for name, c in columns.items()}
+    return pa.Table.from_arrays(list(columns.values()), list(columns))

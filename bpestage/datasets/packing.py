@@ -1,0 +1,128 @@
+"""Lays documents out in rows. Each table that comes out has `start`, and holds whole rows."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from bpestage.arrays import Array, Int64s, offsets_of
+from bpestage.datasets import documents
+from bpestage.datasets.documents import Table, numbers, take, with_numbers
+from bpestage.inputs.dataset import Packing
+from bpestage.jit import kernel
+from bpestage.jit.intrinsics import trailing_zeros
+
+
+def laid_out(tables: Iterable[Table], pack: Packing | None) -> Iterator[Table]:
+    joined = _end_to_end(documents.regrouped(tables))
+    if pack is None:
+        return joined
+    return (_concat if pack.method == "concat" else _best_fit)(joined, pack.length)
+
+
+def _end_to_end(tables: Iterable[Table]) -> Iterator[Table]:
+    position = 0
+    for table in tables:
+        offsets = position + offsets_of(numbers(table, "length"))
+        yield with_numbers(table, start=offsets[:-1])
+        position = offsets[-1]
+
+
+def _pieces(table: Table, leads: Array, length: int) -> Iterator[Table]:
+    """Cut each document where a row ends, if `leads` tokens come before it in its first row."""
+    lengths, start, at = (numbers(table, name) for name in ("length", "start", "at"))
+    firsts = offsets_of(np.where(lengths, -(-(leads + lengths) // length), 0))
+    for first in range(0, firsts[-1], documents.GROUP_ROWS):  # One document may give millions.
+        piece = np.arange(first, min(first + documents.GROUP_ROWS, firsts[-1]))
+        owner = np.searchsorted(firsts, piece, "right") - 1
+        row_start = (piece - firsts[owner]) * length - leads[owner]
+        offset = np.maximum(row_start, 0)
+        yield with_numbers(
+            take(table, owner),
+            offset=offset,
+            length=np.minimum(row_start + length, lengths[owner]) - offset,
+            start=start[owner] + offset,
+            at=at[owner] + offset,
+        )
+
+
+def _concat(tables: Iterable[Table], length: int) -> Iterator[Table]:
+    unfinished: list[Table] = []  # The last row's pieces, which are dropped in the end.
+    for table in tables:
+        for new in _pieces(table, numbers(table, "start") % length, length):
+            pieces = pa.concat_tables([*unfinished, new])
+            start = numbers(pieces, "start")
+            end = start[-1] + numbers(new, "length")[-1]
+            n_finished = np.searchsorted(start, end - end % length)
+            unfinished = [pieces.slice(n_finished)]
+            yield pieces.slice(0, n_finished)
+
+
+def _best_fit(tables: Iterable[Table], length: int) -> Iterator[Table]:
+    """Each window of pieces is packed by itself, but its emptiest row joins the next one."""
+    cut = (each for t in tables for each in _pieces(t, np.zeros(len(t), np.int64), length))
+    emptiest: list[Table] = []
+    n_rows = 0
+    for window in documents.regrouped(cut, by_rows_alone=True):
+        pieces = pa.concat_tables([*emptiest, window])
+        rows = rows_by_best_fit(numbers(pieces, "length"), length)
+        held = np.argmin(np.bincount(rows, numbers(pieces, "length")))
+        emptiest = [take(pieces, np.flatnonzero(rows == held))]
+        order = np.argsort(rows, kind="stable")
+        order = order[rows[order] != held]
+        yield _in_rows(take(pieces, order), n_rows + (rows - (rows > held))[order], length)
+        n_rows += rows.max()
+    for pieces in emptiest:
+        yield _in_rows(pieces, np.full(len(pieces), n_rows), length)
+
+
+def _in_rows(pieces: Table, rows: Array, length: int) -> Table:
+    offsets = offsets_of(numbers(pieces, "length"))[:-1]
+    within = offsets - offsets[np.searchsorted(rows, rows)]
+    return with_numbers(pieces, start=rows * length + within)
+
+
+def rows_by_best_fit(lengths: Int64s, row_length: int) -> Int64s:
+    """Each piece's row. Rows are numbered in the order of their longest pieces."""
+    longest_first = np.argsort(-lengths, kind="stable")
+    openers, below = np.empty_like(lengths), np.empty_like(lengths)
+    tops, has_room = np.full(row_length + 1, -1), np.zeros(row_length // 64 + 1, np.int64)
+    _fit(lengths, longest_first, row_length, tops, below, has_room, openers)
+    return (np.cumsum(openers == np.arange(len(lengths))) - 1)[openers]
+
+
+@kernel
+def _fit(
+    lengths: Int64s,
+    order: Int64s,
+    row_length: int,
+    tops: Int64s,
+    below: Int64s,
+    has_room: Int64s,
+    openers: Int64s,
+) -> None:
+    """Put each piece into the fullest row that takes it. A row is named by its first piece.
+
+    Rows of equal room form a stack, from `tops[room]` on through `below`. `has_room` has a bit
+    for each stack that is not empty.
+    """
+    for turn in range(len(order)):
+        piece = order[turn]
+        length = lengths[piece]
+        word = length >> 6
+        bits = has_room[word] & (-1 << (length & 63))
+        while bits == 0 and word + 1 < len(has_room):
+            word += 1
+            bits = has_room[word]
+        row, room = piece, row_length
+        if bits:
+            room = 64 * word + trailing_zeros(bits)
+            row = tops[room]
+            tops[room] = below[row]
+            if tops[room] < 0:
+                has_room[word] ^= 1 << (room & 63)
+        openers[piece] = row
+        room -= length
+        below[row] = tops[room]
+        tops[room] = row
+        has_room[room >> 6] |= 1 << (room & 63)

@@ -1,0 +1,164 @@
+import json
+import random
+import re
+
+import pytest
+
+from bpestage.inputs.dataset import FORMATS
+from tests.dataset_readers import read_rows, read_split
+from tests.support import ask_peers
+
+
+@pytest.fixture
+def entry(project, model_folder):
+    rng = random.Random(0)
+    for file in range(2):
+        records = [
+            {"id": 100 * file + i, "text": " ".join(rng.choices(["a", "é", "the"], k=i))}
+            for i in range(100)
+        ]
+        project.write(f"data/{file}.jsonl", "".join(json.dumps(each) + "\n" for each in records))
+    return {
+        "tokenizer": str(model_folder),
+        "sources": "data",
+        "shard_bytes": 1,
+        "keep": ["id"],
+        "begin_of_text": "^",
+        "end_of_text": "<|eos|>",
+        "validation": 0.1,
+        "shuffle": 7,
+    }
+
+
+def test_a_trainers_datasets(project, model, model_folder, entry):
+    pack = {"length": 64, "method": "best_fit", "pad": "~"}
+    datasets = {"d": entry | {"formats": list(FORMATS)}, "p": entry | {"pack": pack}}
+    project.configure(datasets=datasets)
+    ran = project.run()
+    assert (ran["encode_shard"], ran["arrange"], ran["gather"]) == (2, 2, 6)
+    folder = project.results / "datasets/d"
+    rows = {split: read_split(folder, split)[0] for split in ("train", "validation")}
+    assert sorted(row["id"] for each in rows.values() for row in each) == list(range(200))
+    for row in rows["train"]:
+        record = (project.folder / row["source"]).read_text().splitlines()[row["record"] - 1]
+        assert model.decode(row["input_ids"]) == f"^{json.loads(record)['text']}<|eos|>"
+    script = """
+        import datasets
+        loaded = [datasets.load_dataset(each, cache_dir=sys.argv[1]) for each in sys.argv[2:]]
+        print(json.dumps([{name: s.to_list() for name, s in each.items()} for each in loaded]))
+    """
+    packed = {split: read_rows(folder.with_name("p"), split) for split in rows}
+    assert ask_peers(script, project.folder / "cache", folder, folder.with_name("p")) == [
+        rows,
+        packed,
+    ]
+
+    flags = "--keep id --begin-of-text ^ --end-of-text <|eos|> --validation 0.1 --shuffle 7"
+    project.command(
+        "encode", model_folder, "data", "-o", "out", *f"{flags} --pack 64 --pad ~".split()
+    )
+    assert {split: read_rows(project.folder / "out", split) for split in rows} == packed
+
+    shown = project.command("inspect", folder, "--limit", 0).out
+    assert re.search(rf"validation +{len(rows['validation'])} ", shown)
+    assert re.search(r"\n +128 +\d+ +█+\n", shown)
+    assert f'first row: "{model.decode(rows["train"][0]["input_ids"])}"' in shown
+    assert '"^"' in project.command("inspect", folder / "llmc/train-00000-of-00002.bin").out
+    assert "['data/" in project.command("inspect", next(folder.parent.glob("p/data/t*"))).out
+
+    project.command("verify", folder)
+    (folder / "validation-documents.parquet").resolve().write_bytes(b"")
+    project.write(folder / "llmc/more.bin", "")
+    message = project.command("verify", folder, status=2).err
+    assert "validation-documents.parquet has changed; llmc/more.bin does not belong" in message
+
+
+def test_encoding_stays_cached_and_no_document_changes_sides(project, entry):
+    def held_out():
+        return {row["id"] for row in read_rows(project.results / "datasets/d", "validation")}
+
+    project.configure(datasets={"d": entry})
+    project.run()
+    before = held_out()
+    for change in [
+        {"shuffle": 8, "validation": 0.2, "pack": {"length": 9}, "formats": ["parquet", "llmc"]},
+        {"shuffle": None, "validation": None, "pack": {"length": 10, "pad": "~"}},
+    ]:
+        project.configure(datasets={"d": entry | change})
+        assert set(project.run("-n")) == {"arrange", "gather", "assemble", "publish"}
+    project.configure(datasets={"d": entry})
+    copies = (project.folder / "data/0.jsonl").read_text().replace('"id": ', '"id": 1000')
+    project.write("data/2.jsonl", copies)
+    assert project.run()["encode_shard"] == 1
+    assert held_out() == before | {int(f"1000{i}") for i in before if i < 100}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pack": {"length": 8, "method": "best_fit"}}, "pack: best_fit needs `pad`"),
+        ({"pack": {"length": 8, "method": "concat", "pad": "~"}}, "it takes no `pad`"),
+        ({"pack": {"length": 8, "pad": "<nope>"}}, "pack.pad: '<nope>' is not in the vocabulary"),
+        ({"pack": {"length": 1 << 21}}, "expected a length from 1 to 1,048,576"),
+        ({"begin_of_text": "<nope>"}, "begin_of_text: '<nope>' is not in the vocabulary"),
+        ({"formats": ["bin"]}, "keep: only the format parquet has columns"),
+        ({"keep": ["source"]}, "keep: the dataset has a column 'source' already"),
+        ({"validation": 1}, "validation: expected a share from 0 to below 1"),
+        ({"shuffle": True}, "shuffle: expected a seed"),
+    ],
+)
+def test_conflicts_are_refused_when_planning(project, entry, change, message):
+    project.configure(datasets={"d": entry | change})
+    assert message in project.command("status", status=2).err
+
+
+_HOOK = """if True:
+    import builtins, os, sys
+    def open(file, mode="r", *args, real=builtins.open, **kwargs):
+        is_ours = f"/{os.environ['STAGE']}/" in str(file) and ".tmp/" in str(file)
+        if is_ours and mode[0] in "wa" and os.environ["FAULT"] == "kill":
+            real(file, mode).write(b"half")
+            os.kill(os.getpid(), 9)
+        return real("/dev/full" if is_ours and mode[0] in "wa" else file, mode, *args, **kwargs)
+    builtins.open = open
+"""
+
+
+def test_a_kill_or_a_full_disk_in_each_stage_leaves_the_next_run_right(
+    project, model_folder, entry
+):
+    project.configure(datasets={"d": entry | {"validation": None, "sources": "data/0.jsonl"}})
+    hook = project.write("hook/sitecustomize.py", _HOOK).parent
+    for stage in ("encode_shard", "arrange", "gather", "assemble"):
+        for fault in ("kill", "full"):
+            project.env = {"PYTHONPATH": str(hook), "STAGE": stage, "FAULT": fault}
+            assert stage in project.run(status=1)
+            assert fault == "kill" or "No space left on device" in project.messages[0]
+            assert not (project.results / "datasets/d").exists()
+    project.env = {}
+    assert set(project.run()) == {"assemble", "publish"}
+    project.command("verify", "results/datasets/d")
+    flags = "--keep id --begin-of-text ^ --end-of-text <|eos|> --shuffle 7 -o out"
+    project.command("encode", model_folder, "data/0.jsonl", *flags.split())
+    assert read_rows(project.results / "datasets/d", "train") == read_rows(
+        project.folder / "out", "train"
+    )
+
+
+def test_empty_parts_load_and_an_empty_split_gets_a_warning(project, model_folder):
+    project.write("data/a.txt", "word " * 999)
+    project.write("data/b.txt", "")
+    entry = {"tokenizer": str(model_folder), "sources": "data", "shard_bytes": 1, "shuffle": 0}
+    project.configure(
+        datasets={
+            "d": entry | {"pack": {"length": 9999, "pad": "~"}},
+            "e": entry | {"validation": 1e-9},
+        }
+    )
+    project.run()
+    assert "the validation split has no rows" in project.output
+    script = """
+        import datasets
+        print(len(datasets.load_dataset(sys.argv[1], cache_dir=sys.argv[2])["train"]))
+    """
+    assert ask_peers(script, project.results / "datasets/d", project.folder / "cache") == 1
