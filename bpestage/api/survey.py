@@ -59,8 +59,8 @@ class Texts:
 Corpus = Files | Texts
 
 
-def survey(corpus: Corpus, recipe: Recipe, threads: int) -> tuple[Counts, list[int] | None]:
-    """The counts of its pieces; and of a layout's tokens, if some of those may be pruned."""
+def survey(corpus: Corpus, recipe: Recipe, threads: int) -> tuple[Counts, list[int] | None, int]:
+    """The counts of its pieces; of a layout's tokens, if some may be pruned; of skipped records."""
     pipeline, layout = recipe.pipeline.cutting(), recipe.layout
     counting = Counting(pipeline, recipe.budget, Share(recipe.sample, recipe.seed))
     tally = TokenTally(layout.audited, pipeline.specials) if layout and layout.prunes else None
@@ -68,5 +68,5 @@ def survey(corpus: Corpus, recipe: Recipe, threads: int) -> tuple[Counts, list[i
     # A document is cut only where both splits allow.
     cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
     with progress.bar("Counting", corpus.size, "B") as advance:
-        feed(corpus.batches(cuts, advance), takers, threads)
-    return counting.finish(), tally.figures()["token_counts"] if tally else None
+        skipped = feed(corpus.batches(cuts, advance), takers, threads)
+    return counting.finish(), tally.figures()["token_counts"] if tally else None, skipped

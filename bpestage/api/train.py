@@ -47,7 +47,8 @@ def train(
     layout: PathLike | None = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
-    text_field: str | None = None,
+    text_field: str | Sequence[str] | None = None,
+    missing_text: str = "error",
     min_count: int = 1,
     sample: float = 1,
     seed: int = 0,
@@ -68,11 +69,20 @@ def train(
     >>> train(texts=["дж дж дж"], extend=model, add_tokens=2, scripts=["Cyrillic"]).vocab_size
     261
     """
-    reading = reading_of({"text_field": text_field, "include": include, "exclude": exclude})
+    reading = reading_of(
+        {
+            "text_field": text_field,
+            "missing_text": missing_text,
+            "include": include,
+            "exclude": exclude,
+        }
+    )
     if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
         raise InputError("give either paths, or texts as an iterable of documents")
     if paths is None and reading != Reading():
-        raise InputError("text_field, include and exclude apply to paths, and not to texts")
+        raise InputError(
+            "text_field, missing_text, include and exclude apply to paths, and not to texts"
+        )
     if isinstance(special_tokens, Mapping | Set):
         raise InputError("special_tokens must be a list; to choose their IDs, use a layout")
     base, commit = _base(extend, split)
@@ -93,7 +103,8 @@ def train(
         sample=sample,
         seed=seed,
         memory_mb=memory_mb,
-        text_field=text_field,
+        text_field=reading.text_field,
+        missing_text=reading.missing_text,
         layout=read_layout(layout) if layout else None,
         base=Outline(base.pipeline, len(base)) if base else None,
         add_tokens=add_tokens,
@@ -107,7 +118,7 @@ def train(
 def _train(
     corpus: Corpus, recipe: Recipe, base: Vocabulary | None, commit: str | None, threads: int
 ) -> BPE:
-    counts, token_counts = survey(corpus, recipe, threads)
+    counts, token_counts, skipped = survey(corpus, recipe, threads)
     layout = locked_layout(recipe.layout, token_counts, base) if recipe.layout else None
     with progress.bar(
         "Merging", recipe.size + recipe.prune - len(base or range(256)), " merges"
@@ -117,6 +128,7 @@ def _train(
         )
     vocabulary = finish(grown, recipe.finishing)
     fields = {"settings": recipe.recorded(commit), "corpus": corpus.describe()}
+    fields["corpus"] |= {"skipped": skipped} if recipe.missing_text == "skip" else {}
     return BPE(
         vocabulary, origin_after(fields, vocabulary, base, layout_text(layout) if layout else None)
     )

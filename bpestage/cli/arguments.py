@@ -56,8 +56,14 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument(
         "--text-field",
+        action="append",
         metavar="NAME",
-        help="of JSON Lines, Parquet, Arrow (default: text), CSV or TSV",
+        help="of records, such as body.text (default: text); several are joined",
+    )
+    parser.add_argument(
+        "--missing-text",
+        choices=["error", "skip"],
+        help="what a record without text does (default: error)",
     )
 
 

@@ -98,6 +98,20 @@ def grouped(documents: Iterable[tuple[Label, bytes]]) -> Iterator[list[tuple[Lab
         yield group
 
 
+def filled(items: Iterable[tuple[Label, int]]) -> Iterator[list[Label]]:
+    """Items that come with their sizes, in runs that each just fill a batch."""
+    group: list[Label] = []
+    total = 0
+    for item, size in items:
+        group.append(item)
+        total += size + 16
+        if total >= BATCH_BYTES:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
+
+
 def _slicer(content: Bytes) -> Callable[[Bytes, int], Bytes]:
     given = 0
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from bpestage.arrays import Ragged
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
+from bpestage.corpus.records import Picker
 from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
 from bpestage.errors import InputError, excerpt, warn
@@ -25,27 +25,29 @@ _WELL_QUOTED = re.compile(
 
 def read_csv(stream: Stream, reading: Reading) -> Iterator[Batch]:
     """Spreadsheets in many languages write semicolons."""
-    return _batches(stream.name, _documents(stream, reading.field, ",;\t"))
+    return _batches(stream, reading, ",;\t")
 
 
 def read_tsv(stream: Stream, reading: Reading) -> Iterator[Batch]:
-    return _batches(stream.name, _documents(stream, reading.field, "\t"))
+    return _batches(stream, reading, "\t")
 
 
-def _batches(name: str, documents: Iterator[tuple[int, bytes]]) -> Iterator[Batch]:
-    for group in batches.grouped(documents):
-        lines, texts = zip(*group, strict=True)
-        yield Batch(Ragged.of_bytes(texts), [name] * len(texts), records=lines)
+def _batches(stream: Stream, reading: Reading, delimiters: str) -> Iterator[Batch]:
+    groups = batches.filled(_records(stream, reading, delimiters))
+    return map(Picker(stream.name, reading).of_objects, groups)
 
 
-def _documents(stream: Stream, field: str, delimiters: str) -> Iterator[tuple[int, bytes]]:
+def _records(
+    stream: Stream, reading: Reading, delimiters: str
+) -> Iterator[tuple[tuple[int, dict[str, str]], int]]:
+    """Each row with its line, and then its size."""
     csv.field_size_limit(max(csv.field_size_limit(), batches.MAX_UNCUT_BYTES))
     name, line = stream.name, 1
     with decoding(io.BufferedReader(stream), name, newline="") as file:
         lines = iter(lambda: file.readline(batches.MAX_UNCUT_BYTES + 1), "")
         header = next(lines, "")
         try:
-            delimiter, names = _columns(name, header, field, delimiters)
+            delimiter, names = _columns(name, header, reading, delimiters)
             is_bare_tsv = delimiter == "\t" and not re.search(r'(^|\t)"', header)
             rows = csv.reader(
                 chain([header], _quoted_tsv(name, lines, len(names)) if is_bare_tsv else lines),
@@ -54,10 +56,16 @@ def _documents(stream: Stream, field: str, delimiters: str) -> Iterator[tuple[in
                 strict=True,
             )
             next(rows)
-            line, column = rows.line_num + 1, names.index(field)
+            line = rows.line_num + 1
+            columns = {each: names.index(each) for each in reading.names if each in names}
+            # An empty cell is the only way that these formats have to say that text is missing.
+            needed = [columns[field] for field in reading.fields if reading.skips]
             for row in rows:
                 if len(row) == len(names) and (len(row) == 1 or any(row)):
-                    yield line, check_decoded(row[column], name, line).encode()
+                    record = {k: check_decoded(row[at], name, line) for k, at in columns.items()}
+                    if needed and not all(row[at] for at in needed):
+                        record = {}
+                    yield (line, record), sum(map(len, record.values()))
                 elif any(each.strip() for each in row):
                     cause = f"the row has {len(row)} fields, and the header {len(names)}"
                     raise InputError.at(name, line, cause)
@@ -112,16 +120,17 @@ def _is_spaced(header: str, delimiter: str) -> bool:
     return delimiter != "\t" and 0 < header.count(delimiter) == header.count(f"{delimiter} ")
 
 
-def _columns(name: str, header: str, field: str, delimiters: str) -> tuple[str, list[str]]:
-    """The first delimiter under which the header has the field, and the names that it gives."""
+def _columns(name: str, header: str, reading: Reading, delimiters: str) -> tuple[str, list[str]]:
+    """The first delimiter under which the header has the text, and the names that it gives."""
     choices = {}
     for delimiter in delimiters:
         rows = csv.reader([header], delimiter=delimiter, skipinitialspace=True)
         choices[delimiter] = [each.strip() for each in next(rows, [])]
     for delimiter, names in choices.items():
-        if names.count(field) > 1:
-            raise InputError.at(name, 1, f"two columns are named {field!r}")
-        if field in names:
+        if set(reading.fields) <= set(names):
+            for twice in (each for each in reading.names if names.count(each) > 1):
+                raise InputError.at(name, 1, f"two columns are named {twice!r}")
             return delimiter, names
-    found = excerpt(max(choices.values(), key=len), 80)
+    names = max(choices.values(), key=len)
+    field, found = next(each for each in reading.fields if each not in names), excerpt(names, 80)
     raise InputError.at(name, 1, f"no column {field!r} among {found}; the header must come first")

@@ -10,16 +10,16 @@ from bpestage.parallel import ordered_map
 
 def feed(
     batches: Iterable[PendingBatch], takers: Sequence[Callable[[Batch], None]], threads: int
-) -> None:
-    """Give every batch to each of the takers, in no particular order."""
+) -> int:
+    """Give every batch to each of the takers, in any order. Returns the skipped records' number."""
 
-    def give(pending: PendingBatch) -> None:
+    def give(pending: PendingBatch) -> int:
         batch = pending()
         for take in takers:
             take(batch)
+        return batch.skipped
 
-    for _ in ordered_map(give, batches, threads):
-        pass
+    return sum(ordered_map(give, batches, threads))
 
 
 def encode_all(

@@ -4,7 +4,9 @@ import codecs
 import io
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +15,21 @@ import pyarrow.json
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.records import Picker, nested_column, value_at
 from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
-from bpestage.errors import InputError, excerpt, shortened
+from bpestage.errors import InputError
 from bpestage.formats import parquet
 from bpestage.inputs.text import UTF8, decoding, encoding_of, utf8
 
+DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:50]))  # int() refuses long ones.
+
+_SCALARS = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_EXACT_FLOATS = 1 << 53
+
 
 def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
-    path, field = stream.name, reading.field
+    path, picker = stream.name, Picker(stream.name, reading)
     started: list[bytes] = []  # The parts of a line that is not yet whole.
     line, size = 1, 0
     for block in _utf8_blocks(stream):
@@ -32,12 +40,12 @@ def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
         if whole:
             lines = b"".join([*started, block[:whole]])
             count = int(np.count_nonzero(as_bytes(lines) == ord("\n")))
-            yield partial(_parse, lines, range(line, line + count), path, field)
+            yield partial(_parse, lines, range(line, line + count), picker)
             line, started, size = line + count, [], 0
         started.append(block[whole:])
         size += len(block) - whole
     if size:
-        yield partial(_parse, b"".join(started), range(line, line + 1), path, field)
+        yield partial(_parse, b"".join(started), range(line, line + 1), picker)
 
 
 def _utf8_blocks(stream: Stream) -> Iterator[bytes]:
@@ -49,35 +57,81 @@ def _utf8_blocks(stream: Stream) -> Iterator[bytes]:
         yield from map(utf8, iter(lambda: file.read(batches.BATCH_BYTES), ""))
 
 
-def _parse(block: bytes, numbers: range, path: str, field: str) -> Batch:
-    documents = _parse_quickly(block, len(numbers), field)
-    if documents is not None:
-        return Batch(documents, [path] * len(numbers), records=numbers)
-    texts = {
-        number: _text_of(line, path, number, field)
-        for number, line in enumerate(block.split(b"\n"), numbers.start)
-        if line.strip()
-    }
-    return Batch(Ragged.of_bytes(list(texts.values())), [path] * len(texts), records=list(texts))
+def _parse(block: bytes, numbers: range, picker: Picker) -> Batch:
+    batch = _parse_quickly(block, numbers, picker)
+    return batch or picker.of_objects(_records(block, numbers.start, picker))
 
 
-def _parse_quickly(block: bytes, n_lines: int, field: str) -> Ragged | None:
-    """Arrow parses without the interpreter lock. Anything unusual is left to `_text_of`."""
-    if not _is_plain(block):
+def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None:
+    """Arrow parses without the interpreter lock. Anything unusual is left to `_records`."""
+    reading = picker.reading
+    if not _is_plain(block) or not (schema := _schema(_types(block, numbers.start, picker))):
         return None
-    options = pa.json.ParseOptions(
-        pa.schema([(field, pa.string())]), unexpected_field_behavior="ignore"
-    )
     try:
         raw = parquet.binaries(Ragged.single(as_bytes(block)))
         raw.cast(pa.large_string())  # Checks the UTF-8.
-        reading = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        table = pa.json.read_json(pa.BufferReader(block), reading, options)
+        (rows,) = pa.json.read_json(
+            pa.BufferReader(block),
+            pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            pa.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+        ).to_batches()
+        columns = {name: _column(rows, name) for name in reading.names}
+        is_exact = all(_is_exact(columns[name]) for name in reading.keep)
     except pa.ArrowException:
         return None
-    if table.num_rows != n_lines or table.column(0).null_count:
+    has_gaps = any(columns[field].null_count for field in reading.fields)
+    if rows.num_rows != len(numbers) or not is_exact or (has_gaps and not reading.skips):
         return None
-    return parquet.Table("", table, {}).binaries(field)
+    batch = picker.of_columns(columns, numbers.start)
+    return replace(batch, kept=_without_guesses(batch.kept)) if reading.keep else batch
+
+
+def _types(block: bytes, first: int, picker: Picker) -> dict[str, pa.DataType]:
+    """Kept fields are taken to be as in the first document. Arrow refuses any other value."""
+    reading, model = picker.reading, {}
+    for _, record in _records(block, first, picker) if reading.keep else ():
+        if all(value_at(record, field) is not None for field in reading.fields):
+            model = record
+            break
+    kept = {name: _SCALARS.get(type(value_at(model, name)), pa.string()) for name in reading.keep}
+    return kept | dict.fromkeys(reading.fields, pa.string())
+
+
+def _schema(types: dict[str, pa.DataType]) -> pa.Schema | None:
+    """A dotted name is both a key and a path. None if one field lies inside another."""
+    if any(inner.startswith(f"{outer}.") for inner in types for outer in types):
+        return None
+    paths = {tuple(name.split(".")): kind for name, kind in types.items()}
+    return pa.schema(_nested(paths | {(name,): kind for name, kind in types.items()}))
+
+
+def _nested(types: dict[tuple[str, ...], pa.DataType]) -> list[pa.Field]:
+    fields = []
+    for key in dict.fromkeys(path[0] for path in types):
+        inside = {path[1:]: kind for path, kind in types.items() if path[0] == key}
+        fields.append(pa.field(key, inside[()] if () in inside else pa.struct(_nested(inside))))
+    return fields
+
+
+def _column(rows: pa.RecordBatch, name: str) -> pa.Array:
+    column = rows.column(name)
+    if "." not in name or not column.null_count:
+        return column
+    nested = nested_column(rows, name)
+    return nested if column.null_count == len(column) else column.fill_null(nested)
+
+
+def _is_exact(column: pa.Array) -> bool:
+    """Arrow rounds a large whole number among floats, and lets half a surrogate pair pass."""
+    column.validate(full=True)
+    is_float = column.type == pa.float64()
+    return not is_float or all(abs(each or 0) < _EXACT_FLOATS for each in column.to_pylist())
+
+
+def _without_guesses(kept: pa.Table) -> pa.Table:
+    """A column with no value has no type."""
+    columns = [pa.nulls(len(c)) if c.null_count == len(c) else c for c in kept.columns]
+    return pa.Table.from_arrays(columns, kept.column_names)
 
 
 def _is_plain(block: bytes) -> bool:
@@ -91,23 +145,19 @@ def _is_plain(block: bytes) -> bool:
     )
 
 
-def _text_of(line: bytes, path: str, number: int, field: str) -> bytes:
+def _records(block: bytes, first: int, picker: Picker) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(io.BytesIO(block), first):
+        if line.strip():
+            yield number, _record(line.removesuffix(b"\n"), number, picker)
+
+
+def _record(line: bytes, number: int, picker: Picker) -> Any:
     try:
-        # Joined files keep their BOMs, and int() refuses very long numbers.
-        record = json.loads(line.decode("utf-8-sig"), parse_int=lambda digits: int(digits[:50]))
+        return DECODER.decode(line.decode("utf-8-sig"))  # Joined files keep their BOMs.
     except UnicodeDecodeError as error:
         cause = f"byte 0x{error.object[error.start]:02x} in column {error.start + 1} is not UTF-8"
     except json.JSONDecodeError as error:
         cause = f"not a JSON record: {error.msg} (column {error.colno})"
     except RecursionError:
         cause = "the record is nested too deeply"
-    else:
-        if not isinstance(record, dict):
-            cause = f"expected a JSON object, found {excerpt(record)}"
-        elif field not in record:
-            cause = f"no field {field!r} among {excerpt(list(record), 80)}; set `text_field`"
-        elif not isinstance(record[field], str):
-            cause = f"the field {field!r} is not a string: {shortened(json.dumps(record[field]))}"
-        else:
-            return utf8(record[field])
-    raise InputError.at(path, number, cause)
+    raise picker.error(number, cause)

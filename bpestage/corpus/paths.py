@@ -10,6 +10,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bpestage.corpus import objects
+from bpestage.corpus.objects import is_remote
+from bpestage.corpus.saved_datasets import data_among
 from bpestage.corpus.sources import ARCHIVES, Reading, check_field_applies, format_of
 from bpestage.corpus.strays import warn_of_strays
 from bpestage.errors import InputError
@@ -27,6 +30,7 @@ class File(NamedTuple):
 Matcher = Callable[[File], object]
 
 _ALL = Reading()
+_HIDDEN = re.compile(r"(^|/)\.[^./]")
 
 
 def as_list(paths: Paths | None) -> list[str]:
@@ -59,7 +63,7 @@ def _picked(paths: Sequence[str]) -> set[str]:
     by_folder: dict[str, set[str]] = defaultdict(set)
     for path in filter(os.path.isfile, map(os.path.normpath, paths)):
         by_folder[os.path.dirname(path)].add(path)
-    picked: set[str] = set()
+    picked = set(filter(is_remote, paths))
     for folder, named in by_folder.items():
         others = glob.iglob(os.path.join(glob.escape(folder), "*"))
         if len(named) == 1 or any(each not in named and os.path.isfile(each) for each in others):
@@ -83,21 +87,22 @@ def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = 
         elif os.path.isfile(pattern):
             file = File(os.path.normpath(pattern), os.path.basename(pattern))
             files = [] if excluded(file) else [file]
-        elif not (files := _find_below(pattern, included, _outside(outputs, pattern, excluded))):
-            filters = reading.include or reading.exclude
-            filtered = " that `include` and `exclude` let through" if filters else ""
-            raise InputError(f"{pattern}: holds no files{filtered}")
+        elif is_remote(pattern):
+            files = _find_objects(pattern, reading, included, excluded)
+        else:
+            below = _find_below(pattern, included, _outside(outputs, pattern, excluded))
+            files = _data_of(pattern, reading, below)
         for file in files:
-            found.setdefault(
-                os.path.normpath(file.path if file.path[0] == "/" else f"{here}/{file.path}"), file
-            )
+            is_whole = file.path[0] == "/" or is_remote(file.path)
+            found.setdefault(_normal(file.path if is_whole else f"{here}/{file.path}"), file)
     if not found:
         raise InputError("no files are named, or `exclude` drops them all")
     return list(found.values())
 
 
 def total_bytes(paths: Sequence[str]) -> int | None:
-    return None if STANDARD_INPUT in paths else sum(map(os.path.getsize, paths)) or None
+    sizes = (objects.as_listed(p).size if is_remote(p) else os.path.getsize(p) for p in paths)
+    return None if STANDARD_INPUT in paths else sum(sizes) or None
 
 
 def check_not_among(inputs: Iterable[PathLike], outputs: Iterable[Path], what: str) -> None:
@@ -122,7 +127,7 @@ def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
         file = File(f"{archive}/{member}", f"{os.path.basename(archive)}/{member}")
         # An `include` may name a folder that the archive lies in.
         is_included = included(File(file.path, file.path))
-        return bool(not re.search(r"(^|/)\.[^./]", member) and is_included and not excluded(file))
+        return bool(not _HIDDEN.search(member) and is_included and not excluded(file))
 
     return is_wanted
 
@@ -146,6 +151,36 @@ def _outside(outputs: Sequence[Path], pattern: str, excluded: Matcher) -> Matche
 
 def _fixed_part(pattern: str) -> str:
     return os.path.dirname(re.split(r"[*?[]", pattern)[0]) or "."
+
+
+def _normal(path: str) -> str:
+    return path.rstrip("/") if is_remote(path) else os.path.normpath(path)
+
+
+def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
+    """Of all that a folder or a glob yields."""
+    by_path = {file.path: file for file in files}
+    if is_remote(pattern):
+        paths = data_among(list(by_path), objects.exists, objects.read_whole)
+    else:
+        paths = data_among(list(by_path), os.path.isfile, lambda path: Path(path).read_bytes())
+    if not paths:
+        filters = reading.include or reading.exclude
+        filtered = " that `include` and `exclude` let through" if filters else ""
+        raise InputError(f"{pattern}: holds no files{filtered}")
+    return [by_path[path] for path in paths]
+
+
+def _find_objects(url: str, reading: Reading, included: Matcher, excluded: Matcher) -> list[File]:
+    """By the rules for files and folders."""
+    paths = objects.list_objects(url)
+    if paths == [url]:
+        file = File(url, url.rpartition("/")[2])
+        return [] if excluded(file) else [file]
+    top = _fixed_part(url) if glob.has_magic(url) else _normal(url)
+    files = [File(path, path.removeprefix(f"{top}/")) for path in paths]
+    visible = (file for file in files if not _HIDDEN.search(file.name))
+    return _data_of(url, reading, [f for f in visible if included(f) and not excluded(f)])
 
 
 def _find_below(pattern: str, included: Matcher, excluded: Matcher) -> list[File]:
@@ -185,7 +220,7 @@ def _expand(pattern: str) -> Iterator[str]:
 
 def _matcher(patterns: Sequence[str]) -> Matcher:
     """A pattern may match a file or a folder above it: by name from any slash on, or by path."""
-    patterns = [os.path.normpath(each).removeprefix("**/") for each in patterns]
+    patterns = [_normal(each).removeprefix("**/") for each in patterns]
     wholes = {
         each: fnmatch.translate(each).removesuffix("\\Z").removesuffix("\\z") for each in patterns
     }

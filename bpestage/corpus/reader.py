@@ -8,11 +8,12 @@ from itertools import groupby
 
 from bpestage.corpus import batches, sources
 from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.corpus.objects import ObjectFile, is_remote
 from bpestage.corpus.paths import member_filter
 from bpestage.corpus.signatures import START_BYTES, check_content, content_of
 from bpestage.corpus.sources import Format, Reading, Source, format_of
 from bpestage.corpus.strays import warn_of_strays
-from bpestage.corpus.streams import CODECS, SourceStream, Stream, decompressed
+from bpestage.corpus.streams import CODECS, ObjectStream, SourceStream, Stream, decompressed
 from bpestage.digests import Hasher
 from bpestage.errors import InputError, warn
 from bpestage.inputs.text import STANDARD_INPUT, UTF8, display_name, encoding_of
@@ -20,6 +21,7 @@ from bpestage.progress import Advance, ignore
 
 _MAX_WARNINGS = 10
 _MAX_NESTING = 4  # Of archives, since a zip file can hold itself.
+_READ_IN_RANGES = (Format(sources.PARQUET), Format(sources.ARROW))
 
 
 class Reader:
@@ -36,11 +38,11 @@ class Reader:
                 yield from batches.batches_of(map(self._read_whole, group), self._cuts)
             else:
                 for path in group:
-                    yield from self._read_file(path)
+                    yield from (self._read_object if is_remote(path) else self._read_file)(path)
 
     def _is_small_text(self, path: str) -> bool:
         is_plain = path != STANDARD_INPUT and format_of(path, self._reading) == sources.PLAIN_TEXT
-        return is_plain and os.stat(path).st_size < batches.BATCH_BYTES
+        return is_plain and not is_remote(path) and os.stat(path).st_size < batches.BATCH_BYTES
 
     def _read_whole(self, path: str) -> tuple[str, bytes]:
         with open(path, "rb", buffering=0) as file:
@@ -60,13 +62,20 @@ class Reader:
                 yield from self._read(stream, format_of(path, self._reading))
             self.sources.append(stream.source())
 
+    def _read_object(self, url: str) -> Iterator[PendingBatch]:
+        form = format_of(url, self._reading)
+        with ObjectFile(url, in_ranges=form in _READ_IN_RANGES) as file:
+            stream = ObjectStream(file, self._advance)
+            yield from self._read(stream, form)
+            self.sources.append(stream.source())
+
     def _read_nameless(self, stream: Stream) -> Iterator[PendingBatch]:
         """With no name to go by, the content decides."""
         if (codec := content_of(stream.start)) in CODECS:
             stream = decompressed(stream, codec)
         kind = content_of(stream.start)
         if kind not in (sources.PARQUET, sources.ARROW, *sources.ARCHIVES):
-            kind = sources.JSON_LINES if self._reading.text_field else sources.TEXT
+            kind = sources.JSON_LINES if self._reading.record_key else sources.TEXT
         return self._read(stream, Format(kind))
 
     def _read(self, stream: Stream, form: Format) -> Iterator[PendingBatch]:
@@ -133,7 +142,8 @@ class Reader:
 
 
 def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[PendingBatch]:
-    from bpestage.corpus import delimited, json_lines, tables  # Plain text needs no pyarrow.
+    # Plain text needs no pyarrow.
+    from bpestage.corpus import delimited, json_arrays, json_lines, records, tables
 
     readers = {
         sources.JSON_LINES: json_lines.read_json_lines,
@@ -142,4 +152,6 @@ def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[Pendi
         sources.PARQUET: tables.read_parquet,
         sources.ARROW: tables.read_arrow,
     }
-    return readers[kind](stream, reading)
+    is_array = kind == sources.JSON_LINES and json_arrays.is_array(stream.start)
+    found = (json_arrays.read_json_array if is_array else readers[kind])(stream, reading)
+    return records.refusing_all_skipped(stream.name, reading, found) if reading.skips else found

@@ -42,10 +42,10 @@ def check_content(name: str, start: bytes, expected: str, reading: Reading) -> N
     found = content_of(start)
     if found == _LFS:
         raise InputError(f"{name}: it is a Git LFS pointer, not the data; run `git lfs pull`")
-    if found == TEXT == expected and reading.text_field and _is_record(start, reading.text_field):
+    if found == TEXT == expected and reading.record_key and _is_record(start, reading.fields[0]):
         raise InputError(
             f"{name}: its name says plain text, but it holds JSON records with the field"
-            f" {reading.text_field!r}; end its name in .jsonl, or `exclude` it"
+            f" {reading.fields[0]!r}; end its name in .jsonl, or `exclude` it"
         )
     if expected == TEXT and is_package(name):  # It has had its warning, as a stray.
         return
@@ -66,4 +66,5 @@ def check_content(name: str, start: bytes, expected: str, reading: Reading) -> N
 
 def _is_record(start: bytes, field: str) -> bool:
     first_line = start.removeprefix(b"\xef\xbb\xbf").partition(b"\n")[0]
-    return first_line.startswith(b'{"') and b'"%s"' % field.encode() in first_line
+    keys = (b'"%s"' % key.encode() for key in (field, field.partition(".")[0]))
+    return first_line.startswith(b'{"') and any(key in first_line for key in keys)

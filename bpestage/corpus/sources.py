@@ -12,6 +12,7 @@ from bpestage.inputs.text import STANDARD_INPUT, is_text
 TEXT, JSON_LINES, CSV, TSV = "text", "JSON Lines", "CSV", "TSV"
 PARQUET, ARROW, TAR, ZIP = "Parquet", "Arrow", "tar", "zip"
 ARCHIVES = (TAR, ZIP)
+MISSING_TEXT = ("error", "skip")
 
 _CODECS = {
     **dict.fromkeys(["gz", "gzip", "tgz"], "gzip"),
@@ -41,19 +42,45 @@ _BEFORE_BROTLI = {*_KINDS, *_KINDS_WITH_A_FIELD, "txt"}
 class Reading:
     """How a corpus's files are chosen and read."""
 
-    text_field: str | None = None
+    text_field: str | tuple[str, ...] | None = None  # Several are joined.
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    missing_text: str = "error"  # Or "skip".
+    missing_text: str = "error"
     keep: tuple[str, ...] = ()  # The fields that come along with the text.
 
     def __post_init__(self) -> None:
-        if self.text_field is not None and not (self.text_field and is_text(self.text_field)):
-            raise InputError(f"text_field: expected text, found {excerpt(self.text_field)}")
+        given: object = self.text_field
+        if isinstance(given, list | tuple) and given:
+            object.__setattr__(self, "text_field", tuple(given) if len(given) > 1 else given[0])
+        for key, names in [("text_field", self.fields), ("keep", self.keep)]:
+            for name in (name for name in names if not (name and is_text(name))):
+                raise InputError(f"{key}: expected text, found {excerpt(name)}")
+            for name in (name for name in names if names.count(name) > 1):
+                raise InputError(f"{key}: {excerpt(name)} is listed twice")
+        if self.missing_text not in MISSING_TEXT:
+            found = excerpt(self.missing_text)
+            raise InputError(f"missing_text: expected {' or '.join(MISSING_TEXT)}, found {found}")
 
     @property
-    def field(self) -> str:
-        return self.text_field or "text"
+    def fields(self) -> tuple[str, ...]:
+        """Those that make the text."""
+        given = "text" if self.text_field is None else self.text_field
+        return given if isinstance(given, tuple) and given else (given,)  # type: ignore[return-value]
+
+    @property
+    def names(self) -> list[str]:
+        """All the fields that are read."""
+        return list(dict.fromkeys([*self.fields, *self.keep]))
+
+    @property
+    def skips(self) -> bool:
+        return self.missing_text == "skip"
+
+    @property
+    def record_key(self) -> str | None:
+        """A key that is set, of those that only records can follow."""
+        given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
+        return next(filter(given.get, given), None)
 
 
 class Format(NamedTuple):
@@ -76,19 +103,20 @@ def format_of(path: str, reading: Reading) -> Format:
     ending = endings[-1] if endings else ""
     if ending in _KINDS:
         return Format(_KINDS[ending], codec)
-    if codec and (ending == "json" or (reading.text_field and not ending)):
+    wants_records = reading.record_key
+    if codec and (ending == "json" or (wants_records and not ending)):
         return Format(JSON_LINES, codec)
-    return Format(_KINDS_WITH_A_FIELD.get(ending, TEXT) if reading.text_field else TEXT, codec)
+    return Format(_KINDS_WITH_A_FIELD.get(ending, TEXT) if wants_records else TEXT, codec)
 
 
 def check_field_applies(paths: Sequence[str], reading: Reading) -> None:
     """A field that no file has would be dropped in silence."""
-    if reading.text_field and all(
+    if reading.record_key and all(
         path != STANDARD_INPUT and format_of(path, reading).kind == TEXT for path in paths
     ):
         raise InputError(
-            f"text_field: no source has fields, for {paths[0] if paths else 'each'} is read as"
-            " plain text; records need a name such as .jsonl, .csv, .tsv or .parquet"
+            f"{reading.record_key}: no source has fields, for {paths[0] if paths else 'each'} is"
+            " read as plain text; records need a name such as .jsonl, .csv, .tsv or .parquet"
         )
 
 

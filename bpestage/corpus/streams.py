@@ -8,12 +8,13 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any
 
 import numpy as np
 
 from bpestage.arrays import Bytes, as_bytes
+from bpestage.corpus.objects import ObjectFile
 from bpestage.corpus.signatures import START_BYTES
 from bpestage.corpus.sources import Source
 from bpestage.digests import Hasher
@@ -98,6 +99,31 @@ class SourceStream(Stream):
     def _read_and_digest(self, buffer: Any) -> int:
         size: int = self._file.readinto(buffer)
         self._hasher.update(memoryview(buffer)[:size])
+        self._size += size
+        self._advance(size)
+        return size
+
+
+class ObjectStream(Stream):
+    """Its version describes it, so only what a reader asks for is fetched."""
+
+    def __init__(self, file: ObjectFile, advance: Advance) -> None:
+        self._file, self._advance, self._size = file, advance, 0
+        super().__init__(file.url, self._read_and_count)
+
+    def source(self) -> Source:
+        self._file.check_unchanged()
+        self._advance(self._file.source.size - self._size)
+        return self._file.source
+
+    def on_disk(self) -> Any:
+        if not self._file.in_ranges:
+            return super().on_disk()
+        self._file.seek(0)
+        return nullcontext(self._file)
+
+    def _read_and_count(self, buffer: Any) -> int:
+        size = self._file.readinto(buffer)
         self._size += size
         self._advance(size)
         return size

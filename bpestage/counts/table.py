@@ -9,7 +9,9 @@ from bpestage.counts.counter import Counts
 from bpestage.formats import parquet
 
 
-def write_counts(path: Path, counts: Counts, pattern: str, *, in_order: bool) -> None:
+def write_counts(
+    path: Path, counts: Counts, pattern: str, *, in_order: bool, skipped: int = 0
+) -> None:
     """`in_order` puts the commonest first, which also makes the file the same on any threads."""
     columns = {"piece": parquet.binaries(counts.pieces), "count": parquet.numbers(counts.counts)}
     if in_order:
@@ -18,7 +20,15 @@ def write_counts(path: Path, counts: Counts, pattern: str, *, in_order: bool) ->
         keys = [("count", "descending"), ("piece", "ascending")]
         order = pc.sort_indices(pa.Table.from_arrays(list(columns.values()), list(columns)), keys)
         columns = {name: column.take(order) for name, column in columns.items()}
-    parquet.write(path, "counts", columns, pattern=pattern)
+    parquet.write(
+        path, "counts", columns, pattern=pattern, **({"skipped": skipped} if skipped else {})
+    )
+
+
+def read_skipped(path: Path) -> int:
+    """How many records had no text to count."""
+    with parquet.reading(path) as file:
+        return int(parquet.details_of(file, path).get("skipped", 0))
 
 
 def read_counts(path: Path) -> Counts:

@@ -73,7 +73,8 @@ class Recipe:
     sample: float = 1
     seed: int = 0
     memory_mb: int = DEFAULT_MEMORY_MB
-    text_field: str | None = None
+    text_field: str | Sequence[str] | None = None
+    missing_text: str = "error"
     layout: Layout | None = None
     base: Outline | None = None  # Of the tokenizer to extend, which the next three need.
     add_tokens: int | None = None
@@ -241,9 +242,16 @@ class Recipe:
         specials = [name for name in pipeline.specials if len(name.encode()) > 1]
         return Recipe(self.size, pipeline.split, None, pipeline.normalize, specials, **shared)
 
+    @property
+    def _recorded_field(self) -> str | list[str] | None:
+        """A list of one is the same as its item."""
+        if self.text_field is None or isinstance(self.text_field, str):
+            return self.text_field
+        return list(self.text_field) if len(self.text_field) > 1 else self.text_field[0]
+
     def recorded(self, base_commit: str | None) -> dict[str, Any]:
         """The settings as a manifest gives them."""
-        always = ("ties", "max_token_bytes", "min_count", "seed", "text_field")
+        always = ("ties", "max_token_bytes", "min_count", "seed")
         if_given = (
             "digits",
             "normalize",
@@ -258,6 +266,8 @@ class Recipe:
             "split": self._inherited.changed(self.split, None, None).split.to_setting(),
             "special_tokens": list(self.special_tokens),
             **{name: getattr(self, name) for name in always},
+            "text_field": self._recorded_field,
+            **({"missing_text": self.missing_text} if self.missing_text != "error" else {}),
             "sample": float(self.sample),
             "layout": self.layout.digest if self.layout else None,
             **{name: getattr(self, name) for name in if_given if getattr(self, name)},

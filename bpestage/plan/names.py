@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from bpestage.corpus.paths import Paths, find_files
+from bpestage.corpus.objects import is_remote
+from bpestage.corpus.paths import Paths, as_list, find_files
 from bpestage.errors import InputError, excerpt
 from bpestage.store.store import Store
 
@@ -23,6 +24,8 @@ def check_name(name: str, origin: str) -> str:
 
 def files_by_stem(paths: Paths, store: Store) -> dict[str, str]:
     """The files of a section whose jobs are named after them."""
+    if any(map(is_remote, as_list(paths))):
+        raise InputError("`problems` and `words` take local files, and none in object storage")
     named: dict[str, str] = {}
     for file in find_files(paths, outputs=[store.results]):
         stem = check_name(file.name.rpartition("/")[2].rsplit(".", 1)[0], file.path)

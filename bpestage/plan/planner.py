@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from bpestage.corpus.objects import is_remote
 from bpestage.corpus.paths import Paths, as_list
 from bpestage.digests import digest_value
 from bpestage.errors import InputError, naming, warn
@@ -159,7 +160,7 @@ class Planner:
             )
 
     def _require(self, paths: Paths) -> None:
-        patterns = [os.path.expanduser(each) for each in as_list(paths)]
+        patterns = [os.path.expanduser(each) for each in as_list(paths) if not is_remote(each)]
         awaited: dict[str, str] = {}  # By file, the pattern that reaches it.
         for pattern in patterns:
             outdated = [each for each in self._plan_reached(pattern) if not self.is_current(each)]

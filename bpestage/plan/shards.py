@@ -6,6 +6,7 @@ from typing import Any
 
 import xxhash
 
+from bpestage.corpus.objects import as_listed, is_remote
 from bpestage.corpus.paths import File
 from bpestage.corpus.sources import ARCHIVES, PARQUET, ZIP, Format, Reading, Source, format_of
 from bpestage.digests import digest_bytes, digest_file, digest_value
@@ -58,7 +59,10 @@ class Shard:
 def sources_of(files: list[File], memo: Memo) -> list[Source]:
     if any(file.path == STANDARD_INPUT for file in files):
         raise InputError("the workflow cannot read standard input, which has no digest to plan by")
-    return [Source(file.path, *memo.recall(file.path, digest_file)) for file in files]
+    return [
+        as_listed(path) if is_remote(path) else Source(path, *memo.recall(path, digest_file))
+        for path, _ in files
+    ]
 
 
 def shards_of(files: list[File], reading: Reading, shard_bytes: int, memo: Memo) -> list[Shard]:

@@ -147,6 +147,8 @@ class Training:
             "version": VERSION,
         }
         inputs = {"learned": learned.folder, **self._start}
+        if self.shards[0].reading.skips:
+            inputs["counts"] = self._counts.file("counts.parquet")  # It tells how many were.
         job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.size >> 8)))
         links, tiktoken = (
             {name: job.file(name) for name in _EXPORTS},

@@ -1,14 +1,15 @@
 """Add up the shards' counts."""
 
 from bpestage.counts.counting import add_up
-from bpestage.counts.table import read_counts, write_counts
+from bpestage.counts.table import read_counts, read_skipped, write_counts
 from bpestage.inputs.budget import Budget
 from bpestage.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
     total = add_up(map(read_counts, stage.inputs["parts"]), Budget(**stage.hints["budget"]))
-    write_counts(stage.folder / "counts.parquet", total, stage.settings["pattern"], in_order=True)
+    path, skipped = stage.folder / "counts.parquet", sum(map(read_skipped, stage.inputs["parts"]))
+    write_counts(path, total, stage.settings["pattern"], in_order=True, skipped=skipped)
 
 
 if __name__ == "__main__":

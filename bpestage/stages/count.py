@@ -14,10 +14,10 @@ def run(stage: Stage) -> None:
     share = Share(stage.settings["sample"], stage.settings["seed"])
     counting = Counting(pipeline, Budget(**stage.hints["budget"]), share)
     reader = Reader(counting.splitter.cuts, stage.reading)
-    feed(reader.batches(stage.paths), [counting.add], stage.threads)
+    skipped = feed(reader.batches(stage.paths), [counting.add], stage.threads)
     stage.check_sources(reader.sources)
     path = stage.folder / "counts.parquet"
-    write_counts(path, counting.finish(), pipeline.signature, in_order=False)
+    write_counts(path, counting.finish(), pipeline.signature, in_order=False, skipped=skipped)
 
 
 if __name__ == "__main__":

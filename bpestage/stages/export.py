@@ -1,5 +1,6 @@
 """Write one size of a trained tokenizer as a model folder."""
 
+from bpestage.counts.table import read_skipped
 from bpestage.exchange.model_folder import origin_after, write_model
 from bpestage.inputs.recipe import Finishing
 from bpestage.stages.runner import Stage, main
@@ -10,6 +11,8 @@ from bpestage.training.phases import finish
 def run(stage: Stage) -> str:
     settings, base, layout = stage.settings, stage.optional("base"), stage.optional("layout")
     vocabulary = finish(read_vocabulary(stage.input("learned")), Finishing(**settings["finishing"]))
+    if counts := stage.optional("counts"):
+        settings["corpus"]["skipped"] = read_skipped(counts)
     origin = origin_after(
         settings,
         vocabulary,

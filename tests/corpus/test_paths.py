@@ -48,7 +48,7 @@ def tree(project, monkeypatch):
     ],
 )
 def test_what_is_found(paths, filters, names):
-    reading = reading_of(None, filters.get("include"), filters.get("exclude"))
+    reading = reading_of(filters)
     outputs = [filters["outputs"]] if "outputs" in filters else []
     assert [file.name for file in find_files(paths, reading, outputs)] == names
 
@@ -70,37 +70,37 @@ def test_a_path_that_yields_nothing_is_an_error(paths, message):
 def test_what_is_no_data_gets_one_warning_with_the_cure(project, recwarn):
     for name in ["a.jsonl", "b.jsonl", "README.md", "_SUCCESS", "img/x.png", "img/y.png"]:
         project.write(f"data/{name}", "x")
-    assert len(find_corpus("data", reading_of(None, None, None))) == 6
+    assert len(find_corpus("data", reading_of({}))) == 6
     cure = re.search(r"`exclude: (.*)`", str(recwarn.pop().message))[1]
     assert json.loads(cure) == ["README.md", "_SUCCESS", "*.png"]
-    assert len(find_corpus("data", reading_of(None, None, json.loads(cure)))) == 2
+    assert len(find_corpus("data", reading_of({"exclude": json.loads(cure)}))) == 2
     project.write("src/README.md", "x")
-    find_corpus("src", reading_of(None, None, None))
-    find_corpus(["data/README.md", "data/a.jsonl"], reading_of(None, None, None))
+    find_corpus("src", reading_of({}))
+    find_corpus(["data/README.md", "data/a.jsonl"], reading_of({}))
     assert not recwarn
 
 
 def test_a_field_that_no_file_has_is_an_error():
     with pytest.raises(InputError, match=r"no source has fields, for src/a\.h is read as plain"):
-        find_corpus("src", reading_of("text", None, None))
+        find_corpus("src", reading_of({"text_field": "text"}))
 
 
 def test_include_lets_archives_through_and_exclude_does_not(project):
     project.write("src/more.tar.gz", "x")
-    found = find_files("src", reading_of(None, "a.h", None))
+    found = find_files("src", reading_of({"include": "a.h"}))
     assert [file.name for file in found] == ["a.h", "more.tar.gz"]
-    assert len(find_files("src", reading_of(None, "a.h", "*.gz"))) == 1
+    assert len(find_files("src", reading_of({"include": "a.h", "exclude": "*.gz"}))) == 1
 
 
 def test_a_model_folder_in_a_corpus_is_a_stray(project, model, recwarn):
     project.write("src/manifest.json", "{}")
-    before = find_corpus("src", reading_of(None, None, None))
+    before = find_corpus("src", reading_of({}))
     assert not recwarn
     os.remove("src/manifest.json")
     model.save("src/model")
-    find_corpus("src", reading_of(None, None, None))
+    find_corpus("src", reading_of({}))
     cure = json.loads(re.search(r"`exclude: (.*)`", str(recwarn.pop().message))[1])
-    assert len(find_corpus("src", reading_of(None, None, cure))) == len(before) - 1
+    assert len(find_corpus("src", reading_of({"exclude": cure}))) == len(before) - 1
 
 
 @pytest.mark.parametrize(
@@ -114,5 +114,5 @@ def test_a_model_folder_in_a_corpus_is_a_stray(project, model, recwarn):
 def test_strays_among_files_that_are_named(project, recwarn, paths, message):
     for name in ["a.jsonl", "a.jsonl.bak", "b.docx", "c.png"]:
         project.write(f"data/{name}", "x")
-    find_corpus(paths, reading_of(None, None, None))
+    find_corpus(paths, reading_of({}))
     assert message in str(recwarn[0].message)

@@ -1,0 +1,99 @@
+"""A JSON array of records, of which only a batch is in memory at a time."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, TextIO
+
+from bpestage.corpus import batches
+from bpestage.corpus.batches import PendingBatch
+from bpestage.corpus.json_lines import DECODER
+from bpestage.corpus.records import Picker
+from bpestage.corpus.sources import Reading
+from bpestage.corpus.streams import Stream
+from bpestage.inputs.text import check_decoded, decoding, encoding_of
+
+_MARK = re.compile(r"[^ \t\r\n]")
+_LONGEST_WORD = 16  # An error this near the end may be a cut through `-Infinity` or an escape.
+
+
+def is_array(start: bytes) -> bool:
+    return start.decode(encoding_of(start), "ignore").lstrip().startswith("[")
+
+
+def read_json_array(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
+    picker = Picker(stream.name, reading, "record")
+    with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
+        for group in batches.filled(_Array(file, picker).records()):
+            yield partial(picker.of_objects, group)
+
+
+class _Array:
+    """A window that moves over the text. Records are decoded as those of JSON Lines are."""
+
+    def __init__(self, file: TextIO, picker: Picker) -> None:
+        self._file, self._picker = file, picker
+        self._text, self._at = "", 0
+        self._line = self._number = 1  # Of the window's start, and of the record at hand.
+
+    def records(self) -> Iterator[tuple[tuple[int, Any], int]]:
+        """Each with its number, and then its size."""
+        self._take("[")
+        mark = self._take("]") if self._peek() == "]" else ","
+        while mark == ",":
+            record, size = self._record()
+            yield (self._number, record), size
+            mark = self._take(",]")
+            self._number += mark == ","
+        if self._peek():
+            raise self._error("more follows the end of the array", self._at)
+
+    def _record(self) -> tuple[Any, int]:
+        self._peek()
+        while True:
+            try:
+                record, end = DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                is_open = error.msg.startswith("Unterminated string")
+                may_be_cut = is_open or error.pos > len(self._text) - _LONGEST_WORD
+                if not (may_be_cut and self._read_more()):
+                    raise self._error(error.msg.removesuffix(" at"), error.pos) from None
+            except RecursionError:
+                raise self._picker.error(self._number, "the record is nested too deeply") from None
+            else:
+                size, self._at = end - self._at, end
+                return record, size
+
+    def _take(self, marks: str) -> str:
+        mark = self._peek()
+        if not mark or mark not in marks:
+            found = repr(mark) if mark else "the end, so it was cut short"
+            raise self._error(f"expected {' or '.join(map(repr, marks))}, found {found}", self._at)
+        self._at += 1
+        return mark
+
+    def _peek(self) -> str:
+        """The next character that is no whitespace, or nothing at the end."""
+        while not (found := _MARK.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def _read_more(self) -> bool:
+        held, limit = len(self._text) - self._at, batches.MAX_UNCUT_BYTES
+        if held > limit:
+            cause = f"the record is larger than the limit of {limit >> 20} MiB"
+            raise self._picker.error(self._number, cause)
+        if more := self._file.read(min(max(batches.BATCH_BYTES, held), limit + 1 - held)):
+            self._line += self._text.count("\n", 0, self._at)
+            self._text, self._at = self._text[self._at :] + more, 0
+            check_decoded(self._text, self._picker.name, self._line)
+        return bool(more)
+
+    def _error(self, cause: str, position: int) -> Exception:
+        line = self._line + self._text.count("\n", 0, position)
+        return self._picker.error(self._number, f"not a valid JSON array: {cause} (line {line})")

@@ -1,0 +1,139 @@
+"""Sources in object storage, through fsspec. An object's version stands for its content."""
+
+import glob
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bpestage.corpus.sources import Source
+from bpestage.digests import digest_value
+from bpestage.errors import InputError
+
+_PREFIXES = ("s3://", "hf://datasets/")
+_BLOCK_BYTES = 1 << 23
+_LOGIN = re.compile(r"^s3://.*:.*@")
+_SECRETS_IN_URLS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?\S+")
+
+# What the latest listings found, so that a path's size and version take no request each.
+_listed: dict[str, Source] = {}
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(_PREFIXES)
+
+
+def list_objects(pattern: str) -> list[str]:
+    """The objects that a URL names: itself, those below it, or those of a glob."""
+    with _asking(pattern) as system:
+        system.invalidate_cache()
+        if glob.has_magic(pattern):
+            matches = system.glob(pattern, detail=True)
+        else:
+            matches = {pattern: system.info(pattern)}
+        found: dict[str, Any] = {}
+        walked: tuple[str, ...] = ()
+        for name, info in sorted(matches.items()):
+            if info["type"] == "file":
+                found[info["name"]] = info
+            elif not name.startswith(walked):
+                walked += (name.rstrip("/") + "/",)
+                below = system.find(name, detail=True)
+                found |= {each: below[each] for each in sorted(below, key=lambda n: n.split("/"))}
+    if not matches:
+        raise InputError(f"{pattern}: no object matches it")
+    scheme = pattern.partition("://")[0]
+    # A name that ends in a slash is what a console leaves to show an empty folder.
+    infos = {f"{scheme}://{name}": info for name, info in found.items() if name[-1] != "/"}
+    _listed.update({url: _source(url, info) for url, info in infos.items()})
+    return list(infos)
+
+
+def as_listed(url: str) -> Source:
+    return _listed.get(url) or _as_it_is(url)
+
+
+def exists(url: str) -> bool:
+    with _asking(url) as system:
+        return bool(system.exists(url))
+
+
+def read_whole(url: str) -> bytes:
+    with _asking(url) as system:
+        return bytes(system.cat_file(url))
+
+
+class ObjectFile(io.RawIOBase):
+    """One version of an object. It fetches ahead, unless it is to be read `in_ranges`."""
+
+    def __init__(self, url: str, in_ranges: bool) -> None:
+        self.url, self.in_ranges = url, in_ranges
+        with _asking(url) as system:
+            system.invalidate_cache(url)
+            cache = "none" if in_ranges else "readahead"
+            self._file = system.open(url, block_size=_BLOCK_BYTES, cache_type=cache)
+            self.source = _source(url, self._file.details)
+        self._check(_listed.get(url, self.source))
+
+    def check_unchanged(self) -> None:
+        self._check(_as_it_is(self.url))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            with _asking(self.url):
+                return self._file.readinto(buffer)
+        except InputError:
+            self.check_unchanged()  # S3 refuses a range of any other version.
+            raise
+
+    def _check(self, other: Source) -> None:
+        if other != self.source:
+            raise InputError(f"{self.url}: it changed during the run; run again")
+
+
+def _as_it_is(url: str) -> Source:
+    with _asking(url) as system:
+        system.invalidate_cache(url)
+        return _source(url, system.info(url))
+
+
+def _source(url: str, info: dict[str, Any]) -> Source:
+    """An ETag tells only one object's versions apart, so the URL is part of the digest."""
+    version = info.get("ETag") or info.get("blob_id")
+    if not version:
+        raise InputError(f"{url}: the server gives it no ETag, so a change would go unnoticed")
+    return Source(url, info["size"], digest_value([url, version.strip('"'), info["size"]]))
+
+
+@contextmanager
+def _asking(url: str) -> Iterator[Any]:
+    """The URL's file system, which retries by itself. What still fails gets one message."""
+    import fsspec
+
+    if _LOGIN.match(url) and ":" in url.split("/")[2]:
+        raise InputError(
+            "an s3:// source must hold no keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    try:
+        yield fsspec.filesystem(url.partition("://")[0])
+    except (InputError, MemoryError):
+        raise
+    except ImportError:
+        raise InputError(f"{url}: reading it needs `pip install 'bpestage[s3]'`") from None
+    except FileNotFoundError:
+        raise InputError(f"{url}: no such object, folder, bucket or repository") from None
+    except Exception as error:  # Those of the HTTP clients share no class.
+        cause = _SECRETS_IN_URLS.sub("", " ".join(str(error).split()))[:300] or type(error).__name__
+        if isinstance(error, PermissionError):
+            cause = f"access is denied ({cause}); check the keys, and what they may read"
+        raise InputError(f"{url}: cannot be read: {cause}") from None

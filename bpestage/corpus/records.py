@@ -1,0 +1,182 @@
+"""From the records of any format to batches: their text, their kept fields, and what is skipped."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bpestage.arrays import Ragged
+from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.sources import Reading
+from bpestage.errors import InputError, excerpt, shortened
+from bpestage.formats import parquet
+from bpestage.inputs.text import utf8
+
+_BETWEEN_FIELDS = b"\n\n"
+_UNFIT = (ValueError, OverflowError, RecursionError, pa.ArrowException)
+
+
+@dataclass(frozen=True)
+class Picker:
+    """Takes one source's records as Python objects or as Arrow columns, with the same result."""
+
+    name: str
+    reading: Reading
+    unit: str = "line"
+
+    def of_objects(self, records: Iterable[tuple[int, Any]]) -> Batch:
+        """Each record comes with its number."""
+        fields, keep = self.reading.fields, self.reading.keep
+        numbers, texts, skipped = [], [], 0
+        values: dict[str, list[Any]] = {field: [] for field in keep}
+        for number, record in records:
+            if not isinstance(record, dict):
+                raise self.error(number, f"expected a JSON object, found {excerpt(record)}")
+            parts = [self._text(number, record, field) for field in fields]
+            if None in parts:
+                skipped += 1
+                continue
+            numbers.append(number)
+            texts.append(_BETWEEN_FIELDS.join(parts))  # type: ignore[arg-type]
+            for field, column in values.items():
+                column.append(value_at(record, field))
+        kept = [self._kept(field, values[field], numbers) for field in keep]
+        return self._batch(Ragged.of_bytes(texts), kept, numbers, skipped)
+
+    def of_columns(self, columns: dict[str, pa.Array], first: int) -> Batch:
+        """A column for each of the reading's names, of records that are numbered from `first`."""
+        fields = self.reading.fields
+        total = len(columns[fields[0]])
+        numbers: Sequence[int] = range(first, first + total)
+        if gaps := {field: _nulls(columns[field]) for field in fields if columns[field].null_count}:
+            if not self.reading.skips:
+                row, field = min((int(gap.argmax()), field) for field, gap in gaps.items())
+                cause = f"the column {field!r} is null; `missing_text: skip` passes over such rows"
+                raise self.error(first + row, cause)
+            rows = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+            columns = {name: each.take(parquet.numbers(rows)) for name, each in columns.items()}
+            numbers = (rows + first).tolist()
+        table = parquet.Table(self.name, pa.table(columns), {})
+        parts = [table.binaries(field) if numbers else Ragged.of_bytes([]) for field in fields]
+        kept = [columns[field] for field in self.reading.keep]
+        return self._batch(_joined(parts), kept, numbers, total - len(numbers))
+
+    def error(self, number: int, cause: str) -> InputError:
+        return InputError(f"{self.name}, {self.unit} {number}: {cause}")
+
+    def _batch(self, texts: Ragged, kept: list[Any], numbers: Sequence[int], skipped: int) -> Batch:
+        return Batch(
+            texts,
+            [self.name] * len(texts),
+            records=numbers,
+            unit=self.unit,
+            kept=pa.Table.from_arrays(kept, list(self.reading.keep)) if kept else None,
+            skipped=skipped,
+        )
+
+    def _text(self, number: int, record: dict[str, Any], field: str) -> bytes | None:
+        value = value_at(record, field)
+        if isinstance(value, str):
+            return utf8(value)
+        if value is None and self.reading.skips:
+            return None
+        if value is None and field not in (names := list(_names_towards(record, field))):
+            cause = f"no field {field!r} among {excerpt(names, 80)}; set `text_field`"
+        else:
+            cause = f"the field {field!r} is not a string: {shortened(json.dumps(value))}"
+        cure = "; `missing_text: skip` passes over such records" if value is None else ""
+        raise self.error(number, cause + cure)
+
+    def _kept(self, field: str, values: list[Any], numbers: list[int]) -> pa.Array:
+        if (column := _as_column(values)) is not None:
+            return column
+        at = bisect_left(range(len(values)), True, key=lambda i: not _as_column(values[: i + 1]))
+        cause = "its type differs from that of the records before"
+        if not _as_column([values[at]]):
+            cause = "a column takes one type, whole numbers of 64 bits with a sign, and valid text"
+        found = shortened(json.dumps(values[at]))
+        raise self.error(numbers[at], f"cannot keep {found} of the field {field!r}: {cause}")
+
+
+def value_at(record: Any, field: str) -> Any:
+    """A key with a dot in its name wins over the nested field. None if there is neither."""
+    if (value := record.get(field)) is not None:
+        return value
+    for key in field.split("."):
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
+
+
+def column_at(rows: pa.RecordBatch, field: str) -> pa.Array | None:
+    """As `value_at`, for all rows."""
+    return rows.column(field) if field in rows.schema.names else nested_column(rows, field)
+
+
+def nested_column(rows: pa.RecordBatch, field: str) -> pa.Array | None:
+    column = rows.to_struct_array()
+    for key in field.split("."):
+        if not pa.types.is_struct(column.type) or (at := column.type.get_field_index(key)) < 0:
+            return None
+        column = column.flatten()[at]  # Unlike `field`, it is null where its parent is.
+    return column
+
+
+def refusing_all_skipped(
+    name: str, reading: Reading, batches: Iterator[PendingBatch]
+) -> Iterator[PendingBatch]:
+    """Parses a source's batches here until one has a document, and leaves the rest to threads."""
+    skipped = 0
+    for pending in batches:
+        yield (batch := pending())
+        if len(batch.documents):
+            yield from batches
+            return
+        skipped += batch.skipped
+    if skipped:
+        raise InputError(
+            f"{name}: no record has text in {' and '.join(map(repr, reading.fields))}, so all"
+            f" {skipped:,} would be skipped; correct `text_field`, or `exclude` the file"
+        )
+
+
+def _names_towards(record: dict[str, Any], field: str) -> Iterator[str]:
+    """The record's keys, with those inside it as far as the field leads."""
+    head, _, rest = field.partition(".")
+    if rest and isinstance(record.get(head), dict):
+        yield from (f"{head}.{name}" for name in _names_towards(record[head], rest))
+    yield from record
+
+
+def _nulls(column: pa.Array) -> Any:
+    return np.frombuffer(column.is_null().cast(pa.uint8()).buffers()[1], bool, len(column))
+
+
+def _joined(parts: list[Ragged]) -> Ragged:
+    if len(parts) == 1:
+        return parts[0]
+    rows = zip(*(part.to_bytes() for part in parts), strict=True)
+    return Ragged.of_bytes(list(map(_BETWEEN_FIELDS.join, rows)))
+
+
+def _as_column(values: list[Any]) -> pa.Array | None:
+    """None if no column holds exactly these values."""
+    try:
+        return pa.array(values) if _are_alike(values) else None
+    except _UNFIT:
+        return None
+
+
+def _are_alike(values: list[Any]) -> bool:
+    """Arrow would make 1.0 of `true` among floats, and letters of a string among lists."""
+    values = [value for value in values if value is not None]
+    kinds = set(map(type, values))
+    if kinds == {list}:
+        return _are_alike([item for value in values for item in value])
+    if kinds == {dict}:
+        keys = {key for value in values for key in value}
+        return all(_are_alike([value.get(key) for value in values]) for key in keys)
+    return len(kinds) <= 1 or kinds == {int, float}
