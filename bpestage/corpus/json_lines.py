@@ -70,11 +70,12 @@ def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None
     try:
         raw = parquet.binaries(Ragged.single(as_bytes(block)))
         raw.cast(pa.large_string())  # Checks the UTF-8.
-        (rows,) = pa.json.read_json(
+        table = pa.json.read_json(
             pa.BufferReader(block),
             pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             pa.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
-        ).to_batches()
+        )
+        (rows,) = table.combine_chunks().to_batches()
         columns = {name: _column(rows, name) for name in reading.names}
         is_exact = all(_is_exact(columns[name]) for name in reading.keep)
     except pa.ArrowException:

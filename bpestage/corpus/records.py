@@ -4,6 +4,7 @@ import json
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,17 +32,17 @@ class Picker:
     def of_objects(self, records: Iterable[tuple[int, Any]]) -> Batch:
         """Each record comes with its number."""
         fields, keep = self.reading.fields, self.reading.keep
+        text_of = partial(self._text, fields[0]) if len(fields) == 1 else self._joined_text
         numbers, texts, skipped = [], [], 0
         values: dict[str, list[Any]] = {field: [] for field in keep}
         for number, record in records:
             if not isinstance(record, dict):
                 raise self.error(number, f"expected a JSON object, found {excerpt(record)}")
-            parts = [self._text(number, record, field) for field in fields]
-            if None in parts:
+            if (text := text_of(number, record)) is None:
                 skipped += 1
                 continue
             numbers.append(number)
-            texts.append(_BETWEEN_FIELDS.join(parts))  # type: ignore[arg-type]
+            texts.append(text)
             for field, column in values.items():
                 column.append(value_at(record, field))
         kept = [self._kept(field, values[field], numbers) for field in keep]
@@ -78,7 +79,12 @@ class Picker:
             skipped=skipped,
         )
 
-    def _text(self, number: int, record: dict[str, Any], field: str) -> bytes | None:
+    def _joined_text(self, number: int, record: dict[str, Any]) -> bytes | None:
+        found = [self._text(field, number, record) for field in self.reading.fields]
+        parts = [part for part in found if part is not None]
+        return _BETWEEN_FIELDS.join(parts) if len(parts) == len(found) else None
+
+    def _text(self, field: str, number: int, record: dict[str, Any]) -> bytes | None:
         value = value_at(record, field)
         if isinstance(value, str):
             return utf8(value)

@@ -120,6 +120,11 @@ def test_a_csv_keeps_strings_and_skips_empty_cells(read):
     assert texts_in(read("a.csv", sink.getvalue(), keep="id")) == [b"a\nb", b"", b"c"]
 
 
+def test_records_that_only_a_carriage_return_parts_are_refused(read):
+    with pytest.raises(InputError, match="line 1: not a JSON record: Extra data"):
+        read("a.jsonl", '{"text": "a"}\r{"text": "b"}')
+
+
 def test_a_key_with_a_dot_wins(read):
     both = {"a.b": "key", "a": {"b": "nested"}}
     for name, content in [
