@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer longest_match design exchange/test_pipelines.py)
 
-.PHONY: run test test-arm test-wheel lint bench
+.PHONY: run test test-arm test-remote test-wheel lint bench
 
 run: .venv/has-core
 	$(BIN)/snakemake --cores all
@@ -14,6 +14,9 @@ test: .venv/has-test .venv-peers/ready
 
 test-arm: .venv/has-core
 	$(BIN)/python -m scripts.check_arm
+
+test-remote: .venv/has-test .venv/has-s3 .venv-s3/bin/weed
+	$(BIN)/pytest -m server tests/remote
 
 # On the newest Python, unless PYTHON names one.
 test-wheel: .venv/has-core
@@ -34,6 +37,9 @@ $(BIN)/python:
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter core,$*),,[$*])'
 	touch $@
+
+.venv-s3/bin/weed:
+	micromamba create --quiet --yes --prefix ./.venv-s3 --channel conda-forge seaweedfs=4.18
 
 # Peers that cannot share an environment with the others.
 .venv-peers/ready: tests/peers.txt
