@@ -84,8 +84,8 @@ def test_verify(model_folder, tmp_path):
         (["encode", "a.txt", "-o", "out.txt"], "must end in .parquet or .bin"),
         (["encode", "out.bin", "-o", "out.bin"], "among the sources"),
         (
-            ["encode", "a.txt", "--text-field", "a", "--text-field", "b"],
-            "--text-field is given twice",
+            ["encode", "a.txt", "--end-of-text", "a", "--end-of-text", "b"],
+            "--end-of-text is given twice",
         ),
         (["encode", "a.txt", "-o", "out.bin", "--text-field", "a"], "no source has fields"),
         (["encode", "--text", "a", "--text-field", "a"], "apply to sources, not to --text"),
