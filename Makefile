@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer longest_match design exchange/test_pipelines.py)
+KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer longest_match design datasets/test_packing.py exchange/test_pipelines.py)
 
 .PHONY: run test test-arm test-remote test-wheel lint bench
 
@@ -29,6 +29,7 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 bench: .venv/has-test .venv/has-bench .venv-peers/ready
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 	$(BIN)/python -m benchmarks $(SUITES)
 
 $(BIN)/python:

@@ -89,7 +89,7 @@ def encode(arguments: Namespace) -> None:
 def _settings_of(arguments: Namespace) -> dict[str, Any]:
     """The flags as a dataset's keys."""
     keys = (*_FOR_SOURCES, "begin_of_text", "end_of_text", "allow_special")
-    settings = {key: value for key in keys if (value := vars(arguments).get(key)) not in (None, [])}
+    settings = {key: value for key in keys if (value := getattr(arguments, key)) not in (None, [])}
     pack = {"length": arguments.pack, "method": arguments.pack_method, "pad": arguments.pad}
     if arguments.pack is not None:
         settings["pack"] = pack

@@ -10,6 +10,7 @@ import pyarrow as pa
 from bpestage.arrays import Array
 from bpestage.datasets import documents
 from bpestage.datasets.documents import KEPT, Table, numbers, take, with_numbers
+from bpestage.datasets.labels import TableLabels
 from bpestage.datasets.packing import laid_out
 from bpestage.datasets.parts import Parts
 from bpestage.datasets.shuffling import shuffled
@@ -74,9 +75,20 @@ def _common_schema(shards: Parts, wanted: Arrangement) -> pa.Schema:
                 fields[name] = pa.unify_schemas(schemas, promote_options="permissive")[0].type
             except pa.ArrowException:
                 raise _misfit(table, name, f"{kinds[1]}, and elsewhere {kinds[0]}") from None
-    for name in (name for name in wanted.keep if fields[KEPT + name] == pa.null()):
-        raise InputError(f"keep: no record has a value for {excerpt(name)}")
+    for name in wanted.keep:
+        _check_storable(name, fields[KEPT + name])
     return pa.schema([*documents.SCHEMA, ("hash", pa.uint64()), *fields.items()])
+
+
+def _check_storable(name: str, kind: pa.DataType) -> None:
+    if kind == pa.null():
+        raise InputError(f"keep: no record has a value for {excerpt(name)}")
+    try:
+        TableLabels(documents.empty(pa.schema([(name, kind)]))).schema()
+    except pa.ArrowException:
+        raise InputError(
+            f"keep: {excerpt(name)} holds {kind}, which Parquet cannot store"
+        ) from None
 
 
 def _conformed(table: Table, schema: pa.Schema) -> Table:

@@ -12,11 +12,9 @@ import xxhash
 from bpestage.api.model import BPE
 from bpestage.cli.dataset_building import encode_sources
 from bpestage.datasets import thrift
-from bpestage.datasets.packing import rows_by_best_fit
 from bpestage.errors import InputError
 from bpestage.exchange.reference import Reference
 from bpestage.inputs.dataset import FORMATS
-from tests import literal
 from tests.corpora import real_texts
 from tests.dataset_readers import read_rows, read_split, widened
 from tests.support import bpestage, refusal
@@ -65,16 +63,6 @@ def some_texts(rng, n):
 
 def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_best_fit_is_its_literal_twin(seed):
-    rng = random.Random(seed)
-    row_length = rng.choice([1, 2, 63, 64, 65, 128, 700])
-    lengths = [rng.randint(1, -(-row_length // rng.choice([1, 2, 9]))) for _ in range(80)]
-    rows = rows_by_best_fit(np.array(lengths), row_length)
-    found = [np.flatnonzero(rows == row).tolist() for row in range(rows.max() + 1)]
-    assert found == list(map(sorted, literal.best_fit(lengths, row_length)))
 
 
 @pytest.mark.usefixtures("small_buffers")
@@ -204,6 +192,7 @@ def test_kept_fields_get_one_type_across_files(project, build, pack):
             [2**60 + 1, 0.5],
             "0.jsonl, from record 1 on: the kept field 'id' holds a value that is no",
         ),
+        ([{}, {}], "'id' holds struct<>, which Parquet cannot store"),
         ([None, None], "no record has a value for 'id'"),
     ],
 )

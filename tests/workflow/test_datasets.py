@@ -8,20 +8,28 @@ from bpestage.inputs.dataset import FORMATS
 from tests.dataset_readers import read_rows, read_split
 from tests.support import ask_peers
 
+FLAGS = (
+    "--text-field body.text --missing-text skip --keep id"
+    " --begin-of-text ^ --end-of-text <|eos|> --shuffle 7"
+)
+
 
 @pytest.fixture
 def entry(project, model_folder):
     rng = random.Random(0)
     for file in range(2):
         records = [
-            {"id": 100 * file + i, "text": " ".join(rng.choices(["a", "é", "the"], k=i))}
+            {"id": 100 * file + i, "body": {"text": " ".join(rng.choices(["a", "é", "the"], k=i))}}
             for i in range(100)
         ]
+        records.insert(50, {"id": -1})
         project.write(f"data/{file}.jsonl", "".join(json.dumps(each) + "\n" for each in records))
     return {
         "tokenizer": str(model_folder),
         "sources": "data",
         "shard_bytes": 1,
+        "text_field": "body.text",
+        "missing_text": "skip",
         "keep": ["id"],
         "begin_of_text": "^",
         "end_of_text": "<|eos|>",
@@ -41,7 +49,7 @@ def test_a_trainers_datasets(project, model, model_folder, entry):
     assert sorted(row["id"] for each in rows.values() for row in each) == list(range(200))
     for row in rows["train"]:
         record = (project.folder / row["source"]).read_text().splitlines()[row["record"] - 1]
-        assert model.decode(row["input_ids"]) == f"^{json.loads(record)['text']}<|eos|>"
+        assert model.decode(row["input_ids"]) == f"^{json.loads(record)['body']['text']}<|eos|>"
     script = """
         import datasets
         loaded = [datasets.load_dataset(each, cache_dir=sys.argv[1]) for each in sys.argv[2:]]
@@ -53,13 +61,12 @@ def test_a_trainers_datasets(project, model, model_folder, entry):
         packed,
     ]
 
-    flags = "--keep id --begin-of-text ^ --end-of-text <|eos|> --validation 0.1 --shuffle 7"
-    project.command(
-        "encode", model_folder, "data", "-o", "out", *f"{flags} --pack 64 --pad ~".split()
-    )
+    flags = f"{FLAGS} --validation 0.1 --pack 64 --pad ~"
+    project.command("encode", model_folder, "data", "-o", "out", *flags.split())
     assert {split: read_rows(project.folder / "out", split) for split in rows} == packed
 
     shown = project.command("inspect", folder, "--limit", 0).out
+    assert "skipped: 2 records" in shown
     assert re.search(rf"validation +{len(rows['validation'])} ", shown)
     assert re.search(r"\n +128 +\d+ +█+\n", shown)
     assert f'first row: "{model.decode(rows["train"][0]["input_ids"])}"' in shown
@@ -138,7 +145,7 @@ def test_a_kill_or_a_full_disk_in_each_stage_leaves_the_next_run_right(
     project.env = {}
     assert set(project.run()) == {"assemble", "publish"}
     project.command("verify", "results/datasets/d")
-    flags = "--keep id --begin-of-text ^ --end-of-text <|eos|> --shuffle 7 -o out"
+    flags = f"{FLAGS} -o out"
     project.command("encode", model_folder, "data/0.jsonl", *flags.split())
     assert read_rows(project.results / "datasets/d", "train") == read_rows(
         project.folder / "out", "train"

@@ -73,6 +73,7 @@ rule export:
     """Write one size as a model folder, with tokenizer.tiktoken where that is exact."""
     input:
         learned=stage.input("learned"),
+        counts=stage.input("counts"),
         base=stage.input("base"),
         layout=stage.input("layout"),
     output:

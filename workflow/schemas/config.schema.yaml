@@ -53,7 +53,15 @@ properties:
         sample: {description: a share such as 0.1, type: number}
         seed: {description: a whole number, type: integer}
         memory_mb: {$ref: "#/$defs/positive"}
-        holdout: {$ref: "#/$defs/paths"}
+        holdout:
+          description: paths, or a mapping from names to paths
+          type: [string, array, object]
+          minLength: 1
+          minItems: 1
+          minProperties: 1
+          items: {$ref: "#/$defs/string"}
+          propertyNames: {$ref: "#/$defs/name"}
+          additionalProperties: {$ref: "#/$defs/paths"}
         compare:
           description: a tokenizer, or a list of them
           type: [string, object, array]
