@@ -94,7 +94,12 @@ def test_encoding_stays_cached_and_no_document_changes_sides(project, entry):
         project.configure(datasets={"d": entry | change})
         assert set(project.run("-n")) == {"arrange", "gather", "assemble", "publish"}
     project.configure(datasets={"d": entry})
-    copies = (project.folder / "data/0.jsonl").read_text().replace('"id": ', '"id": 1000')
+    copies = (
+        (project.folder / "data/0.jsonl")
+        .read_text()
+        .replace('"id": -1', "")
+        .replace('"id": ', '"id": 1000')
+    )
     project.write("data/2.jsonl", copies)
     assert project.run()["encode_shard"] == 1
     assert held_out() == before | {int(f"1000{i}") for i in before if i < 100}
