@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer longest_match design datasets/test_packing.py exchange/test_pipelines.py)
+KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer training longest_match design datasets/test_packing.py exchange/test_pipelines.py)
 
 .PHONY: run test test-arm test-remote test-wheel lint bench
 

@@ -4,7 +4,7 @@ import importlib
 import sys
 
 SUITES = ["problems", "training", "encoding", "splits", "others", "design"]
-SLOW_SUITES = ["code_split", "datasets", "scale"]
+SLOW_SUITES = ["code_split", "datasets", "quality", "scale"]
 
 chosen = sys.argv[1:] or SUITES
 if unknown := set(chosen) - {*SUITES, *SLOW_SUITES}:

@@ -123,6 +123,17 @@ def write_gigatoken(model, path, output):
     pq.write_table(table, output, compression="none", write_statistics=False)
 
 
+def train_parity(output, n_merges, *paths):
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    trainer = tokenizers.trainers.ParityBpeTrainer(num_merges=int(n_merges))
+    texts = [map(bytes.decode, chunks(path)) for path in paths]
+    trainer.train_from_iterator(tokenizer, texts, ratio=[1.0] * len(paths))
+    tokenizer.save(output)
+
+
 def shuffle_datatrove(model, sources, output):
     """Encode with an end token, and shuffle within files and then across them."""
     from datatrove.executor import LocalPipelineExecutor

@@ -132,3 +132,57 @@ def best_fit(lengths, row_length):
         row = rows.pop(max(fitting, key=filled.get)) if fitting else []
         rows.insert(0, [*row, piece])
     return sorted(rows)
+
+
+def pair_counts(sequences, weights):
+    counts = Counter()
+    for sequence, weight in zip(sequences, weights, strict=True):
+        for pair in pairwise(sequence):
+            counts[pair] += weight
+    return counts
+
+
+def train_by_parity(parts, ratios, k, break_tie=lambda pairs, rows: min(pairs)):
+    """Each part maps pieces to counts. Rows of (left, right, token, count)."""
+    sequences, rows, playing = (
+        [list(map(list, part)) for part in parts],
+        [],
+        list(range(len(parts))),
+    )
+
+    def length(i, pieces):
+        return sum(len(piece) * n for piece, n in zip(pieces, parts[i].values(), strict=True))
+
+    while playing and len(rows) < k:
+        worst = min(
+            playing, key=lambda i: length(i, parts[i]) / length(i, sequences[i]) / ratios[i]
+        )
+        counts = pair_counts(sequences[worst], parts[worst].values())
+        if (most := max(counts.values(), default=0)) < 2:
+            playing.remove(worst)
+            continue
+        best = break_tie([pair for pair in counts if counts[pair] == most], rows)
+        rows.append((*best, 256 + len(rows), counts[best]))
+        sequences = [[replace(each, best, rows[-1][2]) for each in part] for part in sequences]
+    return rows
+
+
+def train_superwords(pieces, rows, k, max_words):
+    """Go on from these merges, on the counts of wider pieces. Returns all the rows."""
+    rows, tokens = list(rows), [bytes([byte]) for byte in range(256)]
+    for left, right, _, _ in rows:
+        tokens.append(tokens[left] + tokens[right])
+    sequences = [merge_piece(piece, rows) for piece in pieces]
+    for _ in range(k):
+        counts = pair_counts(sequences, pieces.values())
+        words = {
+            (a, b): len(regex.findall(rb"[\w\x80-\xff]+", tokens[a] + tokens[b])) for a, b in counts
+        }
+        allowed = [pair for pair in counts if not max_words or words[pair] <= max_words]
+        best = min(allowed, key=lambda pair: (-counts[pair], pair), default=None)
+        if counts[best] < 2:
+            break
+        rows.append((*best, len(tokens), counts[best]))
+        tokens.append(tokens[best[0]] + tokens[best[1]])
+        sequences = [replace(sequence, best, rows[-1][2]) for sequence in sequences]
+    return rows

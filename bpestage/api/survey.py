@@ -1,6 +1,10 @@
 """One pass over a corpus, for all that a training needs of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from bpestage import progress
@@ -8,13 +12,14 @@ from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
 from bpestage.corpus.driving import feed
 from bpestage.corpus.paths import Paths, check_not_among, find_corpus, total_bytes
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading, describe_corpus
-from bpestage.counts.counter import Counts
+from bpestage.corpus.sources import Reading, Source, describe_corpus
 from bpestage.counts.counting import Counting, Share
 from bpestage.design.census import TokenTally
 from bpestage.digests import Hasher
 from bpestage.inputs.recipe import Recipe
-from bpestage.inputs.text import documents_in
+from bpestage.inputs.text import STANDARD_INPUT, documents_in
+from bpestage.split.splitter import Splitter
+from bpestage.training.mixture import Mixture, Part
 
 
 class Files:
@@ -22,19 +27,22 @@ class Files:
         self._paths = [file.path for file in find_corpus(paths, reading, outputs)]
         check_not_among(self._paths, outputs, "the sources")
         self._reading, self.size = reading, total_bytes(self._paths)
+        self.can_be_read_again, self.skips = STANDARD_INPUT not in self._paths, reading.skips
 
     def batches(self, cuts: Cuts, advance: progress.Advance) -> Iterator[PendingBatch]:
         self._reader = Reader(cuts, self._reading, advance)
         return self._reader.batches(self._paths)
 
-    def describe(self) -> dict[str, object]:
-        return describe_corpus(self._reader.sources)
+    @property
+    def sources(self) -> list[Source]:
+        return self._reader.sources
 
 
 class Texts:
     """They are described as they pass. Digests are added up, so their order plays no part."""
 
     size = None
+    can_be_read_again = skips = False
 
     def __init__(self, texts: object) -> None:
         self._texts = texts
@@ -59,14 +67,59 @@ class Texts:
 Corpus = Files | Texts
 
 
-def survey(corpus: Corpus, recipe: Recipe, threads: int) -> tuple[Counts, list[int] | None, int]:
-    """The counts of its pieces; of a layout's tokens, if some may be pruned; of skipped records."""
-    pipeline, layout = recipe.pipeline.cutting(), recipe.layout
-    counting = Counting(pipeline, recipe.budget, Share(recipe.sample, recipe.seed))
-    tally = TokenTally(layout.audited, pipeline.specials) if layout and layout.prunes else None
-    takers = [counting.add, tally.add] if tally else [counting.add]
-    # A document is cut only where both splits allow.
-    cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
-    with progress.bar("Counting", corpus.size, "B") as advance:
-        skipped = feed(corpus.batches(cuts, advance), takers, threads)
-    return counting.finish(), tally.figures()["token_counts"] if tally else None, skipped
+class _Recording:
+    """Keeps on disk what can be read only once, for a phase that needs it again."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._n_batches = 0
+
+    def record(self, batches: Iterable[PendingBatch]) -> Iterator[PendingBatch]:
+        for batch in (pending() for pending in batches):
+            pickle.dump(batch, self._file)
+            self._n_batches += 1
+            yield batch
+
+    def replay(self, _: Cuts) -> Iterator[PendingBatch]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._n_batches))
+
+
+class Survey:
+    def __init__(self, corpora: Mapping[str, Corpus], recipe: Recipe, threads: int) -> None:
+        self._recipe, self._threads, self._skipped = recipe, threads, 0
+        self._pipeline, layout = recipe.first_pipeline.cutting(), recipe.layout
+        self._tally = None
+        if layout and layout.prunes:
+            self._tally = TokenTally(layout.audited, self._pipeline.specials)
+        parts = [self._count(name, corpus) for name, corpus in corpora.items()]
+        self.mixture = Mixture(parts, recipe.balance, recipe.budget, threads)
+        # Of a layout's tokens, if some of those may be pruned.
+        self.token_counts = self._tally.figures()["token_counts"] if self._tally else None
+        self.description = _described(list(corpora.values()))
+        if any(corpus.skips for corpus in corpora.values()):
+            self.description["skipped"] = self._skipped
+        self.description |= self.mixture.described()
+
+    def _count(self, name: str, corpus: Corpus) -> Part:
+        recipe, tally = self._recipe, self._tally
+        counting = Counting(self._pipeline, recipe.budget, Share(recipe.sample, recipe.seed))
+        takers = [counting.add, tally.add] if tally else [counting.add]
+        # A document is cut only where all the splits allow.
+        cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
+        recording = _Recording() if recipe.superwords and not corpus.can_be_read_again else None
+        if recording:
+            cuts = cuts & Splitter(recipe.pipeline.cutting()).cuts
+        with progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
+            batches = corpus.batches(cuts, advance)
+            batches = recording.record(batches) if recording else batches
+            self._skipped += feed(batches, takers, self._threads)
+        read = recording.replay if recording else partial(corpus.batches, advance=progress.ignore)
+        return Part(name, recipe.portions[name], counting.finish(), read)
+
+
+def _described(corpora: Sequence[Corpus]) -> dict[str, object]:
+    if isinstance(corpora[0], Texts):
+        return corpora[0].describe()
+    return describe_corpus(s for each in corpora if isinstance(each, Files) for s in each.sources)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bpestage import progress
 from bpestage.api.model import BPE, SplitSetting
-from bpestage.api.survey import Corpus, Files, Texts, survey
+from bpestage.api.survey import Corpus, Files, Survey, Texts
 from bpestage.corpus.paths import Paths, reading_of
 from bpestage.corpus.sources import Reading
 from bpestage.design.verdicts import locked_layout
@@ -17,6 +17,7 @@ from bpestage.exchange.reference import Reference
 from bpestage.files import PathLike
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB
 from bpestage.inputs.layout_yaml import layout_text, read_layout
+from bpestage.inputs.mixture import parts_of, portions_of
 from bpestage.inputs.recipe import Outline, Recipe
 from bpestage.inputs.text import read_text
 from bpestage.parallel import thread_count
@@ -27,7 +28,7 @@ _DEFAULT_SIZE = 32768
 
 
 def train(
-    paths: Paths | None = None,
+    paths: Paths | Mapping[str, Any] | None = None,
     vocab_size: int | None = None,
     *,
     texts: Iterable[str | bytes | Iterable[str | bytes]] | None = None,
@@ -45,6 +46,10 @@ def train(
     prune: int = 0,
     scripts: Sequence[str] = (),
     layout: PathLike | None = None,
+    balance: str = "shares",
+    superwords: int = 0,
+    max_token_words: int | None = None,
+    superwords_across: Sequence[str] = (),
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     text_field: str | Sequence[str] | None = None,
@@ -58,6 +63,7 @@ def train(
 ) -> BPE:
     """Train a tokenizer on files, folders and globs, or on `texts`.
 
+    `paths` may be a mixture, as a config's `corpus` may.
     `texts` yields documents as `str` or bytes, or batches of them as lists or Arrow arrays.
     `vocab_size` counts the 256 bytes, the learned tokens and the special ones, and is 32,768 unless
     `add_tokens` or `prune` decides it. The other options are a tokenizer's config keys, which
@@ -86,6 +92,7 @@ def train(
     if isinstance(special_tokens, Mapping | Set):
         raise InputError("special_tokens must be a list; to choose their IDs, use a layout")
     base, commit = _base(extend, split)
+    parts = parts_of(paths, vars(reading))
     recipe = Recipe(
         vocab_size=_DEFAULT_SIZE
         if (vocab_size, add_tokens, prune) == (None, None, 0)
@@ -110,25 +117,41 @@ def train(
         add_tokens=add_tokens,
         prune=prune,
         scripts=_listed(scripts),
+        portions=portions_of(parts),
+        balance=balance,
+        superwords=superwords,
+        max_token_words=max_token_words,
+        superwords_across=_listed(superwords_across),
     )
-    corpus = Texts(texts) if paths is None else Files(paths, reading, _outputs)
-    return _train(corpus, recipe, base, commit, thread_count(threads))
+    corpora: dict[str, Corpus] = {
+        name: Texts(texts) if paths is None else Files(part["paths"], reading_of(part), _outputs)
+        for name, part in parts.items()
+    }
+    return _train(corpora, recipe, base, commit, thread_count(threads))
 
 
 def _train(
-    corpus: Corpus, recipe: Recipe, base: Vocabulary | None, commit: str | None, threads: int
+    corpora: Mapping[str, Corpus],
+    recipe: Recipe,
+    base: Vocabulary | None,
+    commit: str | None,
+    threads: int,
 ) -> BPE:
-    counts, token_counts, skipped = survey(corpus, recipe, threads)
-    layout = locked_layout(recipe.layout, token_counts, base) if recipe.layout else None
+    survey = Survey(corpora, recipe, threads)
+    layout = locked_layout(recipe.layout, survey.token_counts, base) if recipe.layout else None
     with progress.bar(
         "Merging", recipe.size + recipe.prune - len(base or range(256)), " merges"
     ) as advance:
         grown = grow(
-            counts, recipe.learning, recipe.budget, base=base, layout=layout, advance=advance
+            survey.mixture,
+            recipe.learning,
+            recipe.budget,
+            base=base,
+            layout=layout,
+            advance=advance,
         )
     vocabulary = finish(grown, recipe.finishing)
-    fields = {"settings": recipe.recorded(commit), "corpus": corpus.describe()}
-    fields["corpus"] |= {"skipped": skipped} if recipe.missing_text == "skip" else {}
+    fields = {"settings": recipe.recorded(commit), "corpus": survey.description}
     return BPE(
         vocabulary, origin_after(fields, vocabulary, base, layout_text(layout) if layout else None)
     )

@@ -6,18 +6,29 @@ import numpy as np
 
 from bpestage.arrays import Array, Int32s, Int64s, Ragged, offsets_of, power_of_two, reserve
 from bpestage.bpe import engine_state as layout
-from bpestage.bpe.engine_merge import add_pair, index_pairs, merge, pair_slot
+from bpestage.bpe.engine_merge import (
+    add_pair,
+    count_pairs,
+    merge,
+    pair_slot,
+    place_pairs,
+    refill_table,
+)
 from bpestage.bpe.engine_queue import best_pair, offer
 from bpestage.bpe.engine_state import NO_PAIR, State
 from bpestage.bpe.merges import N_BYTES, Merges
+from bpestage.bpe.word_cap import NO_CAP, WordCap, admits
 from bpestage.errors import InputError
 from bpestage.jit import kernel
 from bpestage.jit.ids import Ids, get_id, ids_of
 from bpestage.jit.intrinsics import prefetch
 
+Allows = Callable[[Array, Array], Array]
+
 MAX_CELLS = 5 << 27  # Positions are int32, and there are up to three for each cell.
 
 _UNLIMITED = 1 << 62
+_EXPECTED_PAIRS = N_BYTES * N_BYTES
 # A kernel returns after this many merges or positions, so that Ctrl-C and progress bars work.
 _MERGES_PER_CALL = 512
 _POSITIONS_PER_CALL = 1 << 23
@@ -45,7 +56,8 @@ class Engine:
         self._n_symbols = len(sequences.values)
         edge = alphabet + max_merges
         first_pairs = min(alphabet * alphabet, n_cells)
-        max_pairs = 1 + max(first_pairs + 2 * n_cells, max_merges)
+        max_pairs = 1 + first_pairs + 2 * n_cells + max_merges
+        n_slots = power_of_two(max(2 * min(first_pairs, _EXPECTED_PAIRS), 4 * max_merges))
         self._state = state = State(
             cells=reserve(n_cells, layout.CELL),
             edge=edge,
@@ -56,7 +68,7 @@ class Engine:
             max_size=min(max_size or _UNLIMITED, _UNLIMITED),
             min_count=min_count,
             pairs=reserve(max_pairs, layout.PAIR),
-            pair_table=reserve(power_of_two(max(2 * first_pairs, 4 * max_merges)), np.int32),
+            pair_table=reserve(n_slots, np.int32),
             positions=reserve(3 * n_cells, np.int32),
             neighbours=reserve(2 * edge, layout.NEIGHBOUR),
             seen=reserve(2 * edge + 1, np.int32),
@@ -69,35 +81,42 @@ class Engine:
         order = np.argsort(self._starts)
         _load(state, ids_of(sequences.values), sequences.offsets, self._starts, order)
 
-    def learn(self, allows: Callable[[Array, Array], Array] | None = None) -> Iterator[Merges]:
-        """Yield the merges, a few hundred at a time.
-
-        `allows` marks which of the first pairs may merge. Every later pair holds a new token.
-        """
-        index_pairs(self._state, True)
-        if allows:
-            pairs = self._state.pairs[1 : self._state.used["pairs"][0]]
-            pairs["count"][~allows(pairs["left"], pairs["right"])] = 0
+    def learn(self, allows: Allows | None = None, cap: WordCap = NO_CAP) -> Iterator[Merges]:
+        """Yield the merges, a few hundred at a time."""
+        self.indexed(allows)
         token, stop = self._alphabet, self._alphabet + self._max_merges
         rows = np.empty(3 * _MERGES_PER_CALL, np.int64)
-        while learned := _learn(self._state, rows[: 3 * (stop - token)]):
+        while learned := _learn(self._state, cap, rows[: 3 * (stop - token)]):
             left, right, count = rows[: 3 * learned].reshape(-1, 3).T
             yield Merges.of_columns(left, right, np.arange(token, token + learned), count)
             token += learned
+
+    def indexed(self, allows: Allows | None = None, learning: bool = True) -> State:
+        """`allows` marks which of the first pairs may merge. Every later pair holds a new token."""
+        cell = 1
+        while cell := count_pairs(self._state, learning, cell):
+            larger = reserve(4 * len(self._state.pair_table), np.int32)
+            self._state = self._state._replace(pair_table=larger)
+            refill_table(self._state)
+        place_pairs(self._state, learning)
+        if allows:
+            pairs = self._state.pairs[1 : self._state.used["pairs"][0]]
+            pairs["count"][~allows(pairs["left"], pairs["right"])] = 0
+        return self._state
 
     def replay(self, merges: Merges) -> None:
         """Apply each merge once, in order."""
         if len(merges) != self._max_merges or not merges.is_sequential(self._alphabet):
             raise ValueError("the engine replays only merges that create consecutive IDs")
         _expect(self._state, merges.left, merges.right)
-        index_pairs(self._state, False)
+        self.indexed(learning=False)
         done = 0
         while done < len(merges):
             done = _replay(self._state, done, len(merges))
 
     def start_by_hand(self) -> list[tuple[int, int, int, int]]:
         """For a caller that picks each pair itself: (pair, left, right, count) of them all."""
-        index_pairs(self._state, True)
+        self.indexed()
         return self._pairs_from(1)
 
     def count_of(self, pair: int) -> int:
@@ -173,7 +192,7 @@ def _unload(state: State, starts: Int64s, tokens: Int32s, offsets: Int64s) -> No
 
 
 @kernel
-def _learn(state: State, rows: Int64s) -> int:
+def _learn(state: State, cap: WordCap, rows: Int64s) -> int:
     """Fill `rows` with left, right and count of the next merges. Returns how many there were."""
     used, learned = state.used[0], 0
     enough = used.positions + _POSITIONS_PER_CALL
@@ -182,6 +201,9 @@ def _learn(state: State, rows: Int64s) -> int:
         if pair == NO_PAIR:
             break
         entry, at = state.pairs[pair], 3 * learned
+        if not admits(cap, entry.left, entry.right, used.tokens):
+            entry.count = 0
+            continue
         rows[at], rows[at + 1], rows[at + 2] = entry.left, entry.right, entry.count
         first_new = used.pairs
         merge(state, pair, True)

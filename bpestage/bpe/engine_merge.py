@@ -48,19 +48,36 @@ def _can_be_learned(state: State, left: int, right: int, count: int) -> bool:
 
 
 @kernel
-def index_pairs(state: State, learning: bool) -> None:
-    """Find the pairs of the unmerged cells: all when learning, or else those in `pair_table`."""
+def count_pairs(state: State, learning: bool, first: int) -> int:
+    """Count the pairs of the unmerged cells: all when learning, or else those in `pair_table`.
+
+    Returns 0, or the cell to go on from once that table is larger.
+    """
     cells, pairs, table = state.cells, state.pairs, state.pair_table
-    for i in range(1, len(cells) - 1):
+    for i in range(first, len(cells) - 1):
         left, right = cells[i].token, cells[i + 1].token
         if max(left, right) == state.edge:
             continue
         slot = pair_slot(state, left, right)
         if learning and table[slot] == NO_PAIR:
+            if 2 * (state.used[0].pairs - 1) >= len(table):
+                return i
             table[slot] = add_pair(state, left, right)
         pair = cells[i].pair = table[slot]
         pairs[pair].count += state.weights[i >> state.weight_shift]
         pairs[pair].end += 1
+    return 0
+
+
+@kernel
+def refill_table(state: State) -> None:
+    for pair in range(1, state.used[0].pairs):
+        state.pair_table[pair_slot(state, state.pairs[pair].left, state.pairs[pair].right)] = pair
+
+
+@kernel
+def place_pairs(state: State, learning: bool) -> None:
+    cells, pairs = state.cells, state.pairs
     for pair in range(1, state.used[0].pairs):
         entry = pairs[pair]
         _make_room(state, pair, entry.end)

@@ -43,7 +43,10 @@ class Merges:
         return {(left, right): (rank, token) for rank, (left, right, token, _) in rows}
 
     def first(self, n: int) -> "Merges":
-        return Merges(self.left[:n], self.right[:n], self.token[:n], self.count[:n])
+        return self.ranked(slice(n))
+
+    def ranked(self, ranks: slice) -> "Merges":
+        return Merges(self.left[ranks], self.right[ranks], self.token[ranks], self.count[ranks])
 
     def __len__(self) -> int:
         return len(self.token)

@@ -50,14 +50,20 @@ def merge_piece(
             start += size
         else:
             size, start = _link_symbols(ranks, links, text, start, end), end
-        if size <= _SHORT:
-            _merge_by_search(ranks, links, size)
-        else:
-            _merge_by_heap(ranks, links, size)
-        at = 0
-        while at < size:
-            set_id(out, n, links.tokens[at])
-            n, at = n + 1, links.following[at]
+        n = merge_linked(ranks, links, size, out, n)
+    return n
+
+
+@inline
+def merge_linked(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> int:
+    if size <= _SHORT:
+        _merge_by_search(ranks, links, size)
+    else:
+        _merge_by_heap(ranks, links, size)
+    at = 0
+    while at < size:
+        set_id(out, n, links.tokens[at])
+        n, at = n + 1, links.following[at]
     return n
 
 
@@ -89,11 +95,17 @@ def _link_symbols(ranks: Ranks, links: Links, text: Bytes, at: int, end: int) ->
             links.tokens[n] = alphabet.unknown
             n += 1
         at, was_unknown = after, is_unknown
+    link_tokens(ranks, links, n)
+    return n
+
+
+@inline
+def link_tokens(ranks: Ranks, links: Links, n: int) -> None:
+    """The first n of `links.tokens`."""
     for i in range(n):
         links.following[i], links.previous[i] = i + 1, i - 1
         rank = rank_of(ranks, links.tokens[i], links.tokens[i + 1]) if i + 1 < n else NO_RANK
         links.keys[i] = (rank << 32) | i
-    return n
 
 
 @inline

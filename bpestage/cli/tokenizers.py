@@ -1,8 +1,9 @@
 """The commands that make and check tokenizers: train, verify and layout."""
 
 import sys
-from argparse import SUPPRESS, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from bpestage.cli.arguments import (
     INTERNAL,
@@ -15,12 +16,15 @@ from bpestage.cli.arguments import (
     count,
 )
 from bpestage.errors import InputError
+from bpestage.inputs.mixture import BALANCES
+from bpestage.inputs.superwords import CAPS
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "train", train)
     parser.argument_default = SUPPRESS  # The defaults are those of `bpestage.train`.
-    parser.add_argument("paths", nargs="+", metavar="SOURCE", help=SOURCES_HELP)
+    parser.add_argument("paths", nargs="*", metavar="SOURCE", help=SOURCES_HELP)
+    _add_mixing_options(parser)
     parser.add_argument("--vocab-size", type=count, metavar="N")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument(
@@ -31,7 +35,7 @@ def add_commands(commands: Commands) -> None:
         "--role",
         dest="roles",
         action="append",
-        type=_role,
+        type=_assignment,
         metavar="ROLE=TOKEN",
         help="such as eos=</s>; may be repeated",
     )
@@ -46,6 +50,9 @@ def add_commands(commands: Commands) -> None:
         "--script", dest="scripts", action="append", metavar="NAME", help="learn only these"
     )
     parser.add_argument("--layout", help="a preset, such as cpp, or a file")
+    parser.add_argument("--superwords", type=count, metavar="N", help="learn so many across words")
+    parser.add_argument("--max-token-words", type=count, metavar="N", help="default: 4; 0 for any")
+    parser.add_argument("--superwords-across", action="append", choices=CAPS, help="lift this cap")
     parser.add_argument("--min-count", type=count, metavar="N", help="drop rarer pieces")
     parser.add_argument(
         "--sample", type=float, metavar="SHARE", help="count this share of the corpus"
@@ -58,9 +65,35 @@ def add_commands(commands: Commands) -> None:
     add_command(commands, "layout", layout).add_argument("preset", help="such as cpp")
 
 
-def _role(word: str) -> tuple[str, str]:
-    role, _, token = word.partition("=")
-    return role, token
+def _add_mixing_options(parser: ArgumentParser) -> None:
+    for flag, metavar, meaning in [
+        ("--part", "NAME=SOURCE", "of a mixture, in place of SOURCE; may be repeated"),
+        ("--share", "NAME=SHARE", "of the bytes that a part is to have"),
+        ("--ratio", "NAME=RATIO", "under parity: a part's bytes per token, relative to others'"),
+    ]:
+        parser.add_argument(flag, action="append", type=_assignment, metavar=metavar, help=meaning)
+    parser.add_argument("--balance", choices=BALANCES, help="default: shares")
+
+
+def _assignment(word: str) -> tuple[str, str]:
+    name, _, value = word.partition("=")
+    return name, value
+
+
+def _corpus(options: dict[str, Any]) -> Any:
+    """Takes the flags that give it out of `options`."""
+    from bpestage.inputs.yaml_text import scalar
+
+    paths, parts = options.pop("paths", []), options.pop("part", [])
+    if bool(paths) == bool(parts) or not all(map(all, parts)):
+        raise InputError("give either SOURCE..., or --part NAME=SOURCE for each part")
+    mixture: dict[str, Any] = {n: {"paths": [p for m, p in parts if m == n]} for n, _ in parts}
+    for key in ("share", "ratio"):
+        for name, value in options.pop(key, []):
+            if name not in mixture or key in mixture[name]:
+                raise InputError(f"--{key}: expected each --part's name once, found {name!r}")
+            mixture[name][key] = scalar(value)
+    return paths or mixture
 
 
 def train(arguments: Namespace) -> None:
@@ -81,7 +114,8 @@ def train(arguments: Namespace) -> None:
     starts = [options[key] for key in ("extend", "layout") if key in options]
     check_not_among(starts, outputs, "what the training starts from")
     check_replaceable(folder, force)  # Now, and not after the training.
-    train(**options, roles=dict(roles), _outputs=outputs).save(folder, force=force)
+    corpus = _corpus(options)
+    train(corpus, **options, roles=dict(roles), _outputs=outputs).save(folder, force=force)
     if reason := read_manifest(folder)["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
 

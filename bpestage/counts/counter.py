@@ -22,6 +22,16 @@ class Counts(NamedTuple):
     pieces: Ragged
     counts: Int64s
 
+    @property
+    def total(self) -> int:
+        """The length of all occurrences together. It is exact up to 2^53."""
+        return int(np.sum(self.pieces.lengths * self.counts.astype(float)))
+
+    @property
+    def cells(self) -> int:
+        """What the engine needs to hold them."""
+        return len(self.pieces.values) + len(self.pieces)
+
     def where(self, wanted: np.ndarray) -> "Counts":
         return self if wanted.all() else Counts(self.pieces.where(wanted), self.counts[wanted])
 

@@ -10,8 +10,10 @@ from bpestage.errors import InputError, excerpt
 from bpestage.inputs.budget import DEFAULT_MEMORY_MB, Budget
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
+from bpestage.inputs.mixture import WHOLE, Portion, check_balance
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import DEFAULT, Split
+from bpestage.inputs.superwords import DEFAULT_WORDS, Superwords, widened
 from bpestage.inputs.text import is_text, is_whole
 from bpestage.unicode.sets import lookup
 
@@ -39,13 +41,17 @@ class Learning:
     prune: int = 0
     add_tokens: int | None = None
     scripts: Sequence[str] = ()
+    balance: str = "shares"
+    superwords: Superwords | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "split": self.split.to_json()}
+        superwords = self.superwords and self.superwords.to_json()
+        return {**vars(self), "split": self.split.to_json(), "superwords": superwords}
 
     @classmethod
     def of_json(cls, data: dict[str, Any]) -> "Learning":
-        return cls(**{**data, "split": Split.of_json(data["split"])})
+        superwords = data["superwords"] and Superwords.of_json(data["superwords"])
+        return cls(**{**data, "split": Split.of_json(data["split"]), "superwords": superwords})
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,18 @@ class Recipe:
     sample: float = 1
     seed: int = 0
     memory_mb: int = DEFAULT_MEMORY_MB
-    text_field: str | Sequence[str] | None = None
+    text_field: str | Sequence[str] | None = None  # As a `Reading` has it.
     missing_text: str = "error"
     layout: Layout | None = None
     base: Outline | None = None  # Of the tokenizer to extend, which the next three need.
     add_tokens: int | None = None
     prune: int = 0
     scripts: Sequence[str] = ()
+    portions: Mapping[str, Portion] = field(default_factory=lambda: {WHOLE: Portion()})
+    balance: str = "shares"
+    superwords: int = 0  # The next two need some.
+    max_token_words: int | None = None
+    superwords_across: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, lowest in [("min_count", 1), ("seed", 0), ("memory_mb", 256), ("prune", 0)]:
@@ -98,7 +109,9 @@ class Recipe:
             raise InputError(f"ties: expected {' or '.join(TIES)}, found {excerpt(self.ties)}")
         self._check_special_tokens()
         self._check_adapting()
+        self._check_superwords()
         self._check_room()
+        check_balance(self.portions, self.balance)
         _ = self.pipeline  # A bad one is refused now.
 
     def _check_whole(self, name: str, lowest: int, highest: int | None = None) -> None:
@@ -141,6 +154,21 @@ class Recipe:
                 )
         if self.layout and (self.vocab_size is None or self._inherited.characters):
             raise InputError("layout: it needs `vocab_size`, and a tokenizer that merges bytes")
+
+    def _check_superwords(self) -> None:
+        self._check_whole("superwords", 0, MAX_VOCAB_SIZE)
+        if self.max_token_words is not None:
+            self._check_whole("max_token_words", 0)
+        if not self.superwords:
+            if self.max_token_words is not None or self.superwords_across:
+                raise InputError("max_token_words and superwords_across need `superwords`")
+        elif self._inherited.characters:
+            raise InputError("superwords: they need a tokenizer that merges bytes")
+        elif self.add_tokens is not None or self.shrinks:
+            if self.superwords > (self.add_tokens or 0):
+                raise InputError("superwords: they are among the `add_tokens`, so cannot be more")
+        elif self.superwords > self.size - (self.base.size - self.prune if self.base else 256):
+            raise InputError(f"superwords: vocab_size leaves no room for {self.superwords:,}")
 
     def _check_room(self) -> None:
         needed, what = 256, "the bytes"
@@ -205,18 +233,26 @@ class Recipe:
         )
 
     @cached_property
+    def first_pipeline(self) -> Pipeline:
+        """That whose pieces are counted."""
+        return self._with_split(self._bare.split)
+
+    @cached_property
     def pipeline(self) -> Pipeline:
-        return (
-            replace(self._bare, split=self.layout.apply_to(self._bare.split))
-            if self.layout
-            else self._bare
-        )
+        if not self.superwords:
+            return self.first_pipeline
+        return self._with_split(widened(self._bare.split, self.superwords_across))
+
+    def _with_split(self, split: Split) -> Pipeline:
+        return replace(self._bare, split=self.layout.apply_to(split) if self.layout else split)
 
     @property
     def learning(self) -> Learning:
+        words = DEFAULT_WORDS if self.max_token_words is None else self.max_token_words
+        last = Superwords(self.superwords, self.pipeline.cutting(), words, self.sample, self.seed)
         return Learning(
             size=self.size - len(self.new_specials),
-            split=self.pipeline.split,
+            split=self.first_pipeline.split,
             normalize=self.pipeline.normalize,
             ties=self.ties,
             max_token_bytes=self.max_token_bytes,
@@ -224,6 +260,8 @@ class Recipe:
             prune=self.prune,
             add_tokens=0 if self.shrinks else self.add_tokens,
             scripts=list(self.scripts),
+            balance=self.balance,
+            superwords=last if self.superwords else None,
         )
 
     @property
@@ -237,17 +275,10 @@ class Recipe:
         pipeline = self._bare.cutting()
         shared = {
             name: getattr(self, name)
-            for name in ("ties", "max_token_bytes", "min_count", "memory_mb")
+            for name in ("ties", "max_token_bytes", "min_count", "memory_mb", "portions", "balance")
         }
         specials = [name for name in pipeline.specials if len(name.encode()) > 1]
         return Recipe(self.size, pipeline.split, None, pipeline.normalize, specials, **shared)
-
-    @property
-    def _recorded_field(self) -> str | list[str] | None:
-        """A list of one is the same as its item."""
-        if self.text_field is None or isinstance(self.text_field, str):
-            return self.text_field
-        return list(self.text_field) if len(self.text_field) > 1 else self.text_field[0]
 
     def recorded(self, base_commit: str | None) -> dict[str, Any]:
         """The settings as a manifest gives them."""
@@ -260,16 +291,24 @@ class Recipe:
             "add_tokens",
             "prune",
             "scripts",
+            "superwords",
+            "superwords_across",
         )
         return {
             "vocab_size": self.size,
             "split": self._inherited.changed(self.split, None, None).split.to_setting(),
             "special_tokens": list(self.special_tokens),
             **{name: getattr(self, name) for name in always},
-            "text_field": self._recorded_field,
+            "text_field": self.text_field,
             **({"missing_text": self.missing_text} if self.missing_text != "error" else {}),
             "sample": float(self.sample),
             "layout": self.layout.digest if self.layout else None,
             **{name: getattr(self, name) for name in if_given if getattr(self, name)},
+            **(
+                {"max_token_words": self.max_token_words}
+                if self.max_token_words is not None
+                else {}
+            ),
+            **({"balance": self.balance} if self.balance != "shares" else {}),
             **({"base_commit": base_commit} if base_commit else {}),
         }

@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
+from bpestage.corpus.paths import reading_of
 from bpestage.corpus.sources import describe_corpus
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
+from bpestage.inputs.mixture import parts_of, portions_of
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.recipe import Outline, Recipe
 from bpestage.inputs.text import read_text
 from bpestage.plan.builder import EntryPlan, Needs
 from bpestage.plan.evaluation import Plain
 from bpestage.plan.models import Model, regex_identity
+from bpestage.plan.shards import Shard
 from bpestage.store.job import Job, without_name
 from bpestage.store.links import Publication
 from bpestage.version import VERSION
@@ -42,7 +45,7 @@ def sizes_of(name: str, settings: Settings) -> dict[str, int | None]:
 
 
 class Training:
-    """One entry: it counts once and learns once, for its largest size."""
+    """One entry: it counts once. It learns once, for its largest size, unless it has superwords."""
 
     def __init__(self, entry: EntryPlan, settings: Settings, base: Model | None) -> None:
         self._entry, self.base = entry, base
@@ -53,31 +56,34 @@ class Training:
         options = {key: settings[key] for key in _RECIPE_KEYS & set(settings)}
         if "chat_template" in settings:
             options["chat_template"] = read_text(os.path.expanduser(settings["chat_template"]))
+        parts = parts_of(settings["corpus"], settings)
+        options |= {"portions": portions_of(parts), "text_field": reading_of(settings).text_field}
         self.recipes = {
             result: Recipe(size, layout=layout, base=base.outline if base else None, **options)
             for result, size in sizes_of(entry.entry.partition("/")[2], settings).items()
         }
         self._largest = max(self.recipes.values(), key=lambda recipe: recipe.size)
-        self.shards = entry.plan.shards(settings["corpus"], settings)
-        self._counts = self._count(self._largest.pipeline)
+        self.parts = {name: entry.plan.shards(part["paths"], part) for name, part in parts.items()}
+        self.shards = [shard for shards in self.parts.values() for shard in shards]
+        self._counts = self._count(self._largest.first_pipeline, self.shards)
         self._start = {"base": base.folder} if base else {}  # What the first phases read.
         if layout:
             self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
-        inputs = {"counts": self._counts.file("counts.parquet"), **self._start}
-        learning = {"learning": self._largest.learning.to_json()}
-        learned = entry.add("learn", learning, inputs, self._for_whole_corpus())
         self._corpus = describe_corpus(source for shard in self.shards for source in shard.sources)
-        self.models = {result: self._export(result, learned) for result in self.recipes}
+        self.models = {
+            result: self._export(
+                result, self._learn(recipe if recipe.superwords else self._largest, {}, self._start)
+            )
+            for result, recipe in self.recipes.items()
+        }
 
     def plain(self, recipe: Recipe) -> Plain | None:
         """None if the entry is plain BPE itself."""
-        if not (recipe.layout or recipe.base):
+        if not (recipe.layout or recipe.base or recipe.superwords):
             return None
         plain = self._largest.plain()
-        counts = {"counts": self._count(plain.pipeline).file("counts.parquet")}
         # Without its base, an extension has more to learn from than its budget may allow.
-        settings = {"learning": plain.learning.to_json(), "fit_mb": plain.memory_mb}
-        learned = self._entry.add("learn", settings, counts, self._for_whole_corpus())
+        learned = self._learn(plain, {"fit_mb": plain.memory_mb}, {})
         specials = list(plain.special_tokens)
         return Plain(learned.folder, recipe.size - len(specials), specials)
 
@@ -98,7 +104,31 @@ class Training:
         self._entry.plan.publish(Publication(f"tokenizers/{result}", links, followers))
         return job
 
-    def _per_shard(self, stage: str, settings: Settings) -> list[Job]:
+    def _learn(self, recipe: Recipe, more: Settings, start: Mapping[str, str]) -> Job:
+        counts = [self._count(recipe.first_pipeline, shards) for shards in self.parts.values()]
+        read = self.parts if recipe.superwords else {}
+        parts = [
+            {"name": name, "portion": portion, "shards": [s.contents for s in read.get(name, [])]}
+            for name, portion in recipe.portions.items()
+        ]
+        needs = self._for_whole_corpus()
+        if read:
+            sources = {name: [shard.sources for shard in shards] for name, shards in read.items()}
+            whole = Shard(
+                [s for shard in self.shards for s in shard.sources], self.shards[0].reading
+            )
+            needs = replace(
+                Needs.of_shard(whole, 0),
+                mem_mb=needs.mem_mb + 1024,
+                hints=needs.hints | {"shards": sources},
+            )
+        settings = {"learning": recipe.learning.to_json(), "parts": parts, **more}
+        inputs = {"counts": [job.file("counts.parquet") for job in counts], **start}
+        return self._entry.add(
+            "learn", settings | (regex_identity(recipe.pipeline) if read else {}), inputs, needs
+        )
+
+    def _per_shard(self, stage: str, settings: Settings, shards: list[Shard]) -> list[Job]:
         recipe = self._largest
         return [
             self._entry.add(
@@ -106,24 +136,26 @@ class Training:
                 {**settings, **shard.contents},
                 needs=Needs.of_shard(shard, recipe.memory_mb, budget=vars(recipe.budget)),
             )
-            for shard in self.shards
+            for shard in shards
         ]
 
-    def _count(self, pipeline: Pipeline) -> Job:
+    def _count(self, pipeline: Pipeline, shards: list[Shard]) -> Job:
         settings = {
             "pipeline": pipeline.cutting().to_json(),
             **regex_identity(pipeline),
             "sample": float(self._largest.sample),
             "seed": self._largest.seed,
         }
-        parts = {"parts": _files(self._per_shard("count", settings), "counts.parquet")}
+        parts = {"parts": _files(self._per_shard("count", settings, shards), "counts.parquet")}
         return self._entry.add(
             "combine", {"pattern": pipeline.cutting().signature}, parts, self._for_whole_corpus()
         )
 
     def _census(self, layout: Layout) -> list[Job]:
         specials = self._largest.pipeline.cutting().specials
-        return self._per_shard("census", {"tokens": layout.audited, "specials": specials})
+        return self._per_shard(
+            "census", {"tokens": layout.audited, "specials": specials}, self.shards
+        )
 
     def _lock_layout(self, layout: Layout) -> Job:
         census = _files(self._census(layout), "census.json") if layout.prunes else []
@@ -147,7 +179,7 @@ class Training:
             "version": VERSION,
         }
         inputs = {"learned": learned.folder, **self._start}
-        if self.shards[0].reading.skips:
+        if any(shard.reading.skips for shard in self.shards):
             inputs["counts"] = self._counts.file("counts.parquet")  # It tells how many were.
         job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.size >> 8)))
         links, tiktoken = (

@@ -29,6 +29,10 @@ class Pieces(NamedTuple):
     def rows(self) -> Ragged:
         return Ragged(self.text, self.bounds.astype(np.int64))
 
+    def apart(self) -> "Pieces":
+        """With each piece as a document of its own."""
+        return self._replace(firsts=np.arange(len(self.bounds)))
+
     def refined(self, bounds: Int32s, moved: Int64s) -> "Pieces":
         """With new bounds, among which the old bound i is number `moved[i]`."""
         kept = bounds[: moved[-1] + 1]

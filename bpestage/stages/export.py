@@ -2,6 +2,7 @@
 
 from bpestage.counts.table import read_skipped
 from bpestage.exchange.model_folder import origin_after, write_model
+from bpestage.files import read_json
 from bpestage.inputs.recipe import Finishing
 from bpestage.stages.runner import Stage, main
 from bpestage.tokenizer.tables import read_vocabulary
@@ -13,6 +14,7 @@ def run(stage: Stage) -> str:
     vocabulary = finish(read_vocabulary(stage.input("learned")), Finishing(**settings["finishing"]))
     if counts := stage.optional("counts"):
         settings["corpus"]["skipped"] = read_skipped(counts)
+    settings["corpus"] |= read_json(stage.input("learned") / "mixture.json")
     origin = origin_after(
         settings,
         vocabulary,

@@ -1,27 +1,54 @@
-"""Learn a tokenizer's merges from its counts."""
+"""Learn a tokenizer's merges from its counts, and for superwords from its text too."""
 
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.corpus.paths import reading_of
+from bpestage.corpus.reader import Reader
 from bpestage.counts.table import read_counts
+from bpestage.files import write_json
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout_yaml import read_layout
+from bpestage.inputs.mixture import Portion
 from bpestage.inputs.recipe import Learning
-from bpestage.stages.runner import Stage, main
+from bpestage.stages.runner import Stage, check_unchanged, main
 from bpestage.tokenizer.tables import read_vocabulary, write_vocabulary
+from bpestage.training.mixture import Mixture, Part
 from bpestage.training.phases import grow
 
 
 def run(stage: Stage) -> None:
-    counts = read_counts(stage.input("counts"))
-    if "fit_mb" in stage.settings:  # The file has the commonest pieces first.
-        counts = counts.first_cells(Budget(stage.settings["fit_mb"]).max_cells)
+    learning, budget = Learning.of_json(stage.settings["learning"]), Budget(**stage.hints["budget"])
+    parts = list(map(partial(_part, stage), stage.settings["parts"], stage.inputs["counts"]))
+    corpus = Mixture(parts, learning.balance, budget, stage.threads)
     base, layout = stage.optional("base"), stage.optional("layout")
     grown = grow(
-        counts,
-        Learning.of_json(stage.settings["learning"]),
-        Budget(**stage.hints["budget"]),
+        corpus,
+        learning,
+        budget,
         base=read_vocabulary(base) if base else None,
         layout=read_layout(layout) if layout else None,
     )
     write_vocabulary(stage.folder, grown)
+    write_json(stage.folder / "mixture.json", corpus.described())
+
+
+def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:
+    def read(cuts: Cuts) -> Iterator[PendingBatch]:
+        for shard, sources in zip(settings["shards"], stage.hints["shards"][name], strict=True):
+            reader = Reader(cuts, reading_of(shard["reading"]))
+            yield from reader.batches([path for path, _, _ in sources])
+            for (_, _, planned), found in zip(sources, reader.sources, strict=True):
+                check_unchanged(found.path, planned, found.digest)
+
+    name, counts = settings["name"], read_counts(path)
+    if "fit_mb" in stage.settings:  # The file has the commonest pieces first.
+        cells = Budget(stage.settings["fit_mb"]).max_cells
+        counts = counts.first_cells(cells // len(stage.inputs["counts"]))
+    return Part(name, Portion(*settings["portion"]), counts, read)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bpestage.arrays import Array, Ragged, Scratch, as_bytes
+from bpestage.bpe.merges import Merges
 from bpestage.bpe.piece_merge import new_links
 from bpestage.bpe.ranks import build_ranks
 from bpestage.corpus.batches import Batch, Cuts
@@ -18,7 +19,7 @@ from bpestage.split.by_seams import Seams
 from bpestage.split.pieces import SPARE_BOUNDS, Pieces, Workspace
 from bpestage.split.scan import Scanner
 from bpestage.split.splitter import Splitter
-from bpestage.tokenizer import piece_cache
+from bpestage.tokenizer import late_merges, piece_cache
 from bpestage.tokenizer.piece_cache import INLINE_BYTES, Framing, Memory, Tables
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -27,25 +28,36 @@ SHORT_TEXT_BYTES = 1 << 16
 
 
 class Encoder:
-    def __init__(self, vocabulary: Vocabulary, *, allow_special: bool = False) -> None:
+    """`two_levels` suits long pieces. By default the vocabulary decides."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, *, allow_special: bool = False, two_levels: bool = False
+    ) -> None:
         pipeline = vocabulary.pipeline if allow_special else vocabulary.pipeline.without_specials()
-        ranks = build_ranks(vocabulary.spelled, vocabulary.alphabet, vocabulary.merges)
-        whole = vocabulary.ids if pipeline.whole_pieces else {}
+        merges, whole = vocabulary.merges, vocabulary.ids if pipeline.whole_pieces else {}
+        is_bytewise = not (pipeline.characters or vocabulary.lacks_bytes)
+        n_early = late_merges.first_late_merge(vocabulary) if is_bytewise else len(merges)
+        two_levels = is_bytewise and (two_levels or n_early < len(merges))
+        tables = _tables(vocabulary, merges.first(n_early), {} if two_levels else whole)
+        late = (
+            _tables(vocabulary, late_merges.from_rank(merges, n_early), whole)
+            if two_levels
+            else None
+        )
         # Text that no split cuts can still be cut wherever no token could span.
         is_loose = pipeline.characters and not (pipeline.whole_pieces or vocabulary.lacks_bytes)
-        self.splitter = Splitter(pipeline, Seams(ranks.seams) if is_loose else None)
+        self.splitter = Splitter(pipeline, Seams(tables.ranks.seams) if is_loose else None)
         self.dtype = vocabulary.dtype
-        self._tables = Tables(ranks, table_of(list(whole), list(whole.values())))
         self._added_ids = np.array(
             [vocabulary.added_ids[t.content] for t in pipeline.added], np.int32
         )
-        self._workers = Pool(partial(_Worker, self._tables, self.dtype))
+        self._workers = Pool(partial(_Worker, tables, late, self.dtype))
 
         # Functions from the bytes of one short and plain document to its IDs.
         split, *others = pipeline.split.scanned
-        is_one_scan = split.name != REGEX and not (others or pipeline.prefix)
+        is_one_scan = split.name != REGEX and not (others or pipeline.prefix or two_levels)
         self.short_bytes = SHORT_TEXT_BYTES if is_one_scan else -1
-        self.short_encoders = Pool(partial(_short_encoder, split, self._tables, self.dtype))
+        self.short_encoders = Pool(partial(_short_encoder, split, tables, self.dtype))
         signs = {re.escape(each[:2]) for each in self.splitter.sought}
         signs |= {rb"[\x80-\xff]"} if pipeline.normalize or pipeline.characters else set()
         self.needs_more_steps = re.compile(b"|".join(signs)).search if signs else None
@@ -62,9 +74,8 @@ class Encoder:
 
     def encode_each(self, pieces: Pieces) -> Ragged:
         """The IDs of each piece."""
-        apart = pieces._replace(firsts=np.arange(len(pieces.bounds)))
         with self._workers.borrow() as worker:
-            return worker.encode(apart, Framing(self._added_ids, 0, 0))
+            return worker.encode(pieces.apart(), Framing(self._added_ids, 0, 0))
 
     def encode_pieces(self, pieces: Ragged) -> Ragged:
         """Encode rows that are pieces already."""
@@ -72,24 +83,41 @@ class Encoder:
         return Ragged.joined(list(map(self.encode_each, portions)))
 
 
+def _tables(vocabulary: Vocabulary, merges: Merges, whole: dict[bytes, int]) -> Tables:
+    ranks = build_ranks(vocabulary.spelled, vocabulary.alphabet, merges)
+    return Tables(ranks, table_of(list(whole), list(whole.values())))
+
+
 class _Worker:
     """One thread's cache and buffers."""
 
-    def __init__(self, tables: Tables, dtype: np.dtype) -> None:
+    def __init__(self, tables: Tables, late: Tables | None, dtype: np.dtype) -> None:
         self.workspace = Workspace()
-        self._out = Scratch(dtype)
-        self._tables = tables
+        self._out, self._early = Scratch(dtype), Scratch(dtype)
+        self._tables, self._late, self._seams = tables, late, Seams(tables.ranks.seams)
         self._memory = _new_memory()
 
     def encode(self, pieces: Pieces, framing: Framing) -> Ragged:
-        size = len(pieces.text)
-        if size >= len(self._memory.links.keys):
-            self._memory = self._memory._replace(links=new_links(2 * size))
-        out = self._out.at_least(size + len(pieces.added) + framing.n_ending + INLINE_BYTES)
-        offsets = np.empty(len(pieces.firsts), np.int64)
-        piece_cache.encode_documents(
-            self._tables, self._memory, pieces, framing, ids_of(out), offsets
-        )
+        if len(pieces.text) >= len(self._memory.links.keys):
+            self._memory = self._memory._replace(links=new_links(2 * len(pieces.text)))
+        room = len(pieces.text) + len(pieces.added) + framing.n_ending + INLINE_BYTES
+        out, offsets = self._out.at_least(room), np.empty(len(pieces.firsts), np.int64)
+        if self._late is None:
+            piece_cache.encode_documents(
+                self._tables, self._memory, pieces, framing, ids_of(out), offsets
+            )
+        else:
+            parts = self._seams.cut(pieces.apart(), self.workspace)
+            early, starts = (
+                ids_of(self._early.at_least(room)),
+                np.empty(len(parts.firsts), np.int64),
+            )
+            piece_cache.encode_documents(
+                self._tables, self._memory, parts, framing._replace(n_ending=0), early, starts
+            )
+            late_merges.merge_on(
+                self._late, self._memory.links, pieces, early, starts, framing, ids_of(out), offsets
+            )
         return Ragged(out[: offsets[-1]].copy(), offsets)
 
 

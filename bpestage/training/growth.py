@@ -10,6 +10,7 @@ from bpestage.corpus.batches import Batch
 from bpestage.errors import InputError
 from bpestage.inputs.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_BYTES
 from bpestage.inputs.pipeline import Pipeline
+from bpestage.inputs.splits import Split
 from bpestage.inputs.token_kinds import LEARNED, RESERVED, SPECIAL, placeholder
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -48,12 +49,20 @@ class Growth:
     def n_free(self) -> int:
         return len(self._free)
 
+    @property
+    def room(self) -> int:
+        """How many more tokens can be added."""
+        return min(self._allowed, self.n_free + max(self._size - len(self), 0))
+
     def allow(self, n_tokens: int | None) -> None:
         """Let only so many more be added."""
         self._allowed = self._size if n_tokens is None else n_tokens
 
     def take_whole_pieces(self) -> None:
         self._pipeline = replace(self._pipeline, whole_pieces=True)
+
+    def split_by(self, split: Split) -> None:
+        self._pipeline = replace(self._pipeline, split=split)
 
     def reserve_up_to(self, end: int) -> None:
         for token in range(len(self), end):
@@ -81,7 +90,7 @@ class Growth:
         """Its ID, or None if none is left. One byte string has one ID."""
         if spelling in self.ids:
             return self.ids[spelling]
-        if not self._allowed or (not self._free and len(self) >= self._size):
+        if not self.room:
             return None
         self._allowed -= 1
         self.put(heapq.heappop(self._free) if self._free else len(self), spelling, LEARNED)

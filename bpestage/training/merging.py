@@ -5,15 +5,16 @@ in the order of ties, and then one for each merge.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bpestage.arrays import Array, Ragged
 from bpestage.bpe.engine import Engine
-from bpestage.bpe.merges import N_BYTES
+from bpestage.bpe.merges import N_BYTES, Merges
+from bpestage.bpe.word_cap import NO_CAP, WordCap
 from bpestage.counts.counter import Counts
-from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.recipe import Learning
 from bpestage.inputs.text import byte_alphabet
@@ -21,6 +22,8 @@ from bpestage.inputs.token_kinds import ORDINARY
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.scripts import Scripts
+
+Advance = Callable[[int], object]  # Is told of so many more merges.
 
 _UNMERGEABLE = 1 << 58  # As a size, it keeps a token out of every merge.
 
@@ -30,33 +33,79 @@ def add_merges(
     counts: Counts,
     learning: Learning,
     budget: Budget,
-    advance: Callable[[int], object],
+    advance: Advance,
+    min_count: int,
+    max_words: int = 0,
 ) -> None:
-    if counts.pieces.lengths @ counts.counts.astype(float) >= 2**61:
-        raise InputError("the counts stand for more than the limit of 2^61 bytes")
-    base = growth.vocabulary()
-    ids = _tie_order(base, learning.ties)  # By symbol.
-    sequences = _as_symbols(counts.pieces, base, ids)
-    budget.check_training(len(sequences.values) + len(sequences))
-    sizes = np.where(np.isin(base.kinds, ORDINARY), base.spelled.lengths, _UNMERGEABLE)
-    engine = Engine(
-        sequences,
-        # More than there are IDs left, since a merge that spells an old token takes none.
-        max(learning.size, len(base)),
-        weights=counts.counts,
-        alphabet=len(base),
-        symbol_sizes=sizes[ids],
-        max_size=learning.max_token_bytes or _UNMERGEABLE - 1,
+    """`counts` holds sequences of IDs, as `as_tokens` gives them."""
+    symbols = _Symbols(growth, learning)
+    budget.check_training(counts.cells)
+    cap = (
+        WordCap.of(max_words, Ragged.of_bytes(symbols.spellings), symbols.n_merges)
+        if max_words
+        else NO_CAP
     )
-    scripts, spellings = Scripts(learning.scripts), [base.tokens[i] for i in ids.tolist()]
-    id_of_symbol = ids.tolist()
-    for merges in engine.learn(scripts.allowing(spellings) if learning.scripts else None):
-        for left, right, _, count in merges.rows():
-            token = growth.add_merge(id_of_symbol[left], id_of_symbol[right], count)
-            if token is None:
-                return
-            id_of_symbol.append(token)
-        advance(len(merges))
+    symbols.take(symbols.engine(counts, min_count).learn(symbols.allows, cap), advance)
+
+
+def add_merges_by_parity(
+    growth: Growth,
+    parts: Sequence[Counts],
+    ratios: Sequence[float],
+    learning: Learning,
+    budget: Budget,
+    advance: Advance,
+) -> None:
+    from bpestage.bpe.parity import Contestant, learn_by_parity
+
+    symbols, lengths = _Symbols(growth, learning), growth.vocabulary().spelled.lengths
+    budget.check_training(sum(part.cells for part in parts))
+    contestants = []
+    for part, ratio in zip(parts, ratios, strict=True):
+        n_bytes = lengths[part.pieces.values] @ np.repeat(part.counts, part.pieces.lengths)
+        state = symbols.engine(part, min_count=1).indexed(symbols.allows)
+        contestants.append(Contestant(state, int(n_bytes), part.total, ratio))
+    symbols.take(learn_by_parity(contestants), advance)
+
+
+class _Symbols:
+    def __init__(self, growth: Growth, learning: Learning) -> None:
+        self._growth, base = growth, growth.vocabulary()
+        self._ids = _tie_order(base, learning.ties)  # By symbol.
+        sizes = np.where(np.isin(base.kinds, ORDINARY), base.spelled.lengths, _UNMERGEABLE)
+        self._sizes, self._max_size = sizes[self._ids], learning.max_token_bytes
+        self._dtype = base.dtype
+        # More than there are IDs left, since a merge that spells an old token takes none.
+        self.n_merges = max(learning.size, len(base))
+        self.spellings = [base.tokens[i] for i in self._ids.tolist()]
+        self.allows = (
+            Scripts(learning.scripts).allowing(self.spellings) if learning.scripts else None
+        )
+
+    def engine(self, tokens: Counts, min_count: int) -> Engine:
+        sequences, symbol_of_id = tokens.pieces, np.argsort(self._ids).astype(self._dtype)
+        if np.any(np.diff(self._ids) < 0):
+            sequences = Ragged(symbol_of_id[sequences.values], sequences.offsets)
+        return Engine(
+            sequences,
+            self.n_merges,
+            weights=tokens.counts,
+            alphabet=len(self._ids),
+            symbol_sizes=self._sizes,
+            max_size=self._max_size or _UNMERGEABLE - 1,
+            min_count=min_count,
+        )
+
+    def take(self, learned: Iterable[Merges], advance: Advance) -> None:
+        """Add merges to the vocabulary until it is full."""
+        id_of_symbol = self._ids.tolist()
+        for merges in learned:
+            for left, right, _, count in merges.rows():
+                token = self._growth.add_merge(id_of_symbol[left], id_of_symbol[right], count)
+                if token is None:
+                    return
+                id_of_symbol.append(token)
+            advance(len(merges))
 
 
 def add_characters(growth: Growth, counts: Counts, learning: Learning) -> None:
@@ -76,8 +125,7 @@ def add_characters(growth: Growth, counts: Counts, learning: Learning) -> None:
         for character, count in sorted(found.items(), key=lambda row: (-row[1], row[0]))
         if count > 1 and (not learning.scripts or scripts.are_in(character.encode()))
     ]
-    room = learning.add_tokens or learning.size - len(growth) + growth.n_free
-    for spelling in [each for each in wanted if each not in growth.ids][: room // 2]:
+    for spelling in [each for each in wanted if each not in growth.ids][: growth.room // 2]:
         growth.add_token(spelling)
 
 
@@ -90,14 +138,16 @@ def _tie_order(base: Vocabulary, ties: str) -> Array:
     return order
 
 
-def _as_symbols(pieces: Ragged, base: Vocabulary, id_of_symbol: Array) -> Ragged:
-    symbol_of_id, pipeline = np.argsort(id_of_symbol).astype(base.dtype), base.pipeline
+def as_tokens(counts: Counts, growth: Growth, by_merges_alone: bool) -> Counts:
+    """With each piece as the IDs that it has so far."""
+    pieces, base = counts.pieces, growth.vocabulary()
+    pipeline = replace(
+        base.pipeline, whole_pieces=base.pipeline.whole_pieces and not by_merges_alone
+    )
     if len(base.merges) or pipeline.whole_pieces or pipeline.characters or base.lacks_bytes:
         from bpestage.tokenizer.encoder import Encoder
 
-        encoded = Encoder(base).encode_pieces(pieces)
-        return Ragged(symbol_of_id[encoded.values], encoded.offsets)
-    symbol_of_byte = symbol_of_id[base.byte_ids]
-    if np.array_equal(symbol_of_byte, np.arange(N_BYTES)):
-        return pieces
-    return Ragged(symbol_of_byte[pieces.values], pieces.offsets)
+        pieces = Encoder(replace(base, pipeline=pipeline)).encode_pieces(pieces)
+    elif not np.array_equal(base.byte_ids, np.arange(N_BYTES)):
+        pieces = Ragged(base.byte_ids.astype(base.dtype)[pieces.values], pieces.offsets)
+    return Counts(pieces, counts.counts)

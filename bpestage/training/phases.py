@@ -1,6 +1,7 @@
 """Training is a list of phases. Each adds to the vocabulary that those before it left.
 
-    inherit and prune a base -> fix a layout's bands -> add the bytes -> sow seeds -> learn merges
+    inherit and prune a base -> fix a layout's bands -> add the bytes -> sow seeds
+    -> learn merges -> learn superwords
 
 Any of them may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
 adds the special tokens. It is apart because one training can serve several sizes.
@@ -12,7 +13,6 @@ from functools import partial
 
 import numpy as np
 
-from bpestage.counts.counter import Counts
 from bpestage.errors import InputError, excerpt, warn
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout import Layout
@@ -21,15 +21,21 @@ from bpestage.inputs.recipe import Finishing, Learning
 from bpestage.inputs.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
-from bpestage.training.merging import add_characters, add_merges
+from bpestage.training.merging import (
+    Advance,
+    add_characters,
+    add_merges,
+    add_merges_by_parity,
+    as_tokens,
+)
+from bpestage.training.mixture import Mixture
 from bpestage.training.pruning import least_useful, without
 
 Phase = Callable[[Growth], None]
-Advance = Callable[[int], object]  # Is told of so many more merges.
 
 
 def grow(
-    counts: Counts,
+    corpus: Mixture,
     learning: Learning,
     budget: Budget,
     *,
@@ -37,10 +43,10 @@ def grow(
     layout: Layout | None = None,
     advance: Advance = lambda _: None,
 ) -> Vocabulary:
-    """A vocabulary of up to `learning.size` IDs. Each smaller one is its beginning."""
+    """A vocabulary of up to `learning.size` IDs. Without superwords, a smaller one is its start."""
     phases: list[Phase] = []
     if base:
-        phases.append(partial(inherit, base, counts, learning))
+        phases.append(partial(inherit, base, corpus, learning))
     if layout:
         phases.append(partial(fix_bands, layout))
     if not base:
@@ -48,17 +54,26 @@ def grow(
     if layout:
         phases += [partial(check_bands, layout), partial(sow, layout.seeds)]
     if learning.add_tokens != 0:
-        phases.append(partial(learn, counts, learning, budget, advance))
+        phases.append(partial(learn, corpus, learning, budget, advance))
+    if learning.superwords:
+        from bpestage.training.superwords import learn_superwords
+
+        phases.append(
+            partial(learn_superwords, learning.superwords, corpus, learning, budget, advance)
+        )
+        phases += [partial(check_bands, layout)] if layout else []
 
     growth = Growth(learning.size, Pipeline(normalize=learning.normalize, split=learning.split))
     for phase in phases:
         phase(growth)
+    if learning.prune and growth.n_free:
+        warn(f"{growth.n_free:,} of the pruned IDs got no new token, and are reserved")
     return growth.vocabulary()
 
 
-def inherit(base: Vocabulary, counts: Counts, learning: Learning, growth: Growth) -> None:
+def inherit(base: Vocabulary, corpus: Mixture, learning: Learning, growth: Growth) -> None:
     """Every token keeps its ID, unless some are pruned and none will take their place."""
-    pruned = least_useful(base, counts, learning.prune) if learning.prune else []
+    pruned = least_useful(base, corpus.mixed(), learning.prune) if learning.prune else []
     closes_gaps = learning.add_tokens == 0
     growth.start_from(without(base, pruned, closes_gaps), free=[] if closes_gaps else pruned)
 
@@ -99,15 +114,27 @@ def sow(seeds: list[str], growth: Growth) -> None:
 
 
 def learn(
-    counts: Counts, learning: Learning, budget: Budget, advance: Advance, growth: Growth
+    corpus: Mixture, learning: Learning, budget: Budget, advance: Advance, growth: Growth
 ) -> None:
     """Merge the commonest pair, again and again, until the IDs or the pairs run out."""
-    counts = counts.where(counts.counts >= learning.min_count)
     growth.allow(learning.add_tokens)
+    n_later = learning.superwords.n_tokens if learning.superwords else 0
+    if growth.room < n_later:
+        raise InputError(f"superwords: there is room for only {growth.room:,} learned tokens")
+    growth.allow(growth.room - n_later)
+    counts = corpus.mixed(learning.min_count)
     add_characters(growth, counts, learning)
-    add_merges(growth, counts, learning, budget, advance)
-    if learning.prune and growth.n_free:
-        warn(f"{growth.n_free:,} of the pruned IDs got no new token, and are reserved")
+    # Among other words a fixed token is no piece, so merges must reach it.
+    by_merges_alone = n_later > 0
+    if corpus.by_parity:
+        parts = [
+            as_tokens(each, growth, by_merges_alone) for each in corpus.common(learning.min_count)
+        ]
+        ratios = [part.portion.ratio or 1 for part in corpus.parts]
+        add_merges_by_parity(growth, parts, ratios, learning, budget, advance)
+    else:
+        tokens = as_tokens(counts, growth, by_merges_alone)
+        add_merges(growth, tokens, learning, budget, advance, corpus.least_count)
 
 
 def finish(grown: Vocabulary, finishing: Finishing) -> Vocabulary:

@@ -47,7 +47,7 @@ stage = jobs.stage("learn")
 
 
 rule learn:
-    """Run the phases of training, for an entry's largest size."""
+    """Run the phases of training, for an entry's largest size. Superwords read the corpus too."""
     input:
         counts=stage.input("counts"),
         base=stage.input("base"),
@@ -59,6 +59,7 @@ rule learn:
         job=stage.job_file,
     log:
         stage.log,
+    threads: stage.threads
     resources:
         mem_mb=stage.mem_mb,
         runtime=stage.runtime,

@@ -15,7 +15,21 @@ properties:
       required: [corpus]
       additionalProperties: false
       properties:
-        corpus: {$ref: "#/$defs/paths"}
+        corpus:
+          description: paths, or a mapping from names to parts
+          type: [string, array, object]
+          minLength: 1
+          minItems: 1
+          items: {$ref: "#/$defs/string"}
+          propertyNames: {$ref: "#/$defs/string"}
+          additionalProperties: {$ref: "#/$defs/part"}
+        balance: {description: shares or parity, enum: [shares, parity]}
+        superwords: {$ref: "#/$defs/whole"}
+        max_token_words: {$ref: "#/$defs/whole"}
+        superwords_across:
+          description: "a list such as [digits, lines]"
+          type: array
+          items: {description: digits or lines, enum: [digits, lines]}
         include: {$ref: "#/$defs/strings"}
         exclude: {$ref: "#/$defs/strings"}
         text_field: {$ref: "#/$defs/strings"}
@@ -112,6 +126,23 @@ $defs:
   string: {description: text (quote it if YAML reads it as something else), type: string, minLength: 1}
   positive: {description: a whole number above 0, type: integer, minimum: 1}
   whole: {description: a whole number, type: integer, minimum: 0}
+  part:
+    description: paths, or a mapping with `paths` and `share`
+    type: [string, array, object]
+    minLength: 1
+    minItems: 1
+    items: {$ref: "#/$defs/string"}
+    required: [paths]
+    additionalProperties: false
+    properties:
+      paths: {$ref: "#/$defs/paths"}
+      share: {description: a share such as 0.3, type: number}
+      ratio: {description: a number such as 2.5, type: number}
+      include: {$ref: "#/$defs/strings"}
+      exclude: {$ref: "#/$defs/strings"}
+      text_field: {$ref: "#/$defs/strings"}
+      missing_text: {$ref: "#/$defs/missing_text"}
+      shard_bytes: {$ref: "#/$defs/positive"}
   missing_text: {description: error or skip, enum: [error, skip]}
   tokenizer:
     description: "an entry's name, a path, hf:ORG/NAME, or a mapping with `path` and `split`"

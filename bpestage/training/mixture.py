@@ -1,0 +1,83 @@
+"""What a training learns from: the counts of each part, and the weights that mix them."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.counts.counter import Counts
+from bpestage.counts.counting import add_up
+from bpestage.errors import InputError, warn
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.mixture import WHOLE, Portion
+
+_LEAST_WEIGHT = 1000  # Weights are whole, so that ties are exact. This keeps three digits.
+_BLOWN_UP = 10
+
+
+class Part(NamedTuple):
+    name: str
+    portion: Portion
+    counts: Counts
+    read: Callable[[Cuts], Iterable[PendingBatch]]  # Its text once more, for `superwords`.
+
+
+class Mixture:
+    def __init__(self, parts: Sequence[Part], balance: str, budget: Budget, threads: int) -> None:
+        self.parts, self.threads, self._budget = parts, threads, budget
+        self.by_parity = balance == "parity"
+        self._sizes = [part.counts.total for part in parts]
+        self.weights = [1] * len(parts)
+        if self.by_parity or parts[0].portion.share:
+            self.weights = self._weights([part.portion.share or 1 for part in parts])
+        if sum(map(operator.mul, self._sizes, self.weights)) >= 2**61:
+            raise InputError("the counts stand for more than the limit of 2^61 bytes")
+        for name, part in self.described().get("parts", {}).items():
+            if part["is_blown_up"]:
+                warn(
+                    f"corpus.{name}: its {part['bytes']:,} bytes are {part['natural_share']:.2%}"
+                    f" of the corpus but weigh {part['share']:.0%}, so its rare words may become"
+                    " tokens; add text, or lower its share"
+                )
+
+    @property
+    def least_count(self) -> int:
+        """Of a pair that is worth a merge: it occurs twice in the lightest part."""
+        return 2 * min(self.weights)
+
+    def mixed(self, min_count: int = 1) -> Counts:
+        """`min_count` applies to each part before its weight."""
+        weighted = zip(self.common(min_count), self.weights, strict=True)
+        return add_up((Counts(c.pieces, c.counts * weight) for c, weight in weighted), self._budget)
+
+    def common(self, min_count: int) -> list[Counts]:
+        return [part.counts.where(part.counts.counts >= min_count) for part in self.parts]
+
+    def described(self) -> dict[str, Any]:
+        """For the manifest's `corpus`."""
+        if self.parts[0].name == WHOLE:
+            return {}
+        weighed = [size * weight for size, weight in zip(self._sizes, self.weights, strict=True)]
+        described = {}
+        for part, size, weight in zip(self.parts, self._sizes, self.weights, strict=True):
+            natural, share = size / (sum(self._sizes) or 1), size * weight / (sum(weighed) or 1)
+            described[part.name] = {
+                "bytes": size,
+                "natural_share": natural,
+                "share": share,
+                "weight": weight,
+                **({"ratio": part.portion.ratio} if part.portion.ratio else {}),
+                "is_blown_up": share > _BLOWN_UP * natural and not self.by_parity,
+            }
+        return {"parts": described}
+
+    def _weights(self, shares: Sequence[float]) -> list[int]:
+        for part in (part for part, size in zip(self.parts, self._sizes, strict=True) if not size):
+            raise InputError(f"corpus.{part.name}: it holds no text, so it cannot be balanced")
+        exact = [
+            Fraction(float(share)) / size for share, size in zip(shares, self._sizes, strict=True)
+        ]
+        weights = [round(_LEAST_WEIGHT * each / min(exact)) for each in exact]
+        return [weight // math.gcd(*weights) for weight in weights]

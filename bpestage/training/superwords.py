@@ -1,0 +1,145 @@
+"""Learns tokens across words, from the text as the earlier merges leave it.
+
+Nearly every line is distinct, and the engine could not hold them all. But a pair's count only
+falls, and so do those of the pairs that grow out of it. So the text can be cut at each pair that is
+rarer than the last merge will be, which leaves short fragments that recur. That count is a guess.
+If it was too high, the merges so far still stand, and another round goes on from them.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+
+from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, power_of_two
+from bpestage.corpus.batches import PendingBatch
+from bpestage.counts.counter import Counter, Counts
+from bpestage.counts.counting import Share
+from bpestage.errors import InputError
+from bpestage.inputs.budget import Budget
+from bpestage.inputs.recipe import Learning
+from bpestage.inputs.superwords import Superwords
+from bpestage.jit import inline, kernel
+from bpestage.jit.ids import Ids, get_id, ids_of, set_id
+from bpestage.jit.intrinsics import shift_right, wrapping_multiply
+from bpestage.parallel import Pool, ordered_map
+from bpestage.split.pieces import Pieces, Workspace
+from bpestage.split.splitter import Splitter
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.growth import Growth
+from bpestage.training.merging import Advance, add_merges
+from bpestage.training.mixture import Mixture
+
+_PAIRS_PER_TOKEN = 3  # So many of the commonest pairs stay joined, for each token to learn.
+_SLOTS_PER_TOKEN, _MOST_SLOTS = 256, 1 << 24
+
+
+def learn_superwords(
+    wanted: Superwords,
+    corpus: Mixture,
+    learning: Learning,
+    budget: Budget,
+    advance: Advance,
+    growth: Growth,
+) -> None:
+    growth.split_by(wanted.cutting.split)
+    growth.allow(wanted.n_tokens)
+    rarest = 1 << 62
+    while growth.room and rarest > corpus.least_count:
+        vocabulary = growth.vocabulary()
+        # Pairs that share a slot are overcounted, which only spares a cut.
+        tally = np.zeros(min(power_of_two(_SLOTS_PER_TOKEN * growth.room), _MOST_SLOTS), np.int64)
+        with tempfile.TemporaryFile() as file:
+            for weight, rows in _encoded(corpus, vocabulary, wanted):
+                _count_pairs(ids_of(rows.values), rows.offsets, weight, tally)
+                for array in (np.array(weight), rows.values, rows.offsets.astype(np.int32)):
+                    np.save(file, array)
+            place = max(len(tally) - _PAIRS_PER_TOKEN * growth.room, 0)
+            guess = int(np.partition(tally, place)[place])
+            rarest = max(min(guess, rarest // 2), corpus.least_count)
+            fragments = _fragments(file, (tally >= rarest).view(np.uint8), budget, corpus.threads)
+        values, offsets = fragments.pieces.values, fragments.pieces.offsets
+        tokens = Ragged(values.view(vocabulary.dtype), offsets // vocabulary.dtype.itemsize)
+        counts = Counts(tokens, fragments.counts)
+        add_merges(growth, counts, learning, budget, advance, rarest, wanted.max_words)
+
+
+def _encoded(
+    corpus: Mixture, vocabulary: Vocabulary, wanted: Superwords
+) -> Iterator[tuple[int, Ragged]]:
+    """The tokens of each piece, a batch at a time, with the batch's weight."""
+    encoder, workspaces = Encoder(vocabulary, two_levels=True), Pool(Workspace)
+    splitter, share = Splitter(wanted.cutting), Share(wanted.sample, wanted.seed)
+
+    def encode(pending: PendingBatch) -> Ragged:
+        batch = pending()
+        if batch.counts is not None:
+            raise InputError(f"{batch.sources[0]}: it holds counts, and `superwords` needs text")
+        with workspaces.borrow() as workspace:
+            pieces = splitter.pieces(share.of(batch.documents), workspace, batch.resumes_at > 0)
+            rows = encoder.encode_each(Pieces(pieces.text, pieces.bounds, pieces.firsts))
+        if not len(pieces.added):
+            return rows
+        return rows.where(~np.isin(np.arange(len(rows)), pieces.added))
+
+    for part, weight in zip(corpus.parts, corpus.weights, strict=True):
+        for rows in ordered_map(encode, part.read(splitter.cuts), corpus.threads):
+            yield weight, rows
+
+
+def _fragments(file: IO[bytes], is_common: Bytes, budget: Budget, threads: int) -> Counts:
+    """Each distinct run of common pairs, as the bytes of its IDs."""
+
+    def saved() -> Iterator[list[Array]]:
+        end = file.tell()
+        file.seek(0)
+        while file.tell() < end:
+            yield [np.load(file) for _ in range(3)]
+
+    def cut(arrays: list[Array]) -> tuple[Pieces, Int64s]:
+        weight, ids, offsets = arrays
+        kept, bounds = np.empty_like(ids), np.zeros(len(ids) // 2 + 2, np.int32)
+        n = _cut_at_rare_pairs(ids_of(ids), offsets, is_common, ids_of(kept), bounds)
+        bounds = bounds[: n + 1] * ids.itemsize
+        return Pieces(kept.view(np.uint8)[: bounds[n]], bounds, np.array([0, n])), np.full(
+            n, weight
+        )
+
+    counter = Counter()
+    for pieces, weights in ordered_map(cut, saved(), threads):
+        counter.add(pieces, weights)
+        budget.check_counting(counter.memory, 0)
+    return counter.counts()
+
+
+@inline
+def _slot(ids: Ids, at: int, n_slots: int) -> int:
+    pair = (get_id(ids, at) << 21) | get_id(ids, at + 1)
+    return shift_right(wrapping_multiply(pair, 0x2545F4914F6CDD1D), 36) & (n_slots - 1)
+
+
+@kernel
+def _count_pairs(ids: Ids, offsets: Int64s, weight: int, tally: Int64s) -> None:
+    for row in range(len(offsets) - 1):
+        for at in range(offsets[row], offsets[row + 1] - 1):
+            tally[_slot(ids, at, len(tally))] += weight
+
+
+@kernel
+def _cut_at_rare_pairs(
+    ids: Ids, offsets: Int32s, is_common: Bytes, kept: Ids, bounds: Int32s
+) -> int:
+    """Copy the fragments of two or more tokens, and return their number."""
+    n = end = 0
+    for row in range(len(offsets) - 1):
+        for at in range(offsets[row], offsets[row + 1]):
+            set_id(kept, end, get_id(ids, at))
+            end += 1
+            if at + 1 == offsets[row + 1] or not is_common[_slot(ids, at, len(is_common))]:
+                if end - bounds[n] > 1:
+                    n += 1
+                    bounds[n] = end
+                end = bounds[n]
+    return n
