@@ -84,7 +84,7 @@ def _compression() -> None:
 
 
 def _keywords(model: bpestage.BPE, texts: list[bytes]) -> str:
-    """Of the keywords that the `code` split finds: those with their ID, and those in a longer token."""
+    """Of the keywords that the `code` split finds: those with their ID, and in a longer token."""
     (band,) = [band for band in read_layout("cpp").bands if band.name == "keywords"]
     keywords = {token.encode(): i for token, i in band.tokens}
     splitter = Splitter(bpestage.train(texts=[], vocab_size=256, split="code")._vocabulary.pipeline)

@@ -130,7 +130,8 @@ def test_other_tools_give_the_same_ids(tmp_path, model, options):
     assert ours.encode_with_offsets(texts[0])[0].tolist() == expected[0]
     if base:
         kept = [i for i in range(model.vocab_size) if ours.id_to_token(i) == model.id_to_token(i)]
-        assert (len(kept), ours.vocab_size) == (model.vocab_size - 100, model.vocab_size + 500)
+        assert len(kept) >= model.vocab_size - 100  # A pruned token may be learned again.
+        assert ours.vocab_size == model.vocab_size + 500
     if "layout" in options:
         for token, i in read_layout(tmp_path / "layout.lock.yaml").fixed.items():
             assert ours.encode(token).tolist() == [i]
