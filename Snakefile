@@ -1,8 +1,9 @@
 """bpestage: a build system for tokenizers. docs/workflow.md describes the targets."""
 
 from bpestage.plan import remote
+from bpestage.plan.commands import command_of, keep_standby
 from bpestage.plan.invocation import Invocation
-from bpestage.plan.rules import Jobs, command_of
+from bpestage.plan.rules import Jobs
 
 jobs = Jobs(Invocation(workflow, config, checkpoints))
 remote.quote_python()
@@ -10,6 +11,8 @@ remote.quote_python()
 
 onstart:
     remote.refuse_unsafe_paths(workflow)
+    if remote.is_local(workflow):
+        keep_standby()
 
 
 rule all:

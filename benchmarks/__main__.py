@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SUITES = ["problems", "training", "encoding", "splits", "others", "design"]
+SUITES = ["problems", "training", "encoding", "batches", "splits", "others", "design"]
 SLOW_SUITES = ["code_split", "datasets", "quality", "scale"]
 
 chosen = sys.argv[1:] or SUITES

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from functools import partial
 
 from benchmarks import make_problems
@@ -75,7 +74,9 @@ def _solving() -> None:
 def _inside(problem) -> Run:
     def solve():
         merges, _ = exact.train(as_bytes(problem.corpus), problem.max_merges)
-        return exact.encode(Ragged.of_bytes(problem.queries), merges, THREADS)
+        return exact.encode(
+            Ragged.of_sizes(problem.query_bytes, problem.query_sizes), merges, THREADS
+        )
 
     return call(solve)
 
@@ -95,7 +96,7 @@ def _workflow() -> None:
         return workflow(folder, **env)
 
     def after_edit() -> Run:
-        edited = replace(problem, queries=problem.queries[::-1])
+        edited = Problem.of(problem.corpus, problem.max_merges, list(problem.queries())[::-1])
         (folder / "english.txt").write_text("".join(edited.lines()))
         return workflow(folder)
 
@@ -119,7 +120,7 @@ def _beyond_the_baseline() -> None:
     path = DATA / "large.txt"
     for power in (23, 25, 27):
         with open(corpus("linux.txt"), "rb") as file:
-            problem = Problem(file.read(1 << power), 1 << power - 9, [file.read(1 << 22)])
+            problem = Problem.of(file.read(1 << power), 1 << power - 9, [file.read(1 << 22)])
         path.write_text("".join(problem.lines()))
         solving = process([*BPESTAGE, "solve", path, "--threads", THREADS])
         row(f"`bpestage solve`, n = 2^{power}, k = 2^{power - 9}", solving)

@@ -61,7 +61,11 @@ class Ragged(Sequence[Array]):
 
     @classmethod
     def of_bytes(cls, rows: Sequence[bytes]) -> "Ragged":
-        return cls(as_bytes(b"".join(rows)), offsets_of(list(map(len, rows))))
+        return cls.of_sizes(b"".join(rows), list(map(len, rows)))
+
+    @classmethod
+    def of_sizes(cls, data: bytes, sizes: Sequence[int]) -> "Ragged":
+        return cls(as_bytes(data), offsets_of(sizes))
 
     @classmethod
     def joined(cls, parts: Sequence["Ragged"]) -> "Ragged":

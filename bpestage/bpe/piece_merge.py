@@ -11,12 +11,13 @@ from bpestage.arrays import Bytes, Int32s, Int64s, reserve
 from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Alphabet, Ranks, rank_of
 from bpestage.jit import inline
 from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import prefetch
+from bpestage.jit.intrinsics import copy_bytes, prefetch
 from bpestage.jit.utf8 import decode
 
 _DONE = NO_RANK << 32
 _POSITION = (1 << 32) - 1
 _SHORT = 160  # Up to here, searching all pairs beats keeping a heap.
+_WINDOW = 1 << 11
 
 
 class Links(NamedTuple):
@@ -27,12 +28,14 @@ class Links(NamedTuple):
     previous: Int32s
     keys: Int64s  # Rank and position of the pair that starts here.
     heap: Int64s
+    symbols: Int32s  # What `merge_symbols` starts from.
+    window: int  # How many of those it merges at once.
 
 
 def new_links(piece_bytes: int) -> Links:
-    tokens, following, previous = (reserve(piece_bytes + 1, np.int32) for _ in range(3))
+    tokens, following, previous, symbols = (reserve(piece_bytes + 1, np.int32) for _ in range(4))
     keys, heap = reserve(piece_bytes + 1, np.int64), reserve(2 * piece_bytes + 1, np.int64)
-    return Links(tokens, following, previous, keys, heap)
+    return Links(tokens, following, previous, keys, heap, symbols, _WINDOW)
 
 
 @inline
@@ -45,26 +48,54 @@ def merge_piece(
     """
     is_plain = _is_plain(ranks.alphabet, text, start, end)
     while start < end:
-        if is_plain:
-            size = _link_part(ranks, links, text, start, end)
+        size = (
+            _link_part(ranks, links, text, start, min(end, start + _SHORT + 1)) if is_plain else 0
+        )
+        if 0 < size <= _SHORT:
+            _merge_by_search(ranks, links, size)
+            n, _ = _write(links, size, out, n)
             start += size
         else:
-            size, start = _link_symbols(ranks, links, text, start, end), end
-        n = merge_linked(ranks, links, size, out, n)
+            n = merge_symbols(ranks, links, _as_symbols(ranks, links, text, start, end), out, n)
+            start = end
     return n
 
 
 @inline
-def merge_linked(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> int:
-    if size <= _SHORT:
-        _merge_by_search(ranks, links, size)
-    else:
-        _merge_by_heap(ranks, links, size)
+def merge_symbols(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> int:
+    """Merge `links.symbols[:size]`, a window at a time, so that time grows only with its size.
+
+    Tokens are a text's encoding exactly if each two neighbours are the encoding of their own text.
+    So a window starts at one of the last window's tokens, and is right if it makes that one again.
+    If it does not, larger windows start over.
+    """
+    first_n, window, start, expected = n, links.window, 0, NO_TOKEN
+    while start < size:
+        length = min(window, size - start)
+        copy_bytes(links.tokens, 0, links.symbols, 4 * start, 4 * length)
+        _link_tokens(ranks, links, length)
+        if length <= _SHORT:
+            _merge_by_search(ranks, links, length)
+        else:
+            _merge_by_heap(ranks, links, length)
+        settled = length if start + length == size else length - (length >> 3)
+        n, reached = _write(links, settled, out, n)
+        is_lost = expected != NO_TOKEN and expected != links.tokens[0]
+        if is_lost or (reached == length and settled < length):
+            n, window, start, expected = first_n, 4 * window, 0, NO_TOKEN
+        else:
+            start, expected = start + reached, links.tokens[reached]
+    return n
+
+
+@inline
+def _write(links: Links, before: int, out: Ids, n: int) -> tuple[int, int]:
+    """The tokens that start before a place. Returns the new n, and where the next one starts."""
     at = 0
-    while at < size:
+    while at < before:
         set_id(out, n, links.tokens[at])
         n, at = n + 1, links.following[at]
-    return n
+    return n, at
 
 
 @inline
@@ -77,7 +108,7 @@ def _is_plain(alphabet: Alphabet, text: Bytes, start: int, end: int) -> bool:
 
 
 @inline
-def _link_symbols(ranks: Ranks, links: Links, text: Bytes, at: int, end: int) -> int:
+def _as_symbols(ranks: Ranks, links: Links, text: Bytes, at: int, end: int) -> int:
     """Start from characters, or else their bytes, or else the unknown token."""
     alphabet, n, was_unknown = ranks.alphabet, 0, False
     while at < end:
@@ -87,21 +118,19 @@ def _link_symbols(ranks: Ranks, links: Links, text: Bytes, at: int, end: int) ->
             token = alphabet.character_ids[code] - 1
         is_unknown = False
         for i in range(after - at if token == NO_TOKEN else 1):
-            links.tokens[n + i] = alphabet.byte_ids[text[at + i]] if token == NO_TOKEN else token
-            is_unknown |= links.tokens[n + i] == NO_TOKEN
+            links.symbols[n + i] = alphabet.byte_ids[text[at + i]] if token == NO_TOKEN else token
+            is_unknown |= links.symbols[n + i] == NO_TOKEN
         if not is_unknown:
             n += after - at if token == NO_TOKEN else 1
         elif alphabet.unknown != NO_TOKEN and not (was_unknown and alphabet.fuses_unknown):
-            links.tokens[n] = alphabet.unknown
+            links.symbols[n] = alphabet.unknown
             n += 1
         at, was_unknown = after, is_unknown
-    link_tokens(ranks, links, n)
     return n
 
 
 @inline
-def link_tokens(ranks: Ranks, links: Links, n: int) -> None:
-    """The first n of `links.tokens`."""
+def _link_tokens(ranks: Ranks, links: Links, n: int) -> None:
     for i in range(n):
         links.following[i], links.previous[i] = i + 1, i - 1
         rank = rank_of(ranks, links.tokens[i], links.tokens[i + 1]) if i + 1 < n else NO_RANK

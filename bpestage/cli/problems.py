@@ -33,7 +33,8 @@ def solve(arguments: Namespace) -> None:
     from bpestage.problems.fold import fold
 
     merges, tokens = exact.train(as_bytes(problem.corpus), problem.max_merges)
-    print(fold(merges, tokens, exact.encode(Ragged.of_bytes(problem.queries), merges, threads)))
+    queries = Ragged.of_sizes(problem.query_bytes, problem.query_sizes)
+    print(fold(merges, tokens, exact.encode(queries, merges, threads)))
 
 
 def pack(arguments: Namespace) -> None:
@@ -46,7 +47,9 @@ def pack(arguments: Namespace) -> None:
                 f"{', '.join(map(str, paths))}: above the limit of {MAX_BYTES:,} bytes"
             )
     queries = [path.read_bytes() for path in arguments.queries]
-    sys.stdout.writelines(Problem(arguments.corpus.read_bytes(), arguments.merges, queries).lines())
+    sys.stdout.writelines(
+        Problem.of(arguments.corpus.read_bytes(), arguments.merges, queries).lines()
+    )
 
 
 def words(arguments: Namespace) -> None:

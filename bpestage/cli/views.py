@@ -77,9 +77,9 @@ def _problem(path: Path, limit: int | None) -> Iterator[str]:
     problem = read_problem(path)
     yield f"problem: at most {counted(problem.max_merges, 'merge')}"
     yield f"corpus: {counted(len(problem.corpus), 'byte')}, {_cell('', problem.corpus, {}, limit)}"
-    queries = enumerate(problem.queries[:limit])
+    queries = enumerate(islice(problem.queries(), limit))
     rows = [[str(i), _cell("", query, {}, limit)] for i, query in queries]
-    yield from _listing("queries", len(problem.queries), ["query", "bytes"], rows)
+    yield from _listing("queries", len(problem.query_sizes), ["query", "bytes"], rows)
 
 
 def _lengths(lengths: Array, limit: int | None) -> Iterator[str]:

@@ -38,7 +38,7 @@ def plan_problem(entry: EntryPlan, path: str) -> None:
 
 def _summarize(path: str) -> str:
     problem = read_problem(path)
-    sizes = len(problem.corpus), sum(map(len, problem.queries))
+    sizes = len(problem.corpus), len(problem.query_bytes)
     return json.dumps(
         [problem.corpus_digest(), problem.queries_digest(), problem.max_merges, *sizes]
     )

@@ -26,9 +26,13 @@ def quote_python() -> None:
     executor.format_job_exec = lambda self, job: command(self, job).replace(bare, quoted)
 
 
-def refuse_unsafe_paths(workflow: Any) -> None:
+def is_local(workflow: Any) -> bool:
     """For `onstart`: while the Snakefile is read, the executor is not yet known."""
-    if workflow.local_exec:
+    return bool(workflow.local_exec)
+
+
+def refuse_unsafe_paths(workflow: Any) -> None:
+    if is_local(workflow):
         return
     paths = [sys.executable, workflow.main_snakefile, os.getcwd(), *workflow.overwrite_configfiles]
     for path in map(str, paths):

@@ -1,7 +1,6 @@
-"""What the Snakemake rules ask of a plan. They import nothing else."""
+"""What the Snakemake rules ask of a plan."""
 
 import os
-import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -60,12 +59,6 @@ class Stage:
 
     def _job(self, wildcards: Wildcards) -> Job:
         return self._load(f"{self._name}/{wildcards.entry}-{wildcards.key}")
-
-
-def command_of(stage: str) -> str:
-    """Users' settings and paths stay in the job file, and never reach the shell."""
-    python = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
-    return f"{python} -P -m bpestage.stages.{stage} {{params.job:q}} {{threads}} {{log:q}}"
 
 
 class Jobs:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bpestage.arrays import Int32s, Ragged
+from bpestage.arrays import Int32s, Int64s, Ragged
 from bpestage.bpe.merges import Merges
-from bpestage.jit import kernel
+from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import signed, wrapping_multiply
 
 _BASIS = signed(0xCBF29CE484222325)
@@ -13,17 +13,28 @@ _PRIME = 0x100000001B3
 
 def fold(merges: Merges, corpus_tokens: Int32s, query_tokens: Ragged) -> int:
     pairs = np.column_stack([merges.left, merges.right]).ravel()
-    value = _fold(_BASIS, len(merges), pairs)
-    value = _fold(value, len(corpus_tokens), corpus_tokens)
-    value = _fold(value, len(query_tokens), pairs[:0])
-    for tokens in query_tokens:
-        value = _fold(value, len(tokens), tokens)
-    return value % (1 << 64)
+    offsets = query_tokens.offsets
+    return _fold(pairs, corpus_tokens, query_tokens.values, offsets) % (1 << 64)
 
 
 @kernel
-def _fold(value: int, length: int, numbers: Int32s) -> int:
-    value = wrapping_multiply(value ^ length, _PRIME)
-    for i in range(len(numbers)):
-        value = wrapping_multiply(value ^ numbers[i], _PRIME)
+def _fold(pairs: Int32s, corpus: Int32s, queries: Int32s, offsets: Int64s) -> int:
+    value = _with_all(_with(_BASIS, len(pairs) >> 1), pairs, 0, len(pairs))
+    value = _with_all(_with(value, len(corpus)), corpus, 0, len(corpus))
+    value = _with(value, len(offsets) - 1)
+    for query in range(len(offsets) - 1):
+        start, stop = offsets[query], offsets[query + 1]
+        value = _with_all(_with(value, stop - start), queries, start, stop)
     return value
+
+
+@inline
+def _with_all(value: int, numbers: Int32s, start: int, stop: int) -> int:
+    for i in range(start, stop):
+        value = _with(value, numbers[i])
+    return value
+
+
+@inline
+def _with(value: int, number: int) -> int:
+    return wrapping_multiply(value ^ number, _PRIME)

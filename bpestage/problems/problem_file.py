@@ -1,9 +1,13 @@
 """The problem file: `n k q`, the corpus in hex, then each query's length and hex."""
 
+import binascii
+import io
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import TextIO
 
 from bpestage.digests import digest_bytes
@@ -16,6 +20,7 @@ MAX_MERGES = 1 << 24
 MAX_QUERIES = 1 << 22
 
 _SLACK = 1 << 16  # Characters that a line may hold beyond its content.
+_BLOCK = 1 << 18
 _NOT_HEX = re.compile(r"[^0-9a-fA-F\s]")
 
 
@@ -23,18 +28,26 @@ _NOT_HEX = re.compile(r"[^0-9a-fA-F\s]")
 class Problem:
     corpus: bytes
     max_merges: int
-    queries: list[bytes]
+    query_bytes: bytes  # All queries, end to end.
+    query_sizes: "array[int]"
+
+    @classmethod
+    def of(cls, corpus: bytes, max_merges: int, queries: Sequence[bytes]) -> "Problem":
+        return cls(corpus, max_merges, b"".join(queries), array("q", map(len, queries)))
+
+    def queries(self) -> Iterator[bytes]:
+        return (self.query_bytes[a:b] for a, b in pairwise(accumulate(self.query_sizes, initial=0)))
 
     def corpus_digest(self) -> str:
         return digest_bytes(self.corpus)
 
     def queries_digest(self) -> str:
-        return digest_bytes(*self.queries)
+        return digest_bytes(self.query_sizes.tobytes(), self.query_bytes)
 
     def lines(self) -> Iterator[str]:
-        yield f"{len(self.corpus)} {self.max_merges} {len(self.queries)}\n"
+        yield f"{len(self.corpus)} {self.max_merges} {len(self.query_sizes)}\n"
         yield self.corpus.hex() + "\n"
-        for query in self.queries:
+        for query in self.queries():
             yield f"{len(query)}\n{query.hex()}\n"
 
 
@@ -53,6 +66,7 @@ class _Parser:
     def __init__(self, file: TextIO, name: str) -> None:
         self._file = file
         self._name = name
+        self._put_back("")
         self._lines_read = 0
         self._number = 1  # Of the last line that was not blank.
         # A short hex line and the next query's length can look like wrapped hex. If they did and
@@ -68,17 +82,50 @@ class _Parser:
         k = self._count(header[1], "the number of merges k", MAX_MERGES)
         q = self._count(header[2], "the number of queries q", MAX_QUERIES)
         corpus = self._hex(n, "the corpus")
-        queries, room = [], MAX_BYTES
-        for number in range(1, q + 1):
+        queries, sizes = bytearray(), array("q")
+        while len(sizes) < q:
             suspicion, self._suspicion = self._suspicion, None
+            if self._plain_queries(q - len(sizes), queries, sizes):
+                continue
             try:
-                queries.append(self._query(f"query {number} of {q}", room))
+                query = self._query(f"query {len(sizes) + 1} of {q}", MAX_BYTES - len(queries))
             except InputError as error:
                 raise suspicion or error from None
-            room -= len(queries[-1])
+            queries += query
+            sizes.append(len(query))
         if surplus := self._line().strip():
             raise self._error(f"surplus data after the {q} queries announced: {excerpt(surplus)}")
-        return Problem(corpus, k, queries)
+        return Problem(corpus, k, bytes(queries), sizes)
+
+    def _plain_queries(self, most: int, queries: bytearray, sizes: "array[int]") -> bool:
+        """Take a block of queries at once, if each is two bare lines. Else leave it to `_line`."""
+        if self._ahead.tell() < self._ahead_size:
+            return False
+        block = self._file.read(_BLOCK)
+        lines = block.split("\n")
+        n = 2 * min((len(lines) - 1) // 2, most)
+        widths = list(map(len, lines[1:n:2]))
+        stated = {width: str(width // 2) for width in set(widths) if width % 2 == 0}
+        data = None
+        if n and list(map(stated.get, widths)) == lines[0:n:2]:
+            with suppress(ValueError):
+                data = binascii.a2b_hex("".join(lines[1:n:2]))
+        if data is None or len(queries) + len(data) > MAX_BYTES:
+            self._put_back(block)
+            return False
+        queries += data
+        sizes.extend([width >> 1 for width in widths])
+        self._lines_read += n
+        self._number = self._lines_read - (not widths[-1])
+        self._put_back("\n".join(lines[n:]))
+        return True
+
+    def _put_back(self, text: str) -> None:
+        self._ahead, self._ahead_size = io.StringIO(text), len(text)
+
+    def _read_line(self, limit: int) -> str:
+        start = self._ahead.readline(limit)
+        return start if start.endswith("\n") else start + self._file.readline(limit - len(start))
 
     def _query(self, what: str, room: int) -> bytes:
         line = self._line().strip()
@@ -118,7 +165,7 @@ class _Parser:
             last_number = self._number
         if missing:
             raise wrong_length(2 * size - missing)
-        return bytes.fromhex("".join(lines))
+        return binascii.a2b_hex("".join(lines))
 
     def _digits(self, line: str, what: str) -> str:
         digits = line.strip()
@@ -133,7 +180,7 @@ class _Parser:
     def _line(self, content: int = 0) -> str:
         """The next line that is not blank, or "" at the end. An endless line is not read whole."""
         limit = 2 * content + _SLACK
-        while line := self._file.readline(limit):
+        while line := self._read_line(limit):
             self._lines_read += 1
             if len(line) == limit and not line.endswith("\n"):
                 self._number = self._lines_read

@@ -8,11 +8,9 @@ from bpestage.arrays import Int32s, Ragged
 from bpestage.formats import parquet
 
 
-def write_queries(path: Path, queries: list[bytes]) -> None:
+def write_queries(path: Path, queries: Ragged) -> None:
     numbers = parquet.numbers(np.arange(len(queries), dtype=np.int32))
-    parquet.write(
-        path, "queries", {"query": numbers, "bytes": parquet.binaries(Ragged.of_bytes(queries))}
-    )
+    parquet.write(path, "queries", {"query": numbers, "bytes": parquet.binaries(queries)})
 
 
 def read_queries(path: Path) -> Ragged:

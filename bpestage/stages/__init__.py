@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-STARTED = time.monotonic()  # Before a stage's imports, which are part of its time.
+started = time.monotonic()  # Before a stage's imports, which are part of its time.
 
 
 def _unless_interrupted(kind: type[BaseException], *rest: Any) -> None:

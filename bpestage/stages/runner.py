@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bpestage import stages
 from bpestage.corpus.paths import reading_of
 from bpestage.corpus.sources import Reading, Source
 from bpestage.errors import InputError, describe
-from bpestage.stages import STARTED
 from bpestage.store.job import Job
 from bpestage.store.store import LOGS_ARE_READ, Seal, Store
 
@@ -108,5 +108,5 @@ def _usage() -> tuple[float, int]:
     """Seconds and peak MiB. Linux would count the parent's memory into `ru_maxrss`."""
     with contextlib.suppress(OSError):
         peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-        return round(time.monotonic() - STARTED, 2), int(peak[1]) >> 10 if peak else 0
-    return round(time.monotonic() - STARTED, 2), 0
+        return round(time.monotonic() - stages.started, 2), int(peak[1]) >> 10 if peak else 0
+    return round(time.monotonic() - stages.started, 2), 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from bpestage.arrays import Int64s
 from bpestage.bpe.merges import Merges
-from bpestage.bpe.piece_merge import Links, link_tokens, merge_linked
+from bpestage.bpe.piece_merge import Links, merge_symbols
 from bpestage.counts import piece_table as pt
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, get_id, set_id
@@ -61,9 +61,8 @@ def merge_on(
                 n += 1
                 continue
             for i in range(size):
-                links.tokens[i] = get_id(early, first + i)
-            link_tokens(tables.ranks, links, size)
-            n = merge_linked(tables.ranks, links, size, out, n)
+                links.symbols[i] = get_id(early, first + i)
+            n = merge_symbols(tables.ranks, links, size, out, n)
         if document < framing.n_ending:
             set_id(out, n, framing.end_of_text)
             n += 1

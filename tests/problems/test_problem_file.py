@@ -5,10 +5,11 @@ import pytest
 
 from bpestage.errors import InputError
 from bpestage.problems.problem_file import Problem, read_problem
+from tests.corpora import damaged
 from tests.support import problem_text
 
-PROBLEM = Problem(bytes(range(100, 191)), 7, [b"", b"\xab" * 45, b"", b"12", b""])
-CLEAN = problem_text(PROBLEM.corpus, PROBLEM.max_merges, PROBLEM.queries)
+PROBLEM = Problem.of(bytes(range(100, 191)), 7, [b"", b"\xab" * 45, b"", b"12", b""])
+CLEAN = problem_text(PROBLEM.corpus, PROBLEM.max_merges, list(PROBLEM.queries()))
 
 
 def wrapped(text, width):
@@ -49,7 +50,7 @@ def test_files_as_people_save_them(read, form):
 
 def test_a_wrapped_last_line_may_look_like_a_length(read):
     corpus = b"z" * 30 + b"\x10"
-    assert read(wrapped(problem_text(corpus, 1, [b"a"]), 60)) == Problem(corpus, 1, [b"a"])
+    assert read(wrapped(problem_text(corpus, 1, [b"a"]), 60)) == Problem.of(corpus, 1, [b"a"])
 
 
 @pytest.mark.parametrize(
@@ -94,4 +95,20 @@ def test_any_width_of_wrapping(read):
     for _ in range(200):
         corpus, *queries = (bytes(rng.choices(b"01\x99j", k=rng.randrange(40))) for _ in range(3))
         text = wrapped(problem_text(corpus, 1, queries), rng.randint(7, 64))
-        assert read(text) == Problem(corpus, 1, queries)
+        assert read(text) == Problem.of(corpus, 1, queries)
+
+
+def test_blocks_of_queries_are_read_as_their_lines_are(read, monkeypatch):
+    def outcome(content, block):
+        monkeypatch.setattr("bpestage.problems.problem_file._BLOCK", block)
+        try:
+            return read(content)
+        except InputError as error:
+            return str(error)
+
+    rng = random.Random(0)
+    for _ in range(300):
+        queries = [bytes(rng.choices(b"\x01\x12j", k=rng.choice([0, 1, 2, 11]))) for _ in range(9)]
+        content = problem_text(b"abc", 1, queries).encode()
+        content = rng.choice([content, damaged(rng, content), damaged(rng, content)])
+        assert outcome(content, rng.choice([9, 30, 999])) == outcome(content, 0)

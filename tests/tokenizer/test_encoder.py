@@ -49,6 +49,16 @@ def test_the_lowest_rank_present_goes_first(padding, tables, dtype):
         assert model.encode(b"").dtype == dtype
 
 
+@pytest.mark.parametrize("window", [8, 24, 170])
+def test_a_long_piece_is_merged_in_windows(monkeypatch, window):
+    monkeypatch.setattr("bpestage.bpe.piece_merge._WINDOW", window)
+    rng = random.Random(window)
+    for _ in range(25):
+        model, rows = irregular(rng, 0)
+        for text in (bytes(runs_of(rng, b"aabc", 500)), b"a" * rng.randint(161, 500), b"ab" * 200):
+            assert model.encode(text).tolist() == literal.merge_piece(text, rows)
+
+
 @pytest.mark.parametrize("allow_special", [False, True])
 def test_any_bytes_encode_by_the_rules_and_round_trip(model, allow_special, tiny_batches):
     rng, rows = random.Random(0), model._vocabulary.merges.rows()

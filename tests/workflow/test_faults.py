@@ -15,6 +15,7 @@ import pytest
 from tests import literal
 from tests.support import BPESTAGE, bpestage, problem_text
 
+DELAY = 0.3
 OLD, NEW = (b"abababab abab", 5, [b"abba"]), (b"the cat and the hat", 5, [b"that"])
 
 
@@ -35,6 +36,7 @@ def running(project, *arguments):
         run = psutil.Popen(
             command,
             cwd=project.folder,
+            env=os.environ | project.env,
             stdout=log,
             stderr=log,
             start_new_session=True,
@@ -50,23 +52,31 @@ def running(project, *arguments):
 
 
 def wait_for_stage(run, stage):
-    """The process of a stage, as soon as it starts."""
+    """The process that stands for a stage, as soon as it starts."""
     while run.poll() is None:
         with contextlib.suppress(psutil.Error):
             for child in run.children(recursive=True):
-                if f"bpestage.stages.{stage}" in child.cmdline():
+                if any(word.startswith(f"bpestage.stages.{stage}") for word in child.cmdline()):
                     return child
         time.sleep(0.002)
     pytest.fail(f"the stage {stage} never ran")
 
 
+def slow_down(project):
+    """Each stage waits a moment before it starts, so that a test can catch it."""
+    hook = f"import os, time\nos.register_at_fork(after_in_child=lambda: time.sleep({DELAY}))"
+    project.env = {"PYTHONPATH": str(project.write("slow/sitecustomize.py", hook).parent)}
+
+
 @pytest.mark.parametrize("everything", [False, True], ids=["one job", "everything"])
 def test_kill_9_at_spread_moments(edited, everything):
     rng = random.Random(everything)
+    slow_down(edited)
     for stage in ("decode_corpus", "encode") if everything else ("train", "fold"):
         with running(edited) as run:
             job = wait_for_stage(run, stage)
-            time.sleep(rng.random() * 0.02)
+            job.suspend()  # So that it cannot report success, however far the stage gets.
+            time.sleep(DELAY + rng.random() * 0.02)
             os.killpg(run.pid, signal.SIGKILL) if everything else job.kill()
             assert run.wait() != 0
         assert edited.hash("p") == literal.solve(*OLD)
@@ -95,6 +105,7 @@ def test_a_job_killed_while_it_writes_leaves_no_output(edited):
 
 
 def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited):
+    slow_down(edited)
     with running(edited) as run:
         job = wait_for_stage(run, "train")
         os.killpg(run.pid, signal.SIGINT)
@@ -108,6 +119,19 @@ def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited):
     assert edited.hash("p") == literal.solve(*OLD)
     edited.run()
     assert edited.hash("p") == literal.solve(*NEW)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_a_rules_process_ends_its_stage(edited, number):
+    hook = "import pathlib, time\npathlib.Path.rename = lambda *_: time.sleep(600)"
+    edited.env = {"PYTHONPATH": str(edited.write("hook/sitecustomize.py", hook).parent)}
+    with running(edited, "--resources", "mem_mb=300") as run:
+        job = wait_for_stage(run, "decode_")
+        while not list(edited.results.glob("store/*/*.tmp/.seal")):
+            time.sleep(0.01)
+        job.send_signal(number)
+        assert run.wait(60) != 0  # The run waits for all its stages, so none is left.
+    assert bool(list(edited.results.glob("store/*/*.tmp"))) == (number == signal.SIGKILL)
 
 
 def test_a_full_disk(edited):
@@ -148,7 +172,7 @@ def test_a_source_edited_in_mid_run_is_not_stored_and_gc_waits(project, section,
     source = project.write("p.txt", problem_text(*OLD))
     target = "problems" if section == "problems" else "results/tokenizers/t/counts.parquet"
     with running(project, target) as run:
-        job = wait_for_stage(run, stage)
+        job = wait_for_stage(run, "standby")  # The plan is made, and no job can start.
         job.suspend()
         source.write_text(problem_text(*NEW))
         assert "a run is using it" in project.command("gc", status=2).err

@@ -1,0 +1,67 @@
+"""batch_peers.py WHO MODEL [TEXT]: print the seconds to encode, or else to load, and a digest.
+
+Loading ends with a first short text, so that no table is left for later. Imports come before it.
+"""
+
+import hashlib
+import sys
+import time
+
+import numpy as np
+
+CHARACTERS, EACH = 32_000_000, 8000
+
+
+def with_bpestage():
+    from bpestage import load
+
+    def loaded(model):
+        tokenizer = load(model)
+        return lambda texts: tokenizer.encode_batch(texts, allow_special=True, threads=2)
+
+    return loaded, np.concatenate
+
+
+def with_gigatoken():
+    import awkward
+    import gigatoken
+
+    return lambda model: gigatoken.Tokenizer(model).encode_batch, awkward.flatten
+
+
+def with_snaptokens():
+    import snaptokens
+
+    def flat(result):
+        return np.frombuffer(result[0], np.uint32)
+
+    return lambda model: snaptokens.Tokenizer.from_file(model).encode_batch_flat, flat
+
+
+def with_tokenizers():
+    import tokenizers
+
+    def loaded(model):
+        tokenizer = tokenizers.Tokenizer.from_file(model).compile()
+        return lambda texts: tokenizer.encode_batch(texts, add_special_tokens=False)
+
+    return loaded, lambda encodings: np.concatenate([each.ids for each in encodings])
+
+
+def main(who, model, path=None):
+    loaded, flattened = globals()[f"with_{who}"]()
+    started = time.perf_counter()
+    encode = loaded(model)
+    result = encode(["Hello"])
+    if path:
+        with open(path, encoding="utf-8", newline="") as file:
+            text = file.read(CHARACTERS)
+        texts = [text[at : at + EACH] for at in range(0, len(text), EACH)]
+        started = time.perf_counter()
+        result = encode(texts)
+    seconds = time.perf_counter() - started
+    print(seconds, hashlib.sha256(np.asarray(flattened(result)).astype(np.uint32)).hexdigest())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

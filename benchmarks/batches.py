@@ -1,0 +1,80 @@
+"""Lists of strings under today's tokenizers, cold and in fresh processes; and loading them."""
+
+import statistics
+import sys
+from functools import partial
+from pathlib import Path
+
+import bpestage
+from benchmarks.measure import (
+    BPESTAGE,
+    DATA,
+    HERE,
+    PEERS_PYTHON,
+    THREADS,
+    Run,
+    corpus,
+    heading,
+    process,
+    require_equal,
+    row,
+    side_by_side,
+)
+from tests import published
+
+NAMES = ["gpt2", "llama3", "llama4", "qwen", "deepseek", "mistral"]
+CORPORA = ["cpp", "english", "multi"]
+PEERS = {"gigatoken": sys.executable, "snaptokens": sys.executable, "tokenizers": PEERS_PYTHON}
+
+
+def run() -> None:
+    heading("Lists of strings")
+    ratios, loading = [], {}
+    for name in NAMES:
+        file = _folder(name) / "tokenizer.json"
+        peers = [peer for peer in PEERS if (name, peer) != ("mistral", "snaptokens")]
+        for text in CORPORA:
+            runs = (partial(_timed, who, file, text) for who in ["bpestage", *peers])
+            ours, *theirs = side_by_side(*runs, repeats=5)
+            for peer, other in zip(peers, theirs, strict=True):
+                require_equal(ours.output, other.output, f"{name} on {text} with {peer}")
+            fastest, peer = min(zip(theirs, peers, strict=True), key=lambda each: each[0].seconds)
+            row(f"{name}, {text}", ours, peer, fastest)
+            ratios += [ours.seconds / fastest.seconds] * (name != "mistral")
+        loading[name] = file
+    print(f"\nGeometric mean, without mistral: {statistics.geometric_mean(ratios):.2f}")
+    heading("Loading")
+    for name, file in loading.items():
+        contenders = [("bpestage", file), ("bpestage", file.parent), ("gigatoken", file)]
+        ours, own, theirs = side_by_side(
+            *(partial(_timed, *each) for each in contenders), repeats=5
+        )
+        row(f"{name}'s tokenizer.json", ours, "gigatoken", theirs)
+        row(f"{name}'s model folder", own)
+    _long_runs()
+
+
+def _folder(name: str) -> Path:
+    """Our export, so that every contender reads the same file."""
+    folder = DATA / "published" / name
+    bpestage.load(published.own_file(name), **published.OPTIONS.get(name, {})).save(folder)
+    return folder
+
+
+def _timed(who: str, model: Path, text: str = "") -> Run:
+    """Of encoding the text, or without one, of loading."""
+    command = [PEERS.get(who, sys.executable), "-P", HERE / "batch_peers.py", who, model]
+    seconds, digest = process([*command, *([corpus(f"{text}.txt")] if text else [])]).output.split()
+    return Run(float(seconds), output=digest)
+
+
+def _long_runs() -> None:
+    heading("One long piece")
+    source, output = DATA / "spaces.txt", DATA / "spaces.bin"
+    for megabytes in (30, 120):
+        source.write_bytes(b" " * (megabytes * 10**6))
+        command = [*BPESTAGE, "encode", DATA / "published/llama3", source, "-o", output]
+        row(
+            f"`bpestage encode` of {megabytes} MB of spaces",
+            process([*command, "--threads", THREADS]),
+        )
