@@ -23,6 +23,7 @@ CANDIDATES = {
     "Whole identifiers": rf" ?{_WORD}|{_NUMBER}| ?{_MARK}+[\r\n]*|\s+(?!\S)|\s+",
     "Those, with `::` and indents": f"{_WORDS}|{_INDENTED}",
     "`code`: that, with lone marks across lines": PATTERNS["code"],
+    "`code_lines`: `code` with line breaks apart": PATTERNS["code_lines"],
     "A mark may lead a word": f"{_MARK}{_WORD}(?:::)?|{_WORDS}|{_INDENTED}",
     "All between words is one piece": rf"{_WORDS}|{_NOT_WORD}+?(?= [\p{{L}}\p{{N}}_])|{_NOT_WORD}+",
 }

@@ -14,6 +14,10 @@ _MARKS = r"[^\s\p{L}\p{N}_]+"
 _LONE_MARKS = (
     rf"[\r\n]\s*{_MARKS}(?!\S)"  # They begin a line and touch no word, as `}` or `//` may.
 )
+_NAMES_AND_NUMBERS = (
+    r" ?[\p{L}_][\p{L}\p{N}_]*(?:::)?| ?\p{N}[\p{L}\p{N}_]*(?:\.\p{N}[\p{L}\p{N}_]*)?"
+)
+_BLANKS = r"[^\S\r\n]+"
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD, _SPACES = r"[^\r\n\p{L}\p{N}]?", r"\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -32,11 +36,11 @@ PATTERNS = {
         rf"|{_DIGITS[3]}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
     ),
     "code": (
-        r" ?[\p{L}_][\p{L}\p{N}_]*(?:::)?"
-        r"| ?\p{N}[\p{L}\p{N}_]*(?:\.\p{N}[\p{L}\p{N}_]*)?"
+        rf"{_NAMES_AND_NUMBERS}"
         rf"|(?: ?{_MARKS}|{_LONE_MARKS})(?:{_LONE_MARKS})*(?:[\r\n](?:\s*(?= \S)|\s*))?"
         r"|\s+(?= \S)|\s+"
     ),
+    "code_lines": rf"{_NAMES_AND_NUMBERS}| ?{_MARKS}|[\r\n]+|{_BLANKS}(?= \S)|{_BLANKS}",
     "lines": r"[^\n]*\n|[^\n]+",
     "none": r"[\s\S]+",
 }

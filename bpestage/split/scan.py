@@ -7,12 +7,23 @@ from bpestage.inputs.splits import Split
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import count_ones, shift_right, trailing_zeros, wrapping_add
 from bpestage.split import by_character, by_mask
-from bpestage.split.characters import cased_class_table, class_table
+from bpestage.split.characters import (
+    BLANK,
+    MARK,
+    NEWLINE,
+    SPACE,
+    WHITESPACE,
+    WORD,
+    cased_class_table,
+    character,
+    class_table,
+    run_end,
+)
 from bpestage.split.literals import Literals, build_literals, longest_at, possible_starts
 from bpestage.split.pieces import Pieces, Workspace, is_added
 
-_GPT2, _CL100K, _O200K, _CODE, _LINES, _NONE = range(6)
-_KINDS = ("gpt2", "cl100k", "o200k", "code", "lines", "none")
+_GPT2, _CL100K, _O200K, _CODE, _CODE_LINES, _LINES, _NONE = range(7)  # The first 4 have masks.
+_KINDS = ("gpt2", "cl100k", "o200k", "code", "code_lines", "lines", "none")
 
 
 class Scanner(NamedTuple):
@@ -50,7 +61,7 @@ def _scan(scanner: Scanner, pieces: Pieces, bounds: Int32s, moved: Int64s) -> No
 def scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int) -> int:
     """Go on from bounds[n] to `end`, by mask where that works. Returns the new n."""
     at = bounds[n]
-    masks_resume = at if scanner.kind < _LINES else end
+    masks_resume = at if scanner.kind <= _CODE else end
     has_literals = len(scanner.literals.prefixes) > 0
     while at < end:
         starts = 0
@@ -94,7 +105,21 @@ def _piece_end(scanner: Scanner, text: Bytes, at: int, end: int) -> int:
         return by_character.o200k_end(classes, text, at, end, digits, scanner.contractions)
     if scanner.kind == _CODE:
         return by_character.code_end(classes, text, at, end)
+    if scanner.kind == _CODE_LINES:
+        return _code_lines_end(classes, text, at, end)
     return by_character.line_end(text, at, end) if scanner.kind == _LINES else end
+
+
+@inline
+def _code_lines_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
+    kind, stop = character(classes, text, at + (text[at] == SPACE), end)
+    if kind & WORD:
+        return by_character.code_end(classes, text, at, end)
+    if kind == MARK or (kind == NEWLINE and text[at] != SPACE):
+        return run_end(classes, text, stop, end, kind)
+    stop = run_end(classes, text, at, end, BLANK)
+    leads_on = stop < end and not character(classes, text, stop, end)[0] & WHITESPACE
+    return stop - (leads_on and text[stop - 1] == SPACE)
 
 
 @inline

@@ -19,7 +19,7 @@ def ids(model, text):
     return model.encode(text, allow_special=True).tolist()
 
 
-@pytest.mark.parametrize("split", ["code", "cl100k", "gpt2"])
+@pytest.mark.parametrize("split", ["code", "code_lines", "cl100k", "gpt2"])
 def test_the_cpp_preset(split, tmp_path):
     model = bpestage.train(CORPUS, 65_536, split=split, layout="cpp")
     model.save(tmp_path)

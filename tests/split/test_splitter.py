@@ -91,3 +91,12 @@ def test_our_patterns_are_recognised(name):
     again = Split.of_pattern(split.pattern)
     assert (again.name, set(again.literals)) == (name, set(split.literals))
     assert Split.of_pattern("[ab]+|" + PATTERNS[name]).name == "regex"
+
+
+def test_code_lines_joins_a_line_break_to_nothing_else():
+    splitter, rng = Splitter(Pipeline(split=Split("code_lines"))), random.Random(0)
+    assert pieces(splitter, [b"f(); \r\n\n    }\n\tstd::x"]) == [
+        [b"f", b"();", b" ", b"\r\n\n", b"   ", b" }", b"\n", b"\t", b"std::", b"x"]
+    ]
+    for document in pieces(splitter, [awkward(rng, 200) for _ in range(300)]):
+        assert not [p for p in document if set(p) & set(b"\r\n") and p.strip(b"\r\n")]
