@@ -6,7 +6,7 @@ import signal
 import sys
 import warnings
 
-from bpestage.cli import encoding, explain, inspect, problems, tokenizers, workflow
+from bpestage.cli import compare, encoding, explain, inspect, problems, tokenizers, workflow
 from bpestage.errors import InputError, describe
 from bpestage.version import VERSION
 
@@ -17,7 +17,7 @@ def main() -> None:
     )
     parser.add_argument("--version", action="version", version=f"bpestage {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (workflow, problems, tokenizers, encoding, inspect, explain):
+    for group in (workflow, problems, tokenizers, compare, encoding, inspect, explain):
         group.add_commands(commands)
     try:
         if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.

@@ -7,7 +7,7 @@ from bpestage.errors import InputError, naming
 from bpestage.exchange import hub
 from bpestage.exchange.reference import Reference
 from bpestage.plan.builder import EntryPlan, Plan
-from bpestage.plan.evaluation import Evaluation
+from bpestage.plan.evaluation import Evaluation, Rival
 from bpestage.plan.models import Model, import_model
 from bpestage.plan.names import check_name, place_in_results
 from bpestage.plan.training import Settings, Training, sizes_of
@@ -32,14 +32,12 @@ class Tokenizers:
         """Returns the names of its results."""
         settings, training = self._entries[name], self._training(name)
         entry = EntryPlan(self._plan, f"tokenizers/{name}")
-        base = None
         with naming(f"tokenizers.{name}"):
             others = settings.get("compare", [])
             references = map(Reference.of, others if isinstance(others, list) else [others])
-            compared = {other.path: self.model(other, entry).folder for other in references}
-            if training.base:
-                base = Reference.of(settings["extend"]).path, training.base.folder
-            evaluation = Evaluation(entry, settings, training.shards, compared, base)
+            compared = [self._rival(other, self.model(other, entry)) for other in references]
+            base = training.base and self._rival(Reference.of(settings["extend"]), training.base)
+            evaluation = Evaluation(entry, settings, {"": training.shards}, compared, base)
         for result, recipe in training.recipes.items():
             plain = training.plain(recipe)
             audit = training.audit(result, plain)
@@ -69,6 +67,9 @@ class Tokenizers:
         if not reference.path.startswith(hub.PREFIX):
             self._plan.require(reference.path)
         return import_model(user, reference.or_with(split))
+
+    def _rival(self, reference: Reference, model: Model) -> Rival:
+        return Rival(self.result_named(reference.path) or reference.path, model.folder)
 
     def _training(self, name: str) -> Training:
         if name in self._started:

@@ -5,8 +5,9 @@ from typing import Any
 
 import jinja2
 
-from bpestage.display import printable
-from bpestage.report import charts
+from bpestage.display import counted, printable
+from bpestage.errors import shortened
+from bpestage.report import charts, figures, tables
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -22,10 +23,12 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "whole": lambda value: _shown(value, ",.0f"),
-        "decimal": lambda value: _shown(value, ".3f"),
-        "percent": lambda value: _shown(value, ".1%"),
-        "change": lambda value: _shown(value, "+.1%"),
+        "whole": figures.whole,
+        "decimal": figures.decimal,
+        "percent": figures.percent,
+        "change": figures.change,
+        "counted": counted,
+        "shortened": shortened,
         "printable": lambda text: printable(text.encode()),
     }
     tokenizers = metrics["tokenizers"]
@@ -36,11 +39,6 @@ def render(
         ours=tokenizers[0],
         audit=audit,
         rows=sorted(rows, key=lambda row: -row["count"]),
-        colour_of=charts.colour_of,
-        compression_chart=charts.compression_chart(tokenizers),
-        layout_chart=charts.layout_chart(tokenizers[0]["bands"]),
+        tables=tables,
+        charts=charts,
     )
-
-
-def _shown(value: float | None, form: str) -> str:
-    return "n/a" if value is None else format(value, form)

@@ -43,7 +43,7 @@ def test_the_bigram_model_equals_its_formula():
 def test_figures_on_a_text_small_enough_to_check_by_eye():
     model = bpestage.train(texts=["// 12 ab ab"] * 2, vocab_size=261, split="code")
     text = batch_of(b"//ab\n", b"x = 12;\nstd::y abc\n")
-    metrics = evaluate([Contender("t", "trained", model._vocabulary)], text, text, 1)
+    metrics = evaluate([Contender("t", "trained", model._vocabulary)], {"all": text}, True, 1)
     (ours,) = metrics["tokenizers"]
     # // a b \n | x _ = _12 ; \n | s t d : : y _ab c \n
     assert metrics["text"]["region_bytes"] == {"comments": 4, "numbers": 2, "std": 11}
@@ -64,7 +64,8 @@ def test_figures_on_a_text_small_enough_to_check_by_eye():
 
 
 def test_no_text_still_gives_a_page(model):
-    metrics = evaluate([Contender("t", "trained", model._vocabulary)] * 2, draw([], 100), None, 1)
+    contenders = [Contender(name, "trained", model._vocabulary) for name in "ab"]
+    metrics = evaluate(contenders, {"all": draw([], 100)}, False, 1)
     assert metrics["tokenizers"][0]["bytes_per_token"]["overall"] is None
     assert "n/a" in render(metrics, None, [])
 

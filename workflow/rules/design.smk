@@ -99,8 +99,7 @@ rule evaluate:
         base=stage.input("base"),
         plain=stage.input("plain"),
         compared=stage.input("compared"),
-        corpus=stage.input("corpus"),
-        holdout=stage.input("holdout"),
+        samples=stage.input("samples"),
     output:
         metrics=stage.output("metrics.json"),
         seal=stage.seal,

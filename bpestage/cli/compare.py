@@ -1,0 +1,191 @@
+"""The compare command."""
+
+import os
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bpestage.cli.arguments import (
+    MODEL_HELP,
+    Commands,
+    add_command,
+    add_source_options,
+    add_threads,
+    count,
+)
+from bpestage.errors import InputError, excerpt, naming
+
+if TYPE_CHECKING:
+    from bpestage.corpus.batches import Batch
+    from bpestage.corpus.sources import Reading, Source
+    from bpestage.exchange.reference import Reference
+
+_NAMED = re.compile(r"(\w[\w.+ -]*(?: \([^()=]+\))*)=(.*)", re.DOTALL)
+_OPTIONS = {"split": "SPLIT", "regex": "PATTERN", "digits": "N", "normalize": "FORM"}
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "compare", compare)
+    parser.add_argument("models", nargs="+", metavar="[NAME=]MODEL", help=MODEL_HELP)
+    parser.add_argument(
+        "--on",
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="[NAME=]PATH",
+        help="a text to measure on: a file, folder or glob; a name may be repeated",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="PAGE.html", help="write the page")
+    parser.add_argument("--metrics", type=Path, metavar="FILE.json", help="write the figures")
+    parser.add_argument(
+        "--evaluation-bytes", type=count, metavar="N", help="of all texts together (default: 8 MiB)"
+    )
+    for option, value in _OPTIONS.items():
+        parser.add_argument(
+            f"--{option}",
+            dest="options",
+            action="append",
+            default=[],
+            type=lambda word, option=option: (option, word),
+            metavar=f"[NAME=]{value}",
+            help="for the tokenizer of that name, or else for every rank file",
+        )
+    add_source_options(parser)
+    add_threads(parser)
+
+
+def compare(arguments: Namespace) -> None:
+    """Measure tokenizers side by side, without the workflow."""
+    from bpestage.corpus.paths import check_not_among, reading_of
+    from bpestage.exchange.model_folder import origin_of, read_model
+    from bpestage.files import write_bytes, write_json
+    from bpestage.formats.versions import stamped
+    from bpestage.parallel import thread_count
+    from bpestage.report import printout
+    from bpestage.report.evaluation import Contender, evaluate
+
+    threads, reading = thread_count(arguments.threads), reading_of(vars(arguments))
+    outputs = [path for path in (arguments.output, arguments.metrics) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError(f"{outputs[0]}: it cannot hold both the page and the figures")
+    references = _references(arguments.models, arguments.options)
+    files = _files(arguments.on, reading, outputs)
+    check_not_among([f for each in references.values() for f in each.files], outputs, "the models")
+    check_not_among([path for each in files.values() for path in each], outputs, "the texts")
+    contenders = [
+        Contender(name, "compared", read_model(each), origin_of(each).fields)
+        for name, each in references.items()
+    ]
+    samples = _samples(files, reading, arguments.evaluation_bytes)
+    metrics = evaluate(contenders, samples, None, threads)
+    if arguments.metrics:
+        write_json(arguments.metrics, stamped("metrics", metrics))
+    if arguments.output:
+        from bpestage.report.page import render
+
+        write_bytes(arguments.output, render(metrics, None, []).encode(errors="backslashreplace"))
+    for line in printout.lines(metrics):
+        print(line)
+
+
+def _named(word: str) -> tuple[str, str]:
+    match = _NAMED.fullmatch(word)
+    if match and not match[2]:
+        raise InputError(f"{excerpt(word)}: nothing follows the name")
+    return (match[1], match[2]) if match else ("", word)
+
+
+def _named_paths(words: list[str]) -> list[tuple[str, str]]:
+    """A path that exists is a path, even if it is `lang=en`."""
+    from bpestage.report.names import column_names
+
+    pairs = [("", word) if os.path.lexists(word) else _named(word) for word in words]
+    taken = [name for name, _ in pairs if name]
+    derived = iter(column_names([path for name, path in pairs if not name], taken))
+    return [(name or next(derived), path) for name, path in pairs]
+
+
+def _references(words: list[str], options: list[tuple[str, str]]) -> dict[str, "Reference"]:
+    from bpestage.exchange.reference import Reference
+
+    paths: dict[str, str] = {}
+    for name, path in _named_paths(words):
+        if name in paths:
+            raise InputError(f"two tokenizers are named {excerpt(name)}")
+        paths[name] = path
+    given: dict[str, dict[str, Any]] = {name: {} for name in ["", *paths]}
+    for option, word in options:
+        name, value = _named(word)
+        with naming(f"--{option} {excerpt(word)}"):
+            if name not in given:
+                raise InputError(f"no tokenizer has that name; they are {', '.join(paths)}")
+            _set(given[name], option, value)
+    # Listing its files tells of a missing tokenizer before anything else is blamed.
+    found = {name: Reference(path) for name, path in paths.items()}
+    ranks = [name for name, each in found.items() if each.files and each.is_rank_file]
+    if given[""] and not ranks:
+        raise InputError(
+            f"--{next(iter(given['']))}: without NAME= it is for rank files, and there is none"
+        )
+    return {
+        name: Reference(path, **(given[""] if name in ranks else {}) | given[name])
+        for name, path in paths.items()
+    }
+
+
+def _set(given: dict[str, Any], option: str, value: str) -> None:
+    """Several of --split and --regex make a chain, in their order."""
+    if option in ("split", "regex"):
+        given.setdefault("split", []).append({option: value} if option == "regex" else value)
+    elif option in given:
+        raise InputError("it is given twice, and the first would be lost")
+    else:
+        given[option] = int(value) if option == "digits" and value.isdecimal() else value
+
+
+def _files(words: list[str], reading: "Reading", outputs: list[Path]) -> dict[str, list[str]]:
+    from bpestage.corpus.paths import find_files
+    from bpestage.corpus.sources import check_field_applies
+
+    patterns: dict[str, list[str]] = {}
+    for name, path in _named_paths(words):
+        patterns.setdefault(name, []).append(path)
+    files = {}
+    for name, paths in patterns.items():
+        with naming(f"--on {name}"):
+            files[name] = [file.path for file in find_files(paths, reading, outputs)]
+    check_field_applies([path for each in files.values() for path in each], reading)
+    return files
+
+
+def _samples(
+    files: dict[str, list[str]], reading: "Reading", total: int | None
+) -> dict[str, "Batch"]:
+    """The documents that the workflow would draw."""
+    from bpestage.corpus.reader import Reader
+    from bpestage.plan.evaluation import DEFAULT_EVALUATION_BYTES, bytes_of_each, pool_of
+    from bpestage.report.sampling import draw, sample_cuts
+
+    if total == 0:
+        raise InputError("--evaluation-bytes: expected a number above 0")
+    size, samples = bytes_of_each(total or DEFAULT_EVALUATION_BYTES, len(files)), {}
+    for name, paths in files.items():
+        pool = [source.path for source in pool_of(list(map(_source, paths)), size)]
+        samples[name] = draw(Reader(sample_cuts(), reading).batches(pool), size)
+        if not len(samples[name].documents):
+            raise InputError(f"--on {name}: there is no text in {pool[0]}")
+    return samples
+
+
+def _source(path: str) -> "Source":
+    from bpestage.corpus.objects import as_listed, is_remote
+    from bpestage.corpus.sources import Source
+    from bpestage.digests import digest_file
+    from bpestage.inputs.text import STANDARD_INPUT
+
+    if path == STANDARD_INPUT:
+        return Source(path, 0, "")
+    if is_remote(path):
+        return as_listed(path)
+    return Source(path, os.path.getsize(path), digest_file(path))
