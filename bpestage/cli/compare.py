@@ -3,6 +3,7 @@
 import os
 import re
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,12 +48,16 @@ def add_commands(commands: Commands) -> None:
             dest="options",
             action="append",
             default=[],
-            type=lambda word, option=option: (option, word),
+            type=partial(_flagged, option),
             metavar=f"[NAME=]{value}",
             help="for the tokenizer of that name, or else for every rank file",
         )
     add_source_options(parser)
     add_threads(parser)
+
+
+def _flagged(option: str, word: str) -> tuple[str, str]:
+    return option, word
 
 
 def compare(arguments: Namespace) -> None:

@@ -106,8 +106,15 @@ def _unreachable(vocabulary: Vocabulary, encoder: Encoder, kinds: Array, uses: A
     is_unreachable[ids[~is_made]] = True
     # Where the split cuts part of a character depends on the rest of that character.
     whole = [i for i in ids[is_made].tolist() if _is_utf8(tokens[i])]
-    is_unreachable[_in_no_piece(whole, tokens, encoder)] = True
-    return is_unreachable & (uses == 0)
+    is_cut, merges = np.zeros(len(vocabulary), bool), vocabulary.merges
+    is_cut[_in_no_piece(whole, tokens, encoder)] = True
+    while is_cut.any():  # `std:` fits a piece after all, if it is a step to `std::`.
+        is_live = ~(is_unreachable | is_cut)[merges.token]
+        steps = np.append(merges.left[is_live], merges.right[is_live])
+        if not is_cut[steps].any():
+            break
+        is_cut[steps] = False
+    return (is_unreachable | is_cut) & (uses == 0)
 
 
 def _are_themselves(rows: Ragged, ids: Array) -> Array:

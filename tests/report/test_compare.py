@@ -66,7 +66,7 @@ def test_a_shortfall_comes_first_and_text_stays_text(project):
     file.write_text(json.dumps(manifest))
     project.write("a.txt", "<script>\x1b[2J")
     out, metrics, page = compared(project, "<b>\x1b", "--on", "a.txt")
-    assert out.startswith("<b>\\x1b fell short: it has 258 of the 300 IDs")
+    assert out.startswith("<b>\\x1b fell short: it has 257 of the 300 IDs")
     assert "fell short" in re.sub("<.*?>", "", page.partition("<body>")[2]).strip().split("\n")[0]
     assert metrics["tokenizers"][0]["mixture"] == {"balance": "shares", "parts": {"<i>ru": part}}
     assert "<i>ru is blown up" in out

@@ -48,6 +48,11 @@ def test_unreachable_tokens(pipeline, expected):
     assert examples(health_of(pairs, **pipeline)["unreachable"]) == expected
 
 
+def test_a_step_to_a_reachable_token_is_reachable():
+    pairs = [(b"s", b"t"), (b"st", b":"), (b"st:", b":"), (b"st", b";")]
+    assert examples(health_of(pairs, split=Split("code"))["unreachable"]) == ["st;"]
+
+
 def test_each_kind_of_token_is_counted():
     pairs = [(b"1", b"2"), (b" ", b"12"), (b"12", b"3"), (b";", b"\n"), (b"\n", b"\n")]
     pairs += [(b"\xe4", b"\xb8"), *((b"=" * n, b"=" * n) for n in (1, 2, 4, 8, 16, 32))]

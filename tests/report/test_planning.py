@@ -1,0 +1,30 @@
+from bpestage.plan.builder import EntryPlan, Plan
+from bpestage.plan.evaluation import Evaluation
+from bpestage.store.store import Store
+
+
+def fields_read(project, **more):
+    """The text field that each sampled file is read with."""
+    paths = {
+        name: str(project.write(f"{name}.jsonl", f'{{"body": "{name}", "code": "x"}}\n'))
+        for name in ("en", "cpp", "other")
+    }
+    corpus = {"en": paths["en"], "cpp": {"paths": paths["cpp"], "text_field": "code"}}
+    settings = {"corpus": corpus, "text_field": "body", **more}
+    plan = Plan(Store(project.results), lambda _: None)
+    shards = [*plan.shards(paths["en"], settings), *plan.shards(paths["cpp"], corpus["cpp"])]
+    Evaluation(EntryPlan(plan, "tokenizers/t"), settings, {"": shards}, [], None)
+    return {
+        source.path.rpartition("/")[2]: job.settings["reading"]["text_field"]
+        for job in plan.jobs.values()
+        for source in job.hints["sources"]
+    }
+
+
+def test_each_shard_is_sampled_as_it_is_read(project):
+    assert fields_read(project) == {"en.jsonl": "body", "cpp.jsonl": "code"}
+
+
+def test_a_holdout_is_read_like_the_part_of_its_name(project):
+    holdout = {"cpp": project.folder / "other.jsonl", "new": project.folder / "cpp.jsonl"}
+    assert fields_read(project, holdout=holdout) == {"other.jsonl": "code", "cpp.jsonl": "body"}
