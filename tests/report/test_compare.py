@@ -95,7 +95,7 @@ def test_bad_input_is_refused(project, model_folder, arguments, cause):
 def test_every_report_on_a_holdout_agrees_with_the_command(project):
     for folder, start in [("one", 0), ("two", 2000), ("en", 4000), ("code", 6000)]:
         documents(project, folder, 12, start)
-    common = {"vocab_size": 300, "holdout": {"en": "en", "code": "code"}, "evaluation_bytes": 1600}
+    common = {"vocab_size": 300, "holdout": {"code": "code", "en": "en"}, "evaluation_bytes": 1600}
     project.configure(
         tokenizers={
             "a": {**common, "corpus": "one"},
@@ -107,7 +107,7 @@ def test_every_report_on_a_holdout_agrees_with_the_command(project):
         json.loads((project.results / f"tokenizers/{name}/metrics.json").read_text())["tokenizers"]
         for name in "ab"
     )
-    arguments = "results/tokenizers/a --on en code --evaluation-bytes 1600"
+    arguments = "results/tokenizers/a --on code en --evaluation-bytes 1600"
     alone = compared(project, *arguments.split())[1]["tokenizers"][0]
     assert alone == b[1] == a[0] | {"role": "compared", "compression_by_size": []}
 
