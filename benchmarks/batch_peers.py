@@ -13,6 +13,9 @@ CHARACTERS, EACH = 32_000_000, 8000
 
 
 def with_bpestage():
+    import llvmlite.binding  # noqa: F401
+    import pyarrow.parquet  # noqa: F401
+
     from bpestage import load
 
     def loaded(model):

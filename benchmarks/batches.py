@@ -31,7 +31,8 @@ def run() -> None:
     heading("Lists of strings")
     ratios, loading = [], {}
     for name in NAMES:
-        file = _folder(name) / "tokenizer.json"
+        folder, own = _folder(name), published.own_file(name)
+        file = own if own.name == "tokenizer.json" else folder / "tokenizer.json"
         peers = [peer for peer in PEERS if (name, peer) != ("mistral", "snaptokens")]
         for text in CORPORA:
             runs = (partial(_timed, who, file, text) for who in ["bpestage", *peers])
@@ -45,7 +46,11 @@ def run() -> None:
     print(f"\nGeometric mean, without mistral: {statistics.geometric_mean(ratios):.2f}")
     heading("Loading")
     for name, file in loading.items():
-        contenders = [("bpestage", file), ("bpestage", file.parent), ("gigatoken", file)]
+        contenders = [
+            ("bpestage", file),
+            ("bpestage", DATA / "published" / name),
+            ("gigatoken", file),
+        ]
         ours, own, theirs = side_by_side(
             *(partial(_timed, *each) for each in contenders), repeats=5
         )
@@ -55,7 +60,7 @@ def run() -> None:
 
 
 def _folder(name: str) -> Path:
-    """Our export, so that every contender reads the same file."""
+    """Our export, which every contender reads where the publisher has no tokenizer.json."""
     folder = DATA / "published" / name
     bpestage.load(published.own_file(name), **published.OPTIONS.get(name, {})).save(folder)
     return folder

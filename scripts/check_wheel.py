@@ -1,16 +1,19 @@
-"""Installs the wheel as a user would, and runs the commands of README.md and docs/workflow.md.
+"""Installs the wheel as a user would, and runs the commands of the README and the manual.
 
 Run it with `make test-wheel`. It takes no extras and no pins, so a missing dependency shows.
 It needs a C compiler, and either micromamba or the Python to use as its argument.
 """
 
 import os
+import random
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import yaml
 
@@ -53,6 +56,35 @@ def main():
         config.write_text(yaml.safe_dump(everything))
         for command in later:
             run(command)
+
+        (folder / "mixed").mkdir()
+        os.chdir(folder / "mixed")
+        follow_mixed_tutorial()
+
+
+def follow_mixed_tutorial():
+    """Its blocks in their order, on Python's own code and prose, and made-up Russian."""
+    library, rng = Path(sysconfig.get_path("stdlib")), random.Random(0)
+    words = ["".join(rng.choices("абвгдеиклмнопрст", k=rng.randint(2, 9))) for _ in range(9000)]
+    kinds = {
+        "en": list(topics.values()),
+        "code": [path.read_text("utf-8") for path in sorted(library.glob("*.py"))],
+        "ru": [" ".join(rng.choices(words, k=800)) for _ in range(60)],
+    }
+    for kind, texts in kinds.items():
+        for i, text in enumerate(texts):
+            path = Path("data" if i % 5 else "dev", kind, f"{i}.txt")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+    Path("config").mkdir()
+    for language, text in found(
+        BLOCK.findall((ROOT / "docs/mixed-tutorial.md").read_text()), "blocks"
+    ):
+        if language == "yaml":
+            with open("config/config.yaml", "a") as config:
+                config.write(text)
+        else:
+            run(text)
 
 
 def blocks(page, language):

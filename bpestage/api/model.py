@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +121,7 @@ class BPE:
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes several texts; for one, use encode")
         texts = ordered_items_of(texts, "a list of texts")
-        ids = self._encode(list(map(utf8, texts)), allow_special, threads)
+        ids = self._encode(list(texts), allow_special, threads)
         return ids.framed(*self._frame) if add_special_tokens else ids
 
     def count(
@@ -206,10 +208,12 @@ class BPE:
         """
         save_model(Path(folder).expanduser(), self._vocabulary, self._origin, force)
 
-    def _encode(self, texts: list[bytes], allow_special: bool, threads: int | None) -> Ragged:
+    def _encode(
+        self, texts: Sequence[str | bytes], allow_special: bool, threads: int | None
+    ) -> Ragged:
         encoder = self._encoder(allow_special)
-        # A token for each byte is nearly always the most, and only what is written takes memory.
-        ids, used = np.empty(sum(map(len, texts)), encoder.dtype), 0
+        # A token for each character is nearly always the most. Only what is written takes memory.
+        ids, used = np.empty(sum(map(length_hint, texts)), encoder.dtype), 0
         lengths, document = np.zeros(len(texts), np.int64), 0
         for batch, tokens in _encoded(encoder, texts, threads):
             if used + len(tokens.values) > len(ids):
@@ -262,9 +266,10 @@ class BPE:
 
 
 def _encoded(
-    encoder: Encoder, texts: list[bytes], threads: int | None
+    encoder: Encoder, texts: Sequence[str | bytes], threads: int | None
 ) -> Iterator[tuple[Batch, Ragged]]:
-    batches = batches_of(((f"text {i}", text) for i, text in enumerate(texts)), encoder.cuts)
+    # Each text becomes bytes only in its turn, while the threads work and in memory that is warm.
+    batches = batches_of(zip(repeat("a text"), map(utf8, texts)), lambda: encoder.cuts)
     return encode_all(encoder.encode, batches, thread_count(threads))
 
 

@@ -49,7 +49,7 @@ class Texts:
         self._digests = self._number = self._bytes = 0
 
     def batches(self, cuts: Cuts, advance: progress.Advance) -> Iterator[PendingBatch]:
-        return batches_of(self._documents(advance), cuts)
+        return batches_of(self._documents(advance), lambda: cuts)
 
     def describe(self) -> dict[str, object]:
         digest = f"xxh128:{self._digests % 2**128:032x}"

@@ -1,22 +1,20 @@
-"""Encodes one piece: the lowest rank present goes first, and of equal ranks the leftmost.
+"""Encodes one long piece: the lowest rank present goes first, and of equal ranks the leftmost.
 
-That rule needs no order in the table, so it suits imported ones too.
+That rule needs no order in the table, so it suits imported ones too. Short ones go to `lanes`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, reserve
-from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Alphabet, Ranks, rank_of
+from bpestage.arrays import Int32s, Int64s, reserve
+from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, rank_of
 from bpestage.jit import inline
 from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import copy_bytes, prefetch
-from bpestage.jit.utf8 import decode
+from bpestage.jit.intrinsics import copy_bytes
 
 _DONE = NO_RANK << 32
 _POSITION = (1 << 32) - 1
-_SHORT = 160  # Up to here, searching all pairs beats keeping a heap.
 _WINDOW = 1 << 11
 
 
@@ -39,29 +37,6 @@ def new_links(piece_bytes: int) -> Links:
 
 
 @inline
-def merge_piece(
-    ranks: Ranks, links: Links, text: Bytes, start: int, end: int, out: Ids, n: int
-) -> int:
-    """Write the piece's tokens from out[n] on, and return the new n.
-
-    Where no merge joins two bytes, the parts on either side are merged on their own.
-    """
-    is_plain = _is_plain(ranks.alphabet, text, start, end)
-    while start < end:
-        size = (
-            _link_part(ranks, links, text, start, min(end, start + _SHORT + 1)) if is_plain else 0
-        )
-        if 0 < size <= _SHORT:
-            _merge_by_search(ranks, links, size)
-            n, _ = _write(links, size, out, n)
-            start += size
-        else:
-            n = merge_symbols(ranks, links, _as_symbols(ranks, links, text, start, end), out, n)
-            start = end
-    return n
-
-
-@inline
 def merge_symbols(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> int:
     """Merge `links.symbols[:size]`, a window at a time, so that time grows only with its size.
 
@@ -74,10 +49,7 @@ def merge_symbols(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> in
         length = min(window, size - start)
         copy_bytes(links.tokens, 0, links.symbols, 4 * start, 4 * length)
         _link_tokens(ranks, links, length)
-        if length <= _SHORT:
-            _merge_by_search(ranks, links, length)
-        else:
-            _merge_by_heap(ranks, links, length)
+        _merge_by_heap(ranks, links, length)
         settled = length if start + length == size else length - (length >> 3)
         n, reached = _write(links, settled, out, n)
         is_lost = expected != NO_TOKEN and expected != links.tokens[0]
@@ -99,56 +71,11 @@ def _write(links: Links, before: int, out: Ids, n: int) -> tuple[int, int]:
 
 
 @inline
-def _is_plain(alphabet: Alphabet, text: Bytes, start: int, end: int) -> bool:
-    """Whether each byte is one token to start from."""
-    lowest = 0
-    for at in range(start, end if alphabet.lacks_bytes else start):
-        lowest = min(lowest, alphabet.byte_ids[text[at]])
-    return lowest != NO_TOKEN and not len(alphabet.character_ids)
-
-
-@inline
-def _as_symbols(ranks: Ranks, links: Links, text: Bytes, at: int, end: int) -> int:
-    """Start from characters, or else their bytes, or else the unknown token."""
-    alphabet, n, was_unknown = ranks.alphabet, 0, False
-    while at < end:
-        token, after = NO_TOKEN, at + 1
-        if len(alphabet.character_ids):
-            code, after = decode(text, at, end)
-            token = alphabet.character_ids[code] - 1
-        is_unknown = False
-        for i in range(after - at if token == NO_TOKEN else 1):
-            links.symbols[n + i] = alphabet.byte_ids[text[at + i]] if token == NO_TOKEN else token
-            is_unknown |= links.symbols[n + i] == NO_TOKEN
-        if not is_unknown:
-            n += after - at if token == NO_TOKEN else 1
-        elif alphabet.unknown != NO_TOKEN and not (was_unknown and alphabet.fuses_unknown):
-            links.symbols[n] = alphabet.unknown
-            n += 1
-        at, was_unknown = after, is_unknown
-    return n
-
-
-@inline
 def _link_tokens(ranks: Ranks, links: Links, n: int) -> None:
     for i in range(n):
         links.following[i], links.previous[i] = i + 1, i - 1
         rank = rank_of(ranks, links.tokens[i], links.tokens[i + 1]) if i + 1 < n else NO_RANK
         links.keys[i] = (rank << 32) | i
-
-
-@inline
-def _link_part(ranks: Ranks, links: Links, text: Bytes, start: int, end: int) -> int:
-    i = 0
-    while True:
-        links.tokens[i] = ranks.alphabet.byte_ids[text[start + i]]
-        links.following[i], links.previous[i] = i + 1, i - 1
-        both = (text[start + i] << 8) | text[min(start + i + 1, end - 1)]
-        if start + i + 1 == end or not ranks.seams[both]:
-            links.keys[i] = _DONE
-            return i + 1
-        links.keys[i] = (ranks.byte_ranks[both] << 32) | i
-        i += 1
 
 
 @inline
@@ -160,32 +87,12 @@ def _join(ranks: Ranks, links: Links, key: int, size: int) -> tuple[int, int]:
     links.tokens[at], links.following[at], links.previous[after] = token, after, at
     right_rank = rank_of(ranks, token, links.tokens[min(after, size - 1)])
     left_rank = rank_of(ranks, links.tokens[max(before, 0)], token)
-    prefetch(ranks.tokens, left_rank)
-    prefetch(ranks.tokens, right_rank)
     links.keys[max(before, 0)] = links.keys[at] = links.keys[absorbed] = _DONE
     nowhere = _DONE | size
     return (
         (left_rank << 32) | before if before >= 0 else nowhere,
         (right_rank << 32) | at if after < size else nowhere,
     )
-
-
-@inline
-def _merge_by_search(ranks: Ranks, links: Links, size: int) -> None:
-    best = _lowest_key(links, size)
-    while best < _DONE:
-        left_key, right_key = _join(ranks, links, best, size)
-        # The search leaves out the new keys, so that it need not wait for their lookups.
-        best = min(_lowest_key(links, size), min(left_key, right_key))
-        links.keys[left_key & _POSITION], links.keys[right_key & _POSITION] = left_key, right_key
-
-
-@inline
-def _lowest_key(links: Links, size: int) -> int:
-    lowest = _DONE
-    for i in range(size - 1):
-        lowest = min(lowest, links.keys[i])
-    return lowest
 
 
 @inline

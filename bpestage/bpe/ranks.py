@@ -67,15 +67,23 @@ def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
 
 @inline
 def rank_of(ranks: Ranks, left: int, right: int) -> int:
-    pair = (left << _ID_BITS) | right
-    rest = ranks.entries[_place(ranks, pair)] ^ (
-        pair << _RANK_BITS
-    )  # Of the right entry, its rank.
+    pair = pair_of(left, right)
+    return rank_at(ranks, place_of(ranks, pair), pair)
+
+
+@inline
+def pair_of(left: int, right: int) -> int:
+    return (left << _ID_BITS) | right
+
+
+@inline
+def rank_at(ranks: Ranks, place: int, pair: int) -> int:
+    rest = ranks.entries[place] ^ (pair << _RANK_BITS)  # Of the right entry, its rank.
     return (rest | -(shift_right(rest, _RANK_BITS) != 0)) & NO_RANK
 
 
 @inline
-def _place(ranks: Ranks, pair: int) -> int:
+def place_of(ranks: Ranks, pair: int) -> int:
     mixed = wrapping_multiply(pair, _MIX)
     salted = wrapping_multiply(
         mixed ^ (ranks.salts[shift_right(mixed, ranks.bucket_shift)] << 24), _REMIX
@@ -102,10 +110,10 @@ def _fill(ranks: Ranks, words: Int64s, offsets: Int64s, largest_first: Int64s) -
 @inline
 def _try_placing(ranks: Ranks, words: Int64s, start: int, stop: int) -> bool:
     for i in range(start, stop):
-        place = _place(ranks, shift_right(words[i], _RANK_BITS))
+        place = place_of(ranks, shift_right(words[i], _RANK_BITS))
         if ranks.entries[place] != _EMPTY:
             for placed in range(start, i):
-                ranks.entries[_place(ranks, shift_right(words[placed], _RANK_BITS))] = _EMPTY
+                ranks.entries[place_of(ranks, shift_right(words[placed], _RANK_BITS))] = _EMPTY
             return False
         ranks.entries[place] = words[i]
     return True

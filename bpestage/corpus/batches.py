@@ -74,12 +74,12 @@ def last_cut(text: Bytes, cuts: Cuts) -> int:
     return 0
 
 
-def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Cuts) -> Iterator[Batch]:
-    """Batches of (source, content) pairs that are in memory."""
+def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts]) -> Iterator[Batch]:
+    """Batches of (source, content) pairs that are in memory. Only a large one asks for `cuts`."""
     for group in grouped(documents):
         sources, contents = zip(*group, strict=True)
         if len(contents[0]) >= BATCH_BYTES:
-            yield from cut_up(sources[0], _slicer(as_bytes(contents[0])), cuts)
+            yield from cut_up(sources[0], _slicer(as_bytes(contents[0])), cuts())
         else:
             yield Batch(Ragged.of_bytes(contents), sources)
 

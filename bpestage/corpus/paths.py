@@ -78,9 +78,9 @@ def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = 
     Folders and globs do not yield the `outputs`, files or folders, unless they start inside them.
     """
     included, excluded = _includer(reading), _matcher(reading.exclude)
-    found: dict[str, File] = {}
-    here = os.getcwd()
-    for pattern in as_list(paths):
+    found: list[File] = []
+    patterns = as_list(paths)
+    for pattern in patterns:
         pattern = os.path.expanduser(pattern)
         if pattern in (STANDARD_INPUT, "/dev/stdin"):
             files = [File(STANDARD_INPUT, STANDARD_INPUT)]
@@ -92,12 +92,20 @@ def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = 
         else:
             below = _find_below(pattern, included, _outside(outputs, pattern, excluded))
             files = _data_of(pattern, reading, below)
-        for file in files:
-            is_whole = file.path[0] == "/" or is_remote(file.path)
-            found.setdefault(_normal(file.path if is_whole else f"{here}/{file.path}"), file)
+        found += files
     if not found:
         raise InputError("no files are named, or `exclude` drops them all")
-    return list(found.values())
+    is_one_folder = len(patterns) == 1 and os.path.isdir(patterns[0])
+    return found if is_one_folder else _without_repeats(found)
+
+
+def _without_repeats(files: list[File]) -> list[File]:
+    here = os.getcwd()
+    first: dict[str, File] = {}
+    for file in files:
+        is_whole = file.path[0] == "/" or is_remote(file.path)
+        first.setdefault(_normal(file.path if is_whole else f"{here}/{file.path}"), file)
+    return list(first.values())
 
 
 def total_bytes(paths: Sequence[str]) -> int | None:
@@ -159,15 +167,18 @@ def _normal(path: str) -> str:
 
 def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
     """Of all that a folder or a glob yields."""
-    by_path = {file.path: file for file in files}
+    found = [file.path for file in files]
     if is_remote(pattern):
-        paths = data_among(list(by_path), objects.exists, objects.read_whole)
+        paths = data_among(found, objects.exists, objects.read_whole)
     else:
-        paths = data_among(list(by_path), os.path.isfile, lambda path: Path(path).read_bytes())
+        paths = data_among(found, os.path.isfile, lambda path: Path(path).read_bytes())
     if not paths:
         filters = reading.include or reading.exclude
         filtered = " that `include` and `exclude` let through" if filters else ""
         raise InputError(f"{pattern}: holds no files{filtered}")
+    if paths == found:
+        return files
+    by_path = dict(zip(found, files, strict=True))
     return [by_path[path] for path in paths]
 
 

@@ -35,7 +35,7 @@ class Reader:
     def batches(self, paths: Iterable[str]) -> Iterator[PendingBatch]:
         for are_small, group in groupby(paths, self._is_small_text):
             if are_small:
-                yield from batches.batches_of(map(self._read_whole, group), self._cuts)
+                yield from batches.batches_of(map(self._read_whole, group), lambda: self._cuts)
             else:
                 for path in group:
                     yield from (self._read_object if is_remote(path) else self._read_file)(path)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from bpestage.digests import digest_value
@@ -77,6 +78,10 @@ class Reading:
         return self.missing_text == "skip"
 
     @property
+    def wants_records(self) -> bool:
+        return self.text_field is not None or self.missing_text == "skip" or bool(self.keep)
+
+    @property
     def record_key(self) -> str | None:
         """A key that is set, of those that only records can follow."""
         given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
@@ -92,7 +97,12 @@ PLAIN_TEXT = Format(TEXT)
 
 
 def format_of(path: str, reading: Reading) -> Format:
-    _, *endings = path.rpartition("/")[2].lower().split(".")
+    return _format_by_endings(path.rpartition("/")[2].partition(".")[2], reading.wants_records)
+
+
+@lru_cache(1024)
+def _format_by_endings(dotted: str, wants_records: bool) -> Format:
+    endings = dotted.lower().split(".") if dotted else []
     endings[1:] = [each for each in endings[1:] if not _IDLE_ENDING.fullmatch(each)]
     endings = [_PART_SUFFIX.sub("", each) for each in endings]
     codec = _CODECS.get(endings[-1], "") if endings else ""
@@ -103,7 +113,6 @@ def format_of(path: str, reading: Reading) -> Format:
     ending = endings[-1] if endings else ""
     if ending in _KINDS:
         return Format(_KINDS[ending], codec)
-    wants_records = reading.record_key
     if codec and (ending == "json" or (wants_records and not ending)):
         return Format(JSON_LINES, codec)
     return Format(_KINDS_WITH_A_FIELD.get(ending, TEXT) if wants_records else TEXT, codec)
@@ -128,10 +137,10 @@ class Source(NamedTuple):
 
 def describe_corpus(sources: Iterable[Source]) -> dict[str, object]:
     """What a manifest says of a corpus. Names and order play no part."""
-    rows = [(source.digest, source.size) for source in sources]
-    digest = digest_value(sorted(digest for digest, _ in rows))
+    rows = list(sources)
+    digest = digest_value(sorted(source.digest for source in rows))
     return {
         "digest": f"xxh128:{digest}",
         "files": len(rows),
-        "bytes": sum(size for _, size in rows),
+        "bytes": sum(source.size for source in rows),
     }

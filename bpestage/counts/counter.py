@@ -77,7 +77,7 @@ class Counter:
     def add_counts(self, other: Counts) -> None:
         # They may come in another table's order, which would pile up at the start of a smaller one.
         if len(other.counts) * _WIDTH > len(self.table.words) // 2:
-            self._move_to(power_of_two(2 * len(other.counts)))
+            self.table = resized(self.table, power_of_two(2 * len(other.counts)))
         done = 0
         for portion in other.pieces.portions(_PORTION_BYTES):
             self.add(Pieces.of_rows(portion), other.counts[done : done + len(portion)])
@@ -96,20 +96,19 @@ class Counter:
             arena[:used] = self.table.arena[:used]
             self.table = self.table._replace(arena=arena)
         if 2 * (self.distinct + BLOCK) > slots:
-            self._move_to(slots * (4 if slots < 1 << 19 else 2))
-
-    def _move_to(self, slots: int) -> None:
-        larger = pt.new_table(slots, _WIDTH, 0)._replace(
-            arena=self.table.arena, used=self.table.used
-        )
-        _rehash(self.table, larger)
-        self.table = larger
+            self.table = resized(self.table, slots * (4 if slots < 1 << 19 else 2))
 
 
-def table_of(strings: list[bytes], values: list[int]) -> PieceTable:
+def resized(table: PieceTable, slots: int) -> PieceTable:
+    larger = pt.new_table(slots, table.width, 0)._replace(arena=table.arena, used=table.used)
+    _rehash(table, larger)
+    return larger
+
+
+def table_of(strings: Ragged, values: Int64s) -> PieceTable:
     """A table that holds a value for each of the distinct strings."""
     counter = Counter(len(strings))
-    counter.add_counts(Counts(Ragged.of_bytes(strings), np.array(values, np.int64)))
+    counter.add_counts(Counts(strings, values))
     return counter.table
 
 
@@ -143,12 +142,15 @@ def _count(table: PieceTable, pieces: Pieces, counts: Int64s, first: int, passed
 
 @kernel
 def _rehash(old: PieceTable, new: PieceTable) -> None:
-    for entry in range(0, len(old.words), _WIDTH):
+    for entry in range(0, len(old.words), old.width):
         if old.words[entry + HIGH]:
             target = pt.home_of(new, old.words[entry + LOW], old.words[entry + HIGH])
             while new.words[target + HIGH]:
-                target = (target + _WIDTH) & (len(new.words) - 1)
-            copy_bytes(new.words, 8 * target, old.words, 8 * entry, 8 * _WIDTH)
+                target = (target + new.width) & (len(new.words) - 1)
+            for word in range(0, old.width, _WIDTH):  # A copy of a fixed size needs no call.
+                copy_bytes(
+                    new.words, 8 * (target + word), old.words, 8 * (entry + word), 8 * _WIDTH
+                )
 
 
 @kernel

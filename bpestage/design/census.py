@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array, Int64s
+from bpestage.arrays import Array, Int64s, Ragged
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.counts import piece_table as pt
 from bpestage.counts.counter import Counts, table_of
@@ -42,7 +42,9 @@ class TokenTally:
             for i, token in enumerate(tokens)
             if form == "{}" or not token[0].isspace()
         }
-        self._table = table_of(list(forms), list(forms.values()))
+        self._table = table_of(
+            Ragged.of_bytes(list(forms)), np.array(list(forms.values()), np.int64)
+        )
         self._n_tokens = len(tokens)
         self._pool = Pool(self._new_worker)
         self._parts: list[tuple[str, Array]] = []  # What was seen in parts of cut documents.

@@ -47,7 +47,10 @@ def _derived(definition: Definition, origin: object) -> Merges:
     ranks = np.full(len(tokens), _NEVER, np.int64)
     ranks[ranking] = np.arange(len(ranking))
     spelled, halves = Ragged.of_bytes(tokens), np.full(2 * len(tokens), -1, np.int32)
-    table, parts = table_of(list(ids), list(ids.values())), np.empty(2 * len(longest) + 4, np.int64)
+    table, parts = (
+        table_of(Ragged.of_bytes(list(ids)), np.array(list(ids.values()), np.int64)),
+        np.empty(2 * len(longest) + 4, np.int64),
+    )
     _find_halves(
         table, ranks, spelled.values, spelled.offsets, definition.pipeline.characters, parts, halves
     )

@@ -1,14 +1,14 @@
 """Finds and reads a tokenizer that a user names, whatever its format."""
 
-import gc
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bpestage.collecting import no_collecting
 from bpestage.errors import InputError, excerpt, naming
 from bpestage.exchange import hub, rank_files, settings_files
 from bpestage.exchange.definition import (
@@ -99,7 +99,7 @@ class Reference:
     def read(self) -> Definition:
         """For our tables, planning takes the tokenizer.json beside them."""
         file = self.file.with_name("tokenizer.json") if self.file.name == TABLES else self.file
-        with _no_collecting():
+        with no_collecting():
             if self.is_rank_file:
                 if self.split is None:
                     raise InputError(
@@ -194,15 +194,3 @@ def _is_edited(definition: Path) -> bool:
     return not (folder / manifest.NAME).exists() or not manifest.is_as_listed(
         definition, manifest.read_manifest(folder)
     )
-
-
-@contextmanager
-def _no_collecting() -> Iterator[None]:
-    """Looking for cycles among a million new objects would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -2,26 +2,32 @@
 
 import codecs
 import re
+from itertools import accumulate, pairwise
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
 from bpestage.exchange.definition import Definition, by_id, check_id
 from bpestage.exchange.tokenizer_json_parts import pipeline_of
+from bpestage.inputs.limits import MAX_VOCAB_SIZE
 from bpestage.inputs.pipeline import METASPACE
 from bpestage.inputs.text import byte_alphabet
 from bpestage.inputs.token_kinds import ADDED, BYTE, FALLBACK, LEARNED, RESERVED, SPECIAL
 
 _TO_BYTES = codecs.charmap_build(byte_alphabet())
+_REPLACEMENT = ord("?")
 _FALLBACK_NAME = re.compile(r"<0x([0-9A-F]{2})>")
 
 
 def read_tokenizer_json(content: dict[str, Any]) -> Definition:
     pipeline, model = pipeline_of(content), content["model"]
-    ids, rows = model["vocab"], {}
-    for name, i in ids.items():
-        if check_id(name, i) in rows:
-            raise InputError(f"token {excerpt(name)} shares its ID {i}, or has two")
-        rows[i] = _of_characters(name, model) if pipeline.characters else _of_bytes(name)
+    ids = model["vocab"]
+    names, numbers = list(ids), _checked_ids(ids)
+    spelled = (
+        [_of_characters(name, model) for name in names]
+        if pipeline.characters
+        else _all_of_bytes(names)
+    )
+    rows = dict(zip(numbers, spelled, strict=True))
     for token in content.get("added_tokens") or []:
         name, i = token["content"], check_id(token["content"], token["id"])
         if ids.get(name, i) != i or (
@@ -36,6 +42,30 @@ def read_tokenizer_json(content: dict[str, Any]) -> Definition:
         ):
             rows[i] = name.encode(), SPECIAL if token.get("special") else ADDED
     return Definition(*by_id(rows), pipeline, _merges(model))
+
+
+def _checked_ids(ids: dict[str, Any]) -> list[int]:
+    numbers = list(ids.values())
+    are_whole = set(map(type, numbers)) == {int} and len(set(numbers)) == len(numbers)
+    seen = set()
+    for name, i in (
+        () if are_whole and 0 <= min(numbers) <= max(numbers) < MAX_VOCAB_SIZE else ids.items()
+    ):
+        if check_id(name, i) in seen:
+            raise InputError(f"token {excerpt(name)} shares its ID {i}, or has two")
+        seen.add(i)
+    return numbers
+
+
+def _all_of_bytes(names: list[str]) -> list[tuple[bytes, str]]:
+    """All are converted in one call, and then the unusual ones again by `_of_bytes`."""
+    data = codecs.charmap_encode("".join(names), "replace", _TO_BYTES)[0]
+    edges = pairwise(accumulate(map(len, names), initial=0))
+    tokens = [data[start:stop] for start, stop in edges]
+    return [
+        (token, LEARNED) if len(token) > 1 and _REPLACEMENT not in token else _of_bytes(name)
+        for name, token in zip(names, tokens, strict=True)
+    ]
 
 
 def _of_bytes(name: str) -> tuple[bytes, str]:

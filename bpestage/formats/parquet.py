@@ -68,14 +68,16 @@ def lists(rows: Ragged) -> pa.Array:
 
 
 @contextmanager
-def reading(path: Path | str, opened: IO[bytes] | None = None) -> Iterator[pq.ParquetFile]:
+def reading(
+    path: Path | str, opened: IO[bytes] | None = None, **options: Any
+) -> Iterator[pq.ParquetFile]:
     """Open any Parquet file. Arrow's complaints in the block become errors that name it."""
     with (
         nullcontext(opened) if opened else open(path, "rb") as file,
         naming_damage(path, "Parquet"),
     ):
         yield pq.ParquetFile(
-            file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20
+            file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20, **options
         )
 
 
@@ -113,12 +115,15 @@ class Table:
         self._rows = rows
 
     @classmethod
-    def read(cls, path: Path, kind: str) -> "Table":
+    def read(cls, path: Path, kind: str, repetitive: Sequence[str] = ()) -> "Table":
+        """The `repetitive` columns have few distinct values."""
         with reading(path) as file:
             details = details_of(file, path)
             if details.get("kind") != kind:
                 found = details.get("kind", "another program's data")
                 raise InputError(f"{path}: expected a bpestage {kind} table, found {found}")
+            encoded = [name for name in repetitive if name in file.schema.names]
+        with reading(path, read_dictionary=encoded) as file:
             return cls(path, file.read(use_threads=False), details)
 
     def numbers(self, name: str, dtype: DTypeLike) -> Array:
@@ -139,6 +144,11 @@ class Table:
         return Ragged(values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def strings(self, name: str) -> list[str]:
+        column = self._column(name)
+        if pa.types.is_dictionary(column.type):  # Then each distinct one is made only once.
+            distinct = Table(self.path, pa.table({name: column.dictionary}), {}).strings(name)
+            numbers = self._as_numbers(name, column.indices, np.int64)
+            return np.array(distinct, object)[numbers].tolist()
         return [row.decode(errors="replace") for row in self.binaries(name).to_bytes()]
 
     def lists(self, name: str, dtype: DTypeLike) -> Ragged:

@@ -46,6 +46,14 @@ PATTERNS = {
 }
 DEFAULT = "cl100k"
 REGEX = "regex"
+DEEPSEEK = "deepseek"  # A scanner without a name in configs, for the chain below.
+_DEEPSEEK = [
+    _DIGITS[3],
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
+    "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+"
+    r"|\s+(?!\S)|\s+",
+]
 
 # A literal that ends in a word character must not cut a word.
 _WORD = r"[\p{L}\p{N}_]"
@@ -130,9 +138,11 @@ class Split:
 
     @property
     def scanned(self) -> list["Split"]:
-        """The steps as they are run: gpt2's scanner can cut around each digit as it goes."""
+        """The steps as they are run: two published chains each take one scan."""
         if self.steps == [Split(REGEX, _DIGITS[1]), Split("gpt2")]:
             return [Split("gpt2", digits=1)]
+        if [step.pattern for step in self.steps] == _DEEPSEEK:
+            return [Split(DEEPSEEK)]
         return self.steps
 
     @cached_property

@@ -3,7 +3,7 @@
 Each body says in Python what the instruction does; `lowering` gives the compiler the real thing.
 """
 
-from bpestage.arrays import Array, Bytes
+from bpestage.arrays import Array, Bytes, Int32s
 
 _ALL = (1 << 64) - 1
 
@@ -50,6 +50,10 @@ def load_word(data: Bytes, at: int) -> int:
 def bytes_between(data: Bytes, at: int, low: int, high: int) -> int:
     """A mask whose bit i says that `low <= data[at + i] <= high`, for 64 bytes."""
     return signed(sum(1 << i for i in range(64) if low <= data[at + i] <= high))
+
+
+def lowest_of_16(numbers: Int32s, at: int) -> int:
+    return int(min(numbers[at : at + 16]))
 
 
 def copy_bytes(target: Array, to: int, source: Array, start: int, size: int) -> None:

@@ -180,6 +180,17 @@ def _bytes_between(call: _Call) -> Any:
     return builder.bitcast(inside, WORD)
 
 
+@_lowers(intrinsics.lowest_of_16, types.int64, Span, int)
+def _lowest_of_16(call: _Call) -> Any:
+    builder, kind = call.builder, ir.VectorType(_INT32, 16)
+    address = call.address(0, builder.mul(call.args[1], WORD(4)), WORD(64))
+    numbers = builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+    reduce = builder.module.declare_intrinsic(
+        "llvm.vector.reduce.smin.v16i32", fnty=ir.FunctionType(_INT32, [kind])
+    )
+    return builder.sext(builder.call(reduce, [numbers]), WORD)
+
+
 @_lowers(intrinsics.copy_bytes, types.none, Span, int, Span, int, int)
 def _copy_bytes(call: _Call) -> None:
     _, to, _, start, size = call.args

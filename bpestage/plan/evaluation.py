@@ -120,8 +120,9 @@ class Evaluation:
         """A job reads its files in one way, so there is one for each way."""
         pool = pool_of([source for shard in shards for source in shard.sources], size)
         by_reading: dict[Reading, set[Source]] = {}
+        pooled = set(pool)
         for shard in shards:
-            by_reading.setdefault(shard.reading, set()).update(shard.sources)
+            by_reading.setdefault(shard.reading, set()).update(pooled.intersection(shard.sources))
         samples = []
         for reading, sources in by_reading.items():
             if drawn := [source for source in pool if source in sources]:

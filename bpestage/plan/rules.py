@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from bpestage.collecting import no_collecting
 from bpestage.errors import InputError, InputWarning, describe
 from bpestage.plan.invocation import Invocation
 from bpestage.store.job import KEY, Job
@@ -28,8 +29,8 @@ class Stage:
     So a cluster job, which parses the Snakefile again, has nothing to list or digest.
     """
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._store, self._name, self._load = store, name, cache(store.load)
+    def __init__(self, store: Store, name: str, load: Callable[[str], Job]) -> None:
+        self._store, self._name, self._load = store, name, cache(load)
         self.folder = f"{store.root}/{name}/{{entry,[^/]+}}-{{key,{KEY}}}"
         self.log = f"{self.folder}.log"
         self.seal = self.output(SEAL)
@@ -93,7 +94,12 @@ class Jobs:
             self._planned()
 
     def stage(self, name: str) -> Stage:
-        return Stage(self.store, name)
+        return Stage(self.store, name, self._job_in)
+
+    def _job_in(self, folder: str) -> Job:
+        """From the plan if it is there, since a job's file may list many sources."""
+        job = self.planner.plan.jobs.get(folder.rpartition("-")[2]) if self.planner else None
+        return job if job and job.folder == folder else self.store.load(folder)
 
     def results(self, section: str = "") -> Callable[[Wildcards], list[str]]:
         """The links of a section, as far as it is planned."""
@@ -196,7 +202,7 @@ class Jobs:
     def _planned(self) -> "Planner":
         assert self.planner, "only the main process publishes"
         if not self._is_planned:
-            with self._reporting():
+            with self._reporting(), no_collecting():
                 self.planner.advance()
                 self.planner.save()
             self._is_planned = True

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import xxhash
@@ -26,18 +27,19 @@ class Shard:
     reading: Reading
 
     @cached_property
-    def _formats(self) -> list[Format]:
-        return [format_of(source.path, self.reading) for source in self.sources]
+    def _by_format(self) -> list[tuple[Format, list[Source]]]:
+        """Runs of sources of one format."""
+        runs = groupby(self.sources, lambda source: format_of(source.path, self.reading))
+        return [(form, list(sources)) for form, sources in runs]
 
     @cached_property
     def contents(self) -> dict[str, Any]:
         """The settings that say what is read. Names and filters matter only within archives."""
-        rows = list(zip(self._formats, self.sources, strict=True))
-        archives = [source.path for form, source in rows if form.kind in ARCHIVES]
+        runs = [[form, "".join([each.digest for each in run])] for form, run in self._by_format]
+        archives = [s.path for form, run in self._by_format if form.kind in ARCHIVES for s in run]
         is_filtered = archives and (self.reading.include or self.reading.exclude)
-        lines = ["".join([*form, source.digest]) for form, source in rows]
         return {
-            "contents": digest_value([lines, archives if is_filtered else []]),
+            "contents": digest_value([runs, archives if is_filtered else []]),
             "reading": vars(self.reading) | ({} if is_filtered else {"include": (), "exclude": ()}),
         }
 
@@ -51,27 +53,32 @@ class Shard:
     def text_bytes(self) -> int:
         """A guess, for resources."""
         return sum(
-            source.size * (_COMPRESSION if form.codec or form.kind in (PARQUET, ZIP) else 1)
-            for form, source in zip(self._formats, self.sources, strict=True)
+            sum(s.size for s in run)
+            * (_COMPRESSION if form.codec or form.kind in (PARQUET, ZIP) else 1)
+            for form, run in self._by_format
         )
 
 
 def sources_of(files: list[File], memo: Memo) -> list[Source]:
-    if any(file.path == STANDARD_INPUT for file in files):
+    return [_source_of(file, memo) for file in files]
+
+
+def _source_of(file: File, memo: Memo) -> Source:
+    if (path := file.path) == STANDARD_INPUT:
         raise InputError("the workflow cannot read standard input, which has no digest to plan by")
-    return [
-        as_listed(path) if is_remote(path) else Source(path, *memo.recall(path, digest_file))
-        for path, _ in files
-    ]
+    return as_listed(path) if is_remote(path) else Source(path, *memo.recall(path, digest_file))
 
 
 def shards_of(files: list[File], reading: Reading, shard_bytes: int, memo: Memo) -> list[Shard]:
     """Whether a shard ends after a file depends on that file alone, so no edit moves other shards.
 
     It is drawn from the file's name, with a chance that follows the magnitude of its size.
+    `files` is emptied on the way, so that a million are not held twice.
     """
     groups: list[list[Source]] = [[]]
-    for source, file in zip(sources_of(files, memo), files, strict=True):
+    files.reverse()
+    while files:
+        source = _source_of(file := files.pop(), memo)
         weight = _weight(source.size)
         if weight >= shard_bytes:
             groups += [[source], []]

@@ -7,6 +7,7 @@ from bpestage.split.characters import (
     APOSTROPHE,
     BLANK,
     CARRIAGE_RETURN,
+    CJK,
     COLON,
     DOT,
     LETTER,
@@ -15,6 +16,7 @@ from bpestage.split.characters import (
     MARK,
     NEWLINE,
     NUMBER,
+    OTHER,
     PUNCTUATION,
     SLASH,
     SPACE,
@@ -86,6 +88,52 @@ def o200k_end(
             stop += 1
         return stop
     return _whitespace_end(classes, text, at, end, True, 0)
+
+
+@inline
+def deepseek_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
+    """Its chain first sets numbers and runs of Chinese and Japanese apart."""
+    kind, stop = character(classes, text, at, end)
+    next_kind, third = character(classes, text, stop, end)
+    letter = LETTER | (kind & CJK)
+    if kind == NUMBER:
+        return _number_end(classes, text, stop, end, 3)
+    if kind == MARK and next_kind == LETTER and third == at + 2:  # Both are ASCII.
+        while stop < end and text[stop] < 0x80 and classes[text[stop]] == LETTER:
+            stop += 1
+        return stop
+    if kind == letter or (kind & (BLANK | OTHER) and next_kind == letter):
+        return _end_of_same(classes, text, stop, end, letter)
+    if kind & MARK or (text[at] == SPACE and next_kind == MARK):
+        stop = _end_of_same(classes, text, stop, end, MARK | (kind & CJK))
+        return stop if kind & CJK else run_end(classes, text, stop, end, NEWLINE)
+    if kind & WHITESPACE:
+        return _whitespace_end(classes, text, at, end, True, NUMBER | CJK)
+    while next_kind == kind and character(classes, text, third, end)[0] != letter:  # Unmatched.
+        stop = third
+        next_kind, third = character(classes, text, stop, end)
+    return stop
+
+
+@inline
+def _end_of_same(classes: Bytes, text: Bytes, at: int, end: int, wanted: int) -> int:
+    while True:
+        kind, after = character(classes, text, at, end)
+        if kind != wanted:
+            return at
+        at = after
+
+
+@inline
+def code_lines_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
+    kind, stop = character(classes, text, at + (text[at] == SPACE), end)
+    if kind & WORD:
+        return code_end(classes, text, at, end)
+    if kind == MARK or (kind == NEWLINE and text[at] != SPACE):
+        return run_end(classes, text, stop, end, kind)
+    stop = run_end(classes, text, at, end, BLANK)
+    leads_on = stop < end and not character(classes, text, stop, end)[0] & WHITESPACE
+    return stop - (leads_on and text[stop - 1] == SPACE)
 
 
 @inline

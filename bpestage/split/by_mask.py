@@ -19,6 +19,7 @@ from bpestage.split.characters import (
 )
 
 _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _TAB, _UNDERSCORE = b"AZaz09\t_"
+_FIRST_VISIBLE, _LAST_VISIBLE = b"!~"
 _LAST_BIT = -1 << 63
 
 
@@ -34,7 +35,9 @@ def gpt2_starts(text: Bytes, at: int, lone_digits: bool) -> tuple[int, int]:
 
 
 @inline
-def cl100k_starts(text: Bytes, at: int, max_digits: int, is_o200k: bool) -> tuple[int, int]:
+def cl100k_starts(
+    text: Bytes, at: int, max_digits: int, is_o200k: bool, is_deepseek: bool
+) -> tuple[int, int]:
     letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
     marks, newlines = ~(letters | digits | whitespace), _newlines(text, at)
     blanks = whitespace & ~newlines
@@ -53,7 +56,11 @@ def cl100k_starts(text: Bytes, at: int, max_digits: int, is_o200k: bool) -> tupl
     tails = _onwards(marks << 1, newlines)  # Marks take the line breaks after them.
     starts |= _firsts(whitespace & ~tails)
     last_blanks = blanks & _lasts(whitespace) & ~shift_right(not_ascii, 1)
-    starts |= last_blanks | (_backwards(last_blanks, blanks) & (newlines << 1))
+    starts |= _backwards(last_blanks, blanks) & (newlines << 1)
+    if is_deepseek:
+        controls = marks & ~bytes_between(text, at, _FIRST_VISIBLE, _LAST_VISIBLE)
+        return starts | (last_blanks & ~shift_right(digits, 1)), controls
+    starts |= last_blanks
     apostrophes = _equal(text, at, APOSTROPHE)
     if not is_o200k:
         return starts, not_ascii | (apostrophes & starts)

@@ -12,6 +12,7 @@ from bpestage.unicode.sets import N_CODES, CodeSet, named
 # Each class is one bit, so that a set of classes is a mask.
 LETTER, NUMBER, BLANK, NEWLINE, UNDERSCORE, MARK = 1, 2, 4, 8, 16, 32
 UPPER, LOWER = 64, 128  # Only in `cased_class_table`, and on top of another class.
+OTHER, CJK = 16, 64  # Only in `deepseek_class_table`, and the second on top of another class.
 WHITESPACE = BLANK | NEWLINE
 PUNCTUATION = UNDERSCORE | MARK
 WORD = LETTER | NUMBER | UNDERSCORE
@@ -37,6 +38,18 @@ def cased_class_table() -> Bytes:
     for kind, names in [(UPPER, "Lu Lt Lm Lo M"), (LOWER, "Ll Lm Lo M")]:
         for first, stop in (each for name in names.split() for each in named(name).ranges()):
             table[first:stop] |= kind
+    return table
+
+
+@cache
+def deepseek_class_table() -> Bytes:
+    """Its letters include combining marks, and its punctuation is only that and symbols."""
+    table = np.where(class_table() & (NUMBER | WHITESPACE), class_table(), OTHER)
+    for kind, names in [(LETTER, "LM"), (MARK, "PS")]:
+        for first, stop in named(*names).ranges():
+            table[first:stop] = kind
+    table[0x3040:0x3100] |= CJK
+    table[0x4E00:0x9FA6] |= CJK
     return table
 
 

@@ -3,27 +3,21 @@
 from typing import NamedTuple
 
 from bpestage.arrays import Bytes, Int32s, Int64s
-from bpestage.inputs.splits import Split
+from bpestage.inputs.splits import DEEPSEEK, Split
 from bpestage.jit import inline, kernel
 from bpestage.jit.intrinsics import count_ones, shift_right, trailing_zeros, wrapping_add
 from bpestage.split import by_character, by_mask
 from bpestage.split.characters import (
-    BLANK,
-    MARK,
-    NEWLINE,
-    SPACE,
-    WHITESPACE,
-    WORD,
     cased_class_table,
-    character,
     class_table,
-    run_end,
+    deepseek_class_table,
 )
 from bpestage.split.literals import Literals, build_literals, longest_at, possible_starts
 from bpestage.split.pieces import Pieces, Workspace, is_added
 
-_GPT2, _CL100K, _O200K, _CODE, _CODE_LINES, _LINES, _NONE = range(7)  # The first 4 have masks.
-_KINDS = ("gpt2", "cl100k", "o200k", "code", "code_lines", "lines", "none")
+_GPT2, _CL100K, _O200K, _DEEPSEEK, _CODE, _CODE_LINES, _LINES, _NONE = range(8)  # 5 have masks.
+_KINDS = ("gpt2", "cl100k", "o200k", DEEPSEEK, "code", "code_lines", "lines", "none")
+_CLASSES = {"o200k": cased_class_table, DEEPSEEK: deepseek_class_table}
 
 
 class Scanner(NamedTuple):
@@ -35,7 +29,7 @@ class Scanner(NamedTuple):
 
     @classmethod
     def of(cls, split: Split) -> "Scanner":
-        classes = cased_class_table() if split.name == "o200k" else class_table()
+        classes = _CLASSES.get(split.name, class_table)()
         literals = build_literals(split.literals)
         return cls(_KINDS.index(split.name), split.digits, split.contractions, classes, literals)
 
@@ -91,7 +85,8 @@ def _window(scanner: Scanner, text: Bytes, at: int) -> tuple[int, int]:
         return by_mask.gpt2_starts(text, at, scanner.digits == 1)
     if scanner.kind == _CODE:
         return by_mask.code_starts(text, at)
-    return by_mask.cl100k_starts(text, at, scanner.digits, scanner.kind == _O200K)
+    kind = scanner.kind
+    return by_mask.cl100k_starts(text, at, scanner.digits, kind == _O200K, kind == _DEEPSEEK)
 
 
 @inline
@@ -103,23 +98,13 @@ def _piece_end(scanner: Scanner, text: Bytes, at: int, end: int) -> int:
         return by_character.cl100k_end(classes, text, at, end, digits)
     if scanner.kind == _O200K:
         return by_character.o200k_end(classes, text, at, end, digits, scanner.contractions)
+    if scanner.kind == _DEEPSEEK:
+        return by_character.deepseek_end(classes, text, at, end)
     if scanner.kind == _CODE:
         return by_character.code_end(classes, text, at, end)
     if scanner.kind == _CODE_LINES:
-        return _code_lines_end(classes, text, at, end)
+        return by_character.code_lines_end(classes, text, at, end)
     return by_character.line_end(text, at, end) if scanner.kind == _LINES else end
-
-
-@inline
-def _code_lines_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
-    kind, stop = character(classes, text, at + (text[at] == SPACE), end)
-    if kind & WORD:
-        return by_character.code_end(classes, text, at, end)
-    if kind == MARK or (kind == NEWLINE and text[at] != SPACE):
-        return run_end(classes, text, stop, end, kind)
-    stop = run_end(classes, text, at, end, BLANK)
-    leads_on = stop < end and not character(classes, text, stop, end)[0] & WHITESPACE
-    return stop - (leads_on and text[stop - 1] == SPACE)
 
 
 @inline

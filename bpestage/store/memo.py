@@ -4,27 +4,34 @@ import json
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from bpestage.digests import digest_file
-from bpestage.files import write_bytes
+from bpestage.files import replacing
 
 # A file this young could change again without its timestamps moving, so it is not remembered.
 _SETTLE_NS = 2_000_000_000
+_OPEN_FOLDERS = 64
 
 
 class Memo:
-    """Size, mtime, ctime and inode stand for the content. No tool can set ctime back."""
+    """Size, mtime, ctime and inode stand for the content. No tool can set ctime back.
+
+    A million records would be large as objects. So each folder's are one string of names and
+    records, with NULs between, and only the few folders at hand are taken apart.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._used: dict[str, str] = {}
+        self._packed: dict[str, str] = {}  # By kind and folder, as are the next two.
+        self._open: dict[str, dict[str, str]] = {}
+        self._used: set[str] = set()
         self._changed = False
         self._settled = time.time_ns() - _SETTLE_NS
-        try:
-            self._known: dict[str, str] = json.loads(path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            self._known = {}
+        with suppress(FileNotFoundError, ValueError, TypeError), open(path, "rb") as file:
+            self._packed = dict(map(json.loads, file))
 
     def digest(self, path: str) -> str:
         return self.recall(path, digest_file)[1]
@@ -32,20 +39,41 @@ class Memo:
     def recall(self, path: str, compute: Callable[[str], str], kind: str = "") -> tuple[int, str]:
         """The file's size, and `compute(path)`. `kind` tells one computation from another."""
         status = os.stat(path)
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}="
-        key = f"{kind}:{path}"
-        record = self._used.get(key) or self._known.get(key, "")
-        if not record.startswith(stamp):
-            record = stamp + compute(path)
-            if status.st_ctime_ns > self._settled:
-                return status.st_size, record[len(stamp) :]
+        stamp = (
+            f"{hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)):x}="
+        )
+        folder, _, name = path.rpartition("/")
+        group = f"{kind}:{folder}"
+        record = (self._open.get(group) or self._unpacked(group)).get(name, "")
+        if record.startswith(stamp):
+            return status.st_size, record[len(stamp) :]
+        value = compute(path)
+        if status.st_ctime_ns <= self._settled:
+            self._unpacked(group)[name] = stamp + value
             self._changed = True
-        self._used[key] = record
-        return status.st_size, record[len(stamp) :]
+        return status.st_size, value
 
     def save(self) -> None:
-        if self._changed:
-            # Another config may want the unused records, but they must not pile up.
-            crowded = len(self._known) > 4 * len(self._used) + 100_000
-            records = self._used if crowded else self._known | self._used
-            write_bytes(self._path, json.dumps(records).encode())
+        if not self._changed:
+            return
+        while self._open:
+            self._pack_oldest()
+        # Another config may want the unused records, but they must not pile up.
+        crowded = len(self._packed) > 4 * len(self._used) + 10_000
+        with replacing(self._path) as temporary, open(temporary, "w") as file:
+            for group in self._used if crowded else self._packed:
+                print(json.dumps([group, self._packed[group]]), file=file)
+        self._changed = False
+
+    def _unpacked(self, group: str) -> dict[str, str]:
+        if group not in self._open:
+            if len(self._open) == _OPEN_FOLDERS:
+                self._pack_oldest()
+            words = iter(self._packed.get(group, "").split("\0"))
+            self._open[group] = dict(zip(words, words, strict=False))
+            self._used.add(group)
+        return self._open[group]
+
+    def _pack_oldest(self) -> None:
+        group = next(iter(self._open))
+        self._packed[group] = "\0".join(chain.from_iterable(self._open.pop(group).items()))

@@ -7,11 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from bpestage.arrays import Array, Ragged, Scratch, as_bytes
+from bpestage.bpe.lanes import new_lanes
 from bpestage.bpe.merges import Merges
 from bpestage.bpe.piece_merge import new_links
 from bpestage.bpe.ranks import build_ranks
 from bpestage.corpus.batches import Batch, Cuts
-from bpestage.counts.counter import table_of
+from bpestage.counts.counter import Counter, resized
+from bpestage.counts.piece_table import BLOCK, ENTRIES
 from bpestage.inputs.splits import REGEX, Split
 from bpestage.jit.ids import ids_of
 from bpestage.parallel import Pool
@@ -24,6 +26,7 @@ from bpestage.tokenizer.piece_cache import INLINE_BYTES, Framing, Memory, Tables
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 CACHE_SLOTS = 1 << 19  # 32 MiB for each thread.
+_FIRST_SLOTS = 1 << 17  # Fresh memory is slow to fill, and many texts need no more.
 SHORT_TEXT_BYTES = 1 << 16
 
 
@@ -34,11 +37,11 @@ class Encoder:
         self, vocabulary: Vocabulary, *, allow_special: bool = False, two_levels: bool = False
     ) -> None:
         pipeline = vocabulary.pipeline if allow_special else vocabulary.pipeline.without_specials()
-        merges, whole = vocabulary.merges, vocabulary.ids if pipeline.whole_pieces else {}
+        merges, whole = vocabulary.merges, pipeline.whole_pieces
         is_bytewise = not (pipeline.characters or vocabulary.lacks_bytes)
         n_early = late_merges.first_late_merge(vocabulary) if is_bytewise else len(merges)
         two_levels = is_bytewise and (two_levels or n_early < len(merges))
-        tables = _tables(vocabulary, merges.first(n_early), {} if two_levels else whole)
+        tables = _tables(vocabulary, merges.first(n_early), whole and not two_levels)
         late = (
             _tables(vocabulary, late_merges.from_rank(merges, n_early), whole)
             if two_levels
@@ -83,9 +86,9 @@ class Encoder:
         return Ragged.joined(list(map(self.encode_each, portions)))
 
 
-def _tables(vocabulary: Vocabulary, merges: Merges, whole: dict[bytes, int]) -> Tables:
+def _tables(vocabulary: Vocabulary, merges: Merges, whole: bool) -> Tables:
     ranks = build_ranks(vocabulary.spelled, vocabulary.alphabet, merges)
-    return Tables(ranks, table_of(list(whole), list(whole.values())))
+    return Tables(ranks, vocabulary.id_table if whole else Counter().table)
 
 
 class _Worker:
@@ -95,11 +98,10 @@ class _Worker:
         self.workspace = Workspace()
         self._out, self._early = Scratch(dtype), Scratch(dtype)
         self._tables, self._late, self._seams = tables, late, Seams(tables.ranks.seams)
-        self._memory = _new_memory()
+        self._memory = _new_memory(min(_FIRST_SLOTS, CACHE_SLOTS))
 
     def encode(self, pieces: Pieces, framing: Framing) -> Ragged:
-        if len(pieces.text) >= len(self._memory.links.keys):
-            self._memory = self._memory._replace(links=new_links(2 * len(pieces.text)))
+        self._make_room(len(pieces.text))
         room = len(pieces.text) + len(pieces.added) + framing.n_ending + INLINE_BYTES
         out, offsets = self._out.at_least(room), np.empty(len(pieces.firsts), np.int64)
         if self._late is None:
@@ -116,9 +118,17 @@ class _Worker:
                 self._tables, self._memory, parts, framing._replace(n_ending=0), early, starts
             )
             late_merges.merge_on(
-                self._late, self._memory.links, pieces, early, starts, framing, ids_of(out), offsets
+                self._late, self._memory, pieces, early, starts, framing, ids_of(out), offsets
             )
         return Ragged(out[: offsets[-1]].copy(), offsets)
+
+    def _make_room(self, text_bytes: int) -> None:
+        cache = self._memory.cache
+        slots = len(cache.words) // cache.width
+        if slots < CACHE_SLOTS and 3 * cache.used[ENTRIES] > slots:
+            self._memory = self._memory._replace(cache=resized(cache, CACHE_SLOTS))
+        if text_bytes >= len(self._memory.links.keys):
+            self._memory = self._memory._replace(links=new_links(2 * text_bytes))
 
 
 def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[bytes], Array]:
@@ -127,7 +137,13 @@ def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[b
     bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
     out = np.empty(SHORT_TEXT_BYTES + INLINE_BYTES, dtype)
     run = piece_cache.scan_and_encode.bind(
-        Scanner.of(split), tables, _new_memory(), as_bytes(text), sizes, bounds, ids_of(out)
+        Scanner.of(split),
+        tables,
+        _new_memory(CACHE_SLOTS),
+        as_bytes(text),
+        sizes,
+        bounds,
+        ids_of(out),
     )
     text_view, size_view, heads = memoryview(text), sizes.data, [out[:n] for n in range(64)]
 
@@ -140,5 +156,8 @@ def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[b
     return encode
 
 
-def _new_memory() -> Memory:
-    return Memory(piece_cache.new_cache(CACHE_SLOTS), new_links(SHORT_TEXT_BYTES))
+def _new_memory(slots: int) -> Memory:
+    cache = piece_cache.new_cache(slots, CACHE_SLOTS)
+    return Memory(
+        cache, new_links(SHORT_TEXT_BYTES), new_lanes(BLOCK), np.empty(2 * BLOCK, np.int64)
+    )

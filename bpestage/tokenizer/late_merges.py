@@ -7,18 +7,22 @@ cache, and merge on from their tokens. The result is the same wherever "early" e
 
 import numpy as np
 
-from bpestage.arrays import Int64s
+from bpestage.arrays import Int32s, Int64s
+from bpestage.bpe import lanes
+from bpestage.bpe.lanes import LANE_SYMBOLS, Lanes
 from bpestage.bpe.merges import Merges
-from bpestage.bpe.piece_merge import Links, merge_symbols
+from bpestage.bpe.piece_merge import merge_symbols
+from bpestage.bpe.ranks import NO_TOKEN
 from bpestage.counts import piece_table as pt
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, get_id, set_id
 from bpestage.split.pieces import Pieces
-from bpestage.tokenizer.piece_cache import Framing, Tables
+from bpestage.tokenizer.piece_cache import Framing, Memory, Tables, whole_token
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _FOLLOWS_A_WORD = ~_ENDS_A_WORD & [b < 128 and b not in b"_':." for b in range(256)]
+_LANES = 64
 _RUN, _OF_EVERY = 16, 128  # So many of so many merges join words, where the late ones begin.
 
 
@@ -42,7 +46,7 @@ def from_rank(merges: Merges, rank: int) -> Merges:
 @kernel
 def merge_on(
     tables: Tables,
-    links: Links,
+    memory: Memory,
     pieces: Pieces,
     early: Ids,
     starts: Int64s,
@@ -53,16 +57,15 @@ def merge_on(
     """As `encode_documents`, where piece i has become early[starts[i] : starts[i + 1]]."""
     n = offsets[0] = 0
     for document in range(len(pieces.firsts) - 1):
-        for piece in range(pieces.firsts[document], pieces.firsts[document + 1]):
-            first, size = starts[piece], starts[piece + 1] - starts[piece]
-            token = get_id(early, first) if size == 1 else _whole(tables, pieces, piece)
-            if token >= 0:
-                set_id(out, n, token)
-                n += 1
-                continue
-            for i in range(size):
-                links.symbols[i] = get_id(early, first + i)
-            n = merge_symbols(tables.ranks, links, size, out, n)
+        piece, stop = pieces.firsts[document], pieces.firsts[document + 1]
+        while piece < stop:
+            if _size(starts, piece) > LANE_SYMBOLS:
+                size = _load(tables, pieces, piece, early, starts, memory.links.symbols, 0)
+                n, piece = merge_symbols(tables.ranks, memory.links, size, out, n), piece + 1
+            else:
+                n, piece = _merge_some(
+                    tables, memory.lanes, pieces, piece, stop, early, starts, out, n
+                )
         if document < framing.n_ending:
             set_id(out, n, framing.end_of_text)
             n += 1
@@ -70,12 +73,52 @@ def merge_on(
 
 
 @inline
-def _whole(tables: Tables, pieces: Pieces, piece: int) -> int:
-    """The token that the piece equals, or -1."""
-    whole, start = tables.whole, pieces.bounds[piece]
-    size = pieces.bounds[piece + 1] - start
-    if not (size and whole.used[pt.ENTRIES]):
-        return -1
-    low, high = pt.key_of(pieces.text, start, size)
-    entry = pt.find(whole, low, high, pt.home_of(whole, low, high), pieces.text, start)
-    return whole.words[entry + pt.VALUE] if whole.words[entry + pt.HIGH] else -1
+def _merge_some(
+    tables: Tables,
+    own: Lanes,
+    pieces: Pieces,
+    first: int,
+    stop: int,
+    early: Ids,
+    starts: Int64s,
+    out: Ids,
+    n: int,
+) -> tuple[int, int]:
+    """The next short pieces. Returns the new n, and the next piece."""
+    piece, n_lanes, n_asked = first, 0, 0
+    while piece < stop and n_lanes < _LANES and _size(starts, piece) <= LANE_SYMBOLS:
+        if _size(starts, piece) != 1:
+            size = _load(tables, pieces, piece, early, starts, own.tokens, own.starts[n_lanes])
+            n_asked = lanes.add_symbols(tables.ranks, own, n_lanes, size, n_asked)
+            n_lanes += 1
+        piece += 1
+    lanes.merge_lanes(tables.ranks, own, n_lanes, n_asked)
+    lane = 0
+    for each in range(first, piece):
+        if _size(starts, each) == 1:
+            set_id(out, n, get_id(early, starts[each]))
+            n += 1
+        else:
+            n, lane = lanes.write_lane(own, lane, out, n), lane + 1
+    return n, piece
+
+
+@inline
+def _size(starts: Int64s, piece: int) -> int:
+    return starts[piece + 1] - starts[piece]
+
+
+@inline
+def _load(
+    tables: Tables, pieces: Pieces, piece: int, early: Ids, starts: Int64s, symbols: Int32s, at: int
+) -> int:
+    """Copy a piece's early tokens, or else the token that it equals. Returns how many."""
+    size, start = _size(starts, piece), pieces.bounds[piece]
+    if size > 1 and tables.whole.used[pt.ENTRIES]:
+        low, high = pt.key_of(pieces.text, start, pieces.bounds[piece + 1] - start)
+        symbols[at] = whole_token(tables.whole, low, high, pieces.text, start)
+        if symbols[at] != NO_TOKEN:
+            return 1
+    for i in range(size):
+        symbols[at + i] = get_id(early, starts[piece] + i)
+    return size

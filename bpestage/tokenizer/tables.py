@@ -39,7 +39,7 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
-    table = parquet.Table.read(folder / "vocab.parquet", "vocab")
+    table = parquet.Table.read(folder / "vocab.parquet", "vocab", ["kind", "band"])
     ids = table.numbers("id", np.int32)
     if not np.array_equal(ids, np.arange(len(ids))):
         raise InputError(f"{table.path}: the IDs must count up from 0")

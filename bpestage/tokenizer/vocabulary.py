@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, Ragged
+from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged
 from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.ranks import NO_TOKEN, Alphabet
+from bpestage.counts.counter import table_of
+from bpestage.counts.piece_table import ENTRIES, PieceTable
 from bpestage.digests import digest_bytes, digest_value
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
@@ -31,6 +33,24 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def of_kinds(self, *kinds: str) -> Array:
+        """The IDs of these kinds. Loops over every token would be most of the time to load."""
+        return np.flatnonzero(np.isin(self._kind_numbers, list(map(KINDS.index, kinds))))
+
+    @cached_property
+    def _kind_numbers(self) -> Array:
+        numbers = {kind: number for number, kind in enumerate(KINDS)}
+        return np.frombuffer(bytes(map(numbers.__getitem__, self.kinds)), np.uint8)
+
+    @cached_property
+    def is_ordinary(self) -> Array:
+        return np.isin(self._kind_numbers, list(map(KINDS.index, ORDINARY)))
+
+    @cached_property
+    def id_table(self) -> PieceTable:
+        """`ids`, for kernels."""
+        return table_of(self.spelled.where(self.is_ordinary), np.flatnonzero(self.is_ordinary))
+
     @cached_property
     def ids(self) -> dict[bytes, int]:
         """The tokens that ordinary text can become."""
@@ -39,12 +59,12 @@ class Vocabulary:
 
     @cached_property
     def specials(self) -> dict[str, int]:
-        return {self.tokens[i].decode(): i for i, kind in enumerate(self.kinds) if kind == SPECIAL}
+        return {self.tokens[i].decode(): i for i in self.of_kinds(SPECIAL).tolist()}
 
     @cached_property
     def named_ids(self) -> dict[str, int]:
         """The tokens that are text and take no part in merging."""
-        return {self.tokens[i].decode(): i for i, kind in enumerate(self.kinds) if kind in NAMED}
+        return {self.tokens[i].decode(): i for i in self.of_kinds(*NAMED).tolist()}
 
     @cached_property
     def added_ids(self) -> dict[str, int]:
@@ -87,9 +107,8 @@ class Vocabulary:
 
     @cached_property
     def byte_ids(self) -> Int32s:
-        ids = self.ids
-        if self.pipeline.characters:
-            ids = {self.tokens[i]: i for i, kind in enumerate(self.kinds) if kind == FALLBACK}
+        found = self.of_kinds(FALLBACK) if self.pipeline.characters else self.of_kinds(*ORDINARY)
+        ids = {self.tokens[i]: i for i in found[self.spelled.lengths[found] == 1].tolist()}
         return np.array([ids.get(bytes([byte]), NO_TOKEN) for byte in range(N_BYTES)], np.int32)
 
     @property
@@ -157,11 +176,11 @@ class Vocabulary:
             return f"the limits are {MAX_VOCAB_SIZE:,} tokens and {MAX_MERGE_RULES:,} merges"
         if unknown := set(kinds) - set(KINDS):
             return f"unknown kind of token {excerpt(unknown.pop())}"
-        for i in (i for i, token in enumerate(tokens) if not token and kinds[i] != RESERVED):
+        for i in np.setdiff1d(np.flatnonzero(self.spelled.lengths == 0), self.of_kinds(RESERVED)):
             return f"token {i} is empty"
-        if len(self.ids) != sum(map(kinds.count, ORDINARY)):
+        if self.id_table.used[ENTRIES] != np.count_nonzero(self.is_ordinary):
             return "two IDs spell the same bytes"
-        for i in (i for i, kind in enumerate(kinds) if kind in NAMED):
+        for i in self.of_kinds(*NAMED).tolist():
             if tokens[i].decode(errors="ignore").encode() != tokens[i]:
                 return f"{kinds[i]} token {excerpt(tokens[i])} must be text"
         if sorted(self.pipeline.specials) != sorted(self.specials):
@@ -175,10 +194,9 @@ class Vocabulary:
         columns = np.stack([self.merges.left, self.merges.right, self.merges.token])
         for outside in np.flatnonzero(((columns < 0) | (columns >= len(self))).any(axis=0)):
             return f"merge {outside} uses an ID outside the vocabulary"
-        is_ordinary = np.isin(np.array(self.kinds), ORDINARY)
         spelled = self.spelled
         rank = _first_misspelling(spelled.values, spelled.offsets, *columns)
-        rank = min([rank, *np.flatnonzero(~is_ordinary[columns].all(axis=0))[:1]])
+        rank = min([rank, *np.flatnonzero(~self.is_ordinary[columns].all(axis=0))[:1]])
         return f"merge {rank} does not spell its token" if rank < len(self.merges) else None
 
 

@@ -18,7 +18,6 @@ from bpestage.counts.counter import Counts
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.recipe import Learning
 from bpestage.inputs.text import byte_alphabet
-from bpestage.inputs.token_kinds import ORDINARY
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.scripts import Scripts
@@ -72,7 +71,7 @@ class _Symbols:
     def __init__(self, growth: Growth, learning: Learning) -> None:
         self._growth, base = growth, growth.vocabulary()
         self._ids = _tie_order(base, learning.ties)  # By symbol.
-        sizes = np.where(np.isin(base.kinds, ORDINARY), base.spelled.lengths, _UNMERGEABLE)
+        sizes = np.where(base.is_ordinary, base.spelled.lengths, _UNMERGEABLE)
         self._sizes, self._max_size = sizes[self._ids], learning.max_token_bytes
         self._dtype = base.dtype
         # More than there are IDs left, since a merge that spells an old token takes none.

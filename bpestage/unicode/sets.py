@@ -75,8 +75,18 @@ def word_characters() -> CodeSet:
 
 
 def in_any_case(codes: CodeSet) -> CodeSet:
-    groups = (group for group in _rows("case") if any(ord(each) in codes for each in group))
-    return codes | CodeSet.of("".join(groups))
+    cased = _cased()
+    spans = (
+        cased[bisect_right(cased, (first,)) : bisect_right(cased, (stop,))]
+        for first, stop in codes.ranges()
+    )
+    return codes | CodeSet.of("".join(group for span in spans for _, group in span))
+
+
+@cache
+def _cased() -> list[tuple[int, str]]:
+    """Each character that has other cases, with all of them."""
+    return sorted((ord(each), group) for group in _rows("case") for each in group)
 
 
 def folding_into_several() -> CodeSet:

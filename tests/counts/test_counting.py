@@ -20,7 +20,7 @@ def counting_of(documents, split="gpt2", threads=2, sample=None, budget=None):
         budget or Budget(),
         sample or Share(),
     )
-    batches = batches_of((("source", each) for each in documents), counting.splitter.cuts)
+    batches = batches_of((("source", each) for each in documents), lambda: counting.splitter.cuts)
     feed(batches, [counting.add], threads)
     return counting
 

@@ -133,7 +133,7 @@ def test_every_figure_equals_a_plain_count(tiny_batches):
     documents += random_documents(random.Random(1), 150)
     layout = read_layout(ROOT / "config/layouts/small.yaml")
     census = Census(layout.audited, [], Budget())
-    batches = batches_of(((str(i), each) for i, each in enumerate(documents)), census.cuts)
+    batches = batches_of(((str(i), each) for i, each in enumerate(documents)), lambda: census.cuts)
     figures, rows = audit(layout, *census.take(batches, 2), {b" int"}.__contains__)
 
     expected = plain_figures(documents)

@@ -72,6 +72,6 @@ def test_no_text_still_gives_a_page(model):
 
 def test_a_sample_has_its_size_whatever_the_order():
     lines = [("source", line.encode()) for line in real_texts()[0].splitlines()]
-    one, other = (draw(batches_of(each, sample_cuts()), 5000) for each in (lines, lines[::-1]))
+    one, other = (draw(batches_of(each, sample_cuts), 5000) for each in (lines, lines[::-1]))
     assert one.documents.to_bytes() == other.documents.to_bytes()
     assert 5000 <= len(one.documents.values) < 5100

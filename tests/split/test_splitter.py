@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 import tokenizers
 
+from bpestage.arrays import Ragged
 from bpestage.corpus import batches
 from bpestage.errors import InputError
+from bpestage.inputs import splits
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS, Split
 from bpestage.split import characters
@@ -57,7 +59,7 @@ def test_batches_hold_every_byte_in_order(monkeypatch):
     rng, cuts = random.Random(0), Splitter(Pipeline(split=Split("gpt2"))).cuts
     documents = [awkward(rng, rng.choice([0, 5, 100])) for _ in range(200)]
     rebuilt = []
-    for batch in batches.batches_of((("source", each) for each in documents), cuts):
+    for batch in batches.batches_of((("source", each) for each in documents), lambda: cuts):
         parts = batch.documents.to_bytes()
         if batch.resumes_at:
             assert batch.resumes_at == len(rebuilt[-1])
@@ -69,9 +71,9 @@ def test_batches_hold_every_byte_in_order(monkeypatch):
 def test_text_with_no_cut_is_refused_at_the_limit(monkeypatch):
     monkeypatch.setattr(batches, "MAX_UNCUT_BYTES", 1 << 21)
     cuts = Splitter(Pipeline(split=Split("gpt2"))).cuts
-    assert len(list(batches.batches_of([("big.txt", b"a" * (1 << 21))], cuts))) == 1
+    assert len(list(batches.batches_of([("big.txt", b"a" * (1 << 21))], lambda: cuts))) == 1
     with pytest.raises(InputError, match=r"big.txt, byte 1: .* no place to cut the next 2 MiB"):
-        list(batches.batches_of([("big.txt", b"a " + b"a" * (1 << 21))], cuts))
+        list(batches.batches_of([("big.txt", b"a " + b"a" * (1 << 21))], lambda: cuts))
 
 
 @pytest.mark.parametrize(
@@ -100,3 +102,18 @@ def test_code_lines_joins_a_line_break_to_nothing_else():
     ]
     for document in pieces(splitter, [awkward(rng, 200) for _ in range(300)]):
         assert not [p for p in document if set(p) & set(b"\r\n") and p.strip(b"\r\n")]
+
+
+def test_deepseeks_chain_in_one_scan_gives_the_pieces_of_its_steps():
+    chain = Split.chained([Split.of_pattern(pattern) for pattern in splits._DEEPSEEK])
+    splitter, rng = Splitter(Pipeline(split=chain)), random.Random(0)
+    assert len(splitter.steps) == 1
+    plain = [*"ab Z1  \n\r\t'._(", "12345", "word"]
+    rare = [*"\0\x7f\u200bé\u0301٣€一あ\u3040\u3099゛・。\u3000\x85龦"]
+    for _ in range(1500):
+        kinds = rng.choice([plain, plain * 9 + rare, plain + rare])
+        text = "".join(rng.choices(kinds, k=rng.choice([5, 150]))).encode() + awkward(rng, 5)
+        expected = [text]
+        for pattern in splits._DEEPSEEK:
+            expected = [piece for each in expected for piece in literal.split(each, pattern)]
+        assert splitter.pieces(Ragged.of_bytes([text])).rows().to_bytes() == expected

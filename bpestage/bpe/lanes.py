@@ -1,0 +1,133 @@
+"""Merges many short pieces at once, each in a lane of its own.
+
+Within a piece each merge waits for the lookups of the one before, which miss the processor's
+caches. So every round makes one merge in every lane, and their lookups are under way together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.arrays import Bytes, Int32s, Int64s
+from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, pair_of, place_of, rank_at
+from bpestage.jit import inline
+from bpestage.jit.ids import Ids, set_id
+from bpestage.jit.intrinsics import lowest_of_16, prefetch
+
+LANE_SYMBOLS = 255
+_DONE = NO_RANK << 8
+
+
+class Lanes(NamedTuple):
+    """Linked lists, end to end. Each is filled up to a multiple of 16, and ends in NO_TOKEN."""
+
+    starts: Int32s  # By lane, as are the next two.
+    active: Int32s
+    best: Int32s
+    tokens: Int32s  # By position, as are the next three.
+    following: Int32s
+    previous: Int32s
+    keys: Int32s  # Of the pair that starts here: its rank, and 8 bits of its position in the lane.
+    asked: Int32s  # By lookup under way: the pair's position, its place in the table, and itself.
+    places: Int32s
+    pairs: Int64s
+
+
+def new_lanes(n_lanes: int) -> Lanes:
+    size = 16 + n_lanes * (LANE_SYMBOLS + 1)
+    starts, active, best = np.full((3, n_lanes + 1), 16, np.int32)
+    tokens, following, previous, keys, asked, places = np.empty((6, size), np.int32)
+    tokens[15] = NO_TOKEN
+    pairs = np.empty(size, np.int64)
+    return Lanes(starts, active, best, tokens, following, previous, keys, asked, places, pairs)
+
+
+@inline
+def add_bytes(ranks: Ranks, lanes: Lanes, lane: int, text: Bytes, start: int, size: int) -> None:
+    """Fill the next lane with bytes that each have a token."""
+    first = _open(lanes, lane, size)
+    for i in range(size):
+        byte, at = text[start + i], first + i
+        lanes.tokens[at] = ranks.alphabet.byte_ids[byte]
+        lanes.following[at], lanes.previous[at] = at + 1, at - 1
+        lanes.keys[at] = (
+            ranks.byte_ranks[(byte << 8) | text[start + min(i + 1, size - 1)]] << 8
+        ) | i
+    lanes.keys[first + size - 1] |= _DONE
+
+
+@inline
+def add_symbols(ranks: Ranks, lanes: Lanes, lane: int, size: int, n_asked: int) -> int:
+    """The caller has put the next lane's tokens at `starts[lane]`. Returns the new `n_asked`."""
+    first = _open(lanes, lane, size)
+    for at in range(first, first + size):
+        lanes.following[at], lanes.previous[at] = at + 1, at - 1
+        lanes.keys[at] = _DONE | (at - first)
+        n_asked = _ask(ranks, lanes, at, lanes.tokens[at], lanes.tokens[at + 1], n_asked)
+    return n_asked
+
+
+@inline
+def _open(lanes: Lanes, lane: int, size: int) -> int:
+    first = lanes.starts[lane]
+    end = lanes.starts[lane + 1] = first + (size | 15) + 1
+    for at in range(end - 16, end):
+        lanes.keys[at] = _DONE
+    lanes.tokens[first + size] = lanes.tokens[end - 1] = NO_TOKEN
+    lanes.active[lane] = lane
+    return first
+
+
+@inline
+def _ask(ranks: Ranks, lanes: Lanes, at: int, left: int, right: int, n_asked: int) -> int:
+    pair = pair_of(left, right)  # Negative at a lane's edge. Then it is not kept.
+    place = place_of(ranks, max(pair, -1))
+    prefetch(ranks.entries, place)
+    lanes.asked[n_asked], lanes.places[n_asked], lanes.pairs[n_asked] = at, place, pair
+    return n_asked + (pair >= 0)
+
+
+@inline
+def merge_lanes(ranks: Ranks, lanes: Lanes, n_active: int, n_asked: int) -> None:
+    keys = lanes.keys
+    while n_active:
+        for i in range(n_asked):
+            rank, at = rank_at(ranks, lanes.places[i], lanes.pairs[i]), lanes.asked[i]
+            keys[at] = (rank << 8) | (keys[at] & 255)
+        n_active, n_asked = _choose(ranks, lanes, n_active), 0
+        for i in range(n_active):
+            at = lanes.starts[lanes.active[i]] + (lanes.best[i] & 255)
+            absorbed, before = lanes.following[at], lanes.previous[at]
+            after, token = lanes.following[absorbed], ranks.tokens[lanes.best[i] >> 8]
+            lanes.tokens[at], lanes.following[at], lanes.previous[after] = token, after, at
+            keys[at] |= _DONE
+            keys[absorbed] = _DONE
+            n_asked = _ask(ranks, lanes, before, lanes.tokens[before], token, n_asked)
+            n_asked = _ask(ranks, lanes, at, token, lanes.tokens[after], n_asked)
+
+
+@inline
+def _choose(ranks: Ranks, lanes: Lanes, n_active: int) -> int:
+    """Find each lane's next merge, and keep the lanes that have one."""
+    n = 0
+    for i in range(n_active):
+        lane = lanes.active[i]
+        at = lanes.starts[lane]
+        best = lowest_of_16(lanes.keys, at)
+        while at + 16 < lanes.starts[lane + 1]:
+            at += 16
+            best = min(best, lowest_of_16(lanes.keys, at))
+        prefetch(ranks.tokens, min(best >> 8, len(ranks.tokens)))
+        lanes.active[n], lanes.best[n] = lane, best
+        n += best < _DONE
+    return n
+
+
+@inline
+def write_lane(lanes: Lanes, lane: int, out: Ids, n: int) -> int:
+    """Its tokens, from out[n] on. Returns the new n."""
+    at = lanes.starts[lane]
+    while lanes.tokens[at] != NO_TOKEN:
+        set_id(out, n, lanes.tokens[at])
+        n, at = n + 1, lanes.following[at]
+    return n
