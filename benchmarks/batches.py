@@ -11,6 +11,7 @@ from benchmarks.measure import (
     DATA,
     HERE,
     PEERS_PYTHON,
+    REPEATS,
     THREADS,
     Run,
     corpus,
@@ -36,7 +37,7 @@ def run() -> None:
         peers = [peer for peer in PEERS if (name, peer) != ("mistral", "snaptokens")]
         for text in CORPORA:
             runs = (partial(_timed, who, file, text) for who in ["bpestage", *peers])
-            ours, *theirs = side_by_side(*runs, repeats=5)
+            ours, *theirs = side_by_side(*runs, repeats=max(REPEATS, 3))
             for peer, other in zip(peers, theirs, strict=True):
                 require_equal(ours.output, other.output, f"{name} on {text} with {peer}")
             fastest, peer = min(zip(theirs, peers, strict=True), key=lambda each: each[0].seconds)
@@ -52,7 +53,7 @@ def run() -> None:
             ("gigatoken", file),
         ]
         ours, own, theirs = side_by_side(
-            *(partial(_timed, *each) for each in contenders), repeats=5
+            *(partial(_timed, *each) for each in contenders), repeats=max(REPEATS, 3)
         )
         row(f"{name}'s tokenizer.json", ours, "gigatoken", theirs)
         row(f"{name}'s model folder", own)

@@ -1,4 +1,4 @@
-"""Splitting, shuffling and packing, beside plain encoding and datatrove. Needs 40 GB of disk."""
+"""Splitting, shuffling and packing, beside plain encoding and datatrove. Needs 25 GB of disk."""
 
 import json
 import shutil
@@ -12,6 +12,7 @@ import xxhash
 from benchmarks.measure import (
     DATA,
     PEERS_PYTHON,
+    REPEATS,
     Run,
     corpus,
     fresh_project,
@@ -35,9 +36,9 @@ def run() -> None:
     heading("Datasets")
     model, results = str(published.own_file("gpt2")), DATA / "project/results/datasets/d"
     for name, sources, repeats in [
-        ("1.2 GB", [renamed_linux(0)], 3),
-        ("1.2 GB in short documents", [_short_documents()], 3),
-        ("12 GB", list(map(renamed_linux, range(10))), 1),
+        ("1.2 GB", [renamed_linux(0)], REPEATS),
+        ("1.2 GB in short documents", [_short_documents()], REPEATS),
+        ("12 GB", _ten_names(), 1),
     ]:
         build = partial(_build, model, sources)
         plain, arranged = side_by_side(
@@ -75,6 +76,13 @@ def _documents(path: Path, ends: np.ndarray) -> list[int]:
     """Their digests, in an order that no shuffle changes. datatrove drops the empty ones."""
     documents = np.split(np.memmap(path, np.uint16, "r"), ends[:-1])
     return sorted(xxhash.xxh3_64_intdigest(each) for each in documents if len(each) > 1)
+
+
+def _ten_names() -> list[Path]:
+    links = [DATA / f"renamed/link-{i}" for i in range(10)]
+    for link in (link for link in links if not link.exists()):
+        link.symlink_to(renamed_linux(0))
+    return links
 
 
 def _short_documents() -> Path:

@@ -44,6 +44,8 @@ def run() -> None:
     _inside(read_problem(PROBLEMS / "aaa.txt"))
     _solving()
     _workflow()
+    _many_queries()
+    _many_problems()
     _beyond_the_baseline()
 
 
@@ -113,6 +115,31 @@ def _workflow() -> None:
     row("The workflow on `english`, from nothing", whole, "C", c)
     row("The same after a query edit", edit, "C", c)
     row("The first run ever, compiling included", first)
+
+
+def _many_queries() -> None:
+    text, path = corpus("english.txt").read_bytes(), fresh_project("problems: p.txt") / "p.txt"
+    queries = [text[at : at + 5] for at in range(0, 5 * 10**6, 5)]
+    path.write_text("".join(Problem.of(text[:100_000], 2000, queries).lines()))
+    ours, c = side_by_side(
+        partial(process, [*BPESTAGE, "solve", path, "--threads", THREADS]),
+        partial(process, [SOLVER], stdin=path),
+        repeats=BRIEF_REPEATS,
+    )
+    require_equal(ours.output, c.output, "a million queries")
+    row("`bpestage solve`, a million queries of 5 bytes", ours, "C", c)
+    row("The workflow on that", workflow(path.parent), "C", c)
+
+
+def _many_problems() -> None:
+    def from_nothing() -> Run:
+        folder, text = fresh_project("problems: p*.txt"), corpus("english.txt").read_bytes()
+        for i in range(20):
+            problem = Problem.of(text[i * 1000 :][:1000], 50, [text[i : i + 10]])
+            (folder / f"p{i}.txt").write_text("".join(problem.lines()))
+        return workflow(folder)
+
+    row("The workflow on 20 small problems", *side_by_side(from_nothing))
 
 
 def _beyond_the_baseline() -> None:

@@ -124,7 +124,7 @@ def _speed() -> None:
         row(f"Train superwords on {name}", wide, "without", plain)
         wide, plain = side_by_side(
             *(partial(_encode, DATA / folder, corpus(name)) for folder in ("wide", "plain")),
-            repeats=5,
+            repeats=1 if name == "linux.txt" else 5,
         )
         row(f"`encode` of {name} with them", wide, "without", plain)
 

@@ -44,7 +44,7 @@ class Plan:
 
     def __init__(self, store: Store, require: Callable[[Paths], None]) -> None:
         self.store, self.require = store, require
-        self.memo = Memo(store.root / "digests.jsonl")
+        self.memo = Memo(store.root / "digests.json")
         self.inventory = Inventory(store, self.memo.digest)
         self.jobs: dict[str, Job] = {}  # By key.
         self.keys: dict[str, dict[str, None]] = defaultdict(dict)  # By entry, in order.

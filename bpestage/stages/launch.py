@@ -5,26 +5,35 @@ It is started for every job, so it imports only what is built into Python.
 """
 
 import _signal  # type: ignore[import-not-found]
-import _socket
 import marshal
-import os
+import posix
 import sys
 
-ADDRESS = "_BPESTAGE_STANDBY"
+ADDRESS = b"_BPESTAGE_STANDBY"
 
 
 def launch(arguments: list[str]) -> None:
-    if ADDRESS not in os.environ:
-        os.execv(sys.executable, [sys.executable, "-P", "-m", *arguments])
+    if ADDRESS not in posix.environ:
+        posix.execv(sys.executable, [sys.executable, "-P", "-m", *arguments])
+    endings = [_signal.SIGTERM]
+    if _signal.getsignal(_signal.SIGINT) != _signal.SIG_IGN:  # As it is for a background job.
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+        endings.append(_signal.SIGINT)
+
+    import _socket
+
     link = _socket.socket(_socket.AF_UNIX)
-    link.connect(os.environ[ADDRESS])
     streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
-    link.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
-    link.sendall(marshal.dumps((arguments, os.getcwd(), dict(os.environ))))
-    _signal.signal(_signal.SIGINT, _signal.SIG_IGN)  # Ctrl-C reaches the stage by itself.
-    _signal.signal(_signal.SIGTERM, lambda *_: link.send(b"\0"))
-    status = link.recv(1)
-    os._exit(status[0] if status else 128 + _signal.SIGKILL)
+    try:
+        link.connect(posix.environ[ADDRESS])
+        link.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
+        link.sendall(marshal.dumps((arguments, posix.getcwd(), posix.environ)))
+        for number in endings:
+            _signal.signal(number, lambda *_: link.send(b"\0"))
+        status = link.recv(1)
+    except ConnectionError:
+        status = b""
+    posix._exit(status[0] if status else 128 + _signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ _ALWAYS_NEEDED = ("bpestage.stages.runner", "bpestage.formats.parquet", "llvmlit
 
 
 def serve(listener: socket.socket) -> None:
-    on_ctrl_c = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Each job hears of it from its launcher.
     # The threads are those of Arrow's allocator, which is prepared for a fork.
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
     for module in _ALWAYS_NEEDED:
@@ -41,7 +41,6 @@ def serve(listener: socket.socket) -> None:
             _prepare(arguments[0])
             if not os.fork():
                 listener.close()
-                signal.signal(signal.SIGINT, on_ctrl_c)
                 _become_job(link, streams, arguments, folder, environment)
         for stream in streams:
             os.close(stream)
@@ -66,7 +65,7 @@ def _become_job(
     streams: list[int],
     arguments: list[str],
     folder: str,
-    environment: dict[str, str],
+    environment: dict[bytes, bytes],
 ) -> NoReturn:
     status = 1
     try:
@@ -74,7 +73,7 @@ def _become_job(
             os.dup2(stream, number)
         os.chdir(folder)
         os.environ.clear()
-        os.environ.update(environment)
+        os.environb.update(environment)
         threading.Thread(target=_follow, args=[link], daemon=True).start()
         sys.argv, stages.started = arguments, time.monotonic()
         spec = find_spec(arguments[0])

@@ -30,8 +30,8 @@ class Memo:
         self._used: set[str] = set()
         self._changed = False
         self._settled = time.time_ns() - _SETTLE_NS
-        with suppress(FileNotFoundError, ValueError, TypeError), open(path, "rb") as file:
-            self._packed = dict(map(json.loads, file))
+        with suppress(FileNotFoundError, ValueError), open(path) as file:
+            self._packed = json.load(file).get("folders", {})
 
     def digest(self, path: str) -> str:
         return self.recall(path, digest_file)[1]
@@ -60,9 +60,9 @@ class Memo:
             self._pack_oldest()
         # Another config may want the unused records, but they must not pile up.
         crowded = len(self._packed) > 4 * len(self._used) + 10_000
+        kept = {group: self._packed[group] for group in (self._used if crowded else self._packed)}
         with replacing(self._path) as temporary, open(temporary, "w") as file:
-            for group in self._used if crowded else self._packed:
-                print(json.dumps([group, self._packed[group]]), file=file)
+            json.dump({"folders": kept}, file)
         self._changed = False
 
     def _unpacked(self, group: str) -> dict[str, str]:

@@ -88,7 +88,7 @@ def test_verify(model_folder, tmp_path):
             "--end-of-text is given twice",
         ),
         (["encode", "a.txt", "-o", "out.bin", "--text-field", "a"], "no source has fields"),
-        (["encode", "--text", "a", "--text-field", "a"], "apply to sources, not to --text"),
+        (["encode", "--text", "a", "--text-field", "a"], "applies to sources, not to --text"),
         (["encode", "a.txt"], "give either"),
         (["decode", "5", "2000"], "ID 2000 at position 0 is outside the vocabulary"),
         (["decode", "out.bin"], "out.bin: its size is no multiple of 2"),

@@ -8,6 +8,7 @@ import pytest
 
 from bpestage.arrays import Bytes, Int64s
 from bpestage.jit import compiler, inline, intrinsics, kernel
+from tests import literal
 from tests.support import ROOT, bpestage
 
 ONE_BYTE = b"1 5 1\n61\n1\n61\n"
@@ -52,9 +53,12 @@ def test_blocks_whose_long_labels_differ_only_at_the_end_stay_apart():
 
 
 def test_kernels_compile_where_numbas_jit_is_disabled(tmp_path):
-    script = "import bpestage.problems.fold as f; print(f._fold(0, 1, f.np.zeros(0, 'i4')))"
+    script = "import bpestage.problems.fold as f; e = f.np.zeros(0, 'i4')"
+    script += "; print(f._fold(e, e, e, f.np.zeros(1, 'i8')) % 2**64)"
     env = os.environ | {"NUMBA_DISABLE_JIT": "1", "BPESTAGE_CACHE": str(tmp_path)}
-    assert int(subprocess.check_output([sys.executable, "-c", script], env=env)) == 0x100000001B3
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=env)) == literal.fold(
+        [], [], []
+    )
 
 
 @pytest.mark.parametrize(

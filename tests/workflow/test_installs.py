@@ -65,7 +65,7 @@ def test_kernels_are_cached_elsewhere_when_home_cannot_be_written(project):
         "BPESTAGE_CACHE": "",
         "TMPDIR": str(project.folder),
     }
-    script = "import bpestage.problems.fold as f, numpy; f._fold(0, 0, numpy.zeros(0, 'i4'))"
+    script = "import bpestage.problems.fold as f; f._fold.load()"
     subprocess.run([sys.executable, "-c", script], env=os.environ | project.env, check=True)
     assert list(project.folder.glob("bpestage-*/fold-*.o"))
 
