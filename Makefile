@@ -29,7 +29,6 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 bench: .venv/has-test .venv/has-bench .venv-peers/ready
-	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 	$(BIN)/python -m benchmarks $(SUITES)
 
 $(BIN)/python:

@@ -11,7 +11,6 @@ import xxhash
 
 from benchmarks.measure import (
     DATA,
-    PEERS_PYTHON,
     REPEATS,
     Run,
     corpus,
@@ -50,11 +49,15 @@ def run() -> None:
         facts = f"{described['documents']:,} documents, {padding:.3%} padding"
         row(f"Split, shuffle and pack {name}: {facts}", arranged, "plain encoding", plain)
 
+    _beside_datatrove(model, results)
+
+
+def _beside_datatrove(model: str, results: Path) -> None:
     theirs = DATA / "datatrove"
     shutil.rmtree(theirs, ignore_errors=True)
     ours, datatrove = side_by_side(
         partial(_build, model, [renamed_linux(0)], _SHUFFLED),
-        partial(peer, "shuffle_datatrove", model, renamed_linux(0), theirs, python=PEERS_PYTHON),
+        partial(peer, "shuffle_datatrove", model, renamed_linux(0), theirs),
         repeats=1,
     )
     ends = np.cumsum(pq.read_table(results / "documents.parquet")["length"].to_numpy())

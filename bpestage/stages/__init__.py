@@ -1,4 +1,7 @@
-"""One script for each rule: `python -m bpestage.stages.NAME JOB_FILE THREADS LOG`."""
+"""One script for each rule: `python -m bpestage.stages.NAME JOB_FILE THREADS LOG`.
+
+`launch` and `standby` start them, and `runner` and `dataset_encoder` are what they share.
+"""
 
 import sys
 import time

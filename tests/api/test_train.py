@@ -120,7 +120,7 @@ def test_an_empty_file_gives_no_merges_and_says_so(project):
         ({"sample": 0}, "sample"),
         ({"texts": {"text": ["abab"]}}, "found a dict"),
         ({"texts": [{"text": "abab"}]}, "found a dict"),
-        ({"texts": None, "paths": {"en": "data"}}, "found a dict"),
+        ({"texts": None, "paths": {"en": {"share": 1}}}, "each with `paths`"),
         ({"text_field": "text"}, "apply to paths, and not to texts"),
         ({"paths": "also"}, "either paths, or texts"),
     ],
