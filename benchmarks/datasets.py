@@ -36,7 +36,7 @@ def run() -> None:
     model, results = str(published.own_file("gpt2")), DATA / "project/results/datasets/d"
     for name, sources, repeats in [
         ("1.2 GB", [renamed_linux(0)], REPEATS),
-        ("1.2 GB in short documents", [_short_documents()], REPEATS),
+        ("1.2 GB in short documents", [_short_documents("short", 300_000)], REPEATS),
         ("12 GB", _ten_names(), 1),
     ]:
         build = partial(_build, model, sources)
@@ -53,11 +53,12 @@ def run() -> None:
 
 
 def _beside_datatrove(model: str, results: Path) -> None:
-    theirs = DATA / "datatrove"
+    """On a tenth, since datatrove takes very long for the whole."""
+    theirs, sources = DATA / "datatrove", _short_documents("tenth", 30_000)
     shutil.rmtree(theirs, ignore_errors=True)
     ours, datatrove = side_by_side(
-        partial(_build, model, [renamed_linux(0)], _SHUFFLED),
-        partial(peer, "shuffle_datatrove", model, renamed_linux(0), theirs),
+        partial(_build, model, [sources], _SHUFFLED),
+        partial(peer, "shuffle_datatrove", model, sources, theirs),
         repeats=1,
     )
     ends = np.cumsum(pq.read_table(results / "documents.parquet")["length"].to_numpy())
@@ -67,7 +68,7 @@ def _beside_datatrove(model: str, results: Path) -> None:
         _documents(merged, np.fromfile(f"{merged}.index", np.int64)),
         "the documents' tokens",
     )
-    row("Encode and shuffle 1.2 GB to a flat file", ours, "datatrove", datatrove)
+    row("Encode and shuffle 120 MB to a flat file", ours, "datatrove", datatrove)
 
 
 def _build(model: str, sources: list[Path], options: dict) -> Run:
@@ -88,15 +89,15 @@ def _ten_names() -> list[Path]:
     return links
 
 
-def _short_documents() -> Path:
-    """Linux in documents of 1,000 bytes."""
-    folder = DATA / "short"
+def _short_documents(name: str, per_file: int) -> Path:
+    """Linux in documents of 1,000 bytes, in four files."""
+    folder = DATA / name
     if not (folder / ".complete").exists():
         folder.mkdir(exist_ok=True)
         with open(corpus("linux.txt"), "rb") as text:
             for part in range(4):
                 with open(folder / f"{part}.jsonl", "w") as output:
-                    for data in filter(None, (text.read(1000) for _ in range(300_000))):
+                    for data in filter(None, (text.read(1000) for _ in range(per_file))):
                         output.write(json.dumps({"text": data.decode(errors="replace")}) + "\n")
         (folder / ".complete").touch()
     return folder

@@ -103,7 +103,7 @@ def _keywords(model: bpestage.BPE, texts: list[bytes]) -> str:
 
 def _libraries() -> None:
     print("\n| Held out alone | Plain cl100k | The preset with superwords |\n|---|---|---|")
-    for name in [*HELD_OUT, *OTHERS]:
+    for name in OTHERS:
         plain = _bytes_per_token(_on_cpp([name]), _texts(name))
         wide = _bytes_per_token(_on_cpp([name], **PRESET, superwords=N_SUPERWORDS), _texts(name))
         print(f"| {name} | {plain:.2f} | {wide / plain - 1:+.1%} |", flush=True)

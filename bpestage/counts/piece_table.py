@@ -37,6 +37,7 @@ class PieceTable(NamedTuple):
     words: Int64s
     width: int  # Words per entry: a power of two.
     hash_shift: int
+    mix: int
     arena: Bytes
     used: Int64s
     keys: Int64s  # Of the current block: the low words, the high words, then the home entries.
@@ -48,7 +49,9 @@ def new_table(slots: int, width: int, arena_bytes: int) -> PieceTable:
     words = reserve(slots * width, np.int64)
     shift = 64 - (len(words) - 1).bit_length()
     used, keys = np.zeros(2, np.int64), np.zeros(3 * BLOCK, np.int64)
-    return PieceTable(words, width, shift, reserve(arena_bytes, np.uint8), used, keys, _MASKS)
+    # Pieces leave a counter in the order of its hash, and would pile up in a cache with the same.
+    mix = signed(pow(_MIX_LOW, width, 1 << 64))
+    return PieceTable(words, width, shift, mix, reserve(arena_bytes, np.uint8), used, keys, _MASKS)
 
 
 @inline
@@ -74,7 +77,7 @@ def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
 
 @inline
 def home_of(table: PieceTable, low: int, high: int) -> int:
-    mixed = wrapping_add(wrapping_multiply(low, _MIX_LOW), wrapping_multiply(high, _MIX_HIGH))
+    mixed = wrapping_add(wrapping_multiply(low, table.mix), wrapping_multiply(high, _MIX_HIGH))
     return shift_right(mixed, table.hash_shift) & -table.width
 
 

@@ -9,10 +9,15 @@ import pyarrow as pa
 import pytest
 
 import bpestage
+from bpestage.arrays import Ragged
 from bpestage.bpe.merges import Merges
+from bpestage.counts.counter import Counter
+from bpestage.counts.piece_table import HIGH
 from bpestage.exchange.model_folder import Origin
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS
+from bpestage.split.pieces import Pieces
+from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary
 from tests import literal
 from tests.corpora import awkward, real_texts
@@ -75,6 +80,15 @@ def test_any_bytes_encode_by_the_rules_and_round_trip(model, allow_special, tiny
         assert ids.tolist() == [token for each in tokens for token in each]
         assert np.array_equal(ids, model.encode(text, allow_special=allow_special))
         assert model.decode_bytes(ids) == text
+
+
+def test_pieces_in_a_counters_order_do_not_pile_up_in_the_cache(model):
+    counter, encoder = Counter(), Encoder(model._vocabulary)
+    counter.add(Pieces.of_rows(Ragged.of_bytes([b"%d" % i for i in range(200_000)])))
+    encoder.encode_pieces(counter.counts().pieces.rows(0, 20_000))
+    cache = encoder._workers.take()._memory.cache
+    free = np.flatnonzero(cache.words[HIGH :: cache.width] == 0)
+    assert np.diff(free).max() < 100
 
 
 def test_a_full_cache_starts_afresh(model, monkeypatch):
