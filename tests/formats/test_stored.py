@@ -11,11 +11,13 @@ import tokenizers
 import bpestage
 from bpestage.cli.views import view
 from bpestage.datasets.id_files import read_ids
+from bpestage.exchange.reference import Reference
 from bpestage.formats import manifest
 from bpestage.formats.merges import read_problem_merges
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.problems import tables as tokens
 from bpestage.problems.fold import fold
+from tests.dataset_readers import read_split
 from tests.support import DATA
 
 STORED = DATA / "format-1"
@@ -77,6 +79,21 @@ def test_a_dataset():
         ((_, _, ids),) = read_ids([str(folder / name)], model._vocabulary)
         assert model.decode(ids).startswith("#pragma once\n")
         assert len(ids) == manifest.read_manifest(folder)["tokens"]
+
+
+def test_a_dataset_of_the_first_release_is_shown_as_a_whole():
+    shown = "\n".join(view(STORED / "dataset", 40, Reference(str(STORED / "tokenizer"))))
+    assert 'first row: "#pragma once' in shown
+
+
+def test_a_packed_dataset_and_its_tokenizer_of_superwords():
+    folder, model = DATA / "format-2/dataset", bpestage.load(DATA / "format-2/superwords")
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    assert model.tokenize("the cat sat") == ["theĠcat", "Ġs", "at"]
+    rows, index = read_split(folder, "train")
+    assert {len(row["input_ids"]) for row in rows} == {8}
+    assert sorted(model.decode(piece["ids"]) for piece in index) == ["a dog", "the cat sat"]
+    assert "padding" in "\n".join(view(folder, 3, None))
 
 
 def test_a_newer_version_is_refused(tmp_path):
