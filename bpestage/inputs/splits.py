@@ -59,6 +59,7 @@ _DEEPSEEK = [
 _WORD = r"[\p{L}\p{N}_]"
 _GUARD = f"(?!{_WORD})"
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\(.)")
+_RUNS = re.compile(r"\(\?:\(\?!.*?\)\(\?:(.+)\)\)\+\|\1", re.DOTALL)
 _ALTERNATIVE = re.compile(rf"((?:\\.|[^\\|(])+)(?:{re.escape(_GUARD)})?\|")
 
 
@@ -160,6 +161,8 @@ class Split:
     @property
     def label(self) -> str:
         name = f"the regex {excerpt(self.regex)}" if self.name == REGEX else self.name
+        if runs := _RUNS.fullmatch(self.regex):
+            name = f"runs of the pieces of {Split.of_pattern(runs[1]).label}"
         traits = {
             f"{len(self.literals)} literals": self.literals,
             "single digits" if self.digits == 1 else "pairs of digits": self.digits < 3,
@@ -168,6 +171,10 @@ class Split:
         if present := [trait for trait, is_present in traits.items() if is_present]:
             name += f" with {' and '.join(present)}"
         return ", then ".join([*(step.label for step in self.earlier), name])
+
+    def in_runs(self, apart: str) -> "Split":
+        """Each run of this step's pieces is one, except for pieces where `apart` matches."""
+        return Split(REGEX, f"(?:(?!{apart})(?:{self.pattern}))+|{self.pattern}")
 
     def compiled(self) -> Any:
         return _compile(self.pattern)

@@ -6,7 +6,7 @@ from typing import Any
 
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.splits import REGEX, Split
+from bpestage.inputs.splits import Split
 
 DEFAULT_WORDS = 4
 CAPS = ("digits", "lines")
@@ -46,5 +46,4 @@ def widened(split: Split, across: Sequence[str]) -> Split:
     number = _NUMBER if last.name in ("cl100k", "o200k") else _SPACED_NUMBER
     starts = {"digits": number, "lines": _LINE_BREAK}
     apart = "|".join(start for cap, start in starts.items() if cap not in across)
-    wide = Split(REGEX, f"(?:(?!{apart})(?:{last.pattern}))+|{last.pattern}")
-    return Split.chained([*earlier, wide if apart else Split("none")])
+    return Split.chained([*earlier, last.in_runs(apart) if apart else Split("none")])

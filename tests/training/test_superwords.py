@@ -152,6 +152,11 @@ def test_settings_that_conflict(options, message):
         bpestage.train(texts=["a"], vocab_size=300, **options)
 
 
+def test_the_wider_split_is_named_after_the_first():
+    model = bpestage.train(texts=real_texts()[1:2], vocab_size=300, superwords=10, split="code")
+    assert repr(model).endswith("split runs of the pieces of code>")
+
+
 def test_each_size_has_its_own_last_tokens(project):
     source = project.write("a.txt", real_texts()[1])
     project.configure(
