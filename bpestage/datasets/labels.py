@@ -12,8 +12,8 @@ _LARGE_BYTES = 1 << 25
 class Labels(Protocol):
     """They are gathered for one row group at a time."""
 
-    is_large: bool
-
+    @property
+    def is_large(self) -> bool: ...
     def add(self, rows: Any) -> None: ...
     def flush(self, file: BinaryIO) -> list[Any]:
         """Write them, and describe their column chunks."""
@@ -59,19 +59,22 @@ class TableLabels:
     """Columns of any type, from Arrow tables. pyarrow writes a file, and we take its pages."""
 
     def __init__(self, empty: Any) -> None:
-        self._tables, self._size, self.is_large = [empty], 0, False
+        self._tables, self._size = [empty], 0
+
+    @property
+    def is_large(self) -> bool:
+        return self._size >= _LARGE_BYTES
 
     def add(self, rows: Any) -> None:
         self._tables.append(rows)
         self._size += rows.nbytes
-        self.is_large = self._size >= _LARGE_BYTES
 
     def flush(self, file: BinaryIO) -> list[Any]:
         pages, _, chunks = self._written()
         shift = file.tell() - len(form.MAGIC)
         file.write(pages)
         del self._tables[1:]
-        self._size, self.is_large = 0, False
+        self._size = 0
         return [form.moved_chunk(chunk, shift) for chunk in chunks]
 
     def schema(self) -> tuple[int, list[Any]]:

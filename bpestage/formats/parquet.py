@@ -122,7 +122,8 @@ class Table:
             if details.get("kind") != kind:
                 found = details.get("kind", "another program's data")
                 raise InputError(f"{path}: expected a bpestage {kind} table, found {found}")
-            encoded = [name for name in repetitive if name in file.schema.names]
+            if not (encoded := [name for name in repetitive if name in file.schema.names]):
+                return cls(path, file.read(use_threads=False), details)
         with reading(path, read_dictionary=encoded) as file:
             return cls(path, file.read(use_threads=False), details)
 
