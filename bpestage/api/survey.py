@@ -12,7 +12,7 @@ from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
 from bpestage.corpus.driving import feed
 from bpestage.corpus.paths import Paths, check_not_among, find_corpus, total_bytes
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading, Source, describe_corpus
+from bpestage.corpus.sources import Reading, Source, Sources, describe_corpus
 from bpestage.counts.counting import Counting, Share
 from bpestage.design.census import TokenTally
 from bpestage.digests import Hasher
@@ -122,4 +122,6 @@ class Survey:
 def _described(corpora: Sequence[Corpus]) -> dict[str, object]:
     if isinstance(corpora[0], Texts):
         return corpora[0].describe()
-    return describe_corpus(s for each in corpora if isinstance(each, Files) for s in each.sources)
+    return describe_corpus(
+        [Sources.of(each.sources) for each in corpora if isinstance(each, Files)]
+    )

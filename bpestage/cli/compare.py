@@ -169,6 +169,7 @@ def _samples(
 ) -> dict[str, "Batch"]:
     """The documents that the workflow would draw."""
     from bpestage.corpus.reader import Reader
+    from bpestage.corpus.sources import Sources
     from bpestage.plan.evaluation import DEFAULT_EVALUATION_BYTES, bytes_of_each, pool_of
     from bpestage.report.sampling import draw, sample_cuts
 
@@ -176,7 +177,8 @@ def _samples(
         raise InputError("--evaluation-bytes: expected a number above 0")
     size, samples = bytes_of_each(total or DEFAULT_EVALUATION_BYTES, len(files)), {}
     for name, paths in files.items():
-        pool = [source.path for source in pool_of(list(map(_source, paths)), size)]
+        sources = Sources.of(list(map(_source, paths)))
+        pool = [source.path for source, _ in pool_of([sources], size)]
         samples[name] = draw(Reader(sample_cuts(), reading).batches(pool), size)
         if not len(samples[name].documents):
             raise InputError(f"--on {name}: there is no text in {pool[0]}")

@@ -10,6 +10,7 @@ from typing import Any
 from bpestage import progress
 from bpestage.corpus.paths import check_not_among, find_corpus, reading_of, total_bytes
 from bpestage.corpus.reader import Reader
+from bpestage.corpus.sources import Sources
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
 from bpestage.datasets.encoding import DatasetEncoder, Encoded
@@ -53,7 +54,7 @@ def encode_sources(
         with _room_in(output.parent if is_file else output) as folder:
             workshop = _Workshop(folder, encoder, wanted)
             workshop.encode(encoded)
-            shards = [Shard(reader.sources, reading)]
+            shards = [Shard(Sources.of(reader.sources), reading)]
             described = description(settings, shards, model.path, model.commit)
             files = workshop.finish(described | ({"parts": {TRAIN: 1}} if is_file else {}), threads)
             if is_file:

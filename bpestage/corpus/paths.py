@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from operator import attrgetter, not_
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,12 +24,23 @@ Paths = PathLike | Iterable[PathLike]
 
 class File(NamedTuple):
     path: str
-    name: str  # Its path below the folder that was named, which survives moving that folder.
+    folder: str = ""  # Of its name, with the last slash. Many files share this string.
+
+    @classmethod
+    def named(cls, path: str, name: str) -> "File":
+        return cls(path, name[: name.rfind("/") + 1])
+
+    @property
+    def name(self) -> str:
+        """Its path below the folder that was named, which survives moving that folder."""
+        return self.folder + self.path.rpartition("/")[2]
 
 
 Matcher = Callable[[File], object]
 
 _ALL = Reading()
+_ANY: Matcher = bool  # Built-in, as is the next, and so quick to call a million times.
+_NONE: Matcher = not_
 _HIDDEN = re.compile(r"(^|/)\.[^./]")
 
 
@@ -53,8 +64,9 @@ def reading_of(settings: Mapping[str, Any]) -> Reading:
 def find_corpus(paths: Paths, reading: Reading, outputs: Sequence[Path] = ()) -> list[File]:
     """`find_files`, with a word on what is unlikely to be meant."""
     files = find_files(paths, reading, outputs)
-    check_field_applies([file.path for file in files], reading)
-    warn_of_strays([file.path for file in files], reading, _picked(as_list(paths)))
+    found = [file.path for file in files]
+    check_field_applies(found, reading)
+    warn_of_strays(found, reading, _picked(as_list(paths)))
     return files
 
 
@@ -83,9 +95,9 @@ def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = 
     for pattern in patterns:
         pattern = os.path.expanduser(pattern)
         if pattern in (STANDARD_INPUT, "/dev/stdin"):
-            files = [File(STANDARD_INPUT, STANDARD_INPUT)]
+            files = [File(STANDARD_INPUT)]
         elif os.path.isfile(pattern):
-            file = File(os.path.normpath(pattern), os.path.basename(pattern))
+            file = File(os.path.normpath(pattern))
             files = [] if excluded(file) else [file]
         elif is_remote(pattern):
             files = _find_objects(pattern, reading, included, excluded)
@@ -132,9 +144,9 @@ def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
 
     def is_wanted(member: str) -> bool:
         member = os.path.normpath(member).lstrip("/")
-        file = File(f"{archive}/{member}", f"{os.path.basename(archive)}/{member}")
+        file = File.named(f"{archive}/{member}", f"{os.path.basename(archive)}/{member}")
         # An `include` may name a folder that the archive lies in.
-        is_included = included(File(file.path, file.path))
+        is_included = included(File.named(file.path, file.path))
         return bool(not _HIDDEN.search(member) and is_included and not excluded(file))
 
     return is_wanted
@@ -142,7 +154,9 @@ def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
 
 def _includer(reading: Reading) -> Matcher:
     """An archive passes as a folder does, since what is wanted may lie inside."""
-    matches = _matcher(reading.include or ["*"])
+    if not reading.include:
+        return _ANY
+    matches = _matcher(reading.include)
     return lambda file: matches(file) or format_of(file.path, reading).kind in ARCHIVES
 
 
@@ -154,7 +168,7 @@ def _outside(outputs: Sequence[Path], pattern: str, excluded: Matcher) -> Matche
     }
     below = [place for place in places if Path(top) in place.parents]
     names = tuple(f"{place.relative_to(top)}/" for place in below)
-    return lambda file: (file.name + "/").startswith(names) or excluded(file)
+    return (lambda f: (f.name + "/").startswith(names) or excluded(f)) if names else excluded
 
 
 def _fixed_part(pattern: str) -> str:
@@ -186,10 +200,10 @@ def _find_objects(url: str, reading: Reading, included: Matcher, excluded: Match
     """By the rules for files and folders."""
     paths = objects.list_objects(url)
     if paths == [url]:
-        file = File(url, url.rpartition("/")[2])
+        file = File(url)
         return [] if excluded(file) else [file]
     top = _fixed_part(url) if glob.has_magic(url) else _normal(url)
-    files = [File(path, path.removeprefix(f"{top}/")) for path in paths]
+    files = [File.named(path, path.removeprefix(f"{top}/")) for path in paths]
     visible = (file for file in files if not _HIDDEN.search(file.name))
     return _data_of(url, reading, [f for f in visible if included(f) and not excluded(f)])
 
@@ -205,13 +219,12 @@ def _find_below(pattern: str, included: Matcher, excluded: Matcher) -> list[File
         raise InputError(f"{pattern}: no such file or folder")
     top = _fixed_part(pattern)
     files = []
-    for match in (File(path, os.path.relpath(path, top)) for path in matches):
-        if os.path.isdir(match.path):
-            files += _walk(
-                match.path, "" if match.name == "." else match.name + "/", included, excluded
-            )
-        elif os.path.isfile(match.path) and included(match) and not excluded(match):
-            files.append(match)
+    for path in matches:
+        file = File.named(path, name := os.path.relpath(path, top))
+        if os.path.isdir(path):
+            files += _walk(path, "" if name == "." else name + "/", included, excluded)
+        elif os.path.isfile(path) and included(file) and not excluded(file):
+            files.append(file)
     return files
 
 
@@ -231,6 +244,8 @@ def _expand(pattern: str) -> Iterator[str]:
 
 def _matcher(patterns: Sequence[str]) -> Matcher:
     """A pattern may match a file or a folder above it: by name from any slash on, or by path."""
+    if not patterns:
+        return _NONE
     patterns = [_normal(each).removeprefix("**/") for each in patterns]
     wholes = {
         each: fnmatch.translate(each).removesuffix("\\Z").removesuffix("\\z") for each in patterns
@@ -254,7 +269,7 @@ def _walk(top: str, prefix: str, included: Matcher, excluded: Matcher) -> list[F
         with os.scandir(folder) as scan:
             entries = sorted(scan, key=attrgetter("name"))
         for entry in entries:
-            file = File(entry.name if folder == "." else entry.path, below + entry.name)
+            file = File(entry.name if folder == "." else entry.path, below)
             if entry.name[0] == "." or excluded(file):
                 continue
             # Unlike DirEntry, os.path takes a link that leads nowhere, or to itself, in its stride.

@@ -16,6 +16,8 @@ _STATE, _INFO, _SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
 def data_among(paths: Sequence[str], exists: Exists, read: Read) -> list[str]:
     """The paths, with each saved dataset's files in its own order, and no metadata or caches."""
     own = {path for path in paths if path.endswith((".arrow", _STATE, _INFO, _SPLITS))}
+    if not own:
+        return list(paths)
     listed: dict[str, list[str]] = {}  # By folder.
     dropped = set()
     for folder in sorted(set(map(posixpath.dirname, own))):

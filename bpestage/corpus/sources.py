@@ -1,9 +1,10 @@
 """Which files a corpus holds, and what their names say of their formats."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain, compress
 from typing import NamedTuple
 
 from bpestage.digests import digest_value
@@ -78,10 +79,6 @@ class Reading:
         return self.missing_text == "skip"
 
     @property
-    def wants_records(self) -> bool:
-        return self.text_field is not None or self.missing_text == "skip" or bool(self.keep)
-
-    @property
     def record_key(self) -> str | None:
         """A key that is set, of those that only records can follow."""
         given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
@@ -97,7 +94,15 @@ PLAIN_TEXT = Format(TEXT)
 
 
 def format_of(path: str, reading: Reading) -> Format:
-    return _format_by_endings(path.rpartition("/")[2].partition(".")[2], reading.wants_records)
+    return formats_of([path], reading)[0]
+
+
+def formats_of(paths: Sequence[str], reading: Reading) -> list[Format]:
+    wants_records = bool(reading.record_key)
+    return [
+        _format_by_endings(path.rpartition("/")[2].partition(".")[2], wants_records)
+        for path in paths
+    ]
 
 
 @lru_cache(1024)
@@ -135,12 +140,47 @@ class Source(NamedTuple):
     digest: str
 
 
-def describe_corpus(sources: Iterable[Source]) -> dict[str, object]:
+class Sources:
+    """Many sources, each column as one string: a million objects would be slow and large."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = columns  # As a job's file holds them. A NUL ends each item.
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[str, int, str]]) -> "Sources":
+        paths, sizes, digests = zip(*rows, strict=True) if rows else ((), (), ())
+        return cls(["\0".join([*each, ""]) for each in (paths, map(str, sizes), digests)])
+
+    @property
+    def paths(self) -> list[str]:
+        return self._column(0)
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(map(int, self._column(1)))
+
+    @property
+    def digests(self) -> list[str]:
+        return self._column(2)
+
+    @cached_property
+    def total_bytes(self) -> int:
+        return sum(self.sizes)
+
+    def with_digest_below(self, bound: str) -> list[Source]:
+        wanted = list(map(bound.__gt__, self.digests))
+        rows = compress(zip(*map(self._column, range(3)), strict=True), wanted)
+        return [Source(path, int(size), digest) for path, size, digest in rows]
+
+    def _column(self, number: int) -> list[str]:
+        return self.columns[number].split("\0")[:-1]
+
+
+def describe_corpus(parts: Sequence[Sources]) -> dict[str, object]:
     """What a manifest says of a corpus. Names and order play no part."""
-    rows = list(sources)
-    digest = digest_value(sorted(source.digest for source in rows))
+    digests = sorted(chain.from_iterable(part.digests for part in parts))
     return {
-        "digest": f"xxh128:{digest}",
-        "files": len(rows),
-        "bytes": sum(source.size for source in rows),
+        "digest": f"xxh128:{digest_value(digests)}",
+        "files": len(digests),
+        "bytes": sum(part.total_bytes for part in parts),
     }

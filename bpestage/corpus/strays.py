@@ -18,13 +18,13 @@ _PACKAGE_ENDINGS = (
 )
 _PACKAGES = tuple(f".{ending}" for ending in _PACKAGE_ENDINGS.split())
 _STRAY = re.compile(
-    rf"(?P<ending>\.(?:{'|'.join(f'{_BINARY_ENDINGS} {_PACKAGE_ENDINGS}'.split())}))$"
-    r"|^(?:(?P<marker>_SUCCESS|_metadata|_common_metadata|Thumbs\.db|desktop\.ini)"
+    r"(?P<marker>_SUCCESS|_metadata|_common_metadata|Thumbs\.db|desktop\.ini)"
     r"|(?P<paperwork>(?:README|LICEN[CS]E|(?:MD5|SHA\d+)SUMS)(?:\.(?:md|txt|rst))?"
     r"|dataset_(?:infos?|dict)\.json|state\.json)"
     r"|(?P<model>(?:tokenizer(?:_config)?|manifest|vocab|special_tokens_map|added_tokens)\.json"
-    r"|(?:vocab|merges)\.(?:parquet|txt)|tokenizer\.model|.*\.tiktoken))$",
-    re.IGNORECASE,
+    r"|(?:vocab|merges)\.(?:parquet|txt)|tokenizer\.model|.*\.tiktoken)"
+    rf"|.*\.(?P<ending>{'|'.join(f'{_BINARY_ENDINGS} {_PACKAGE_ENDINGS}'.split())})",
+    re.IGNORECASE | re.DOTALL,
 )
 _RECORDS_IN_NAME = re.compile(r"\.(?:jsonl|ndjson)(?![a-z])[^/]*$", re.IGNORECASE)
 
@@ -45,7 +45,7 @@ def warn_of_strays(paths: Sequence[str], reading: Reading, named: Collection[str
         found = {path: match for path, match in found.items() if not match["paperwork"]}
     if found:
         patterns = dict.fromkeys(
-            "*" + match["ending"] if match["ending"] else match[0] for match in found.values()
+            "*." + match["ending"] if match["ending"] else match[0] for match in found.values()
         )
         listed = ", ".join(f'"{pattern}"' for pattern in patterns)
         verb, pronoun = ("do", "them") if len(found) > 1 else ("does", "it")
@@ -71,10 +71,11 @@ def _some_of(paths: Sequence[str]) -> str:
 
 def _strays(paths: Sequence[str], reading: Reading) -> Iterator[tuple[str, re.Match[str]]]:
     marks = ("tokenizer.json", "tokenizer_config.json")
-    models = {os.path.dirname(path) for path in paths if path.rpartition("/")[2] in marks}
-    for path in paths:
-        if not (match := _STRAY.search(path.rpartition("/")[2])):
-            continue
+    matches = [
+        (path, match) for path in paths if (match := _STRAY.fullmatch(path.rpartition("/")[2]))
+    ]
+    models = {os.path.dirname(path) for path, match in matches if match[0] in marks}
+    for path, match in matches:
         if (
             os.path.dirname(path) in models
             if match["model"]

@@ -29,14 +29,18 @@ class Needs:
     hints: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of_shard(cls, shard: Shard, memory_mb: int, **hints: Any) -> "Needs":
-        threads = min(1 + shard.text_bytes // _BYTES_PER_THREAD, _MAX_THREADS)
+    def of_text(cls, size: int, memory_mb: int, **hints: Any) -> "Needs":
+        threads = min(1 + size // _BYTES_PER_THREAD, _MAX_THREADS)
         return cls(
-            mem_mb=300 + 64 * threads + min(shard.text_bytes >> 20, memory_mb),
-            minutes=10 + (shard.text_bytes >> 26),  # Enough for a custom regex.
+            mem_mb=300 + 64 * threads + min(size >> 20, memory_mb),
+            minutes=10 + (size >> 26),  # Enough for a custom regex.
             threads=threads,
-            hints={"sources": shard.sources, **hints},
+            hints=hints,
         )
+
+    @classmethod
+    def of_shard(cls, shard: Shard, memory_mb: int, **hints: Any) -> "Needs":
+        return cls.of_text(shard.text_bytes, memory_mb, shard=shard.sources.columns, **hints)
 
 
 class Plan:

@@ -78,7 +78,7 @@ def description(
         "missing_text": reading.missing_text,
         **wanted.to_json(),
         "formats": sorted(settings.get("formats", ["parquet"])),
-        "corpus": describe_corpus(source for shard in shards for source in shard.sources),
+        "corpus": describe_corpus([shard.sources for shard in shards]),
     }
     return {
         "fields": fields,

@@ -1,11 +1,13 @@
 """The jobs that measure a trained tokenizer and draw its report. No training depends on them."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from bpestage.corpus.paths import find_files, reading_of
-from bpestage.corpus.sources import Reading, Source
+from bpestage.corpus.sources import Reading, Source, Sources
 from bpestage.errors import naming
 from bpestage.inputs.mixture import WHOLE, parts_of
 from bpestage.plan.builder import EntryPlan, Needs
@@ -16,6 +18,7 @@ from bpestage.store.job import Job
 DEFAULT_EVALUATION_BYTES = 1 << 23
 
 _POOL = 4  # A sample is drawn from files that hold this many times its size.
+_ABOVE_DIGESTS = "g"
 _PLAIN = "plain BPE"
 
 
@@ -36,15 +39,21 @@ def bytes_of_each(total: int, n_parts: int) -> int:
     return max(total // n_parts, 1)
 
 
-def pool_of(sources: list[Source], sample_bytes: int) -> list[Source]:
-    """Digests are as good as random, so the first files in their order are a fair draw."""
-    pool, size = [], 0
-    for source in sorted(sources, key=lambda source: source.digest):
-        pool.append(source)
-        size += source.size
-        if size >= _POOL * sample_bytes:
-            break
-    return pool
+def pool_of(parts: list[Sources], sample_bytes: int) -> list[tuple[Source, int]]:
+    """Digests are as good as random, so the first files in their order are a fair draw.
+
+    Each comes with the number of its part. Only those below a likely bound are sorted.
+    """
+    wanted = _POOL * sample_bytes
+    share = 1.25 * wanted / max(sum(part.total_bytes for part in parts), 1)
+    while True:
+        bound = f"{int(share * 16**12):012x}" if share < 1 else _ABOVE_DIGESTS
+        found = [(s, i) for i, part in enumerate(parts) for s in part.with_digest_below(bound)]
+        found.sort(key=lambda each: each[0].digest)
+        needed = 1 + bisect_left(list(accumulate(source.size for source, _ in found)), wanted)
+        if needed <= len(found) or share >= 1:
+            return found[:needed]
+        share *= 4
 
 
 class Evaluation:
@@ -67,10 +76,11 @@ class Evaluation:
             for sample in self._sample(shards, size)
         ]
         self._samples = [sample for _, sample in samples]
-        facts = {"source_bytes": sum(source.size for source in sources)}
+        facts = {"source_bytes": sum(each.total_bytes for each in sources)}
         if is_held_out:
-            seen = {source.digest for source in _sources(corpus)}
-            facts["files_also_in_corpus"] = sum(s.digest in seen and s.size > 0 for s in sources)
+            seen = {digest for each in _sources(corpus) for digest in each.digests}
+            rows = (row for each in sources for row in zip(each.digests, each.sizes, strict=True))
+            facts["files_also_in_corpus"] = sum(d in seen and size > 0 for d, size in rows)
         self._text = {
             "parts": [name for name, _ in samples],
             "bytes": size,
@@ -113,20 +123,18 @@ class Evaluation:
             reading = replace(reading_of(namesakes.get(name, settings)), exclude=())
             with naming(f"holdout.{name}" if name else "holdout"):
                 files = find_files(paths, reading, [plan.store.results])
-                parts[name] = [Shard(sources_of(files, plan.memo), reading)]
+                parts[name] = [Shard(Sources.of(sources_of(files, plan.memo)), reading)]
         return parts
 
     def _sample(self, shards: list[Shard], size: int) -> list[str]:
         """A job reads its files in one way, so there is one for each way."""
-        pool = pool_of([source for shard in shards for source in shard.sources], size)
-        by_reading: dict[Reading, set[Source]] = {}
-        pooled = set(pool)
-        for shard in shards:
-            by_reading.setdefault(shard.reading, set()).update(pooled.intersection(shard.sources))
+        by_reading: dict[Reading, list[Source]] = {shard.reading: [] for shard in shards}
+        for source, number in pool_of([shard.sources for shard in shards], size):
+            by_reading[shards[number].reading].append(source)
         samples = []
-        for reading, sources in by_reading.items():
-            if drawn := [source for source in pool if source in sources]:
-                shard = Shard(drawn, reading)
+        for reading, drawn in by_reading.items():
+            if drawn:
+                shard = Shard(Sources.of(drawn), reading)
                 settings = {**shard.contents, "names": shard.names, "bytes": size}
                 needs = replace(Needs.of_shard(shard, size >> 18), threads=1)
                 job = self._entry.add("sample", settings, {}, needs)
@@ -134,5 +142,5 @@ class Evaluation:
         return samples
 
 
-def _sources(parts: Mapping[str, list[Shard]]) -> list[Source]:
-    return [source for shards in parts.values() for shard in shards for source in shard.sources]
+def _sources(parts: Mapping[str, list[Shard]]) -> list[Sources]:
+    return [shard.sources for shards in parts.values() for shard in shards]

@@ -69,7 +69,7 @@ class Training:
         self._start = {"base": base.folder} if base else {}  # What the first phases read.
         if layout:
             self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
-        self._corpus = describe_corpus(source for shard in self.shards for source in shard.sources)
+        self._corpus = describe_corpus([shard.sources for shard in self.shards])
         self.models = {
             result: self._export(
                 result, self._learn(recipe if recipe.superwords else self._largest, {}, self._start)
@@ -113,12 +113,9 @@ class Training:
         ]
         needs = self._for_whole_corpus()
         if read:
-            sources = {name: [shard.sources for shard in shards] for name, shards in read.items()}
-            whole = Shard(
-                [s for shard in self.shards for s in shard.sources], self.shards[0].reading
-            )
+            sources = {name: [s.sources.columns for s in shards] for name, shards in read.items()}
             needs = replace(
-                Needs.of_shard(whole, 0),
+                Needs.of_text(sum(shard.text_bytes for shard in self.shards), 0),
                 mem_mb=needs.mem_mb + 1024,
                 hints=needs.hints | {"shards": sources},
             )

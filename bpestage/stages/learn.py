@@ -8,13 +8,14 @@ from typing import Any
 from bpestage.corpus.batches import Cuts, PendingBatch
 from bpestage.corpus.paths import reading_of
 from bpestage.corpus.reader import Reader
+from bpestage.corpus.sources import Sources
 from bpestage.counts.table import read_counts
 from bpestage.files import write_json
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.inputs.mixture import Portion
 from bpestage.inputs.recipe import Learning
-from bpestage.stages.runner import Stage, check_unchanged, main
+from bpestage.stages.runner import Stage, check_all_unchanged, main
 from bpestage.tokenizer.tables import read_vocabulary, write_vocabulary
 from bpestage.training.mixture import Mixture, Part
 from bpestage.training.phases import grow
@@ -40,9 +41,8 @@ def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:
     def read(cuts: Cuts) -> Iterator[PendingBatch]:
         for shard, sources in zip(settings["shards"], stage.hints["shards"][name], strict=True):
             reader = Reader(cuts, reading_of(shard["reading"]))
-            yield from reader.batches([path for path, _, _ in sources])
-            for (_, _, planned), found in zip(sources, reader.sources, strict=True):
-                check_unchanged(found.path, planned, found.digest)
+            yield from reader.batches(Sources(sources).paths)
+            check_all_unchanged(Sources(sources), reader.sources)
 
     name, counts = settings["name"], read_counts(path)
     if "fit_mb" in stage.settings:  # The file has the commonest pieces first.

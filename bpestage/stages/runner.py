@@ -15,7 +15,7 @@ from typing import Any
 
 from bpestage import stages
 from bpestage.corpus.paths import reading_of
-from bpestage.corpus.sources import Reading, Source
+from bpestage.corpus.sources import Reading, Source, Sources
 from bpestage.errors import InputError, describe
 from bpestage.store.job import Job
 from bpestage.store.store import LOGS_ARE_READ, Seal, Store
@@ -39,15 +39,19 @@ class Stage:
     @property
     def paths(self) -> list[str]:
         """The files of the job's shard."""
-        return [path for path, _, _ in self.hints["sources"]]
+        return Sources(self.hints["shard"]).paths
 
     @property
     def reading(self) -> Reading:
         return reading_of(self.settings["reading"])
 
     def check_sources(self, found: list[Source]) -> None:
-        for (path, _, planned), source in zip(self.hints["sources"], found, strict=True):
-            check_unchanged(path, planned, source.digest)
+        check_all_unchanged(Sources(self.hints["shard"]), found)
+
+
+def check_all_unchanged(planned: Sources, found: list[Source]) -> None:
+    for digest, source in zip(planned.digests, found, strict=True):
+        check_unchanged(source.path, digest, source.digest)
 
 
 def check_unchanged(path: str, planned: str, found: str) -> None:

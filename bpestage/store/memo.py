@@ -3,9 +3,10 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from bpestage.digests import digest_file
@@ -14,6 +15,7 @@ from bpestage.files import replacing
 # A file this young could change again without its timestamps moving, so it is not remembered.
 _SETTLE_NS = 2_000_000_000
 _OPEN_FOLDERS = 64
+_STAMP = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
 class Memo:
@@ -38,20 +40,28 @@ class Memo:
 
     def recall(self, path: str, compute: Callable[[str], str], kind: str = "") -> tuple[int, str]:
         """The file's size, and `compute(path)`. `kind` tells one computation from another."""
-        status = os.stat(path)
-        stamp = (
-            f"{hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)):x}="
-        )
-        folder, _, name = path.rpartition("/")
-        group = f"{kind}:{folder}"
-        record = (self._open.get(group) or self._unpacked(group)).get(name, "")
-        if record.startswith(stamp):
-            return status.st_size, record[len(stamp) :]
-        value = compute(path)
-        if status.st_ctime_ns <= self._settled:
-            self._unpacked(group)[name] = stamp + value
-            self._changed = True
-        return status.st_size, value
+        return next(self.recall_all([path], compute, kind))[1:]
+
+    def recall_all(
+        self, paths: Iterable[str], compute: Callable[[str], str], kind: str = ""
+    ) -> Iterator[tuple[str, int, str]]:
+        """The same, each after its path."""
+        at_hand, records = None, {}
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            if folder != at_hand:
+                at_hand, records = folder, self._unpacked(f"{kind}:{folder}")
+            status = os.stat(path)
+            stamp, (known, _, value) = (
+                f"{hash(_STAMP(status)):x}",
+                records.get(name, "").partition("="),
+            )
+            if known != stamp:
+                value = compute(path)
+                if status.st_ctime_ns <= self._settled:
+                    self._unpacked(f"{kind}:{folder}")[name] = f"{stamp}={value}"
+                    self._changed = True
+            yield path, status.st_size, value
 
     def save(self) -> None:
         if not self._changed:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from bpestage.corpus.sources import Sources
 from bpestage.display import aligned
 from bpestage.errors import escaped, excerpt
 from bpestage.plan.planner import Planner
@@ -82,7 +83,10 @@ def _files(jobs: list[Job]) -> dict[str, str]:
     """The users' files that the jobs read, with their digests."""
     files: dict[str, str] = {}
     for job in jobs:
-        files |= {row[0]: row[-1] for key in ("sources", "files") for row in job.hints.get(key, [])}
+        files.update(job.hints.get("files", []))
+        parts = job.hints.get("shards", {"": [job.hints["shard"]]} if "shard" in job.hints else {})
+        for sources in (Sources(each) for shards in parts.values() for each in shards):
+            files.update(zip(sources.paths, sources.digests, strict=True))
         if "digest" in job.settings:
             files[job.hints["path"]] = job.settings["digest"]
         if "token_list" in job.settings:

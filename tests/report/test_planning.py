@@ -1,3 +1,4 @@
+from bpestage.corpus.sources import Sources
 from bpestage.plan.builder import EntryPlan, Plan
 from bpestage.plan.evaluation import Evaluation
 from bpestage.store.store import Store
@@ -15,9 +16,9 @@ def fields_read(project, **more):
     shards = [*plan.shards(paths["en"], settings), *plan.shards(paths["cpp"], corpus["cpp"])]
     Evaluation(EntryPlan(plan, "tokenizers/t"), settings, {"": shards}, [], None)
     return {
-        source.path.rpartition("/")[2]: job.settings["reading"]["text_field"]
+        path.rpartition("/")[2]: job.settings["reading"]["text_field"]
         for job in plan.jobs.values()
-        for source in job.hints["sources"]
+        for path in Sources(job.hints["shard"]).paths
     }
 
 
