@@ -6,16 +6,10 @@ import numpy as np
 
 from bpestage.arrays import Array, Int32s, Int64s, Ragged, offsets_of, power_of_two, reserve
 from bpestage.bpe import engine_state as layout
-from bpestage.bpe.engine_merge import (
-    add_pair,
-    count_pairs,
-    merge,
-    pair_slot,
-    place_pairs,
-    refill_table,
-)
+from bpestage.bpe.engine_index import add_pair, count_pairs, pair_slot, place_pairs, refill_table
+from bpestage.bpe.engine_merge import merge
 from bpestage.bpe.engine_queue import best_pair, offer
-from bpestage.bpe.engine_state import NO_PAIR, State
+from bpestage.bpe.engine_state import BLOCK, BYTE_PAIRS, NO_PAIR, State
 from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.word_cap import NO_CAP, WordCap, admits
 from bpestage.errors import InputError
@@ -28,7 +22,6 @@ Allows = Callable[[Array, Array], Array]
 MAX_CELLS = 5 << 27  # Positions are int32, and there are up to three for each cell.
 
 _UNLIMITED = 1 << 62
-_EXPECTED_PAIRS = N_BYTES * N_BYTES
 # A kernel returns after this many merges or positions, so that Ctrl-C and progress bars work.
 _MERGES_PER_CALL = 512
 _POSITIONS_PER_CALL = 1 << 23
@@ -57,7 +50,7 @@ class Engine:
         edge = alphabet + max_merges
         first_pairs = min(alphabet * alphabet, n_cells)
         max_pairs = 1 + first_pairs + 2 * n_cells + max_merges
-        n_slots = power_of_two(max(2 * min(first_pairs, _EXPECTED_PAIRS), 4 * max_merges))
+        n_slots = power_of_two(max(2 * (min(first_pairs, BYTE_PAIRS) + BLOCK), 4 * max_merges))
         self._state = state = State(
             cells=reserve(n_cells, layout.CELL),
             edge=edge,
@@ -68,13 +61,15 @@ class Engine:
             max_size=min(max_size or _UNLIMITED, _UNLIMITED),
             min_count=min_count,
             pairs=reserve(max_pairs, layout.PAIR),
-            pair_table=reserve(n_slots, np.int32),
+            pair_table=reserve(BYTE_PAIRS + n_slots, np.int32),
             positions=reserve(3 * n_cells, np.int32),
-            neighbours=reserve(2 * edge, layout.NEIGHBOUR),
-            seen=reserve(2 * edge + 1, np.int32),
-            sightings=reserve(n_cells, layout.SIGHTING),
+            neighbours=reserve(2 * edge + 2, layout.NEIGHBOUR),
+            seen=reserve(2 * edge + 3, layout.SEEN),
+            sightings=reserve(n_cells + 1, layout.SIGHTING),
+            first_expected=np.zeros(edge, np.int32),
+            next_expected=np.zeros(max_merges + 1, np.int32),
             heap=reserve(max_pairs, layout.CANDIDATE),
-            used=np.array([(alphabet, 1, 0, 0, _UNLIMITED)], layout.USED),
+            used=np.array([(alphabet, 1, 1, 0, 0, _UNLIMITED)], layout.USED),
         )
         if symbol_sizes is not None:
             state.sizes[:alphabet] = symbol_sizes
@@ -95,10 +90,10 @@ class Engine:
         """`allows` marks which of the first pairs may merge. Every later pair holds a new token."""
         cell = 1
         while cell := count_pairs(self._state, learning, cell):
-            larger = reserve(4 * len(self._state.pair_table), np.int32)
+            larger = reserve(BYTE_PAIRS + 4 * (len(self._state.pair_table) - BYTE_PAIRS), np.int32)
             self._state = self._state._replace(pair_table=larger)
             refill_table(self._state)
-        place_pairs(self._state, learning)
+        place_pairs(self._state, learning, np.empty(BLOCK, np.int32))
         if allows:
             pairs = self._state.pairs[1 : self._state.used["pairs"][0]]
             pairs["count"][~allows(pairs["left"], pairs["right"])] = 0
@@ -195,8 +190,8 @@ def _unload(state: State, starts: Int64s, tokens: Int32s, offsets: Int64s) -> No
 def _learn(state: State, cap: WordCap, rows: Int64s) -> int:
     """Fill `rows` with left, right and count of the next merges. Returns how many there were."""
     used, learned = state.used[0], 0
-    enough = used.positions + _POSITIONS_PER_CALL
-    while 3 * learned < len(rows) and used.positions < enough:
+    enough = used.visits + _POSITIONS_PER_CALL
+    while 3 * learned < len(rows) and used.visits < enough:
         pair = best_pair(state)
         if pair == NO_PAIR:
             break
@@ -222,18 +217,20 @@ def _merge_one(state: State, pair: int) -> int:
 
 @kernel
 def _expect(state: State, left: Int32s, right: Int32s) -> None:
-    """Make pair r + 1 stand for merge r."""
+    """Make pair r + 1 stand for merge r. Of equal merges only the first finds anything."""
     for rank in range(len(left)):
-        slot = pair_slot(state, left[rank], right[rank])
-        pair = add_pair(state, left[rank], right[rank])
-        if state.pair_table[slot] == NO_PAIR:
-            state.pair_table[slot] = pair
+        pair, later = add_pair(state, left[rank], right[rank]), max(left[rank], right[rank])
+        if later >= state.used[0].tokens:
+            state.next_expected[pair] = state.first_expected[later]
+            state.first_expected[later] = pair
+        elif state.pair_table[pair_slot(state, left[rank], right[rank])] == NO_PAIR:
+            state.pair_table[pair_slot(state, left[rank], right[rank])] = pair
 
 
 @kernel
 def _replay(state: State, rank: int, stop: int) -> int:
-    enough = state.used[0].positions + _POSITIONS_PER_CALL
-    while rank < stop and state.used[0].positions < enough:
+    enough = state.used[0].visits + _POSITIONS_PER_CALL
+    while rank < stop and state.used[0].visits < enough:
         merge(state, rank + 1, False)
         rank += 1
     return rank

@@ -1,195 +1,182 @@
-"""Kernels that index pairs and merge one of them. `engine_state` gives the invariants."""
+"""Kernels that merge one pair. `engine_state` gives the invariants.
 
+One pass rewrites the cells and notes each sighting of a neighbour. Then the new pairs' sizes are
+known, and a second pass deals their positions out.
+"""
+
+from bpestage.bpe.engine_index import add_pair, can_be_learned
 from bpestage.bpe.engine_state import NO_PAIR, State
-from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import prefetch, shift_right, wrapping_multiply
+from bpestage.jit import inline
+from bpestage.jit.intrinsics import likely, prefetch, select
 
-_LOOK_AHEAD = 16  # Positions between asking for a cell and using it.
+_LOOK_AHEAD = 24  # Positions between asking for a cell and using it.
+_LARGE = 16  # Sightings for each neighbour.
 
-
-@inline
-def pair_slot(state: State, left: int, right: int) -> int:
-    """Where `pair_table` holds this pair, or would. No two pairs of bytes collide."""
-    table, pairs = state.pair_table, state.pairs
-    above_bytes = wrapping_multiply(((left >> 8) << 32) | (right >> 8), 0x2545F4914F6CDD1D)
-    slot = ((((left << 8) | (right & 255)) + shift_right(above_bytes, 32)) * 40503) & (
-        len(table) - 1
-    )
-    while table[slot] != NO_PAIR:
-        if pairs[table[slot]].left == left and pairs[table[slot]].right == right:
-            break
-        slot = (slot + 1) & (len(table) - 1)
-    return slot
-
-
-@inline
-def add_pair(state: State, left: int, right: int) -> int:
-    pair = state.used[0].pairs
-    state.used[0].pairs += 1
-    state.pairs[pair].left, state.pairs[pair].right = left, right
-    return pair
-
-
-@inline
-def _make_room(state: State, pair: int, sightings: int) -> None:
-    state.pairs[pair].begin = state.pairs[pair].end = state.used[0].positions
-    state.used[0].positions += sightings
-
-
-@inline
-def _place(state: State, pair: int, position: int) -> None:
-    state.positions[state.pairs[pair].end] = position
-    state.pairs[pair].end += 1
-
-
-@inline
-def _can_be_learned(state: State, left: int, right: int, count: int) -> bool:
-    return count >= state.min_count and state.sizes[left] + state.sizes[right] <= state.max_size
-
-
-@kernel
-def count_pairs(state: State, learning: bool, first: int) -> int:
-    """Count the pairs of the unmerged cells: all when learning, or else those in `pair_table`.
-
-    Returns 0, or the cell to go on from once that table is larger.
-    """
-    cells, pairs, table = state.cells, state.pairs, state.pair_table
-    for i in range(first, len(cells) - 1):
-        left, right = cells[i].token, cells[i + 1].token
-        if max(left, right) == state.edge:
-            continue
-        slot = pair_slot(state, left, right)
-        if learning and table[slot] == NO_PAIR:
-            if 2 * (state.used[0].pairs - 1) >= len(table):
-                return i
-            table[slot] = add_pair(state, left, right)
-        pair = cells[i].pair = table[slot]
-        pairs[pair].count += state.weights[i >> state.weight_shift]
-        pairs[pair].end += 1
-    return 0
-
-
-@kernel
-def refill_table(state: State) -> None:
-    for pair in range(1, state.used[0].pairs):
-        state.pair_table[pair_slot(state, state.pairs[pair].left, state.pairs[pair].right)] = pair
-
-
-@kernel
-def place_pairs(state: State, learning: bool) -> None:
-    cells, pairs = state.cells, state.pairs
-    for pair in range(1, state.used[0].pairs):
-        entry = pairs[pair]
-        _make_room(state, pair, entry.end)
-        if learning and not _can_be_learned(state, entry.left, entry.right, entry.count):
-            entry.count = 0
-    for i in range(1, len(cells) - 1):
-        if cells[i].pair != NO_PAIR:
-            _place(state, cells[i].pair, i)
+Noted = tuple[int, int]  # How many sightings, and how many neighbours.
 
 
 @inline
 def merge(state: State, pair: int, learning: bool) -> None:
     """Replace a pair with the next token, from left to right, and index the pairs this creates."""
-    token = state.used[0].tokens
+    entry, token, first_new = state.pairs[pair], state.used[0].tokens, state.used[0].pairs
     state.used[0].tokens += 1
-    left, right = state.pairs[pair].left, state.pairs[pair].right
-    state.spans[token] = min(state.spans[left] + state.spans[right], len(state.cells))
-    state.sizes[token] = state.sizes[left] + state.sizes[right]
+    state.used[0].visits += entry.end - entry.begin
+    state.spans[token] = min(state.spans[entry.left] + state.spans[entry.right], len(state.cells))
+    state.sizes[token] = state.sizes[entry.left] + state.sizes[entry.right]
+    if not learning:
+        _mark_expected(state, token, True)
     n_sightings, n_seen = _replace(state, pair, token, learning)
-    _name_new_pairs(state, token, n_seen, learning)
-    _place_new_pairs(state, n_sightings)
-    state.pairs[pair].count = 0
+    if not learning:
+        _mark_expected(state, token, False)
+    # Dropping rare pairs means going back to the cells, which a large merge has left far behind.
+    drops = learning and n_sightings < _LARGE * n_seen
+    if learning:
+        _add_new_pairs(state, token, n_seen, drops)
+    if drops:
+        _renumber(state, n_sightings, first_new)
+    _make_room(state, pair, n_seen)
+    _place(state, n_sightings)
+    entry.count, entry.end = 0, entry.begin
 
 
 @inline
-def _replace(state: State, pair: int, token: int, learning: bool) -> tuple[int, int]:
-    """Rewrite the cells, and note each neighbour of the new token.
+def _mark_expected(state: State, token: int, is_marked: bool) -> None:
+    """Give the neighbours the pairs that later merges will make of them and this token."""
+    pair = state.first_expected[token]
+    while pair != NO_PAIR:
+        left, right = state.pairs[pair].left, state.pairs[pair].right
+        state.neighbours[2 * left if right == token else 2 * right + 1].pair = pair * is_marked
+        pair = state.next_expected[pair]
 
-    When learning, a pair too rare to be tracked cannot turn into a commoner one, so it is skipped.
-    """
-    cells, positions = state.cells, state.positions
-    begin, end = state.pairs[pair].begin, state.pairs[pair].end
-    left_span, span = state.spans[state.pairs[pair].left], state.spans[token]
-    noted = (0, 0)
-    for at in range(begin, min(begin + _LOOK_AHEAD, end)):
-        prefetch(cells, positions[at])
-    for at in range(begin, end):
-        ahead = positions[min(at + _LOOK_AHEAD, end - 1)]
-        prefetch(cells, ahead - 2)
-        prefetch(cells, ahead + span)
-        start = positions[at]
-        if cells[start].pair != pair:
+
+@inline
+def _replace(state: State, pair: int, token: int, learning: bool) -> Noted:
+    cells, positions, entry = state.cells, state.positions, state.pairs[pair]
+    left, left_span, span = entry.left, state.spans[entry.left], state.spans[token]
+    at, end, noted = entry.begin, entry.end, (0, 0)
+    for ahead in range(at, min(at + _LOOK_AHEAD, end)):
+        _ask_for(state, positions[ahead] - left_span, left_span, span)
+    while at < end:
+        _ask_for(state, positions[min(at + _LOOK_AHEAD, end - 1)] - left_span, left_span, span)
+        start, at = positions[at] - left_span, at + 1
+        if cells[start + left_span].pair != pair:
             continue
-        weight = state.weights[start >> state.weight_shift]
-        middle, following = start + left_span, start + span
-        before, after = cells[start - 1].token, cells[following].token
-        previous = start - state.spans[before]
-        left_pair, right_pair = cells[previous].pair, cells[middle].pair
-        cells[previous].pair = cells[start].pair = cells[middle].pair = NO_PAIR
-        cells[start].token = cells[following - 1].token = token
-        if learning:
-            # A neighbour that this merge has just made has lost its pair, but still counts.
-            left_matters, right_matters = (
-                left_pair != NO_PAIR or before == token,
-                right_pair != NO_PAIR,
-            )
-        else:
-            left_matters, right_matters = before != state.edge, after != state.edge
-        if left_matters:
-            noted = _note(state, noted, previous, 2 * before, left_pair, weight)
-        if cells[following].pair == pair:
-            # The next occurrence touches this one, and will note the pair between them.
-            state.pairs[right_pair].count -= weight
-        elif right_matters:
-            noted = _note(state, noted, start, 2 * after + 1, right_pair, weight)
+        following, on_left = start + span, 2 * cells[start - 1].token
+        is_alone = (
+            cells[select(cells[following].token == left, following + left_span, 0)].pair != pair
+        )
+        _rewrite(state, start, left_span, span, token)
+        noted = _note(state, noted, start, on_left, learning)
+        if not likely(is_alone):
+            noted, following = _replace_run(state, noted, pair, token, following, learning)
+            while at < end and positions[at] < following:
+                at += 1
+        noted = _note(state, noted, following, 2 * cells[following].token + 1, learning)
     return noted
 
 
 @inline
-def _note(
-    state: State, noted: tuple[int, int], position: int, neighbour: int, old_pair: int, weight: int
-) -> tuple[int, int]:
-    n_sightings, n_seen = noted
-    entry = state.neighbours[neighbour]
-    state.seen[n_seen] = neighbour  # Kept only if it is new, which saves a branch.
-    n_seen += entry.sightings == 0
-    entry.weight += weight
-    entry.sightings += 1
-    entry.pair = old_pair
-    prefetch(state.pairs, old_pair)
-    state.sightings[n_sightings].position = position
-    state.sightings[n_sightings].neighbour = neighbour
-    return n_sightings + 1, n_seen
+def _replace_run(
+    state: State, noted: Noted, pair: int, token: int, start: int, learning: bool
+) -> tuple[Noted, int]:
+    """The occurrences from `start` on that each touch the one before. Also returns their end."""
+    cells, left = state.cells, state.pairs[pair].left
+    left_span, span = state.spans[left], state.spans[token]
+    first, n_seen = _note(state, noted, start, 2 * token, learning)
+    n_sightings, between = first, cells[start].pair
+    while True:
+        prefetch(cells, start + 4 * _LOOK_AHEAD * span)
+        _rewrite(state, start, left_span, span, token)
+        start += span
+        if cells[start].token != left or cells[start + left_span].pair != pair:
+            break
+        cells[start].pair = state.sightings[n_sightings].pair = between
+        state.sightings[n_sightings].position = start
+        n_sightings += between != NO_PAIR
+    entry = state.neighbours[2 * token]
+    entry.weight += (n_sightings - first) * state.weights[(start - 1) >> state.weight_shift]
+    entry.sightings += n_sightings - first
+    return (n_sightings, n_seen), start
 
 
 @inline
-def _name_new_pairs(state: State, token: int, n_seen: int, learning: bool) -> None:
+def _ask_for(state: State, start: int, left_span: int, span: int) -> None:
+    prefetch(state.cells, start - 1)
+    prefetch(state.cells, start + left_span)
+    prefetch(state.cells, start + span)
+
+
+@inline
+def _rewrite(state: State, start: int, left_span: int, span: int, token: int) -> None:
+    state.cells[start + left_span].pair = NO_PAIR
+    state.cells[start].token = state.cells[start + span - 1].token = token
+
+
+@inline
+def _note(state: State, noted: Noted, position: int, neighbour: int, learning: bool) -> Noted:
+    """Put the pair of the new token and this neighbour at its position.
+
+    When learning, that is the next free number; but a pair too rare to be tracked cannot turn into
+    a commoner one. Otherwise it is the pair that is expected, if any.
+    """
+    cell, entry, (n_sightings, n_seen) = state.cells[position], state.neighbours[neighbour], noted
+    pair = cell.pair if learning else entry.pair
+    if pair != NO_PAIR:
+        is_new = entry.sightings == 0
+        # Kept only if it is new, which saves a branch.
+        state.seen[n_seen].neighbour, state.seen[n_seen].pair = neighbour, pair
+        if learning:
+            prefetch(state.pairs, pair)
+            pair = entry.pair = select(is_new, state.used[0].pairs + n_seen, entry.pair)
+            entry.weight += state.weights[position >> state.weight_shift]
+        entry.sightings += 1
+        state.sightings[n_sightings].position, state.sightings[n_sightings].pair = position, pair
+        n_sightings, n_seen = n_sightings + 1, n_seen + is_new
+    cell.pair = pair
+    return n_sightings, n_seen
+
+
+@inline
+def _add_new_pairs(state: State, token: int, n_seen: int, drops: bool) -> None:
     """Move each neighbour's weight from its old pair to the pair that it forms with `token`."""
     for i in range(n_seen):
-        neighbour = state.seen[i]
-        entry = state.neighbours[neighbour]
-        left, right = (token, neighbour >> 1) if neighbour & 1 else (neighbour >> 1, token)
-        pair = NO_PAIR
-        if learning:
-            state.pairs[entry.pair].count -= entry.weight
-            if _can_be_learned(state, left, right, entry.weight):
-                pair = add_pair(state, left, right)
-                state.pairs[pair].count = entry.weight
-        else:
-            pair = state.pair_table[pair_slot(state, left, right)]
-        if pair != NO_PAIR:
-            _make_room(state, pair, entry.sightings)
-        entry.pair = pair
-        entry.weight = entry.sightings = 0
+        seen = state.seen[i]
+        weight, is_on_right = state.neighbours[seen.neighbour].weight, seen.neighbour & 1
+        left = select(is_on_right, token, seen.neighbour >> 1)
+        right = select(is_on_right, seen.neighbour >> 1, token)
+        state.pairs[seen.pair].count -= weight
+        count, seen.pair = weight * can_be_learned(state, left, right, weight), NO_PAIR
+        if count or not drops:
+            seen.pair = add_pair(state, left, right)
+            state.pairs[seen.pair].count = count
 
 
 @inline
-def _place_new_pairs(state: State, n_sightings: int) -> None:
-    sightings = state.sightings
+def _renumber(state: State, n_sightings: int, first_new: int) -> None:
     for i in range(n_sightings):
-        prefetch(state.cells, sightings[min(i + _LOOK_AHEAD, n_sightings - 1)].position)
-        pair = state.neighbours[sightings[i].neighbour].pair
-        if pair != NO_PAIR:
-            state.cells[sightings[i].position].pair = pair
-            _place(state, pair, sightings[i].position)
+        sighting = state.sightings[i]
+        pair = state.seen[sighting.pair - first_new].pair
+        state.cells[sighting.position].pair = sighting.pair = pair
+
+
+@inline
+def _make_room(state: State, merged: int, n_seen: int) -> None:
+    """New pairs take the merged one's slice of positions while that lasts: it is in the cache."""
+    used, free, free_end = state.used[0], state.pairs[merged].begin, state.pairs[merged].end
+    for i in range(n_seen):
+        entry, pair = state.neighbours[state.seen[i].neighbour], state.seen[i].pair
+        size = entry.sightings * (pair != NO_PAIR)
+        fits = free + size <= free_end
+        state.pairs[pair].begin = state.pairs[pair].end = select(fits, free, used.positions)
+        free, used.positions = free + fits * size, used.positions + (not fits) * size
+        entry.weight = entry.sightings = 0
+    state.pairs[NO_PAIR].end = 0
+
+
+@inline
+def _place(state: State, n_sightings: int) -> None:
+    for i in range(n_sightings):
+        position, pair = state.sightings[i].position, state.sightings[i].pair
+        place = state.pairs[pair].end
+        state.pairs[pair].end = place + (pair != NO_PAIR)
+        state.positions[place] = position

@@ -2,7 +2,8 @@
 
 All sequences lie in one row of cells, with an edge cell between them. A token covers as many cells
 as the symbols it was made of, and is written in its first and its last one, so both neighbours are
-found by length. The first cell also names the pair that starts there.
+found by length. The first cell also names the pair that the token forms with the one before it,
+and is that pair's position.
 
 A merge creates only pairs that hold the new token. So all of a pair's positions are known at once,
 in order, and are stored once as a slice of `positions`. After that its count only falls.
@@ -15,15 +16,18 @@ import numpy as np
 from bpestage.arrays import Array, Int32s, Int64s
 
 NO_PAIR = 0  # Stands for every pair that can never be merged.
+BYTE_PAIRS = 1 << 16
+BLOCK = 512  # Cells that are indexed together.
 
 CELL = np.dtype([("pair", "i4"), ("token", "i4")])
 PAIR = np.dtype([("count", "i8"), ("left", "i4"), ("right", "i4"), ("begin", "i4"), ("end", "i4")])
-# One token beside the merged pair, on one side: how often it stood there, and in which pair.
+# One token beside the merged pair, on one side: how often it stood there, and its new pair.
 NEIGHBOUR = np.dtype([("weight", "i8"), ("sightings", "i4"), ("pair", "i4")])
-SIGHTING = np.dtype([("position", "i4"), ("neighbour", "i4")])
+SEEN = np.dtype([("neighbour", "i4"), ("pair", "i4")])  # Its old pair, and later its new one.
+SIGHTING = np.dtype([("position", "i4"), ("pair", "i4")])
 CANDIDATE = np.dtype([("count", "i8"), ("order", "i8"), ("pair", "i8")])
 USED = np.dtype(
-    [("tokens", "i8"), ("pairs", "i8"), ("positions", "i8"), ("heap", "i8"), ("floor", "i8")]
+    [(name, "i8") for name in ("tokens", "pairs", "positions", "visits", "heap", "floor")]
 )
 
 Cells = Annotated[Array, CELL]
@@ -40,10 +44,14 @@ class State(NamedTuple):
     max_size: int
     min_count: int
     pairs: Annotated[Array, PAIR]
-    pair_table: Int32s  # Finds the pairs that exist before the first merge, or that are replayed.
-    positions: Int32s
+    # Finds the pairs from before the first merge: a slot for each two bytes, then a hash table.
+    pair_table: Int32s
+    positions: Int32s  # Those of NO_PAIR are all written to the first, and never read.
     neighbours: Annotated[Array, NEIGHBOUR]  # Token t is 2t on the left, and 2t + 1 on the right.
-    seen: Int32s  # The neighbours of the current merge.
+    seen: Annotated[Array, SEEN]  # The neighbours of the current merge.
     sightings: Annotated[Array, SIGHTING]
+    # For replay, by token: a list of the pairs in which it is the later one. It links by pair.
+    first_expected: Int32s
+    next_expected: Int32s
     heap: Heap
     used: Annotated[Array, USED]  # One record: how much of each array is in use.

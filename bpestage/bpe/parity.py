@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bpestage.arrays import Int32s, Int64s
-from bpestage.bpe.engine_merge import add_pair, merge, pair_slot
+from bpestage.bpe.engine_index import add_pair, pair_slot
+from bpestage.bpe.engine_merge import merge
 from bpestage.bpe.engine_queue import best_pair, offer
 from bpestage.bpe.engine_state import NO_PAIR, State
 from bpestage.bpe.merges import Merges

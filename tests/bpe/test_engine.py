@@ -65,6 +65,18 @@ def test_weighted_learning_and_replay_match_the_literal_rules(alphabet, dtype):
         assert [each.tolist() for each in replayer.sequences()] == merged
 
 
+@pytest.mark.parametrize(("alphabet", "size"), [(3, 5000), (30, 5000), (70_000, 300_000)])
+def test_long_sequences_match_the_literal_rules(alphabet, size):
+    """Few symbols make large merges, and many outgrow the first table of pairs."""
+    rng = random.Random(alphabet)
+    symbols = rng.choices(range(alphabet), k=size)
+    sequences, k = [symbols, symbols[-50:] * 3], 200_000 // size + 3
+    rows, merged = literal.train(sequences, k, [1, 2], alphabet, None)
+    engine = Engine(ragged(sequences, "i4"), k, weights=np.array([1, 2]), alphabet=alphabet)
+    assert Merges.joined(engine.learn()).rows() == rows
+    assert [each.tolist() for each in engine.sequences()] == merged
+
+
 def test_ids_pass_sixteen_bits():
     block = random.Random(0).randbytes(200_000)
     merges, tokens = exact.train(as_bytes(block * 2), 100_000)
