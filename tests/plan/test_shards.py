@@ -1,8 +1,11 @@
+import random
+
 import pytest
 
 from bpestage.corpus.paths import find_files
-from bpestage.corpus.sources import Reading
+from bpestage.corpus.sources import Reading, Source, Sources
 from bpestage.errors import InputError
+from bpestage.plan import evaluation
 from bpestage.plan.names import check_name, files_by_stem
 from bpestage.plan.shards import shards_of
 from bpestage.store.memo import Memo
@@ -24,6 +27,19 @@ def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
         assert len((edited := keys()) - before) == len(before - edited) == 1
         project.write(f"data/{i}.new", "new")
         assert len(edited - (before := keys())) <= 1
+
+
+def test_the_pool_of_a_sample_is_the_first_files_by_digest():
+    rng = random.Random(0)
+    for _ in range(200):
+        sizes = rng.choices([0, 1, 10, 5000], k=rng.randrange(60))
+        files = [Source(str(i), n, rng.randbytes(16).hex()) for i, n in enumerate(sizes)]
+        sample_bytes, expected = rng.choice([1, 10, 1000, 10**6]), []
+        for file in sorted(files, key=lambda file: file.digest):
+            if sum(each.size for each, _ in expected) < evaluation._POOL * sample_bytes:
+                expected.append((file, int(file.path) % 2))
+        parts = [Sources.of(files[::2]), Sources.of(files[1::2])]
+        assert evaluation.pool_of(parts, sample_bytes) == expected
 
 
 @pytest.mark.parametrize(
