@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 Commands = Any  # argparse does not name the type of `add_subparsers()`.
 
-INTERNAL = ("command", "given")  # Of the parsed arguments, those that are no flags.
+INTERNAL = ("command", "given", "refuse")  # Of the parsed arguments, those that are no flags.
 MODEL_HELP = "a model folder, a tokenizer's file, or hf:ORG/NAME"
 SOURCES_HELP = "files, folders or globs; - for standard input"
 
@@ -25,7 +25,7 @@ def add_command(
         name, help=function.__doc__, description=function.__doc__, allow_abbrev=False
     )
     parser.register("action", None, _Once)
-    parser.set_defaults(command=function, given=frozenset())
+    parser.set_defaults(command=function, given=frozenset(), refuse=parser.error)
     return parser
 
 
@@ -70,7 +70,10 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
 def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
     """Several of --split and --regex make a chain, in their order."""
     parser.add_argument(
-        "--split", action="append", choices=PATTERNS, help=f"default: the model's, or {DEFAULT}"
+        "--split",
+        action="append",
+        choices=PATTERNS,
+        help=f"default: the model's, or without one {DEFAULT}; a rank file needs it",
     )
     parser.add_argument(
         "--regex",

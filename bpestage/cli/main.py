@@ -23,7 +23,10 @@ def main() -> None:
         if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.
             workflow.run(sys.argv[2:])
         else:
-            _execute(parser.parse_args())
+            arguments, unknown = parser.parse_known_args()
+            if unknown:  # argparse would show the usage of the program, not of the command.
+                arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
+            _execute(arguments)
     except (InputError, OSError, MemoryError) as error:
         _tell(describe(error))
         sys.exit(2)

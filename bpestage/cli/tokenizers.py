@@ -1,5 +1,6 @@
 """The commands that make and check tokenizers: train, verify and layout."""
 
+import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
@@ -122,8 +123,10 @@ def train(arguments: Namespace) -> None:
 
 def verify(arguments: Namespace) -> None:
     """Check a tokenizer's or a dataset's folder against its manifest."""
-    from bpestage.formats.manifest import differences, read_manifest
+    from bpestage.formats.manifest import NAME, differences, read_manifest
 
+    if arguments.folder.is_dir() and not os.path.lexists(arguments.folder / NAME):
+        raise InputError(f"{arguments.folder}: no tokenizer or dataset, as it has no {NAME}")
     manifest = read_manifest(arguments.folder)
     if found := list(differences(arguments.folder, manifest)):
         raise InputError(f"{arguments.folder}: {'; '.join(found)}")

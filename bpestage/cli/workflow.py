@@ -40,6 +40,8 @@ def run(arguments: list[str]) -> NoReturn:
     for file in _values_of(arguments, "--configfile", "--configfiles"):
         from bpestage.inputs.yaml_text import read_config
 
+        if file.isalpha() and not os.path.lexists(file):
+            raise InputError(f"{file}: no such config file; targets go before --configfile")
         read_config(file)
     for setting in _values_of(arguments, "--config", "-C"):
         if not re.match(r"[a-zA-Z_][\w-]*\w=", setting):

@@ -85,7 +85,7 @@ class Counting:
             label = Split.of_pattern(other).label if other and other[:2] != '["' else excerpt(other)
             raise InputError(
                 f"{batch.sources[0]}: it was counted with the split {label},"
-                f" not {pipeline.label}; set `split` and `normalize` to match"
+                f" not {pipeline.label}; set `split`, `normalize` and `layout` to match"
             )
 
 

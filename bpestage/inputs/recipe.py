@@ -152,8 +152,10 @@ class Recipe:
                 raise InputError(
                     f"scripts: {excerpt(name)} is no Unicode script, such as Han or Cyrillic"
                 )
-        if self.layout and (self.vocab_size is None or self._inherited.characters):
-            raise InputError("layout: it needs `vocab_size`, and a tokenizer that merges bytes")
+        if self.layout and self.vocab_size is None:
+            raise InputError("layout: it needs `vocab_size`")
+        if self.layout and self._inherited.characters:
+            raise InputError("layout: it needs a tokenizer that merges bytes, not characters")
 
     def _check_superwords(self) -> None:
         self._check_whole("superwords", 0, MAX_VOCAB_SIZE)

@@ -71,6 +71,13 @@ def test_verify(model_folder, tmp_path):
     assert refusal("verify", folder).endswith(
         "tokenizer.json has changed; vocab.parquet is missing\n"
     )
+    assert "no tokenizer or dataset" in refusal("verify", tmp_path)
+
+
+def test_an_unknown_flag_gets_the_usage_of_its_command(tmp_path):
+    shown = bpestage("verify", tmp_path, "--fast", status=2).err
+    assert shown.startswith("usage: bpestage verify")
+    assert shown.endswith("unrecognized arguments: --fast\n")
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,7 @@ def test_quiet_shows_only_warnings_and_faults(project):
     [
         (["--configfile=nope.yaml"], "nope.yaml: No such file"),
         (["--configfile", "config/config.yaml", "nope.yaml"], "nope.yaml: No such file"),
+        (["--configfile", "config/config.yaml", "words"], "targets go before --configfile"),
         (["--config", "a=b"], "--config: expected SECTION=VALUE"),
         (["--config", "words=w", "tokenizers"], "found 'tokenizers'; targets go before"),
         (["--config", "tokenizers={t: {"], "--config: tokenizers: expected a mapping"),
