@@ -24,7 +24,7 @@ def as_bytes(data: bytes | bytearray | memoryview) -> Bytes:
     return np.frombuffer(data, np.uint8)
 
 
-def reserve(length: int, dtype: DTypeLike) -> Array:
+def reserve(length: int, dtype: DTypeLike, *, huge_pages: bool = True) -> Array:
     """Zeros for a worst case: only the pages that are touched take memory."""
     size = length * np.dtype(dtype).itemsize
     if size < _HUGE_PAGE:
@@ -32,7 +32,7 @@ def reserve(length: int, dtype: DTypeLike) -> Array:
     size += -size % _HUGE_PAGE
     memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
     with contextlib.suppress(AttributeError, OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, dtype, length)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpestage.arrays import Bytes, Int32s, Int64s
-from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, pair_of, place_of, rank_at
+from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, pair_of, place_of, rank_at, token_of
 from bpestage.jit import inline
 from bpestage.jit.ids import Ids, set_id
 from bpestage.jit.intrinsics import lowest_of_16, prefetch
@@ -57,13 +57,13 @@ def add_bytes(ranks: Ranks, lanes: Lanes, lane: int, text: Bytes, start: int, si
 
 
 @inline
-def add_symbols(ranks: Ranks, lanes: Lanes, lane: int, size: int, n_asked: int) -> int:
+def add_symbols(lanes: Lanes, lane: int, size: int, n_asked: int) -> int:
     """The caller has put the next lane's tokens at `starts[lane]`. Returns the new `n_asked`."""
     first = _open(lanes, lane, size)
     for at in range(first, first + size):
         lanes.following[at], lanes.previous[at] = at + 1, at - 1
         lanes.keys[at] = _DONE | (at - first)
-        n_asked = _ask(ranks, lanes, at, lanes.tokens[at], lanes.tokens[at + 1], n_asked)
+        n_asked = _ask(lanes, at, lanes.tokens[at], lanes.tokens[at + 1], n_asked)
     return n_asked
 
 
@@ -79,11 +79,9 @@ def _open(lanes: Lanes, lane: int, size: int) -> int:
 
 
 @inline
-def _ask(ranks: Ranks, lanes: Lanes, at: int, left: int, right: int, n_asked: int) -> int:
+def _ask(lanes: Lanes, at: int, left: int, right: int, n_asked: int) -> int:
     pair = pair_of(left, right)  # Negative at a lane's edge. Then it is not kept.
-    place = place_of(ranks, max(pair, -1))
-    prefetch(ranks.entries, place)
-    lanes.asked[n_asked], lanes.places[n_asked], lanes.pairs[n_asked] = at, place, pair
+    lanes.asked[n_asked], lanes.pairs[n_asked] = at, pair
     return n_asked + (pair >= 0)
 
 
@@ -92,18 +90,21 @@ def merge_lanes(ranks: Ranks, lanes: Lanes, n_active: int, n_asked: int) -> None
     keys = lanes.keys
     while n_active:
         for i in range(n_asked):
+            place = lanes.places[i] = place_of(ranks, lanes.pairs[i])
+            prefetch(ranks.entries, place)
+        for i in range(n_asked):
             rank, at = rank_at(ranks, lanes.places[i], lanes.pairs[i]), lanes.asked[i]
             keys[at] = (rank << 8) | (keys[at] & 255)
         n_active, n_asked = _choose(ranks, lanes, n_active), 0
         for i in range(n_active):
             at = lanes.starts[lanes.active[i]] + (lanes.best[i] & 255)
             absorbed, before = lanes.following[at], lanes.previous[at]
-            after, token = lanes.following[absorbed], ranks.tokens[lanes.best[i] >> 8]
+            after, token = lanes.following[absorbed], token_of(ranks, lanes.best[i] >> 8)
             lanes.tokens[at], lanes.following[at], lanes.previous[after] = token, after, at
             keys[at] |= _DONE
             keys[absorbed] = _DONE
-            n_asked = _ask(ranks, lanes, before, lanes.tokens[before], token, n_asked)
-            n_asked = _ask(ranks, lanes, at, token, lanes.tokens[after], n_asked)
+            n_asked = _ask(lanes, before, lanes.tokens[before], token, n_asked)
+            n_asked = _ask(lanes, at, token, lanes.tokens[after], n_asked)
 
 
 @inline

@@ -3,12 +3,13 @@
 That rule needs no order in the table, so it suits imported ones too. Short ones go to `lanes`.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bpestage.arrays import Int32s, Int64s, reserve
-from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, rank_of
+from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, rank_of, token_of
 from bpestage.jit import inline
 from bpestage.jit.ids import Ids, set_id
 from bpestage.jit.intrinsics import copy_bytes
@@ -31,8 +32,9 @@ class Links(NamedTuple):
 
 
 def new_links(piece_bytes: int) -> Links:
-    tokens, following, previous, symbols = (reserve(piece_bytes + 1, np.int32) for _ in range(4))
-    keys, heap = reserve(piece_bytes + 1, np.int64), reserve(2 * piece_bytes + 1, np.int64)
+    room = partial(reserve, huge_pages=False)  # Mostly a window at its start is all that is used.
+    tokens, following, previous, symbols = (room(piece_bytes + 1, np.int32) for _ in range(4))
+    keys, heap = room(piece_bytes + 1, np.int64), room(2 * piece_bytes + 1, np.int64)
     return Links(tokens, following, previous, keys, heap, symbols, _WINDOW)
 
 
@@ -81,7 +83,7 @@ def _link_tokens(ranks: Ranks, links: Links, n: int) -> None:
 @inline
 def _join(ranks: Ranks, links: Links, key: int, size: int) -> tuple[int, int]:
     """Merge the pair that `key` names. Returns the two new keys, for the caller to store."""
-    at, token = key & _POSITION, ranks.tokens[key >> 32]
+    at, token = key & _POSITION, token_of(ranks, key >> 32)
     absorbed, before = links.following[at], links.previous[at]
     after = links.following[absorbed]
     links.tokens[at], links.following[at], links.previous[after] = token, after, at

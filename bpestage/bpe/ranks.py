@@ -39,7 +39,7 @@ class Ranks(NamedTuple):
     salts: Bytes  # By bucket: what sends its pairs to places of their own.
     bucket_shift: int
     entries: Int64s  # Left, right and rank in one word.
-    tokens: Int32s  # By rank.
+    tokens: Int32s  # By rank. If the merges' tokens rise, this is empty, and they are the ranks.
 
 
 def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
@@ -54,13 +54,16 @@ def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
     shift = 65 - n_buckets.bit_length()
     buckets = ((pairs * _MIX).view(np.uint64) >> shift).astype(np.int64)
     sizes = np.bincount(buckets, minlength=n_buckets)
-    words = ((pairs << _RANK_BITS) | lowest)[np.argsort(buckets)]
+    do_rise = (np.diff(merges.token) > 0).all()
+    by_rank = merges.token[:0] if do_rise else merges.token
+    words = (pairs << _RANK_BITS) | (merges.token[lowest] if do_rise else lowest)
+    words = words[np.argsort(buckets)]
     size = len(pairs)
     while True:
         size += size // 4 + 16
         salts, entries = np.zeros(n_buckets, np.uint8), np.full(size, _EMPTY, np.int64)
         byte_ranks = np.empty(1 << 16, np.int32)
-        ranks = Ranks(alphabet, byte_ranks, seams.ravel(), salts, shift, entries, merges.token)
+        ranks = Ranks(alphabet, byte_ranks, seams.ravel(), salts, shift, entries, by_rank)
         if _fill(ranks, words, offsets_of(sizes), np.argsort(-sizes)):
             return ranks
 
@@ -69,6 +72,11 @@ def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
 def rank_of(ranks: Ranks, left: int, right: int) -> int:
     pair = pair_of(left, right)
     return rank_at(ranks, place_of(ranks, pair), pair)
+
+
+@inline
+def token_of(ranks: Ranks, rank: int) -> int:
+    return ranks.tokens[rank] if len(ranks.tokens) else rank
 
 
 @inline

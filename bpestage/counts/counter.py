@@ -6,12 +6,21 @@ import numpy as np
 
 from bpestage.arrays import Bytes, Int64s, Ragged, power_of_two, reserve
 from bpestage.counts import piece_table as pt
-from bpestage.counts.piece_table import ARENA_BYTES, BLOCK, ENTRIES, HIGH, LOW, VALUE, PieceTable
+from bpestage.counts.piece_table import (
+    ARENA_BYTES,
+    BLOCK,
+    ENTRIES,
+    HIGH,
+    LOW,
+    PLACE,
+    VALUE,
+    WIDTH,
+    PieceTable,
+)
 from bpestage.jit import kernel
 from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
 from bpestage.split.pieces import Pieces
 
-_WIDTH = 4
 _ONE_EACH = np.zeros(0, np.int64)
 _PORTION_BYTES = 1 << 24
 
@@ -55,7 +64,7 @@ class Counts(NamedTuple):
 
 class Counter:
     def __init__(self, expected: int = 0) -> None:
-        self.table = pt.new_table(power_of_two(2 * (expected + 2 * BLOCK)), _WIDTH, 1 << 16)
+        self.table = pt.new_table(power_of_two(2 * (expected + 2 * BLOCK)), 1 << 16)
 
     @property
     def distinct(self) -> int:
@@ -76,7 +85,7 @@ class Counter:
 
     def add_counts(self, other: Counts) -> None:
         # They may come in another table's order, which would pile up at the start of a smaller one.
-        if len(other.counts) * _WIDTH > len(self.table.words) // 2:
+        if len(other.counts) * WIDTH > len(self.table.words) // 2:
             self.table = resized(self.table, power_of_two(2 * len(other.counts)))
         done = 0
         for portion in other.pieces.portions(_PORTION_BYTES):
@@ -90,7 +99,7 @@ class Counter:
         return Counts(Ragged(data, offsets), counts)
 
     def _grow(self, incoming_bytes: int) -> None:
-        slots, used = len(self.table.words) // _WIDTH, self.distinct_bytes
+        slots, used = len(self.table.words) // WIDTH, self.distinct_bytes
         if used + incoming_bytes > len(self.table.arena):
             arena = reserve(8 * (used + incoming_bytes), np.uint8)
             arena[:used] = self.table.arena[:used]
@@ -100,7 +109,7 @@ class Counter:
 
 
 def resized(table: PieceTable, slots: int) -> PieceTable:
-    larger = pt.new_table(slots, table.width, 0)._replace(arena=table.arena, used=table.used)
+    larger = pt.new_table(slots, 0)._replace(arena=table.arena, used=table.used)
     _rehash(table, larger)
     return larger
 
@@ -142,25 +151,22 @@ def _count(table: PieceTable, pieces: Pieces, counts: Int64s, first: int, passed
 
 @kernel
 def _rehash(old: PieceTable, new: PieceTable) -> None:
-    for entry in range(0, len(old.words), old.width):
+    for entry in range(0, len(old.words), WIDTH):
         if old.words[entry + HIGH]:
             target = pt.home_of(new, old.words[entry + LOW], old.words[entry + HIGH])
             while new.words[target + HIGH]:
-                target = (target + new.width) & (len(new.words) - 1)
-            for word in range(0, old.width, _WIDTH):  # A copy of a fixed size needs no call.
-                copy_bytes(
-                    new.words, 8 * (target + word), old.words, 8 * (entry + word), 8 * _WIDTH
-                )
+                target = (target + WIDTH) & (len(new.words) - 1)
+            copy_bytes(new.words, 8 * target, old.words, 8 * entry, 8 * WIDTH)
 
 
 @kernel
 def _export(table: PieceTable, data: Bytes, offsets: Int64s, counts: Int64s) -> None:
     n, words = 0, table.words
-    for entry in range(0, len(words), _WIDTH):
-        prefetch(table.arena, pt.place_of(table, (entry + 32 * _WIDTH) & (len(words) - 1)))
+    for entry in range(0, len(words), WIDTH):
+        prefetch(table.arena, words[((entry + 32 * WIDTH) & (len(words) - 1)) + PLACE])
         if words[entry + HIGH]:
             size = pt.size_of(words[entry + HIGH])
-            copy_bytes(data, offsets[n], table.arena, pt.place_of(table, entry), size)
+            copy_bytes(data, offsets[n], table.arena, words[entry + PLACE], size)
             counts[n] = words[entry + VALUE]
             offsets[n + 1] = offsets[n] + size
             n += 1

@@ -1,6 +1,6 @@
-"""A hash table keyed by pieces, for counting them and for remembering their tokens.
+"""A hash table keyed by pieces, for counting them and for finding their IDs.
 
-An entry is a few 64-bit words. A piece of up to 15 bytes is its own key, so finding it touches one
+An entry is four 64-bit words. A piece of up to 15 bytes is its own key, so finding it touches one
 cache line. A longer one is keyed by a hash, and compared with its copy in the arena.
 """
 
@@ -21,49 +21,45 @@ from bpestage.jit.intrinsics import (
     wrapping_multiply,
 )
 
-LOW, HIGH, PLACE, VALUE = range(4)  # An entry's words. HIGH is 0 where there is no entry.
-PLACE_BITS = 40  # The rest of that word is the caller's.
+WIDTH = 4
+LOW, HIGH, PLACE, VALUE = range(WIDTH)  # An entry's words. HIGH is 0 where there is no entry.
 ENTRIES, ARENA_BYTES = range(2)  # The words of `used`.
 BLOCK = 256  # Pieces whose entries are prefetched together.
 
-_SHORT = 15
+SHORT = 15
 _LONG_TAG = 0x7F << 56
 _MIX_LOW, _MIX_HIGH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
-_OWN_BITS = [(1 << (8 * size)) - 1 for size in range(_SHORT + 1)]  # Of the 128 that are loaded.
-_MASKS = np.array([*map(signed, _OWN_BITS), *(signed(bits >> 64) for bits in _OWN_BITS)])
+_OWN_BITS = [(1 << (8 * size)) - 1 for size in range(SHORT + 1)]  # Of the 128 that are loaded.
+MASKS = np.array([*map(signed, _OWN_BITS), *(signed(bits >> 64) for bits in _OWN_BITS)])
 
 
 class PieceTable(NamedTuple):
     words: Int64s
-    width: int  # Words per entry: a power of two.
     hash_shift: int
-    mix: int
     arena: Bytes
     used: Int64s
     keys: Int64s  # Of the current block: the low words, the high words, then the home entries.
     masks: Int64s  # By size: what belongs to the piece of its first word, then of its second.
 
 
-def new_table(slots: int, width: int, arena_bytes: int) -> PieceTable:
+def new_table(slots: int, arena_bytes: int) -> PieceTable:
     """`slots` is a power of two."""
-    words = reserve(slots * width, np.int64)
+    words = reserve(slots * WIDTH, np.int64)
     shift = 64 - (len(words) - 1).bit_length()
     used, keys = np.zeros(2, np.int64), np.zeros(3 * BLOCK, np.int64)
-    # Pieces leave a counter in the order of its hash, and would pile up in a cache with the same.
-    mix = signed(pow(_MIX_LOW, width, 1 << 64))
-    return PieceTable(words, width, shift, mix, reserve(arena_bytes, np.uint8), used, keys, _MASKS)
+    return PieceTable(words, shift, reserve(arena_bytes, np.uint8), used, keys, MASKS)
 
 
 @inline
 def has_room(table: PieceTable, entries: int, arena_bytes: int) -> bool:
-    fits = 2 * (table.used[ENTRIES] + entries) * table.width <= len(table.words)
+    fits = 2 * (table.used[ENTRIES] + entries) * WIDTH <= len(table.words)
     return fits and table.used[ARENA_BYTES] + arena_bytes <= len(table.arena)
 
 
 @inline
 def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
     low = high = 0
-    if size > _SHORT:
+    if size > SHORT:
         for at in range(start, start + size - 8, 8):
             low = wrapping_multiply(low ^ load_word(text, at), _MIX_LOW)
             low ^= shift_right(low, 32)
@@ -76,23 +72,38 @@ def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
 
 
 @inline
+def longest_to_load(text: Bytes, end: int) -> int:
+    """Of pieces that end by `end`. Reading on past a piece must stay in the text."""
+    return SHORT if end + 16 <= len(text) else -1
+
+
+@inline
+def quick_key_of(
+    masks: Int64s, longest: int, text: Bytes, start: int, size: int
+) -> tuple[int, int]:
+    if likely(size <= longest):
+        high = load_word(text, start + 8) & masks[16 + size]
+        return load_word(text, start) & masks[size], high | (size << 56)
+    return key_of(text, start, size)
+
+
+@inline
+def hash_of(low: int, high: int, mix: int) -> int:
+    return wrapping_add(wrapping_multiply(low, mix), wrapping_multiply(high, _MIX_HIGH))
+
+
+@inline
 def home_of(table: PieceTable, low: int, high: int) -> int:
-    mixed = wrapping_add(wrapping_multiply(low, table.mix), wrapping_multiply(high, _MIX_HIGH))
-    return shift_right(mixed, table.hash_shift) & -table.width
+    return shift_right(hash_of(low, high, _MIX_LOW), table.hash_shift) & -WIDTH
 
 
 @inline
 def prepare_block(table: PieceTable, text: Bytes, bounds: Int32s, first: int, stop: int) -> None:
     """Fill `keys` for these pieces, and start loading their entries."""
-    keys, masks, start = table.keys, table.masks, bounds[first]
-    longest = _SHORT if bounds[stop] + 16 <= len(text) else 0  # Reading on must stay in the text.
+    keys, start, longest = table.keys, bounds[first], longest_to_load(text, bounds[stop])
     for i in range(stop - first):
         size = bounds[first + i + 1] - start
-        if likely(size <= longest):
-            low = load_word(text, start) & masks[size]
-            high = (load_word(text, start + 8) & masks[16 + size]) | (size << 56)
-        else:
-            low, high = key_of(text, start, size)
+        low, high = quick_key_of(table.masks, longest, text, start, size)
         home = home_of(table, low, high)
         prefetch(table.words, home)
         keys[i], keys[BLOCK + i], keys[2 * BLOCK + i] = low, high, home
@@ -124,11 +135,11 @@ def find(table: PieceTable, low: int, high: int, entry: int, text: Bytes, start:
     words = table.words
     while True:
         if ((words[entry + LOW] ^ low) | (words[entry + HIGH] ^ high)) == 0:
-            if high < _LONG_TAG or _is_stored(table, entry, text, start, high ^ _LONG_TAG):
+            if is_piece_at(table.arena, words[entry + PLACE], high, text, start):
                 return entry
         elif not words[entry + HIGH]:
             return entry
-        entry = (entry + table.width) & (len(words) - 1)
+        entry = (entry + WIDTH) & (len(words) - 1)
 
 
 @inline
@@ -147,14 +158,9 @@ def size_of(high: int) -> int:
 
 
 @inline
-def place_of(table: PieceTable, entry: int) -> int:
-    return table.words[entry + PLACE] & ((1 << PLACE_BITS) - 1)
-
-
-@inline
-def _is_stored(table: PieceTable, entry: int, text: Bytes, start: int, size: int) -> bool:
-    place = place_of(table, entry)
+def is_piece_at(stored: Bytes, place: int, high: int, text: Bytes, start: int) -> bool:
+    """For equal keys. Then short pieces are equal, and so are the last eight bytes of others."""
     difference = 0
-    for i in range(0, size - 8, 8):  # With equal keys, the last eight bytes then agree too.
-        difference |= load_word(table.arena, place + i) ^ load_word(text, start + i)
+    for i in range(0, (high ^ _LONG_TAG) - 8 if high >= _LONG_TAG else 0, 8):
+        difference |= load_word(stored, place + i) ^ load_word(text, start + i)
     return difference == 0

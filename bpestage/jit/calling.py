@@ -34,6 +34,7 @@ class Kernel(Generic[Arguments]):
         self._function = function
         self._machine_code: Callable[[Any], int] | None = None
         self._kinds = [each.annotation for each in inspect.signature(function).parameters.values()]
+        self._shapes = list(map(_shape_of, self._kinds))
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> int:
         return self.bind(*args, **kwargs)()
@@ -41,7 +42,7 @@ class Kernel(Generic[Arguments]):
     def bind(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Callable[[], int]:
         """Check and pack the arguments once, for a call that is made many times."""
         words: list[int] = []
-        _pack(self._kinds, args, words)
+        _pack(self._shapes, args, words)
         frame = (ctypes.c_int64 * len(words))(*words)
         call = partial(self.load(), ctypes.byref(frame))
         call.keep_alive = args  # type: ignore[attr-defined]
@@ -63,16 +64,24 @@ class Kernel(Generic[Arguments]):
 kernel = Kernel
 
 
-def _pack(kinds: Sequence[Any], values: Sequence[Any], words: list[int]) -> None:
+def _shape_of(kind: Any) -> Any:
+    """None for a number, a dtype for an array, and a list of shapes for a named tuple."""
+    if kind is int or kind is bool:
+        return None
+    if isinstance(kind, type):
+        return list(map(_shape_of, kind.__annotations__.values()))
+    return get_args(kind)[1]
+
+
+def _pack(shapes: Sequence[Any], values: Sequence[Any], words: list[int]) -> None:
     """Flatten values into 64-bit words. An array becomes its address and its length."""
-    for kind, value in zip(kinds, values, strict=True):
-        if kind is int or kind is bool:
+    for shape, value in zip(shapes, values, strict=True):
+        if shape is None:
             words.append(value)
-        elif isinstance(kind, type):
-            _pack(list(kind.__annotations__.values()), value, words)
+        elif isinstance(shape, list):
+            _pack(shape, value, words)
         else:
-            dtype = get_args(kind)[1]
-            fits = isinstance(value, np.ndarray) and value.dtype == dtype and value.ndim == 1
+            fits = isinstance(value, np.ndarray) and value.dtype == shape and value.ndim == 1
             if not (fits and value.flags.c_contiguous and value.flags.aligned):
-                raise TypeError(f"a kernel needs a flat array of {dtype}, not {value!r}")
+                raise TypeError(f"a kernel needs a flat array of {shape}, not {value!r}")
             words += value.ctypes.data, len(value)

@@ -30,6 +30,10 @@ def trailing_zeros(value: int) -> int:
     return (value & -value).bit_length() - 1 if value else 64
 
 
+def leading_zeros(value: int) -> int:
+    return 64 - (value & _ALL).bit_length()
+
+
 def count_ones(value: int) -> int:
     return (value & _ALL).bit_count()
 

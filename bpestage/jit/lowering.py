@@ -143,6 +143,11 @@ def _trailing_zeros(call: _Call) -> Any:
     return call.builder.cttz(call.args[0], _FALSE)
 
 
+@_lowers(intrinsics.leading_zeros, types.int64, int)
+def _leading_zeros(call: _Call) -> Any:
+    return call.builder.ctlz(call.args[0], _FALSE)
+
+
 @_lowers(intrinsics.count_ones, types.int64, int)
 def _count_ones(call: _Call) -> Any:
     return call.builder.ctpop(call.args[0])

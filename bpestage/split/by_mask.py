@@ -45,9 +45,7 @@ def cl100k_starts(
     starts = mark_starts | (_firsts(letters) & ~((mark_starts | blanks) << 1))
 
     # Each group of digits starts where the one before is full.
-    after_full = digits
-    for distance in range(1, max_digits + 1):
-        after_full &= digits << distance
+    after_full = digits & (digits << 1) & (digits << min(max_digits, 2)) & (digits << max_digits)
     groups = digits if max_digits == 1 else _firsts(digits)
     while groups & ~starts:
         starts |= groups

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from bpestage.arrays import Bytes, Int32s, Int64s
 from bpestage.inputs.splits import DEEPSEEK, Split
 from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import count_ones, shift_right, trailing_zeros, wrapping_add
+from bpestage.jit.bits import append_ones
+from bpestage.jit.intrinsics import leading_zeros, shift_right, trailing_zeros
 from bpestage.split import by_character, by_mask
 from bpestage.split.characters import (
     cased_class_table,
@@ -66,16 +67,18 @@ def scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int
             if clear < 32:  # Another window would soon meet the same obstacle.
                 masks_resume = at + clear + 1
         if starts:
-            first, n = n, _append_starts(bounds, n, at, starts)
+            first, n = n, append_ones(bounds, n + 1, at, starts) - 1
             if has_literals and possible_starts(scanner.literals, text, at) & (starts | 1):
                 n = _stop_at_literal(scanner, text, end, bounds, first, n)
+                at = bounds[n]
+            else:  # The same as bounds[n], but known sooner.
+                at += 63 - leading_zeros(starts)
         else:
             size = (
                 longest_at(scanner.literals, scanner.classes, text, at, end) if has_literals else 0
             )
             n += 1
-            bounds[n] = at + size if size else _piece_end(scanner, text, at, end)
-        at = bounds[n]
+            at = bounds[n] = at + size if size else _piece_end(scanner, text, at, end)
     return n
 
 
@@ -105,17 +108,6 @@ def _piece_end(scanner: Scanner, text: Bytes, at: int, end: int) -> int:
     if scanner.kind == _CODE_LINES:
         return by_character.code_lines_end(classes, text, at, end)
     return by_character.line_end(text, at, end) if scanner.kind == _LINES else end
-
-
-@inline
-def _append_starts(bounds: Int32s, n: int, at: int, starts: int) -> int:
-    total = n + count_ones(starts)
-    while n < total:
-        for i in range(1, 9):
-            bounds[n + i] = at + trailing_zeros(starts)
-            starts &= wrapping_add(starts, -1)
-        n += 8
-    return total
 
 
 @inline

@@ -12,8 +12,7 @@ from bpestage.bpe.merges import Merges
 from bpestage.bpe.piece_merge import new_links
 from bpestage.bpe.ranks import build_ranks
 from bpestage.corpus.batches import Batch, Cuts
-from bpestage.counts.counter import Counter, resized
-from bpestage.counts.piece_table import BLOCK, ENTRIES
+from bpestage.counts.counter import Counter
 from bpestage.inputs.splits import REGEX, Split
 from bpestage.jit.ids import ids_of
 from bpestage.parallel import Pool
@@ -21,12 +20,12 @@ from bpestage.split.by_seams import Seams
 from bpestage.split.pieces import SPARE_BOUNDS, Pieces, Workspace
 from bpestage.split.scan import Scanner
 from bpestage.split.splitter import Splitter
-from bpestage.tokenizer import late_merges, piece_cache
-from bpestage.tokenizer.piece_cache import INLINE_BYTES, Framing, Memory, Tables
+from bpestage.tokenizer import late_merges, piece_encoding
+from bpestage.tokenizer.piece_cache import COPIED_BYTES, new_cache
+from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables
 from bpestage.tokenizer.vocabulary import Vocabulary
 
-CACHE_SLOTS = 1 << 19  # 32 MiB for each thread.
-_FIRST_SLOTS = 1 << 17  # Fresh memory is slow to fill, and many texts need no more.
+CACHE_SLOTS = 1 << 20  # Up to 40 MiB for each thread.
 SHORT_TEXT_BYTES = 1 << 16
 
 
@@ -98,14 +97,14 @@ class _Worker:
         self.workspace = Workspace()
         self._out, self._early = Scratch(dtype), Scratch(dtype)
         self._tables, self._late, self._seams = tables, late, Seams(tables.ranks.seams)
-        self._memory = _new_memory(min(_FIRST_SLOTS, CACHE_SLOTS))
+        self._memory = _new_memory()
 
     def encode(self, pieces: Pieces, framing: Framing) -> Ragged:
         self._make_room(len(pieces.text))
-        room = len(pieces.text) + len(pieces.added) + framing.n_ending + INLINE_BYTES
+        room = len(pieces.text) + len(pieces.added) + framing.n_ending + COPIED_BYTES
         out, offsets = self._out.at_least(room), np.empty(len(pieces.firsts), np.int64)
         if self._late is None:
-            piece_cache.encode_documents(
+            piece_encoding.encode_documents(
                 self._tables, self._memory, pieces, framing, ids_of(out), offsets
             )
         else:
@@ -114,7 +113,7 @@ class _Worker:
                 ids_of(self._early.at_least(room)),
                 np.empty(len(parts.firsts), np.int64),
             )
-            piece_cache.encode_documents(
+            piece_encoding.encode_documents(
                 self._tables, self._memory, parts, framing._replace(n_ending=0), early, starts
             )
             late_merges.merge_on(
@@ -123,10 +122,6 @@ class _Worker:
         return Ragged(out[: offsets[-1]].copy(), offsets)
 
     def _make_room(self, text_bytes: int) -> None:
-        cache = self._memory.cache
-        slots = len(cache.words) // cache.width
-        if slots < CACHE_SLOTS and 3 * cache.used[ENTRIES] > slots:
-            self._memory = self._memory._replace(cache=resized(cache, CACHE_SLOTS))
         if text_bytes >= len(self._memory.links.keys):
             self._memory = self._memory._replace(links=new_links(2 * text_bytes))
 
@@ -135,11 +130,11 @@ def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[b
     """For one thread. All that can be is bound beforehand, since the call is most of the cost."""
     text, sizes = bytearray(SHORT_TEXT_BYTES + 16), np.zeros(1, np.int64)
     bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
-    out = np.empty(SHORT_TEXT_BYTES + INLINE_BYTES, dtype)
-    run = piece_cache.scan_and_encode.bind(
+    out = np.empty(SHORT_TEXT_BYTES + COPIED_BYTES, dtype)
+    run = piece_encoding.scan_and_encode.bind(
         Scanner.of(split),
         tables,
-        _new_memory(CACHE_SLOTS),
+        _new_memory(),
         as_bytes(text),
         sizes,
         bounds,
@@ -156,8 +151,5 @@ def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[b
     return encode
 
 
-def _new_memory(slots: int) -> Memory:
-    cache = piece_cache.new_cache(slots, CACHE_SLOTS)
-    return Memory(
-        cache, new_links(SHORT_TEXT_BYTES), new_lanes(BLOCK), np.empty(2 * BLOCK, np.int64)
-    )
+def _new_memory() -> Memory:
+    return Memory(new_cache(CACHE_SLOTS), new_links(SHORT_TEXT_BYTES), new_lanes(LANES))

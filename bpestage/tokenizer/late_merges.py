@@ -17,12 +17,11 @@ from bpestage.counts import piece_table as pt
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, get_id, set_id
 from bpestage.split.pieces import Pieces
-from bpestage.tokenizer.piece_cache import Framing, Memory, Tables, whole_token
+from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables, whole_token
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _FOLLOWS_A_WORD = ~_ENDS_A_WORD & [b < 128 and b not in b"_':." for b in range(256)]
-_LANES = 64
 _RUN, _OF_EVERY = 16, 128  # So many of so many merges join words, where the late ones begin.
 
 
@@ -86,10 +85,10 @@ def _merge_some(
 ) -> tuple[int, int]:
     """The next short pieces. Returns the new n, and the next piece."""
     piece, n_lanes, n_asked = first, 0, 0
-    while piece < stop and n_lanes < _LANES and _size(starts, piece) <= LANE_SYMBOLS:
+    while piece < stop and n_lanes < LANES and _size(starts, piece) <= LANE_SYMBOLS:
         if _size(starts, piece) != 1:
             size = _load(tables, pieces, piece, early, starts, own.tokens, own.starts[n_lanes])
-            n_asked = lanes.add_symbols(tables.ranks, own, n_lanes, size, n_asked)
+            n_asked = lanes.add_symbols(own, n_lanes, size, n_asked)
             n_lanes += 1
         piece += 1
     lanes.merge_lanes(tables.ranks, own, n_lanes, n_asked)

@@ -1,271 +1,177 @@
-"""The encoder's inner loop: most pieces have been seen before, and their tokens are copied."""
+"""The tokens of the pieces that a thread has seen.
+
+Entries lie end to end in the order of their coming, so those of common pieces share a few pages,
+and no memory is touched before it is needed. A small directory finds them. An entry holds a key of
+`piece_table`, the size of its tokens in bytes, those tokens, and then the piece if it is long.
+
+Pieces are looked up a block at a time, in passes, so that the loads of each pass overlap.
+"""
 
 from typing import NamedTuple
 
-from bpestage.arrays import Bytes, Int32s, Int64s
-from bpestage.bpe import lanes
-from bpestage.bpe.lanes import LANE_SYMBOLS, Lanes
-from bpestage.bpe.piece_merge import Links, merge_symbols
-from bpestage.bpe.ranks import NO_TOKEN, Ranks
-from bpestage.bpe.symbols import is_plain, put_symbols
+import numpy as np
+
+from bpestage.arrays import Bytes, Int32s, Int64s, reserve
+from bpestage.bpe.lanes import LANE_SYMBOLS
 from bpestage.counts import piece_table as pt
-from bpestage.counts.piece_table import (
-    ARENA_BYTES,
-    BLOCK,
-    HIGH,
-    PLACE,
-    PLACE_BITS,
-    VALUE,
-    PieceTable,
-)
-from bpestage.jit import inline, kernel
-from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
-from bpestage.split.pieces import Pieces
-from bpestage.split.scan import Scanner, scan_stretch
+from bpestage.jit import inline
+from bpestage.jit.bits import append_ones
+from bpestage.jit.intrinsics import bytes_between, copy_bytes, load_word, prefetch, shift_right
 
-# An entry fills a cache line. Tokens that do not fit in it lie in the arena, at its VALUE.
-_WIDTH = 8
-INLINE_BYTES = 8 * (_WIDTH - VALUE)
-_MAX_CACHED_PIECE = 1024
-_BLOCK_ARENA_BYTES = BLOCK * _MAX_CACHED_PIECE * 5
+BLOCK = 2048
+COPIED_BYTES = 16  # So much of an entry's tokens is copied whatever their size, which is quicker.
+NO_ENTRY = 0  # Its size is larger than any other.
+TOKENS = 20  # Where they start in an entry.
+
+_SIZE = 16
+_LOOK_AHEAD = 64
+_MIX = 0x369DEA0F31A53F85  # Pieces leave a counter in the order of its hash, so this has another.
+_BLOCK_BYTES = BLOCK * (TOKENS + 5 * LANE_SYMBOLS + 4) + COPIED_BYTES
+_DRAFTS = 64  # Where a block's new pieces have entries until their tokens are known.
+_FINISHED = _DRAFTS + BLOCK * (TOKENS + LANE_SYMBOLS + 4)
+_ENTRIES, _END = range(2)
 
 
-class Tables(NamedTuple):
-    """What all threads share."""
-
-    ranks: Ranks
-    whole: PieceTable  # Pieces that have an ID without merging.
-
-
-class Memory(NamedTuple):
-    """What each thread has to itself."""
-
-    cache: PieceTable
-    links: Links
-    lanes: Lanes
-    missed: Int64s  # For the new pieces of a block: the number and the entry of each.
+class Cache(NamedTuple):
+    directory: Int32s  # By slot: where an entry starts.
+    hash_shift: int
+    entries: Bytes
+    used: Int64s
+    masks: Int64s
+    keys: Int64s  # By piece of the block, two words each; as are the next three, one each.
+    slots: Int32s
+    found: Int32s
+    is_stray: Bytes
+    strays: Int32s  # The pieces of the block that were not found at once.
+    missed: Int32s  # Those that are new.
 
 
-def new_cache(slots: int, most_slots: int) -> PieceTable:
-    """A cache, which starts afresh when it is half full. Its arena will do for `most_slots`."""
-    return pt.new_table(slots, _WIDTH, 32 * most_slots + _BLOCK_ARENA_BYTES)
-
-
-class Framing(NamedTuple):
-    """The tokens that are written without merging."""
-
-    added_ids: Int32s  # By the number of an added token.
-    end_of_text: int
-    n_ending: int  # So many documents get it, from the first on.
-
-
-@kernel
-def encode_documents(
-    tables: Tables, memory: Memory, pieces: Pieces, framing: Framing, out: Ids, offsets: Int64s
-) -> None:
-    """Document d becomes out[offsets[d] : offsets[d + 1]]."""
-    n = passed = offsets[0] = 0
-    for document in range(len(pieces.firsts) - 1):
-        first, last = pieces.firsts[document], pieces.firsts[document + 1]
-        while first < last:
-            stop = min(pieces.added[passed], last) if passed < len(pieces.added) else last
-            n = _encode(tables, memory, pieces.text, pieces.bounds, first, stop, out, n)
-            if stop < last:
-                set_id(out, n, framing.added_ids[pieces.numbers[passed]])
-                n, passed = n + 1, passed + 1
-            first = stop + 1
-        if document < framing.n_ending:
-            set_id(out, n, framing.end_of_text)
-            n += 1
-        offsets[document + 1] = n
-
-
-@kernel
-def scan_and_encode(
-    scanner: Scanner,
-    tables: Tables,
-    memory: Memory,
-    text: Bytes,
-    size: Int64s,
-    bounds: Int32s,
-    out: Ids,
-) -> int:
-    """One plain document in one call, for short ones, where the call is most of the cost."""
-    bounds[0] = 0
-    n_pieces = scan_stretch(scanner, text, size[0], bounds, 0)
-    return _encode(tables, memory, text, bounds, 0, n_pieces, out, 0)
+def new_cache(slots: int) -> Cache:
+    """It starts afresh when half of the slots are taken, or 32 bytes for each."""
+    entries = reserve(_FINISHED + _BLOCK_BYTES + 32 * slots, np.uint8)
+    entries[_SIZE : _SIZE + 2] = 255
+    directory, used = reserve(slots, np.int32), np.array([0, _FINISHED], np.int64)
+    keys, is_stray = np.empty(2 * BLOCK, np.int64), np.zeros(BLOCK, np.uint8)
+    own_slots, found, strays, missed = np.zeros((4, BLOCK + _LOOK_AHEAD), np.int32)
+    shift = 65 - slots.bit_length()
+    return Cache(
+        directory, shift, entries, used, pt.MASKS, keys, own_slots, found, is_stray, strays, missed
+    )
 
 
 @inline
-def _encode(
-    tables: Tables,
-    memory: Memory,
-    text: Bytes,
-    bounds: Int32s,
-    first: int,
-    last: int,
-    out: Ids,
-    n: int,
-) -> int:
-    """Encode the pieces from `first` up to `last` into out[n:], and return the new n."""
-    cache, shift = memory.cache, out.width >> 1
-    written = n << shift
-    for block in range(first, last, BLOCK):
-        stop = min(block + BLOCK, last)
-        if not pt.has_room(cache, BLOCK, _BLOCK_ARENA_BYTES):
-            _clear(cache)
-        pt.prepare_block(cache, text, bounds, block, stop)
-        for i in range(stop - block):
-            entry = pt.home_in_block(cache, i)
-            size = cache.words[entry + PLACE] >> PLACE_BITS
-            if likely(pt.is_at_home(cache, i)) and likely(size <= INLINE_BYTES):
-                _copy_inline(cache, entry, out.raw, written)
-            else:
-                size = _find_or_encode(tables, memory, text, bounds, block, i, stop, out, written)
-            written += size
-    return written >> shift
+def look_up(cache: Cache, text: Bytes, bounds: Int32s, first: int, stop: int) -> tuple[int, int]:
+    """Fill `found` for a block. Returns how many pieces found a draft, and how many are new.
+
+    `strays` and `missed` list them. Each new one needs `finish`, and then all need `settle`.
+    """
+    _make_room(cache)
+    start, longest = bounds[first], pt.longest_to_load(text, bounds[stop])
+    for i in range(stop - first):
+        size = bounds[first + i + 1] - start
+        low, high = pt.quick_key_of(cache.masks, longest, text, start, size)
+        slot = shift_right(pt.hash_of(low, high, _MIX), cache.hash_shift)
+        prefetch(cache.directory, slot)
+        cache.keys[2 * i], cache.keys[2 * i + 1], cache.slots[i] = low, high, slot
+        start += size
+    for i in range(stop - first):
+        ahead = cache.directory[cache.slots[i + _LOOK_AHEAD]]
+        prefetch(cache.entries, ahead)
+        prefetch(cache.entries, ahead + TOKENS + COPIED_BYTES - 1)
+        entry = cache.found[i] = cache.directory[cache.slots[i]]
+        is_long = cache.keys[2 * i + 1] >> 60
+        cache.is_stray[i] = (_difference(cache, entry, i) | is_long) != 0
+    n_strays = 0
+    for i in range(0, stop - first, 64):
+        strays = bytes_between(cache.is_stray, i, 1, 1) & shift_right(
+            -1, max(i + 64 + first - stop, 0)
+        )
+        n_strays = append_ones(cache.strays, n_strays, i, strays)
+    return _find_strays(cache, text, bounds, first, n_strays)
 
 
 @inline
-def _find_or_encode(
-    tables: Tables,
-    memory: Memory,
-    text: Bytes,
-    bounds: Int32s,
-    block: int,
-    i: int,
-    stop: int,
-    out: Ids,
-    written: int,
-) -> int:
-    """Write the tokens of piece i of the block. Returns their size in bytes."""
-    cache, start, end = memory.cache, bounds[block + i], bounds[block + i + 1]
-    if start == end:  # No entry can stand for it.
-        return 0
-    entry = _entry_of(cache, i, text, start)
-    if not cache.words[entry + HIGH]:
-        if end - start > LANE_SYMBOLS:
-            size = _encode_long(tables, memory, i, text, start, end, out, written)
-            if end - start <= _MAX_CACHED_PIECE:
-                low, high = pt.key_in_block(cache, i)
-                pt.insert(cache, entry, low, high, text, start)
-                _remember(cache, entry, out.raw, written, size)
-            return size
-        n_missed = _insert_missed(tables, memory, text, bounds, block, i, stop)
-        _encode_missed(tables, memory, text, bounds, block, n_missed, out, written)
-    size = cache.words[entry + PLACE] >> PLACE_BITS
-    if size > INLINE_BYTES:
-        copy_bytes(out.raw, written, cache.arena, cache.words[entry + VALUE], size)
-    else:
-        _copy_inline(cache, entry, out.raw, written)
-    return size
+def _find_strays(
+    cache: Cache, text: Bytes, bounds: Int32s, first: int, n_strays: int
+) -> tuple[int, int]:
+    n_drafted, n_missed, draft = 0, 0, _DRAFTS
+    for stray in range(n_strays):
+        i = cache.strays[stray]
+        start, entry = bounds[first + i], _probe(cache, i, text, bounds[first + i])
+        if entry == NO_ENTRY and 0 < bounds[first + i + 1] - start <= LANE_SYMBOLS:
+            entry, draft = draft, _write(cache, draft, i, 0, text, start)
+            cache.missed[n_missed] = i
+            n_missed += 1
+        cache.found[i], cache.strays[n_drafted] = entry, i
+        n_drafted += _DRAFTS <= entry < _FINISHED
+    return n_drafted, n_missed
 
 
 @inline
-def _entry_of(cache: PieceTable, i: int, text: Bytes, start: int) -> int:
-    low, high = pt.key_in_block(cache, i)
-    return pt.find(cache, low, high, pt.home_in_block(cache, i), text, start)
+def _probe(cache: Cache, i: int, text: Bytes, start: int) -> int:
+    """Move the piece's slot on to its entry, or to where that belongs."""
+    while True:
+        entry = cache.directory[cache.slots[i]]
+        if entry == NO_ENTRY:
+            return entry
+        if not _difference(cache, entry, i):
+            piece = entry + TOKENS + size_of(cache, entry)
+            if pt.is_piece_at(cache.entries, piece, cache.keys[2 * i + 1], text, start):
+                return entry
+        cache.slots[i] = (cache.slots[i] + 1) & (len(cache.directory) - 1)
 
 
 @inline
-def _insert_missed(
-    tables: Tables, memory: Memory, text: Bytes, bounds: Int32s, block: int, first: int, stop: int
-) -> int:
-    """Give an entry to each short piece that lacks one, from this one to the block's end."""
-    cache, n = memory.cache, 0
-    for i in range(first, stop - block):
-        if likely(pt.is_at_home(cache, i)):
-            continue
-        start = bounds[block + i]
-        entry = _entry_of(cache, i, text, start)
-        if not cache.words[entry + HIGH] and 0 < bounds[block + i + 1] - start <= LANE_SYMBOLS:
-            low, high = pt.key_in_block(cache, i)
-            pt.insert(cache, entry, low, high, text, start)
-            prefetch(tables.whole.words, pt.home_of(tables.whole, low, high))
-            memory.missed[2 * n], memory.missed[2 * n + 1] = i, entry
-            n += 1
-    return n
+def _difference(cache: Cache, entry: int, i: int) -> int:
+    low, high = key_in_block(cache, i)
+    return (load_word(cache.entries, entry) ^ low) | (load_word(cache.entries, entry + 8) ^ high)
 
 
 @inline
-def _encode_missed(
-    tables: Tables,
-    memory: Memory,
-    text: Bytes,
-    bounds: Int32s,
-    block: int,
-    n_missed: int,
-    out: Ids,
-    written: int,
-) -> None:
-    """Fill their entries. What lies beyond `written` serves as scratch."""
-    ranks, own, n_asked = tables.ranks, memory.lanes, 0
-    for lane in range(n_missed):
-        i, first = memory.missed[2 * lane], own.starts[lane]
-        start, end = bounds[block + i], bounds[block + i + 1]
-        low, high = pt.key_in_block(memory.cache, i)
-        token = whole_token(tables.whole, low, high, text, start)
-        if token == NO_TOKEN and is_plain(ranks.alphabet, text, start, end):
-            lanes.add_bytes(ranks, own, lane, text, start, end - start)
-            continue
-        own.tokens[first], size = token, 1
-        if token == NO_TOKEN:
-            size = put_symbols(ranks.alphabet, text, start, end, own.tokens, first) - first
-        n_asked = lanes.add_symbols(ranks, own, lane, size, n_asked)
-    lanes.merge_lanes(ranks, own, n_missed, n_asked)
-    shift = out.width >> 1
-    for lane in range(n_missed):
-        size = (lanes.write_lane(own, lane, out, written >> shift) << shift) - written
-        _remember(memory.cache, memory.missed[2 * lane + 1], out.raw, written, size)
+def key_in_block(cache: Cache, i: int) -> tuple[int, int]:
+    return cache.keys[2 * i], cache.keys[2 * i + 1]
 
 
 @inline
-def _encode_long(
-    tables: Tables,
-    memory: Memory,
-    i: int,
-    text: Bytes,
-    start: int,
-    end: int,
-    out: Ids,
-    written: int,
-) -> int:
-    shift = out.width >> 1
-    low, high = pt.key_in_block(memory.cache, i)
-    memory.links.symbols[0], size = whole_token(tables.whole, low, high, text, start), 1
-    if memory.links.symbols[0] == NO_TOKEN:
-        size = put_symbols(tables.ranks.alphabet, text, start, end, memory.links.symbols, 0)
-    return (
-        merge_symbols(tables.ranks, memory.links, size, out, written >> shift) << shift
-    ) - written
+def size_of(cache: Cache, entry: int) -> int:
+    return load_word(cache.entries, entry + _SIZE) & 0xFFFF
 
 
 @inline
-def whole_token(whole: PieceTable, low: int, high: int, text: Bytes, start: int) -> int:
-    entry = pt.find(whole, low, high, pt.home_of(whole, low, high), text, start)
-    return whole.words[entry + VALUE] if whole.words[entry + HIGH] else NO_TOKEN
+def next_tokens(cache: Cache) -> int:
+    """Where the tokens go before `finish`."""
+    return cache.used[_END] + TOKENS
 
 
 @inline
-def _copy_inline(cache: PieceTable, entry: int, out: Bytes, written: int) -> None:
-    """All of the entry is copied, which is quicker than its real size would be."""
-    copy_bytes(out, written, cache.words, 8 * (entry + VALUE), INLINE_BYTES)
+def finish(cache: Cache, i: int, size: int, text: Bytes, start: int) -> None:
+    cache.used[_END] = _write(cache, cache.used[_END], i, size, text, start)
+    cache.used[_ENTRIES] += 1
 
 
 @inline
-def _remember(cache: PieceTable, entry: int, out: Bytes, start: int, size: int) -> None:
-    cache.words[entry + PLACE] |= size << PLACE_BITS
-    if size <= INLINE_BYTES:
-        copy_bytes(cache.words, 8 * (entry + VALUE), out, start, INLINE_BYTES)
-    else:
-        cache.words[entry + VALUE] = cache.used[ARENA_BYTES]
-        copy_bytes(cache.arena, cache.used[ARENA_BYTES], out, start, size)
-        cache.used[ARENA_BYTES] += size
+def settle(cache: Cache, n_drafted: int) -> None:
+    for stray in range(n_drafted):
+        cache.found[cache.strays[stray]] = cache.directory[cache.slots[cache.strays[stray]]]
 
 
 @inline
-def _clear(cache: PieceTable) -> None:
-    for entry in range(0, len(cache.words), _WIDTH):
-        cache.words[entry + HIGH] = cache.words[entry + PLACE] = 0
-    cache.used[pt.ENTRIES] = cache.used[ARENA_BYTES] = 0
+def _write(cache: Cache, entry: int, i: int, size: int, text: Bytes, start: int) -> int:
+    """All of an entry but its tokens. Returns where the next one can start."""
+    cache.directory[cache.slots[i]] = entry
+    copy_bytes(cache.entries, entry, cache.keys, 16 * i, 16)
+    cache.entries[entry + _SIZE], cache.entries[entry + _SIZE + 1] = size, size >> 8
+    end, piece_size = entry + TOKENS + size, pt.size_of(cache.keys[2 * i + 1])
+    if piece_size > pt.SHORT:
+        copy_bytes(cache.entries, end, text, start, piece_size)
+        end += piece_size
+    return (end + 3) & -4
+
+
+@inline
+def _make_room(cache: Cache) -> None:
+    is_crowded = 2 * (cache.used[_ENTRIES] + BLOCK) > len(cache.directory)
+    if is_crowded or cache.used[_END] + _BLOCK_BYTES > len(cache.entries):
+        for slot in range(len(cache.directory)):
+            cache.directory[slot] = NO_ENTRY
+        cache.used[_ENTRIES], cache.used[_END] = 0, _FINISHED

@@ -24,6 +24,7 @@ def use_each_intrinsic(a: int, b: int, data: Bytes, out: Int64s) -> None:
     out[5] = intrinsics.reverse_bits(a)
     out[6] = intrinsics.load_word(data, b & 31)
     out[7] = intrinsics.bytes_between(data, b & 31, min(a & 255, b & 255), max(a & 255, b & 255))
+    out[10] = intrinsics.leading_zeros(a)
     out[9] = intrinsics.select(a < b, a, b)
     intrinsics.prefetch(data, a)
     intrinsics.copy_bytes(out, 65, data, b & 31, a & 7)
@@ -39,7 +40,7 @@ def test_intrinsics_do_what_their_python_bodies_say(own_cache):
     compiled, rng = kernel(use_each_intrinsic), random.Random(0)
     for a in [0, 1, -1, -(2**63), 2**63 - 1, *(rng.getrandbits(64) - 2**63 for _ in range(200))]:
         b, data = rng.getrandbits(64) - 2**63, np.frombuffer(rng.randbytes(96), np.uint8)
-        fast, slow = np.zeros(10, np.int64), np.zeros(10, np.int64)
+        fast, slow = np.zeros(11, np.int64), np.zeros(11, np.int64)
         compiled(a, b, data, fast)
         use_each_intrinsic(a, b, data, slow)
         assert fast.tolist() == slow.tolist()

@@ -1,5 +1,4 @@
 import multiprocessing
-import pickle
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,6 @@ import bpestage
 from bpestage.arrays import Ragged
 from bpestage.bpe.merges import Merges
 from bpestage.counts.counter import Counter
-from bpestage.counts.piece_table import HIGH
 from bpestage.exchange.model_folder import Origin
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS
@@ -87,15 +85,27 @@ def test_pieces_in_a_counters_order_do_not_pile_up_in_the_cache(model):
     counter.add(Pieces.of_rows(Ragged.of_bytes([b"%d" % i for i in range(200_000)])))
     encoder.encode_pieces(counter.counts().pieces.rows(0, 20_000))
     cache = encoder._workers.take()._memory.cache
-    free = np.flatnonzero(cache.words[HIGH :: cache.width] == 0)
+    free = np.flatnonzero(cache.directory == 0)
     assert np.diff(free).max() < 100
 
 
-def test_a_full_cache_starts_afresh(model, monkeypatch):
-    text = "".join(real_texts())
-    expected = model.encode(text)
-    monkeypatch.setattr("bpestage.tokenizer.encoder.CACHE_SLOTS", 1024)
-    assert np.array_equal(pickle.loads(pickle.dumps(model)).encode(text), expected)
+@pytest.mark.parametrize("slots", [4096, 1 << 14, 1 << 20])
+@pytest.mark.parametrize("longest", [12, 260])
+def test_blocks_of_new_and_known_pieces_with_a_cache_that_fills(slots, longest, monkeypatch):
+    monkeypatch.setattr("bpestage.tokenizer.encoder.CACHE_SLOTS", slots)
+    rng = random.Random(longest)
+    model, rows = irregular(rng, 0)
+    sizes = [rng.randrange(longest) for _ in range(100)]
+    # No merge holds a digit, so a number at the end makes a piece new and its tokens easy to tell.
+    heads = {
+        h: literal.merge_piece(h, rows) for h in (bytes(runs_of(rng, b"abc", n)) for n in sizes)
+    }
+    numbers = [b"", *(b"%d" % i for i in range(300))]
+    pieces = list(
+        zip(rng.choices(list(heads), k=30_000), rng.choices(numbers, k=30_000), strict=True)
+    )
+    found = Encoder(model._vocabulary).encode_pieces(Ragged.of_bytes([a + b for a, b in pieces]))
+    assert [ids.tolist() for ids in found] == [[*heads[a], *b] for a, b in pieces]
 
 
 @pytest.mark.parametrize("text", [" " * 2_000_000 + "x", "the" * 700_000], ids=["spaces", "word"])
