@@ -47,16 +47,17 @@ def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
     seams = np.zeros((256, 256), np.uint8)
     seams[lasts[merges.left], firsts[merges.right]] = 1
 
-    pairs, lowest = np.unique(
-        (merges.left.astype(np.int64) << _ID_BITS) | merges.right, return_index=True
-    )
+    do_rise = (np.diff(merges.token) > 0).all()
+    by_rank = merges.token[:0] if do_rise else merges.token
+    pairs = (merges.left.astype(np.int64) << _ID_BITS) | merges.right
+    words = np.sort((pairs << _RANK_BITS) | (merges.token if do_rise else np.arange(len(merges))))
+    pairs = (words >> _RANK_BITS) & ((1 << 2 * _ID_BITS) - 1)
+    is_lowest = np.diff(pairs, prepend=-1) != 0
+    pairs, words = pairs[is_lowest], words[is_lowest]
     n_buckets = power_of_two(len(pairs) // 3)
     shift = 65 - n_buckets.bit_length()
     buckets = ((pairs * _MIX).view(np.uint64) >> shift).astype(np.int64)
     sizes = np.bincount(buckets, minlength=n_buckets)
-    do_rise = (np.diff(merges.token) > 0).all()
-    by_rank = merges.token[:0] if do_rise else merges.token
-    words = (pairs << _RANK_BITS) | (merges.token[lowest] if do_rise else lowest)
     words = words[np.argsort(buckets)]
     size = len(pairs)
     while True:

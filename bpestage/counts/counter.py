@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int64s, Ragged, power_of_two, reserve
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, power_of_two, reserve
 from bpestage.counts import piece_table as pt
 from bpestage.counts.piece_table import (
     ARENA_BYTES,
@@ -121,6 +121,13 @@ def table_of(strings: Ragged, values: Int64s) -> PieceTable:
     return counter.table
 
 
+def values_of(table: PieceTable, strings: Ragged) -> Int64s:
+    """The value of each string, or -1."""
+    values = np.empty(len(strings), np.int64)
+    _look_up(table, strings.values, strings.offsets.astype(np.int32), values)
+    return values
+
+
 def _passed(pieces: Pieces, piece: int) -> int:
     return int(np.searchsorted(pieces.added, piece))
 
@@ -147,6 +154,17 @@ def _count(table: PieceTable, pieces: Pieces, counts: Int64s, first: int, passed
             words[entry + VALUE] += counts[first + i] if len(counts) else 1
         first = stop
     return total
+
+
+@kernel
+def _look_up(table: PieceTable, text: Bytes, bounds: Int32s, values: Int64s) -> None:
+    for first in range(0, len(values), BLOCK):
+        stop = min(first + BLOCK, len(values))
+        pt.prepare_block(table, text, bounds, first, stop)
+        for i in range(stop - first):
+            low, high = pt.key_in_block(table, i)
+            entry = pt.find(table, low, high, pt.home_in_block(table, i), text, bounds[first + i])
+            values[first + i] = table.words[entry + VALUE] if table.words[entry + HIGH] else -1
 
 
 @kernel

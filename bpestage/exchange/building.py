@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, Ragged
+from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, as_bytes, offsets_of
 from bpestage.bpe.merges import Merges
 from bpestage.counts import piece_table as pt
-from bpestage.counts.counter import table_of
+from bpestage.counts.counter import table_of, values_of
 from bpestage.counts.piece_table import HIGH, VALUE, PieceTable
 from bpestage.errors import InputError, excerpt
-from bpestage.exchange.definition import Definition
+from bpestage.exchange.definition import Definition, NamedMerges
+from bpestage.inputs.text import utf8
 from bpestage.inputs.token_kinds import ORDINARY
 from bpestage.jit import inline, kernel
 from bpestage.jit.utf8 import is_continuation
@@ -20,15 +21,36 @@ _MAX_RANKED_BYTES = 1 << 13  # Finding a token's merge takes time in the square 
 
 def vocabulary_of(definition: Definition, origin: object) -> Vocabulary:
     tokens, kinds = definition.tokens, definition.kinds
-    if definition.merges is None:
-        merges = _derived(definition, origin)
-    else:
-        left, right, token = (np.array(column, np.int64) for column in definition.merges)
-        # As in tokenizers, a repeated pair has its last rank.
-        _, from_end = np.unique(((left << 32) | right)[::-1], return_index=True)
-        kept = np.sort(len(left) - 1 - from_end)
-        merges = Merges.of_columns(left[kept], right[kept], token[kept], np.zeros(len(kept)))
+    merges = (
+        _named(definition.merges, origin) if definition.merges else _derived(definition, origin)
+    )
     return Vocabulary(tokens, kinds, [""] * len(tokens), merges, definition.pipeline).check(origin)
+
+
+def _named(named: NamedMerges, origin: object) -> Merges:
+    names = _in_utf8("".join(named.ids), list(map(len, named.ids)))
+    ids, is_named = np.fromiter(named.ids.values(), np.int64), names.lengths > 0
+    table = table_of(names.where(is_named), ids[is_named])
+    halves = _in_utf8(named.halves, named.sizes)
+    left, right = values_of(table, halves).reshape(-1, 2).T
+    token = values_of(table, Ragged(halves.values, halves.offsets[::2]))
+    for rank in np.flatnonzero((left | right | token) < 0):
+        pair = [each.tobytes().decode(errors="replace") for each in halves[2 * rank : 2 * rank + 2]]
+        raise InputError(
+            f"{origin}: merge {rank}, {excerpt(pair)}, uses a token that is not in the vocabulary"
+        )
+    pairs = (left << 32) | right
+    if not np.diff(np.sort(pairs)).all():  # As in tokenizers, a repeated pair has its last rank.
+        kept = np.sort(len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1])
+        left, right, token = left[kept], right[kept], token[kept]
+    return Merges.of_columns(left, right, token, np.zeros(len(token)))
+
+
+def _in_utf8(text: str, sizes: list[int]) -> Ragged:
+    """The text in rows of so many characters."""
+    data = as_bytes(utf8(text))
+    starts = np.append(np.flatnonzero((data & 0xC0) != 0x80), len(data))
+    return Ragged(data, starts[offsets_of(sizes)])
 
 
 def _derived(definition: Definition, origin: object) -> Merges:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpestage.errors import InputError, excerpt
 from bpestage.files import read_json
@@ -13,12 +13,20 @@ from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.token_kinds import RESERVED, placeholder
 
 
+class NamedMerges(NamedTuple):
+    """Looking names up is left to a kernel, since a dict would take a third of the time to load."""
+
+    ids: dict[str, int]
+    halves: str  # The left and the right name of each merge, by rank, end to end.
+    sizes: list[int]
+
+
 @dataclass(frozen=True)
 class Definition:
     tokens: list[bytes]
     kinds: list[str]
     pipeline: Pipeline
-    merges: tuple[list[int], list[int], list[int]] | None = None  # Left, right and token, by rank.
+    merges: NamedMerges | None = None
     ranking: Sequence[int] = ()  # Where no merges are given: the tokens, the first to form first.
 
 
@@ -61,7 +69,34 @@ def check_id(token: object, i: object) -> int:
     return i
 
 
-def by_id(rows: Mapping[int, tuple[bytes, str]]) -> tuple[list[bytes], list[str]]:
-    """Tokens and their kinds, with the gaps reserved."""
-    filled = [rows.get(i) or (placeholder(i), RESERVED) for i in range(max(rows) + 1)]
-    return [token for token, _ in filled], [kind for _, kind in filled]
+class Rows:
+    """Tokens and their kinds by ID, which may have gaps."""
+
+    def __init__(self, ids: list[int], tokens: list[bytes], kinds: list[str]) -> None:
+        is_in_order = ids == list(range(len(ids)))
+        self._tokens, self._kinds = (tokens.copy(), kinds.copy()) if is_in_order else ([], [])
+        for row in () if is_in_order else zip(ids, tokens, kinds, strict=True):
+            self.put(*row)
+
+    @classmethod
+    def of(cls, rows: Mapping[int, tuple[bytes, str]]) -> "Rows":
+        return cls(list(rows), [row[0] for row in rows.values()], [row[1] for row in rows.values()])
+
+    def __len__(self) -> int:
+        return len(self._kinds)
+
+    def get(self, i: int) -> tuple[bytes, str] | None:
+        return (self._tokens[i], self._kinds[i]) if i < len(self) and self._kinds[i] else None
+
+    def put(self, i: int, token: bytes, kind: str) -> None:
+        self._tokens += [b""] * (i + 1 - len(self._tokens))
+        self._kinds += [""] * (i + 1 - len(self._kinds))
+        self._tokens[i], self._kinds[i] = token, kind
+
+    def filled(self) -> tuple[list[bytes], list[str]]:
+        """With the gaps reserved."""
+        if not self._kinds:
+            raise InputError("it has no tokens")
+        for i in [i for i, kind in enumerate(self._kinds) if not kind]:
+            self.put(i, placeholder(i), RESERVED)
+        return self._tokens, self._kinds

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
-from bpestage.exchange.definition import Definition, by_id, check_id
+from bpestage.exchange.definition import Definition, Rows, check_id
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.inputs.text import read_text
@@ -35,7 +35,7 @@ def read_ranks(path: Path) -> Definition:
         except ValueError:
             cause = f"expected a token in base64 and its rank, found {excerpt(line)}"
             raise InputError.at(path, number, cause) from None
-    return Definition(*by_id(rows), Pipeline(whole_pieces=True), ranking=sorted(rows))
+    return Definition(*Rows.of(rows).filled(), Pipeline(whole_pieces=True), ranking=sorted(rows))
 
 
 def read_tekken(content: dict[str, Any]) -> Definition:
@@ -59,7 +59,7 @@ def read_tekken(content: dict[str, Any]) -> Definition:
         split=Split.of_pattern(config["pattern"]), whole_pieces=True, kept={"config": roles}
     )
     return Definition(
-        *by_id(rows), pipeline.with_specials(specials), ranking=range(first, len(rows))
+        *Rows.of(rows).filled(), pipeline.with_specials(specials), ranking=range(first, len(rows))
     )
 
 

@@ -13,7 +13,7 @@ from bpestage.errors import InputError, excerpt, naming
 from bpestage.exchange import hub, rank_files, settings_files
 from bpestage.exchange.definition import (
     Definition,
-    by_id,
+    Rows,
     check_id,
     check_size,
     interpreting,
@@ -139,19 +139,20 @@ class Reference:
         )
         if not given:
             return definition
-        rows = dict(enumerate(zip(definition.tokens, definition.kinds, strict=True)))
+        rows = Rows(list(range(len(definition.tokens))), definition.tokens, definition.kinds)
         for name in given:
             if not (name and is_text(name)):
                 raise InputError(f"special_tokens: expected text, found {excerpt(name)}")
             wanted = check_id(name, given[name]) if isinstance(given, Mapping) else None
+            there = None if wanted is None else rows.get(wanted)
             if name in definition.pipeline.specials and (
-                wanted is None or rows.get(wanted) == (name.encode(), SPECIAL)
+                wanted is None or there == (name.encode(), SPECIAL)
             ):
                 continue
-            if wanted in rows and rows[wanted][1] != RESERVED:
+            if there and there[1] != RESERVED:
                 raise InputError(f"special_tokens: the ID {wanted} of {excerpt(name)} is taken")
-            rows[len(rows) if wanted is None else wanted] = name.encode(), SPECIAL
-        tokens, kinds = by_id(rows)
+            rows.put(len(rows) if wanted is None else wanted, name.encode(), SPECIAL)
+        tokens, kinds = rows.filled()
         pipeline = definition.pipeline.with_specials(given)
         return replace(definition, tokens=tokens, kinds=kinds, pipeline=pipeline)
 

@@ -2,11 +2,11 @@
 
 import codecs
 import re
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
-from bpestage.exchange.definition import Definition, by_id, check_id
+from bpestage.exchange.definition import Definition, NamedMerges, Rows, check_id
 from bpestage.exchange.tokenizer_json_parts import pipeline_of
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
 from bpestage.inputs.pipeline import METASPACE
@@ -22,26 +22,18 @@ def read_tokenizer_json(content: dict[str, Any]) -> Definition:
     pipeline, model = pipeline_of(content), content["model"]
     ids = model["vocab"]
     names, numbers = list(ids), _checked_ids(ids)
-    spelled = (
-        [_of_characters(name, model) for name in names]
-        if pipeline.characters
-        else _all_of_bytes(names)
+    tokens, kinds = (
+        _all_of_characters(names, model) if pipeline.characters else _all_of_bytes(names)
     )
-    rows = dict(zip(numbers, spelled, strict=True))
+    rows = Rows(numbers, tokens, kinds)
     for token in content.get("added_tokens") or []:
         name, i = token["content"], check_id(token["content"], token["id"])
-        if ids.get(name, i) != i or (
-            name not in ids and rows.get(i, (name.encode(),))[0] != name.encode()
-        ):
+        spelling, kind = rows.get(i) or (name.encode(), RESERVED)
+        if ids.get(name, i) != i or (name not in ids and spelling != name.encode()):
             raise InputError(f"token {excerpt(name)} shares its ID {i}, or has two")
-        if (
-            token.get("special")
-            or i not in rows
-            or rows[i][0] != name.encode()
-            or rows[i][1] == RESERVED
-        ):
-            rows[i] = name.encode(), SPECIAL if token.get("special") else ADDED
-    return Definition(*by_id(rows), pipeline, _merges(model))
+        if token.get("special") or spelling != name.encode() or kind == RESERVED:
+            rows.put(i, name.encode(), SPECIAL if token.get("special") else ADDED)
+    return Definition(*rows.filled(), pipeline, _merges(model))
 
 
 def _checked_ids(ids: dict[str, Any]) -> list[int]:
@@ -57,15 +49,28 @@ def _checked_ids(ids: dict[str, Any]) -> list[int]:
     return numbers
 
 
-def _all_of_bytes(names: list[str]) -> list[tuple[bytes, str]]:
+def _all_of_bytes(names: list[str]) -> tuple[list[bytes], list[str]]:
     """All are converted in one call, and then the unusual ones again by `_of_bytes`."""
     data = codecs.charmap_encode("".join(names), "replace", _TO_BYTES)[0]
     edges = pairwise(accumulate(map(len, names), initial=0))
-    tokens = [data[start:stop] for start, stop in edges]
-    return [
-        (token, LEARNED) if len(token) > 1 and _REPLACEMENT not in token else _of_bytes(name)
-        for name, token in zip(names, tokens, strict=True)
-    ]
+    tokens, kinds = [data[start:stop] for start, stop in edges], [LEARNED] * len(names)
+    for i in [i for i, token in enumerate(tokens) if len(token) < 2 or _REPLACEMENT in token]:
+        tokens[i], kinds[i] = _of_bytes(names[i])
+    return tokens, kinds
+
+
+def _all_of_characters(names: list[str], model: dict[str, Any]) -> tuple[list[bytes], list[str]]:
+    tokens, kinds = (
+        [name.replace(METASPACE, " ").encode() for name in names],
+        [LEARNED] * len(names),
+    )
+    unknown, has_fallback = model.get("unk_token"), model.get("byte_fallback")
+    for i, name in enumerate(names):
+        if has_fallback and "<" in name and (found := _FALLBACK_NAME.fullmatch(name)):
+            tokens[i], kinds[i] = bytes.fromhex(found[1]), FALLBACK
+        elif " " in name or name == unknown:
+            tokens[i], kinds[i] = name.encode(), RESERVED
+    return tokens, kinds
 
 
 def _of_bytes(name: str) -> tuple[bytes, str]:
@@ -76,22 +81,10 @@ def _of_bytes(name: str) -> tuple[bytes, str]:
     return token, {0: RESERVED, 1: BYTE}.get(len(token), LEARNED)  # Whisper has an empty one.
 
 
-def _of_characters(name: str, model: dict[str, Any]) -> tuple[bytes, str]:
-    if model.get("byte_fallback") and (found := _FALLBACK_NAME.fullmatch(name)):
-        return bytes.fromhex(found[1]), FALLBACK
-    if " " in name or name == model.get("unk_token"):
-        return name.encode(), RESERVED
-    return name.replace(METASPACE, " ").encode(), LEARNED
-
-
-def _merges(model: dict[str, Any]) -> tuple[list[int], list[int], list[int]]:
-    ids, merges = model["vocab"], model["merges"]
-    pairs = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
-    try:
-        lefts, rights = [ids[left] for left, _ in pairs], [ids[right] for _, right in pairs]
-        return lefts, rights, [ids[left + right] for left, right in pairs]
-    except KeyError:
-        rank = next(r for r, (a, b) in enumerate(pairs) if not {a, b, a + b} <= ids.keys())
-        raise InputError(
-            f"merge {rank}, {excerpt(merges[rank])}, uses a token that is not in the vocabulary"
-        ) from None
+def _merges(model: dict[str, Any]) -> NamedMerges:
+    pairs = [merge.split(" ") if type(merge) is str else merge for merge in model["merges"]]
+    if set(map(len, pairs)) - {2}:
+        rank = next(rank for rank, pair in enumerate(pairs) if len(pair) != 2)
+        raise InputError(f"merge {rank}, {excerpt(model['merges'][rank])}, is not two tokens")
+    halves = list(chain.from_iterable(pairs))
+    return NamedMerges(model["vocab"], "".join(halves), list(map(len, halves)))

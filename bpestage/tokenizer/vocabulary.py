@@ -119,8 +119,9 @@ class Vocabulary:
     def alphabet(self) -> Alphabet:
         pipeline = self.pipeline
         characters = np.zeros(N_CODES if pipeline.characters else 0, np.int32)
-        for token, i in self.ids.items() if pipeline.characters else ():
-            if len(token) <= 4 and len(text := token.decode(errors="surrogateescape")) == 1:
+        is_short = self.is_ordinary & (self.spelled.lengths <= 4)
+        for i in np.flatnonzero(is_short).tolist() if pipeline.characters else ():
+            if len(text := self.tokens[i].decode(errors="surrogateescape")) == 1:
                 characters[ord(text)] = i + 1
         unknown = self.id_of(pipeline.unknown) if pipeline.unknown else NO_TOKEN
         return Alphabet(
@@ -176,8 +177,9 @@ class Vocabulary:
             return f"the limits are {MAX_VOCAB_SIZE:,} tokens and {MAX_MERGE_RULES:,} merges"
         if unknown := set(kinds) - set(KINDS):
             return f"unknown kind of token {excerpt(unknown.pop())}"
-        for i in np.setdiff1d(np.flatnonzero(self.spelled.lengths == 0), self.of_kinds(RESERVED)):
-            return f"token {i} is empty"
+        for i in np.flatnonzero(self.spelled.lengths == 0).tolist():
+            if kinds[i] != RESERVED:
+                return f"token {i} is empty"
         if self.id_table.used[ENTRIES] != np.count_nonzero(self.is_ordinary):
             return "two IDs spell the same bytes"
         for i in self.of_kinds(*NAMED).tolist():

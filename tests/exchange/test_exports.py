@@ -131,6 +131,8 @@ def edited(model_folder, tmp_path):
         ("pre_tokenizer.pretokenizers.0.behavior", "Removed", "Removed is not supported"),
         ("pre_tokenizer.pretokenizers.1.add_prefix_space", True, "add_prefix_space is not"),
         ("model.type", "Unigram", "model type Unigram is not supported"),
+        ("model.merges.1", ["a", "b", "c"], "merge 1.* is not two tokens"),
+        ("model.merges.1", ["", "a"], "merge 1.* not in the vocabulary"),
         ("model.merges.0", ["no such", "token"], "merge 0.* not in the vocabulary"),
         ("model.vocab.a", 10**9, "outside 0 to"),
         ("model.vocab.a", 0, "shares its ID"),
