@@ -1,18 +1,20 @@
 """bpestage: a build system for tokenizers. docs/workflow.md describes the targets."""
 
 from bpestage.plan import remote
-from bpestage.plan.commands import command_of, keep_standby
+from bpestage.plan.commands import Standby, command_of
 from bpestage.plan.invocation import Invocation
 from bpestage.plan.rules import Jobs
 
-jobs = Jobs(Invocation(workflow, config, checkpoints))
+invocation = Invocation(workflow, config, checkpoints)
+standby = Standby(invocation.is_main_process and not invocation.is_module)
+jobs = Jobs(invocation)
 remote.quote_python()
 
 
 onstart:
     remote.refuse_unsafe_paths(workflow)
     if remote.is_local(workflow):
-        keep_standby()
+        standby.use()
 
 
 rule all:

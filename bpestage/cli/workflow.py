@@ -1,12 +1,13 @@
 """The commands around the workflow: run, init, status and gc."""
 
+import gc as collector
 import os
 import re
+import runpy
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
 from bpestage.bundle import bundle, snakefile
 from bpestage.cli.arguments import Commands, add_command
@@ -35,7 +36,7 @@ def _add_results(parser: ArgumentParser) -> None:
     )
 
 
-def run(arguments: list[str]) -> NoReturn:
+def run(arguments: list[str]) -> None:
     # Snakemake reads these before our rules can word their faults.
     for file in _values_of(arguments, "--configfile", "--configfiles"):
         from bpestage.inputs.yaml_text import read_config
@@ -52,8 +53,9 @@ def run(arguments: list[str]) -> NoReturn:
     if not _can_write(user_cache_folder()):
         # As in a container without a home. Snakemake cannot start without a cache folder.
         os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", snakefile(), *arguments]
-    os.execv(sys.executable, command)
+    collector.set_threshold(100_000)  # Snakemake's imports make many objects, and no garbage.
+    sys.argv[1:] = ["--snakefile", str(snakefile()), *arguments]
+    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
 
 
 def _values_of(arguments: list[str], *options: str) -> Iterator[str]:

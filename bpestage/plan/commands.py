@@ -21,20 +21,37 @@ def command_of(stage: str) -> str:
     return f"{launch} bpestage.stages.{stage} {{params.job:q}} {{threads}} {{log:q}}"
 
 
-def keep_standby() -> None:
-    """Start `stages.standby` for the jobs of this process, and end it at the exit."""
-    folder = tempfile.TemporaryDirectory(prefix="bpestage-")  # Only we can enter it.
-    address = os.path.join(folder.name, "socket")
-    # Where no socket can be made, as under a very long TMPDIR, each job starts afresh.
-    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address)
-        listener.listen(socket.SOMAXCONN)
-        standby = subprocess.Popen(
-            [sys.executable, "-P", "-m", "bpestage.stages.standby", str(listener.fileno())],
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-        os.environ[_ADDRESS] = address
+class Standby:
+    """`stages.standby` for the jobs of this process. It does its imports while the plan is made."""
+
+    def __init__(self, is_wanted: bool) -> None:
+        self._address, self._is_used = "", False
+        if is_wanted:
+            # Where no socket can be made, as under a very long TMPDIR, each job starts afresh.
+            with contextlib.suppress(OSError):
+                self._start()
+
+    def use(self) -> None:
+        if self._address:
+            os.environ[_ADDRESS], self._is_used = self._address, True
+
+    def _start(self) -> None:
+        folder = tempfile.TemporaryDirectory(prefix="bpestage-")  # Only we can enter it.
         atexit.register(folder.cleanup)
-        atexit.register(standby.communicate)
+        address = os.path.join(folder.name, "socket")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address)
+            listener.listen(socket.SOMAXCONN)
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "bpestage.stages.standby", str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            )
+        atexit.register(self._end, process)
+        self._address = address
+
+    def _end(self, process: "subprocess.Popen[bytes]") -> None:
+        if not self._is_used:
+            process.kill()
+        process.communicate()

@@ -1,5 +1,7 @@
 """What the Snakemake rules ask of a plan."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -92,6 +94,7 @@ class Jobs:
             self.planner = planner.Planner(config, self.store, invocation.upstream)
         if not invocation.is_module:  # There the user's rules are not all known yet.
             self._planned()
+            atexit.register(gc.freeze)  # Collecting Snakemake's objects would delay the exit.
 
     def stage(self, name: str) -> Stage:
         return Stage(self.store, name, self._job_in)

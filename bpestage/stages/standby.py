@@ -100,3 +100,4 @@ def _follow(link: socket.socket) -> None:
 
 if __name__ == "__main__":
     serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)  # The run waits for this, and tidying up would take a tenth of a second.

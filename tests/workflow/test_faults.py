@@ -172,8 +172,9 @@ def test_a_source_edited_in_mid_run_is_not_stored_and_gc_waits(project, section,
     source = project.write("p.txt", problem_text(*OLD))
     target = "problems" if section == "problems" else "results/tokenizers/t/counts.parquet"
     with running(project, target) as run:
-        job = wait_for_stage(run, "standby")  # The plan is made, and no job can start.
+        job = wait_for_stage(run, "standby")
         job.suspend()
+        wait_for_stage(run, stage)  # The plan is made, and this job cannot start.
         source.write_text(problem_text(*NEW))
         assert "a run is using it" in project.command("gc", status=2).err
         job.resume()
