@@ -10,7 +10,7 @@ from typing import Any
 from bpestage import progress
 from bpestage.corpus.paths import check_not_among, find_corpus, reading_of, total_bytes
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Sources
+from bpestage.corpus.sources import Sources, describe_corpus
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
 from bpestage.datasets.encoding import DatasetEncoder, Encoded
@@ -55,7 +55,8 @@ def encode_sources(
             workshop = _Workshop(folder, encoder, wanted)
             workshop.encode(encoded)
             shards = [Shard(Sources.of(reader.sources), reading)]
-            described = description(settings, shards, model.path, model.commit)
+            corpus = describe_corpus([shards[0].sources])
+            described = description(settings, shards, corpus, model.path, model.commit)
             files = workshop.finish(described | ({"parts": {TRAIN: 1}} if is_file else {}), threads)
             if is_file:
                 files.get("tokens.bin", next(iter(files.values()))).replace(output)

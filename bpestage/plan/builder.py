@@ -1,5 +1,6 @@
 """Collects the jobs of a run."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from typing import Any
 
 from bpestage.code_digests import digest_code
 from bpestage.corpus.paths import Paths, as_list, find_corpus, reading_of
+from bpestage.corpus.sources import describe_corpus
+from bpestage.digests import digest_value
 from bpestage.plan.shards import DEFAULT_SHARD_BYTES, Shard, shards_of
 from bpestage.store.job import Job, key_of
 from bpestage.store.links import Publication
@@ -66,6 +69,12 @@ class Plan:
             files = find_corpus(paths, reading, [self.store.results])
             self._shards[key] = shards_of(files, reading, shard_bytes, self.memo)
         return self._shards[key]
+
+    def describe(self, shards: list[Shard]) -> dict[str, object]:
+        """Remembered, since it sorts the digests of all files."""
+        key = digest_value([digest_code(__name__), *(shard.contents for shard in shards)])
+        parts = [shard.sources for shard in shards]
+        return dict(json.loads(self.memo.derived(key, lambda: json.dumps(describe_corpus(parts)))))
 
     def publish(self, publication: Publication, needs: Sequence[str] | None = None) -> None:
         """`needs` names the whole folders of jobs whose files vary; by default, the files."""

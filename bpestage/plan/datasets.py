@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bpestage.corpus.sources import describe_corpus
 from bpestage.exchange.definition import read_object
 from bpestage.exchange.reference import Reference, is_token_list
 from bpestage.inputs.dataset import TRAIN, Arrangement, flat_links, part_names, table_links
@@ -41,7 +40,7 @@ def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Toke
         )
         for shard in shards
     ]
-    described = description(settings, shards, named.path, commit)
+    described = description(settings, shards, entry.plan.describe(shards), named.path, commit)
     minutes = 10 + (sum(shard.text_bytes for shard in shards) >> 30)
     needs = Needs(1024, minutes, hints={"tokenizer": named.path})
     of_shards, splits = {"shards": _folders(encoded)}, {TRAIN: encoded}
@@ -62,7 +61,11 @@ def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Toke
 
 
 def description(
-    settings: Mapping[str, Any], shards: list[Shard], tokenizer: str, commit: str | None
+    settings: Mapping[str, Any],
+    shards: list[Shard],
+    corpus: Mapping[str, object],
+    tokenizer: str,
+    commit: str | None,
 ) -> dict[str, Any]:
     """What assembling needs to know beforehand."""
     wanted, reading = Arrangement.of(settings), shards[0].reading
@@ -78,7 +81,7 @@ def description(
         "missing_text": reading.missing_text,
         **wanted.to_json(),
         "formats": sorted(settings.get("formats", ["parquet"])),
-        "corpus": describe_corpus([shard.sources for shard in shards]),
+        "corpus": corpus,
     }
     return {
         "fields": fields,

@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 from bpestage.corpus.paths import reading_of
-from bpestage.corpus.sources import describe_corpus
 from bpestage.inputs.layout import Layout
 from bpestage.inputs.layout_yaml import read_layout
 from bpestage.inputs.mixture import parts_of, portions_of
@@ -69,7 +68,7 @@ class Training:
         self._start = {"base": base.folder} if base else {}  # What the first phases read.
         if layout:
             self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
-        self._corpus = describe_corpus([shard.sources for shard in self.shards])
+        self._corpus = entry.plan.describe(self.shards)
         self.models = {
             result: self._export(
                 result, self._learn(recipe if recipe.superwords else self._largest, {}, self._start)

@@ -63,6 +63,13 @@ class Memo:
                     self._changed = True
             yield path, status.st_size, value
 
+    def derived(self, key: str, compute: Callable[[], str]) -> str:
+        """For what follows from the key alone."""
+        records = self._unpacked(f"{key}:")
+        if "value" not in records:
+            records["value"], self._changed = compute(), True
+        return records["value"]
+
     def save(self) -> None:
         if not self._changed:
             return

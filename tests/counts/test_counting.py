@@ -1,10 +1,13 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 
+from bpestage.arrays import Ragged
 from bpestage.corpus.batches import batches_of
 from bpestage.corpus.driving import feed
+from bpestage.counts.counter import table_of, values_of
 from bpestage.counts.counting import Counting, Share
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
@@ -69,3 +72,13 @@ def test_counting_stops_early_when_training_could_not_fit():
     endless = iter(lambda: rng.randbytes(1 << 16), None)
     with pytest.raises(InputError, match=r"256 MiB; `min_count: 2`.*`sample: 0.1`.*`memory_mb`"):
         count(endless, "lines", budget=Budget(256, trains_on_all=True))
+
+
+def test_a_table_gives_the_values_that_a_dict_would():
+    rng = random.Random(0)
+    strings = [bytes(rng.choices(b"\0a", k=rng.randrange(40))) for _ in range(3000)]
+    known = {string: i for i, string in enumerate(strings[:1500]) if string}
+    table = table_of(Ragged.of_bytes(list(known)), np.array(list(known.values())))
+    assert values_of(table, Ragged.of_bytes(strings)).tolist() == [
+        known.get(s, -1) for s in strings
+    ]

@@ -54,3 +54,11 @@ def test_two_files_cannot_share_a_name(project):
     paths = [project.write(name, "") for name in ("a/p.txt", "b/p.in")]
     with pytest.raises(InputError, match="would both be named 'p'"):
         files_by_stem(paths, Store(project.results))
+
+
+def test_what_is_derived_is_remembered_by_its_key(tmp_path):
+    memo = Memo(tmp_path / "memo")
+    assert memo.derived("a", lambda: "first") == "first"
+    memo.save()
+    memo = Memo(tmp_path / "memo")
+    assert [memo.derived(key, lambda: "second") for key in "ab"] == ["first", "second"]
