@@ -13,8 +13,7 @@ remote.quote_python()
 
 onstart:
     remote.refuse_unsafe_paths(workflow)
-    if remote.is_local(workflow):
-        standby.use()
+    standby.use(remote.is_local(workflow))
 
 
 rule all:

@@ -53,6 +53,8 @@ def run(arguments: list[str]) -> None:
     if not _can_write(user_cache_folder()):
         # As in a container without a home. Snakemake cannot start without a cache folder.
         os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
+    if not sys.flags.safe_path:  # The user's files must not stand in for Snakemake's imports.
+        del sys.path[0]
     collector.set_threshold(100_000)  # Snakemake's imports make many objects, and no garbage.
     sys.argv[1:] = ["--snakefile", str(snakefile()), *arguments]
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)

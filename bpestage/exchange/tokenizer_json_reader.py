@@ -83,8 +83,14 @@ def _of_bytes(name: str) -> tuple[bytes, str]:
 
 def _merges(model: dict[str, Any]) -> NamedMerges:
     pairs = [merge.split(" ") if type(merge) is str else merge for merge in model["merges"]]
-    if set(map(len, pairs)) - {2}:
-        rank = next(rank for rank, pair in enumerate(pairs) if len(pair) != 2)
+    if not _are_pairs(pairs):
+        rank = next(rank for rank, pair in enumerate(pairs) if not _are_pairs([pair]))
         raise InputError(f"merge {rank}, {excerpt(model['merges'][rank])}, is not two tokens")
     halves = list(chain.from_iterable(pairs))
     return NamedMerges(model["vocab"], "".join(halves), list(map(len, halves)))
+
+
+def _are_pairs(pairs: list[Any]) -> bool:
+    if set(map(type, pairs)) - {list} or set(map(len, pairs)) - {2}:
+        return False
+    return all(chain.from_iterable(pairs)) and set(map(type, chain.from_iterable(pairs))) <= {str}

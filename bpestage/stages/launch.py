@@ -13,12 +13,14 @@ ADDRESS = b"_BPESTAGE_STANDBY"
 
 
 def launch(arguments: list[str]) -> None:
-    if ADDRESS not in posix.environ:
-        posix.execv(sys.executable, [sys.executable, "-P", "-m", *arguments])
     endings = [_signal.SIGTERM]
     if _signal.getsignal(_signal.SIGINT) != _signal.SIG_IGN:  # As it is for a background job.
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         endings.append(_signal.SIGINT)
+    posix.dup2(3, 2)  # `plan.commands` has put the errors' stream aside until now.
+    posix.close(3)
+    if ADDRESS not in posix.environ:
+        posix.execv(sys.executable, [sys.executable, "-P", "-m", *arguments])
 
     import _socket
 

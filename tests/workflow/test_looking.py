@@ -6,6 +6,7 @@ import pty
 import re
 import struct
 import subprocess
+import sys
 import termios
 
 import pytest
@@ -184,3 +185,11 @@ def test_entries_that_wait_or_are_blocked_are_shown(project):
     project.run(status=1)
     states = dict(re.findall(r"^results/(\S+) +(\w+)", project.output, re.MULTILINE))
     assert states == {"tokenizers/t": "failed", "tokenizers/u": "blocked", "datasets/d": "blocked"}
+
+
+def test_a_users_python_file_does_not_replace_a_library(project):
+    project.configure(words="w.txt")
+    project.write("w.txt", "low lower\n2")
+    project.write("tabulate.py", "raise SystemExit(0)")
+    subprocess.run([sys.executable, "-m", "bpestage", "run"], cwd=project.folder, check=True)
+    assert len(project.published()) == 2
