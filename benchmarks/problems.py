@@ -106,14 +106,23 @@ def _workflow() -> None:
         with tempfile.TemporaryDirectory() as empty:
             return from_nothing(BPESTAGE_CACHE=empty)
 
+    def one_trivial_rule() -> Run:
+        (fresh_project("") / "Snakefile").write_text('rule:\n output: "x"\n shell: "touch x"')
+        options = ["--cores", THREADS, "--scheduler=greedy", "--max-jobs-per-timespan=1000/0s"]
+        return process([sys.executable, "-m", "snakemake", *options], cwd=folder)
+
     baseline = partial(process, [SOLVER], stdin=path)
-    first, whole, edit, c = side_by_side(first_ever, from_nothing, after_edit, baseline)
+    first = first_ever()
+    floor, whole, edit, c = side_by_side(
+        one_trivial_rule, from_nothing, after_edit, baseline, repeats=BRIEF_REPEATS
+    )
     expected = process([SOLVER], stdin=folder / "english.txt").output
     require_equal(
         (folder / "results/problems/english/hash.txt").read_text().strip(), expected, "hash"
     )
     row("The workflow on `english`, from nothing", whole, "C", c)
     row("The same after a query edit", edit, "C", c)
+    row("Snakemake alone, with one rule that does nothing", floor, "C", c)
     row("The first run ever, compiling included", first)
 
 

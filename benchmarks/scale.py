@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from benchmarks.measure import (
     corpus,
     fresh_project,
     heading,
+    process,
     require_equal,
     row,
     side_by_side,
@@ -85,7 +87,11 @@ def _a_million_files() -> None:
     project = fresh_project(_config([folder]))
     time.sleep(SETTLE_SECONDS)
     row("Planning a million small files, reading each", workflow(project, "-n"))
-    row("Planning them again", workflow(project, "-n"))
+    looking = "import os; [0 for d in os.scandir() for f in os.scandir(d) if not f.stat()]"
+    again, floor = side_by_side(
+        partial(workflow, project, "-n"), partial(process, [sys.executable, "-c", looking], folder)
+    )
+    row("Planning them again", again, "`scandir` and `stat`", floor)
 
 
 def _large(copies: int) -> None:

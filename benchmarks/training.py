@@ -41,6 +41,7 @@ def run() -> None:
     _require_same_merges("linux")
     row("`bpestage train`, linux.txt, 65,536, gpt2", ours, "gigatoken", theirs)
     row("The same through the workflow, report included", whole, "gigatoken", theirs)
+    row("The same", whole, "the command", ours)
 
     ours, by_line, theirs = side_by_side(
         partial(_train, cpp, 32768, "gpt2", "huggingface"),
