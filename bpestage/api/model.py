@@ -13,7 +13,7 @@ import numpy as np
 from bpestage.api.stream import DecodeStream
 from bpestage.arrays import Array, Ragged, as_bytes, offsets_of
 from bpestage.bpe.merges import Merges
-from bpestage.corpus.batches import MAX_UNCUT_BYTES, Batch, batches_of
+from bpestage.corpus.batches import BATCH_BYTES, MAX_UNCUT_BYTES, Batch, batches_of
 from bpestage.corpus.driving import encode_all
 from bpestage.errors import InputError, InputTypeError, excerpt
 from bpestage.exchange.model_folder import LOCKED_LAYOUT, Origin, origin_of, read_model, save_model
@@ -269,8 +269,10 @@ def _encoded(
     encoder: Encoder, texts: Sequence[str | bytes], threads: int | None
 ) -> Iterator[tuple[Batch, Ragged]]:
     # Each text becomes bytes only in its turn, while the threads work and in memory that is warm.
-    batches = batches_of(zip(repeat("a text"), map(utf8, texts)), lambda: encoder.cuts)
-    return encode_all(encoder.encode, batches, thread_count(threads))
+    documents, threads = zip(repeat("a text"), map(utf8, texts)), thread_count(threads)
+    # Threads lose time at each batch, so those of a long list are larger.
+    scale = 2 if sum(map(length_hint, texts)) > 8 * threads * BATCH_BYTES else 1
+    return encode_all(encoder.encode, batches_of(documents, lambda: encoder.cuts, scale), threads)
 
 
 def _unpickle(

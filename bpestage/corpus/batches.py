@@ -74,9 +74,11 @@ def last_cut(text: Bytes, cuts: Cuts) -> int:
     return 0
 
 
-def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts]) -> Iterator[Batch]:
+def batches_of(
+    documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts], scale: int = 1
+) -> Iterator[Batch]:
     """Batches of (source, content) pairs that are in memory. Only a large one asks for `cuts`."""
-    for group in grouped(documents):
+    for group in grouped(documents, scale):
         sources, contents = zip(*group, strict=True)
         if len(contents[0]) >= BATCH_BYTES:
             yield from cut_up(sources[0], _slicer(as_bytes(contents[0])), cuts())
@@ -84,12 +86,16 @@ def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts])
             yield Batch(Ragged.of_bytes(contents), sources)
 
 
-def grouped(documents: Iterable[tuple[Label, bytes]]) -> Iterator[list[tuple[Label, bytes]]]:
-    """Small documents together, about a batch at a time, and each large one alone."""
+def grouped(
+    documents: Iterable[tuple[Label, bytes]], scale: int = 1
+) -> Iterator[list[tuple[Label, bytes]]]:
+    """Small documents together, `scale` batches' worth at a time, and each large one alone."""
     group: list[tuple[Label, bytes]] = []
     size = 0
     for document in documents:
-        if group and (size >= BATCH_BYTES or len(document[1]) >= BATCH_BYTES):
+        if group and (
+            size >= scale * BATCH_BYTES or max(len(group[0][1]), len(document[1])) >= BATCH_BYTES
+        ):
             yield group
             group, size = [], 0
         group.append(document)

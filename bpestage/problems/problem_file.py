@@ -151,6 +151,9 @@ class _Parser:
             line = self._line(2 * missing)
             if not line:
                 raise wrong_length(2 * size - missing, " when the file ends")
+            with suppress(ValueError):  # Nearly always, this one line holds them all.
+                if not lines and len(data := bytes.fromhex(line)) == size:
+                    return data
             digits = self._digits(line, what)
             if lines:
                 width = len(lines[0])

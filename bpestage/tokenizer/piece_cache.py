@@ -75,7 +75,7 @@ def look_up(cache: Cache, text: Bytes, bounds: Int32s, first: int, stop: int) ->
         cache.keys[2 * i], cache.keys[2 * i + 1], cache.slots[i] = low, high, slot
         start += size
     for i in range(stop - first):
-        ahead = cache.directory[cache.slots[i + _LOOK_AHEAD]]
+        ahead = cache.directory[cache.slots[i + _LOOK_AHEAD]]  # Past the end, an old slot or 0.
         prefetch(cache.entries, ahead)
         prefetch(cache.entries, ahead + TOKENS + COPIED_BYTES - 1)
         entry = cache.found[i] = cache.directory[cache.slots[i]]

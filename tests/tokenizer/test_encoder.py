@@ -80,6 +80,12 @@ def test_any_bytes_encode_by_the_rules_and_round_trip(model, allow_special, tiny
         assert model.decode_bytes(ids) == text
 
 
+def test_a_long_list_keeps_the_texts_that_follow_a_large_one(model):
+    texts = ["low " * 300_000, "lower", *["newer " * 1000] * 1500]
+    found = model.encode_batch(texts, threads=1)
+    assert [model.decode(ids) for ids in found] == texts
+
+
 def test_pieces_in_a_counters_order_do_not_pile_up_in_the_cache(model):
     counter, encoder = Counter(), Encoder(model._vocabulary)
     counter.add(Pieces.of_rows(Ragged.of_bytes([b"%d" % i for i in range(200_000)])))
