@@ -19,7 +19,7 @@ from bpestage.tokenizer import piece_cache
 from bpestage.tokenizer.piece_cache import BLOCK, COPIED_BYTES, NO_ENTRY, TOKENS, Cache
 
 LANES = 128
-_LOOK_AHEAD = 8  # Prefetches that come in a burst are dropped.
+_LOOK_AHEAD = 8  # Pieces between asking for a whole token and reading it.
 
 
 class Tables(NamedTuple):
