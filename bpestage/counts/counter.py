@@ -163,8 +163,7 @@ def _look_up(table: PieceTable, text: Bytes, bounds: Int32s, values: Int64s) -> 
         pt.prepare_block(table, text, bounds, first, stop)
         for i in range(stop - first):
             low, high = pt.key_in_block(table, i)
-            entry = pt.find(table, low, high, pt.home_in_block(table, i), text, bounds[first + i])
-            values[first + i] = table.words[entry + VALUE] if table.words[entry + HIGH] else -1
+            values[first + i] = pt.value_of(table, low, high, text, bounds[first + i])
 
 
 @kernel

@@ -143,6 +143,13 @@ def find(table: PieceTable, low: int, high: int, entry: int, text: Bytes, start:
 
 
 @inline
+def value_of(table: PieceTable, low: int, high: int, text: Bytes, start: int) -> int:
+    """The piece's value, or -1, which among IDs is NO_TOKEN."""
+    entry = find(table, low, high, home_of(table, low, high), text, start)
+    return table.words[entry + VALUE] if table.words[entry + HIGH] else -1
+
+
+@inline
 def insert(table: PieceTable, entry: int, low: int, high: int, text: Bytes, start: int) -> None:
     place, size = table.used[ARENA_BYTES], size_of(high)
     table.words[entry + LOW], table.words[entry + HIGH] = low, high

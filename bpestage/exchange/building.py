@@ -6,7 +6,7 @@ from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, as_bytes, offsets_of
 from bpestage.bpe.merges import Merges
 from bpestage.counts import piece_table as pt
 from bpestage.counts.counter import table_of, values_of
-from bpestage.counts.piece_table import HIGH, VALUE, PieceTable
+from bpestage.counts.piece_table import PieceTable
 from bpestage.errors import InputError, excerpt
 from bpestage.exchange.definition import Definition, NamedMerges
 from bpestage.inputs.text import utf8
@@ -125,5 +125,4 @@ def _rank(table: PieceTable, ranks: Int64s, data: Bytes, start: int, end: int) -
 @inline
 def _id(table: PieceTable, data: Bytes, start: int, end: int) -> int:
     low, high = pt.key_of(data, start, end - start)
-    entry = pt.find(table, low, high, pt.home_of(table, low, high), data, start)
-    return table.words[entry + VALUE] if table.words[entry + HIGH] else -1
+    return pt.value_of(table, low, high, data, start)

@@ -17,7 +17,7 @@ from bpestage.counts import piece_table as pt
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, get_id, set_id
 from bpestage.split.pieces import Pieces
-from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables, whole_token
+from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables, end_document
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])
@@ -65,10 +65,7 @@ def merge_on(
                 n, piece = _merge_some(
                     tables, memory.lanes, pieces, piece, stop, early, starts, out, n
                 )
-        if document < framing.n_ending:
-            set_id(out, n, framing.end_of_text)
-            n += 1
-        offsets[document + 1] = n
+        n = offsets[document + 1] = end_document(framing, document, out, n)
 
 
 @inline
@@ -115,7 +112,7 @@ def _load(
     size, start = _size(starts, piece), pieces.bounds[piece]
     if size > 1 and tables.whole.used[pt.ENTRIES]:
         low, high = pt.key_of(pieces.text, start, pieces.bounds[piece + 1] - start)
-        symbols[at] = whole_token(tables.whole, low, high, pieces.text, start)
+        symbols[at] = pt.value_of(tables.whole, low, high, pieces.text, start)
         if symbols[at] != NO_TOKEN:
             return 1
     for i in range(size):

@@ -9,7 +9,7 @@ from bpestage.bpe.piece_merge import Links, merge_symbols
 from bpestage.bpe.ranks import NO_TOKEN, Ranks
 from bpestage.bpe.symbols import is_plain, put_symbols
 from bpestage.counts import piece_table as pt
-from bpestage.counts.piece_table import HIGH, VALUE, PieceTable
+from bpestage.counts.piece_table import PieceTable
 from bpestage.jit import inline, kernel
 from bpestage.jit.ids import Ids, set_id
 from bpestage.jit.intrinsics import copy_bytes, likely, prefetch
@@ -65,10 +65,7 @@ def encode_documents(
                 _learn_block(tables, memory, text, bounds, block, len(bounds) - 1, out.width)
             stop = min(added, last, block + BLOCK)
             n, first = _write(tables, memory, text, bounds, block, first, stop, out, n), stop
-        if document < framing.n_ending:
-            set_id(out, n, framing.end_of_text)
-            n += 1
-        offsets[document + 1] = n
+        n = offsets[document + 1] = end_document(framing, document, out, n)
 
 
 @kernel
@@ -119,7 +116,7 @@ def _merge_missed(
         i, at = cache.missed[first + lane], own.starts[lane]
         start, end = bounds[block + i], bounds[block + i + 1]
         low, high = piece_cache.key_in_block(cache, i)
-        token = whole_token(tables.whole, low, high, text, start)
+        token = pt.value_of(tables.whole, low, high, text, start)
         if token == NO_TOKEN and is_plain(ranks.alphabet, text, start, end):
             lanes.add_bytes(ranks, own, lane, text, start, end - start)
             continue
@@ -171,13 +168,16 @@ def _write(
 def _load(tables: Tables, memory: Memory, i: int, text: Bytes, start: int, end: int) -> int:
     """Put into the links a piece that is too long for a lane. Returns its number of symbols."""
     low, high = piece_cache.key_in_block(memory.cache, i)
-    memory.links.symbols[0] = whole_token(tables.whole, low, high, text, start)
+    memory.links.symbols[0] = pt.value_of(tables.whole, low, high, text, start)
     if memory.links.symbols[0] != NO_TOKEN:
         return 1
     return put_symbols(tables.ranks.alphabet, text, start, end, memory.links.symbols, 0)
 
 
 @inline
-def whole_token(whole: PieceTable, low: int, high: int, text: Bytes, start: int) -> int:
-    entry = pt.find(whole, low, high, pt.home_of(whole, low, high), text, start)
-    return whole.words[entry + VALUE] if whole.words[entry + HIGH] else NO_TOKEN
+def end_document(framing: Framing, document: int, out: Ids, n: int) -> int:
+    """Write its end of text, if it gets one. Returns the new n."""
+    if document >= framing.n_ending:
+        return n
+    set_id(out, n, framing.end_of_text)
+    return n + 1
