@@ -9,11 +9,16 @@ invocation = Invocation(workflow, config, checkpoints)
 standby = Standby(invocation.is_main_process and not invocation.is_module)
 jobs = Jobs(invocation)
 remote.quote_python()
+remote.allow_rebuilding(jobs.store.root)
 
 
 onstart:
     remote.refuse_unsafe_paths(workflow)
     standby.use(remote.is_local(workflow))
+
+
+onerror:
+    jobs.note_failure()
 
 
 rule all:

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from bpestage import installed as installed  # First, to see the files before any is imported.
 from bpestage.bundle import snakefile
 from bpestage.version import VERSION as __version__
 

@@ -2,21 +2,33 @@
 
 import ast
 import json
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from bpestage import user_cache
+from bpestage import installed, user_cache
 from bpestage.digests import digest_bytes
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(installed.PACKAGE)
+_OWN_SOURCE = Path(__file__).read_bytes()
 _DATA_FILE = re.compile(r'Path\(__file__\)\.with_name\("([^"]+)"\)')
 
 
-@cache
 def digest_code(module: str) -> str:
-    """Digest a module with all that it imports from this package, and their data files."""
+    """Digest a module with all that it imports from this package, and their data files.
+
+    If one of those files has changed since this program started, the code that runs is unknown.
+    The digest is then random, so that it matches nothing that is stored or planned.
+    """
+    files, digest = _files_and_digest(module)
+    is_known = files and all(map(installed.is_as_imported, files))
+    return digest if is_known else os.urandom(16).hex()
+
+
+@cache
+def _files_and_digest(module: str) -> tuple[tuple[str, ...], str]:
     found: set[Path] = set()
     waiting = list(_files_of(module))
     while waiting:
@@ -24,7 +36,7 @@ def digest_code(module: str) -> str:
         if path not in found:
             found.add(path)
             waiting += _needs(path)
-    return digest_bytes(*(_content(path) for path in sorted(found)))
+    return tuple(map(str, found)), digest_bytes(*(_content(path) for path in sorted(found)))
 
 
 @cache
@@ -58,9 +70,7 @@ def _needs(path: Path) -> list[Path]:
 def _imported_by(path: Path) -> list[str]:
     """Parsing all our files takes a fifth of a second, so the answers are kept."""
     package = path.relative_to(_PACKAGE.parent).parent.parts
-    name = (
-        f"imports-{digest_bytes(_content(Path(__file__)), _content(path), repr(package).encode())}"
-    )
+    name = f"imports-{digest_bytes(_OWN_SOURCE, _content(path), repr(package).encode())}"
     if (known := user_cache.read(name)) is None:
         known = json.dumps(sorted(set(_imports(ast.parse(_content(path)), package)))).encode()
         user_cache.write(name, known)

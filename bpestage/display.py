@@ -2,6 +2,8 @@
 
 from collections.abc import Container, Iterator, Sequence
 
+from bpestage.errors import escaped
+
 PREVIEW_BYTES = 32
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
@@ -25,7 +27,11 @@ def counted(n: int, noun: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> Iterator[str]:
-    """Rows as lines of columns. A very wide cell pushes on the rest of its own line only."""
+    """Rows as lines of columns, with control characters escaped.
+
+    A very wide cell pushes on the rest of its own line only.
+    """
+    rows = [list(map(escaped, row)) for row in rows]
     widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = enumerate(zip(row, widths, strict=True))

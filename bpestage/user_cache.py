@@ -2,38 +2,57 @@
 
 import contextlib
 import os
+import stat
 from functools import cache
 from pathlib import Path
 
 from bpestage.digests import digest_bytes
-from bpestage.files import user_cache_folder, write_bytes
+from bpestage.files import replacing, user_cache_folder
 
-_DIGEST_LENGTH = 32
-
-
-@cache
-def _folder() -> Path | None:
-    """The first folder that we own and can write. Without one, each process compiles."""
-    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache_folder(), "bpestage")
-    fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
-    for folder in map(Path, (chosen, fallback)):
-        with contextlib.suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK):
-                return folder
-    return None
+_CHECKSUM_LENGTH = 32
 
 
 def read(name: str) -> bytes | None:
-    folder = _folder()
-    if folder is None or not (folder / name).is_file():
-        return None
-    stored = (folder / name).read_bytes()
-    digest, content = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
-    return content if digest == digest_bytes(content).encode() else None
+    """None if no intact file has this name."""
+    for folder in _folders():
+        with contextlib.suppress(OSError), open(folder / name, "rb") as file:
+            checksum, content = file.read(_CHECKSUM_LENGTH), file.read()
+            if _is_trusted(os.fstat(file.fileno())) and checksum == _checksum(name, content):
+                return content
+    return None
 
 
 def write(name: str, content: bytes) -> None:
-    if folder := _folder():
-        with contextlib.suppress(OSError):  # A full disk only costs the next process time.
-            write_bytes(folder / name, digest_bytes(content).encode() + content)
+    """A failure, as on a full disk, only costs the next process time."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            with replacing(folder / name) as temporary:
+                temporary.touch(0o644)
+                temporary.write_bytes(_checksum(name, content) + content)
+            return
+
+
+@cache
+def _folders() -> list[Path]:
+    """The user's cache, and after it a temporary folder if that cache cannot be written."""
+    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache_folder(), "bpestage")
+    fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
+    folders = []
+    for folder in map(Path, (chosen, fallback)):
+        with contextlib.suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if _is_trusted(folder.stat()):
+                folders.append(folder)
+                if os.access(folder, os.W_OK):
+                    break
+    return folders
+
+
+def _is_trusted(status: os.stat_result) -> bool:
+    """The cache holds code that we run, so no stranger may be able to write it."""
+    return status.st_uid in (0, os.getuid()) and not status.st_mode & stat.S_IWOTH
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    """It covers the name, so that a file which was copied over another is not taken for it."""
+    return digest_bytes(name.encode(), content).encode()

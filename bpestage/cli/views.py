@@ -15,6 +15,7 @@ from bpestage.arrays import Array
 from bpestage.cli import dataset_view, token_texts
 from bpestage.datasets import llmc, megatron
 from bpestage.display import PREVIEW_BYTES, aligned, counted, preview, printable
+from bpestage.errors import escaped
 from bpestage.exchange.reference import Reference
 from bpestage.files import read_json
 from bpestage.formats import manifest, parquet
@@ -162,7 +163,7 @@ def _some(items: Any, limit: int | None, show: Callable[[Any], str], unit: str) 
 
 
 def _listing(kind: str, total: int, names: list[str], rows: list[list[str]]) -> Iterator[str]:
-    yield f"{kind}: {counted(total, 'row')}"
+    yield f"{escaped(str(kind))}: {counted(total, 'row')}"
     yield from aligned([names, *rows])
     if total > len(rows):
         yield f"… {total - len(rows):,} more; --limit 0 shows all"

@@ -7,6 +7,7 @@ import runpy
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from bpestage.bundle import bundle, snakefile
@@ -41,9 +42,21 @@ def run(arguments: list[str]) -> None:
     for file in _values_of(arguments, "--configfile", "--configfiles"):
         from bpestage.inputs.yaml_text import read_config
 
+        if not file:
+            raise InputError("--configfile: the name is empty; give a file such as config/config.yaml")
         if file.isalpha() and not os.path.lexists(file):
             raise InputError(f"{file}: no such config file; targets go before --configfile")
-        read_config(file)
+        if not read_config(file):
+            raise InputError(
+                f"{file}: the config is empty; add a section such as `tokenizers:`, or start from"
+                " the examples that `bpestage init` writes"
+            )
+    executors = _values_of(arguments, "--workflow-profile", "--executor", "-e")
+    if "slurm" in executors and not find_spec("snakemake_executor_plugin_slurm"):
+        raise InputError(
+            "running on Slurm needs Snakemake's plugin for it;"
+            " `pip install snakemake-executor-plugin-slurm` installs that"
+        )
     for setting in _values_of(arguments, "--config", "-C"):
         if not re.match(r"[a-zA-Z_][\w-]*\w=", setting):
             raise InputError(
@@ -110,7 +123,7 @@ def status(arguments: Namespace) -> None:
 
 
 def gc(arguments: Namespace) -> None:
-    """Free the part of the store that no result uses."""
+    """Free the part of the store that no result uses, and no unfinished run needs."""
     from bpestage.store.garbage import collect_garbage
     from bpestage.store.store import Store
 

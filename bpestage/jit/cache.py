@@ -31,12 +31,11 @@ def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[
     with _lock:
         import llvmlite.binding as llvm
 
-        identity = [digest_code(function.__module__), function.__name__, _host(), CHECKS_BOUNDS]
-        name = f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
-        code = user_cache.read(name)
+        code = user_cache.read(_file_name(function, _installed_numba()))
         if code is None:
             code = _target_machine().emit_object(to_llvm())
-            user_cache.write(name, code)
+            # Named anew, since compiling imports more code, which an upgrade may have replaced.
+            user_cache.write(_file_name(function, sys.modules["numba"].__version__), code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -56,6 +55,19 @@ def checked(call: Callable[[], int]) -> Callable[[], int]:
         return result
 
     return call_and_check if CHECKS_BOUNDS else call
+
+
+def _file_name(function: Callable[..., Any], numba_version: str) -> str:
+    source = digest_code(function.__module__)
+    identity = [source, function.__name__, numba_version, _host(), CHECKS_BOUNDS]
+    return f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
+
+
+@cache
+def _installed_numba() -> str:
+    from importlib.metadata import version
+
+    return version("numba")
 
 
 @cache

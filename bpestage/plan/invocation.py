@@ -14,7 +14,7 @@ from typing import Any
 
 from bpestage.bundle import bundle
 from bpestage.corpus.paths import find_files
-from bpestage.errors import InputError, warn
+from bpestage.errors import InputError
 
 _WILDCARD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
 _GLOB = re.compile(r"[*?[]")
@@ -39,6 +39,13 @@ class Invocation:
                 ' move the results with `pathvars: results="..."`'
             )
 
+    def has_stopped_early(self) -> bool:
+        """Whether this was a real run with `--until` or `--omit-from`. Ask when it is over."""
+        workflow = self._workflow
+        if workflow.scheduler is None or workflow.dryrun:
+            return False
+        return bool(workflow.dag_settings.until or workflow.dag_settings.omit_from)
+
     def wait(self, key: str) -> None:
         self._checkpoints.wait_for_inputs.get(key=key)
 
@@ -60,12 +67,11 @@ class Invocation:
                 made += named
             elif not os.path.isfile(pattern):
                 known = _known_files(pattern, rules) if known is None else known
-                made += (found := _products(rule, known))
-                if found or any(_may_fill(output, pattern) for output in outputs):
-                    warn(
-                        f"{pattern}: the rule {rule.name} has wildcards, so only those of its files"
-                        " that exist or that a rule lists are waited for; to miss none, list them"
-                        " in the config, as `expand` does"
+                if _products(rule, known) or any(_may_fill(output, pattern) for output in outputs):
+                    raise InputError(
+                        f"{pattern}: the rule {rule.name} has wildcards, so we cannot tell which"
+                        " files it has yet to put there; list the files in the config, for"
+                        " example with `expand`"
                     )
         return made
 
@@ -93,11 +99,12 @@ def _products(rule: Any, files: list[str]) -> list[str]:
 
 
 def _may_fill(output: str, pattern: str) -> bool:
-    """Whether the fixed folder of an output with wildcards is, or lies in, what is named."""
-    folder = os.path.dirname(output.partition("{")[0])
-    top = os.path.dirname(_GLOB.split(pattern)[0]) if _GLOB.search(pattern) else pattern
-    is_below = f"{os.path.abspath(folder)}/".startswith(f"{os.path.abspath(top)}/")
-    return is_below and _overlap(folder, pattern)
+    """Whether an output with wildcards, such as `clean/{name}.txt`, may lie in what is named."""
+    if not os.path.dirname(output.partition("{")[0]):  # Only its files can tell where it writes.
+        return False
+    made = os.path.abspath(_WILDCARD.sub("*", output))
+    is_as_deep = made.count("/") >= os.path.abspath(pattern).replace("/**", "").count("/")
+    return is_as_deep and _overlap(made, pattern)
 
 
 def _overlap(output: str, pattern: str) -> bool:
@@ -108,6 +115,15 @@ def _overlap(output: str, pattern: str) -> bool:
     for name, wanted in parts:
         if wanted == "**":
             return True
-        if name != wanted and not fnmatchcase(name, wanted):
+        if not _may_be_equal(name, wanted):
             return False
     return True
+
+
+def _may_be_equal(name: str, other: str) -> bool:
+    """For two names of which either, or both, may be a glob."""
+    if "*" in name and "*" in other:
+        starts = sorted((_GLOB.split(each)[0] for each in (name, other)), key=len)
+        ends = sorted((re.split(r"[]*?]", each)[-1] for each in (name, other)), key=len)
+        return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+    return name == other or fnmatchcase(name, other) or fnmatchcase(other, name)

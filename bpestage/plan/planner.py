@@ -6,7 +6,6 @@ whose input is still to be made, by us or by a user's rule, waits until that fil
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -21,9 +20,9 @@ from bpestage.plan.names import check_name, files_by_stem, place_in_results
 from bpestage.plan.problems import plan_problem
 from bpestage.plan.tokenizers import Tokenizers
 from bpestage.plan.words import plan_words
-from bpestage.store import links
+from bpestage.store import links, requests
 from bpestage.store.job import Job, folder_of
-from bpestage.store.links import Publication
+from bpestage.store.links import ResultFolder
 from bpestage.store.store import Store
 
 
@@ -52,7 +51,9 @@ class Planner:
         self.arrived: set[str] = set()
         self.waiting: dict[str, Waiting] = {}
         self.entries: dict[str, str] = {}  # By each results folder that is planned.
-        self.requests: dict[str, dict[str, Job]] = {}  # By folder and link, its `publish` job.
+        self.folders: dict[str, ResultFolder] = {}
+        # By folder and link, the `publish` job that makes it. The last one makes them all.
+        self.requests: dict[str, dict[str, Job]] = {}
         # By folder: each file that has taken the place of a link, and where its copy goes.
         self.replaced: dict[str, dict[Path, Path]] = {}
         self._started: set[str] = set()
@@ -76,7 +77,8 @@ class Planner:
                 links.keep(file, copy)
         for job in [job for job in self.plan.jobs.values() if job.key not in self._saved]:
             self._saved.add(job.key)
-            (links.request_if_outdated if job.stage == "publish" else Store.save)(store, job)
+            (requests.request_if_outdated if job.stage == "publish" else Store.save)(store, job)
+        requests.record_plan(store, [[*jobs.values()][-1] for jobs in self.requests.values()])
         self.plan.memo.save()
 
     def part_of(self, folder: str) -> str:
@@ -88,9 +90,12 @@ class Planner:
     def links_in(self, folder: str) -> list[str]:
         return [f"{self.plan.store.results}/{folder}/{name}" for name in self.requests[folder]]
 
+    def last_link_in(self, folder: str) -> str:
+        """Asking Snakemake for this link builds the whole folder, and shows it in one job."""
+        return self.links_in(folder)[-1]
+
     def is_current(self, folder: str) -> bool:
-        jobs = {job.key: job for job in self.requests[folder].values()}.values()
-        return all(Publication(**job.settings).is_current(self.plan.store) for job in jobs)
+        return self.folders[folder].is_current(self.plan.store)
 
     def jobs_of(self, folder: str) -> list[Job]:
         """Those of its own entry that lead to it, in the order of planning."""
@@ -136,18 +141,19 @@ class Planner:
 
     def _request(self, folder: str, entry: EntryPlan) -> None:
         planned = list(self.plan.publications[folder].values())
-        names = [name for each, _ in planned for name in (*each.names, *each.optional)]
+        whole = self.folders[folder] = ResultFolder(folder, [each for each, _ in planned])
         self.entries[folder], self.requests[folder] = entry.entry, {}
-        for publication, outputs in planned:
-            settings = vars(replace(publication, whole_folder=names))
-            job = entry.add("publish", settings, {"files": outputs})
-            self.requests[folder] |= dict.fromkeys(publication.names, job)
+        for publication, needs in planned:
+            names = list(publication.files)
+            if publication is planned[-1][0]:
+                names = list(whole.files)
+                needs = list(dict.fromkeys(path for _, paths in planned for path in paths))
+            settings = {"folder": whole.to_json(), "names": names}
+            job = entry.add("publish", settings, {"files": needs})
+            # A publication's first link goes last, since that is the one to ask for.
+            self.requests[folder] |= dict.fromkeys(reversed(publication.files), job)
         store = self.plan.store
-        self.replaced[folder] = {
-            file: copy
-            for publication, _ in planned
-            for file, copy in publication.replaced(store, self.plan.memo.digest)
-        }
+        self.replaced[folder] = dict(whole.replaced(store, self.plan.memo.digest))
         for file, copy in self.replaced[folder].items():
             warn(f"{file}: a file has replaced this link; a run restores it, and keeps {copy}")
         linked = {
@@ -164,7 +170,7 @@ class Planner:
         awaited: dict[str, str] = {}  # By file, the pattern that reaches it.
         for pattern in patterns:
             outdated = [each for each in self._plan_reached(pattern) if not self.is_current(each)]
-            ours = [link for folder in outdated for link in self.links_in(folder)]
+            ours = list(map(self.last_link_in, outdated))
             for file in ours or self._upstream(pattern):
                 if file not in self.arrived:
                     awaited.setdefault(file, pattern)
@@ -191,9 +197,8 @@ class Planner:
             folder = f"{path.parent.name}/{path.name}"
             is_left = path.parent != store.root and folder not in self.requests
             if is_left and is_reached(folder) and any(links.links_into_store(store, path)):
-                # Not an error, since another config may make it.
-                warn(
+                raise InputError(
                     f"{pattern}: no entry of this config makes {path}, so it may be stale; name"
-                    " a current entry, or a copy made with `cp -rL`"
+                    " a current entry or a copy made with `cp -rL`, or delete that folder"
                 )
         return [folder for folder in self.requests if is_reached(folder)]

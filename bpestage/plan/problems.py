@@ -1,6 +1,7 @@
 """The jobs of the `problems` section."""
 
 import json
+import os
 
 from bpestage.code_digests import digest_code
 from bpestage.errors import InputError
@@ -32,8 +33,8 @@ def plan_problem(entry: EntryPlan, path: str) -> None:
     query_tokens = encode.file("query_tokens.parquet")
     tokens = {"merges": merges, "corpus_tokens": corpus_tokens, "query_tokens": query_tokens}
     fold = entry.add("fold", {}, tokens, Needs(_memory(16 * (n + query_bytes))))
-    files = fold.file("hash.txt"), corpus, queries, merges, corpus_tokens, query_tokens
-    entry.plan.publish(Publication(entry.entry, {file.rpartition("/")[2]: file for file in files}))
+    for files in [corpus], [queries], [merges, corpus_tokens], [query_tokens], [fold.file("hash.txt")]:
+        entry.plan.publish(Publication(entry.entry, {os.path.basename(f): f for f in files}))
 
 
 def _summarize(path: str) -> str:

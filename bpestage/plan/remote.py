@@ -5,6 +5,7 @@ import shlex
 import sys
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 # Executors put paths through repr() or between double quotes, and neither protects these.
@@ -24,6 +25,20 @@ def quote_python() -> None:
     executor = import_module("snakemake_interface_executor_plugins.executors.real").RealExecutor
     command = executor.format_job_exec
     executor.format_job_exec = lambda self, job: command(self, job).replace(bare, quoted)
+
+
+def allow_rebuilding(store: Path) -> None:
+    """Keep Snakemake from taking the store's read-only files for `protected()` outputs.
+
+    It would refuse to build them again, as `--forceall` or an interrupted job asks it to.
+    """
+    files = import_module("snakemake.io")._IOFile
+    is_protected = files.protected
+
+    async def is_protected_outside_the_store(file: Any) -> bool:
+        return not file.startswith(f"{store}/") and await is_protected(file)
+
+    files.protected = is_protected_outside_the_store
 
 
 def is_local(workflow: Any) -> bool:

@@ -77,7 +77,7 @@ class Jobs:
         self.warnings: list[str] = []
         self.faults: list[str] = []
         self.wanted: set[str] = set()  # The folders and parts that the targets have asked for.
-        self._is_planned = False
+        self._is_planned = self._has_failed = False
         self._awaited: dict[str, list[str]] = {}
         if not invocation.is_main_process:
             return
@@ -92,6 +92,7 @@ class Jobs:
             )
             self.store.lock()
             self.planner = planner.Planner(config, self.store, invocation.upstream)
+        atexit.register(self._show_partial_results)  # No handler runs if all jobs were cached.
         if not invocation.is_module:  # There the user's rules are not all known yet.
             self._planned()
             atexit.register(gc.freeze)  # Collecting Snakemake's objects would delay the exit.
@@ -110,7 +111,7 @@ class Jobs:
         def links(_: Wildcards) -> list[str]:
             planner = self._planned()
             folders = [folder for folder in planner.requests if folder.startswith(section)]
-            return [link for folder in folders for link in planner.links_in(folder)]
+            return [link for folder in folders for link in self._links_to_ask_for(folder)]
 
         return links
 
@@ -151,25 +152,35 @@ class Jobs:
             self._wait_for(planner.part_of(folder))
             if folder not in planner.requests:
                 return [f"({folder} is no result of this config)"]
-            return planner.links_in(folder)
+            return self._links_to_ask_for(folder)
 
         return links
+
+    def _links_to_ask_for(self, folder: str) -> list[str]:
+        planner = self._planned()
+        is_cleaning = "--delete-all-output" in self._invocation.arguments
+        return planner.links_in(folder) if is_cleaning else [planner.last_link_in(folder)]
+
+    def note_failure(self) -> None:
+        self._has_failed = True
+
+    def _show_partial_results(self) -> None:
+        """`--until` and `--omit-from` leave out the `publish` jobs, so their work is done here."""
+        if self.planner and self._invocation.has_stopped_early() and not self._has_failed:
+            for name, folder in self.planner.folders.items():
+                if name in self.wanted and folder.has_news(self.store):
+                    folder.publish(self.store)
 
     def awaited(self, wildcards: Wildcards) -> list[str]:
         return self._awaited[wildcards.key]
 
     def published(self, section: str = "", file: str = "") -> Callable[[Wildcards], list[str]]:
-        """The inputs of the job that makes a link: the store's files, or the link it follows."""
+        """The inputs of the job that makes a link: the store's files, and the job's own file."""
 
         def inputs(wildcards: Wildcards) -> list[str]:
             folder, name, job = self._request(wildcards, section, file)
             if job is None:
                 return [f"({folder}/{name} is no result of this config)"]
-            leader = next(iter(job.settings["links"]))
-            if name in job.settings["followers"]:
-                return [f"{self.store.results}/{folder}/{leader}"]
-            if name != leader:
-                return [f"({folder}/{name} comes with {leader})"]
             files = [f"{self.store.root}/{path}" for path in job.inputs["files"]]
             return [*files, str(self.store.job_file(job.folder))]
 

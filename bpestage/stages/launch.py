@@ -19,9 +19,13 @@ def launch(arguments: list[str]) -> None:
         endings.append(_signal.SIGINT)
     posix.dup2(3, 2)  # `plan.commands` has put the errors' stream aside until now.
     posix.close(3)
-    if ADDRESS not in posix.environ:
-        posix.execv(sys.executable, [sys.executable, "-P", "-m", *arguments])
+    if ADDRESS in posix.environ:
+        _run_in_standby(arguments, endings)
+    posix.execv(sys.executable, [sys.executable, "-P", "-m", *arguments])
 
+
+def _run_in_standby(arguments: list[str], endings: list[int]) -> None:
+    """Exits with the job's status. Returns if the standby has died before it started the job."""
     import _socket
 
     link = _socket.socket(_socket.AF_UNIX)
@@ -30,6 +34,11 @@ def launch(arguments: list[str]) -> None:
         link.connect(posix.environ[ADDRESS])
         link.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
         link.sendall(marshal.dumps((arguments, posix.getcwd(), posix.environ)))
+        if not link.recv(1):
+            return
+    except OSError:
+        return
+    try:
         for number in endings:
             _signal.signal(number, lambda *_: link.send(b"\0"))
         status = link.recv(1)

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from bpestage import stages
+from bpestage.code_digests import digest_code
 from bpestage.corpus.paths import reading_of
 from bpestage.corpus.sources import Reading, Source, Sources
-from bpestage.errors import InputError, describe
+from bpestage.errors import InputError, InputWarning, describe
 from bpestage.store.job import Job
 from bpestage.store.store import LOGS_ARE_READ, Seal, Store
 
@@ -67,6 +68,7 @@ def main(run: Callable[[Stage], str | None]) -> None:
         inputs = {role: [store.root / path for path in paths] for role, paths in job.inputs.items()}
         with store.building(job, seal) as folder:
             seal.headline = run(Stage(job.settings, job.hints, inputs, folder, threads)) or ""
+            _check_code(job)  # Again, since a stage imports some modules only when it needs them.
             seal.seconds, seal.peak_mb = _usage()
 
     execute(build)
@@ -75,11 +77,15 @@ def main(run: Callable[[Stage], str | None]) -> None:
 def execute(work: Callable[[Store, Job, int, Seal], None]) -> None:
     job_file, threads, log = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
     store, seal = Store(job_file.parents[2]), Seal()
+    # The seal keeps them for later runs, so this run's PYTHONWARNINGS must not decide.
+    warnings.simplefilter("default", InputWarning)
     warnings.showwarning = lambda message, *_, **__: seal.warnings.append(str(message))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         store.lock()
-        work(store, store.load(f"{job_file.parent.name}/{job_file.stem}"), threads, seal)
+        job = store.load(f"{job_file.parent.name}/{job_file.stem}")
+        _check_code(job)
+        work(store, job, threads, seal)
         status, outcome = 0, f"done in {seal.seconds:.2f} s and {seal.peak_mb} MiB"
     except (InputError, OSError, MemoryError) as error:
         status, outcome = 2, f"bpestage: {_cause(error, store)}"
@@ -89,6 +95,12 @@ def execute(work: Callable[[Store, Job, int, Seal], None]) -> None:
         status, outcome = 1, f"bpestage: {traceback.format_exc()}"
     _report([*(f"bpestage: warning: {each}" for each in seal.warnings), outcome], log)
     sys.exit(status)
+
+
+def _check_code(job: Job) -> None:
+    """The job's key promises the code that planned it, which may have waited in a queue since."""
+    if digest_code(f"{stages.__name__}.{job.stage}") != job.code:
+        raise InputError(f"bpestage's code changed after the job {job.stage} was planned; run again")
 
 
 def _cause(error: Exception, store: Store) -> str:

@@ -69,6 +69,7 @@ def _become_job(
 ) -> NoReturn:
     status = 1
     try:
+        link.send(b"\0")  # The job has started, so its launcher must not start it again.
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         os.chdir(folder)

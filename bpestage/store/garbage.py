@@ -1,4 +1,4 @@
-"""Finds and removes the jobs' folders that no result uses."""
+"""Finds and removes the jobs' folders that neither a result nor the latest plan needs."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 from bpestage.errors import InputError
 from bpestage.store.job import KEY, folder_of
 from bpestage.store.links import links_into_store
+from bpestage.store.requests import unfinished
 from bpestage.store.store import Store
 
 # Only names that a run gives are ever removed.
@@ -32,7 +33,7 @@ def collect_garbage(store: Store, *, dry_run: bool) -> dict[Path, int]:
 
 
 def _used_folders(store: Store) -> set[str]:
-    """The jobs that results link to, and all that those were made from."""
+    """The jobs that results link to or still wait for, and all that those are made from."""
     sections = [path for path in store.results.iterdir() if path.is_dir() and path != store.root]
     # A walk does not enter a linked folder, which a result's own folder may be.
     folders = [
@@ -40,7 +41,14 @@ def _used_folders(store: Store) -> set[str]:
         *(path for section in sections for path in section.iterdir() if path.is_symlink()),
     ]
     linked = (folder_of(file) for folder in folders for _, file in links_into_store(store, folder))
-    used = set(store.ancestry(linked))
+    ancestry = store.ancestry([*linked, *unfinished(store)])
+    for folder, job in ancestry.items():
+        if job is None and store.job_file(folder).exists():
+            raise InputError(
+                f"{store.job_file(folder)}: this job's file is damaged, so we cannot tell what the"
+                " results were made from, and nothing was freed; `bpestage run` writes it again"
+            )
+    used = set(ancestry)
     for folder in (f"publish/{path.stem}" for path in store.root.glob("publish/*.json")):
         if (job := store.find(folder)) and used.issuperset(job.input_folders):
             used.add(folder)

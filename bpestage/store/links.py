@@ -1,72 +1,102 @@
-"""Readable names under results/, which are links into the store.
+"""The readable names under results/, which are links into the store.
 
-A `publish` job makes some of a folder's links. Its job file is its rule's input, and is written
-again whenever those links are wrong. Nothing else changes a link that leads to a file.
+All the links of one folder belong to one plan. Whenever a `publish` job runs, it links the planned
+files that are built and removes every other link, so a folder never mixes old files with new ones.
 """
 
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bpestage.files import replacing, temporary_beside
-from bpestage.store.job import Job
-from bpestage.store.store import Store
+from bpestage.store.store import Store, locked
 
 
 @dataclass(frozen=True)
 class Publication:
-    """Links that change together. Each goes from a name in the folder to a file in the store."""
+    """Files that are shown together or not at all. Each maps a link's name to a path in the store."""
 
     folder: str
-    links: dict[str, str]  # The outputs of one rule.
-    followers: dict[str, str] = field(default_factory=dict)  # They vary, so each has its own job.
+    links: dict[str, str]
+    followers: dict[str, str] = field(default_factory=dict)
     optional: dict[str, str] = field(default_factory=dict)  # Only building tells if they exist.
-    whole_folder: list[str] = field(default_factory=list)  # Other links there are removed.
 
     @property
-    def names(self) -> list[str]:
-        return [*self.links, *self.followers]
+    def files(self) -> dict[str, str]:
+        return self.links | self.followers
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    """A folder such as results/problems/weather, as the plan wants it."""
+
+    name: str
+    publications: list[Publication]
+
+    @classmethod
+    def of_json(cls, data: dict[str, object]) -> "ResultFolder":
+        return cls(str(data["name"]), [Publication(**each) for each in data["publications"]])  # type: ignore[attr-defined]
+
+    def to_json(self) -> dict[str, object]:
+        return {"name": self.name, "publications": list(map(vars, self.publications))}
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: file for each in self.publications for name, file in each.files.items()}
+
+    def shows(self, store: Store, names: list[str]) -> bool:
+        """Whether these links are there, and the folder needs no correction."""
+        exist = all((store.results / self.name / name).exists() for name in names)
+        return exist and not self._corrections(store)
 
     def is_current(self, store: Store) -> bool:
-        exist = all((store.results / self.folder / name).exists() for name in self.names)
-        return exist and not any(self._corrections(store))
+        return self.shows(store, list(self.files))
+
+    def has_news(self, store: Store) -> bool:
+        """Whether some file is built and not yet shown."""
+        return any(self._corrections(store).values())
 
     def replaced(self, store: Store, digest: Callable[[str], str]) -> Iterator[tuple[Path, Path]]:
-        """Each file that publishing would destroy, as `sed -i` leaves one, and a place for it."""
-        for name, stored in (self.links | self.followers | self.optional).items():
-            file, original = store.results / self.folder / name, store.root / stored
-            if file.is_symlink() or not file.is_file() or self.is_current(store):
-                continue
-            content = digest(str(file))
-            if not original.is_file() or digest(str(original)) != content:
-                yield file, store.root / "edited" / self.folder / content[:8] / name
+        """Each file that has replaced a link, as after `sed -i`, and a place to keep a copy."""
+        optional = {name: file for each in self.publications for name, file in each.optional.items()}
+        for name, stored in (self.files | optional).items():
+            file, original = store.results / self.name / name, store.root / stored
+            if file.is_file() and not file.is_symlink():
+                content = digest(str(file))
+                if not original.is_file() or digest(str(original)) != content:
+                    yield file, store.root / "edited" / self.name / content[:8] / name
 
     def publish(self, store: Store) -> None:
-        for link, target in list(self._corrections(store)):
-            if target is None:
+        # Two targets in one folder have a job each, and those jobs may run at the same time.
+        with locked(store.root / ".publishing"):
+            corrections = self._corrections(store)
+            for link in corrections:
+                _remove_megatron_cache(link)
+            for link in (link for link, target in corrections.items() if target is None):
                 link.unlink(missing_ok=True)
-                continue
-            link.parent.mkdir(parents=True, exist_ok=True)
-            temporary = temporary_beside(link)
-            temporary.symlink_to(target)
-            temporary.replace(link)
+            for link, target in corrections.items():
+                if target:
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    temporary = temporary_beside(link)
+                    temporary.symlink_to(target)
+                    temporary.replace(link)
 
-    def _corrections(self, store: Store) -> Iterator[tuple[Path, str | None]]:
-        """Each link that is wrong, with what it should hold, or None if it should go."""
-        folder, root = store.results / self.folder, store.root.resolve()
-        for name, file in (self.links | self.followers | self.optional).items():
-            link, wanted = folder / name, None
-            if name not in self.optional or (root / file).exists():
-                wanted = os.path.relpath(root / file, link.parent.resolve())
-            if wanted != (os.readlink(link) if link.is_symlink() else None):
-                yield link, wanted
-        belonging = {folder / name for name in self.whole_folder}
-        for link, _ in links_into_store(store, folder):
-            if link not in belonging and not link.name.startswith("."):
-                yield link, None
+    def _corrections(self, store: Store) -> dict[Path, str | None]:
+        """Each link that is wrong, with the target that it should have, or None if it should go."""
+        folder, root = store.results / self.name, store.root.resolve()
+        wanted: dict[Path, str | None] = {
+            link: None for link, _ in links_into_store(store, folder) if link.name[0] != "."
+        }
+        for each in self.publications:
+            if all((root / file).exists() for file in each.files.values()):
+                built = {name: file for name, file in each.optional.items() if (root / file).exists()}
+                for name, file in (each.files | built).items():
+                    link = folder / name
+                    wanted[link] = os.path.relpath(root / file, link.parent.resolve())
+        return {link: target for link, target in wanted.items() if target != _target_of(link)}
 
 
 def keep(file: Path, copy: Path) -> None:
@@ -76,33 +106,27 @@ def keep(file: Path, copy: Path) -> None:
             shutil.copyfile(file, temporary)
 
 
-def request_if_outdated(store: Store, job: Job) -> None:
-    """Make Snakemake see a `publish` job as due, whatever the clocks say, unless all is right."""
-    publication, request = Publication(**job.settings), store.job_file(job.folder)
-    for link in (store.results / publication.folder / name for name in publication.names):
-        if link.is_symlink() and not link.exists():  # It holds nothing, and would stop Snakemake.
-            link.unlink()
-    if publication.is_current(store):
-        if not request.exists():
-            store.save(job)
-        os.utime(request, (1, 1))  # Snakemake reads 0 as no time.
-        return
-    store.save(replace(job, hints={"requested": time.time_ns()}))
-    links = (store.results / publication.folder / name for name in publication.links)
-    newest = max((link.lstat().st_mtime for link in links if os.path.lexists(link)), default=0)
-    if newest >= request.stat().st_mtime:
-        os.utime(request, (newest + 2, newest + 2))
-
-
-def fulfil(store: Store, job: Job) -> None:
-    os.utime(store.job_file(job.folder), (1, 1))  # Outputs must not be older than inputs.
-    Publication(**job.settings).publish(store)
-
-
 def links_into_store(store: Store, folder: Path) -> Iterator[tuple[Path, str]]:
-    """Each link below `folder` that leads into the store, and where in the store."""
+    """Each link below `folder` that leads into the store, and its path within the store."""
     root = os.path.realpath(store.root) + "/"
     for parent, _, names in os.walk(folder):
         for link in (Path(parent, name) for name in names):
-            if link.is_symlink() and (target := os.path.realpath(link)).startswith(root):
-                yield link, target.removeprefix(root)
+            target = _target_of(link)
+            if target and (path := os.path.realpath(Path(parent, target))).startswith(root):
+                yield link, path.removeprefix(root)
+
+
+def _target_of(link: Path) -> str | None:
+    """One call, since Snakemake may remove the link of a job that is about to start."""
+    try:
+        return os.readlink(link)
+    except OSError:
+        return None
+
+
+def _remove_megatron_cache(link: Path) -> None:
+    """Megatron keeps indices of PREFIX.idx in PREFIX/cache, and finds them again by path alone."""
+    if link.suffix == ".idx":
+        shutil.rmtree(link.with_suffix("") / "cache", ignore_errors=True)
+        with suppress(OSError):
+            link.with_suffix("").rmdir()

@@ -18,6 +18,11 @@ _OPEN_FOLDERS = 64
 _STAMP = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
+def stamp_of(status: os.stat_result) -> str:
+    """A short text that changes whenever the file does."""
+    return f"{hash(_STAMP(status)):x}"
+
+
 class Memo:
     """Size, mtime, ctime and inode stand for the content. No tool can set ctime back.
 
@@ -52,10 +57,7 @@ class Memo:
             if folder != at_hand:
                 at_hand, records = folder, self._unpacked(f"{kind}:{folder}")
             status = os.stat(path)
-            stamp, (known, _, value) = (
-                f"{hash(_STAMP(status)):x}",
-                records.get(name, "").partition("="),
-            )
+            stamp, (known, _, value) = stamp_of(status), records.get(name, "").partition("=")
             if known != stamp:
                 value = compute(path)
                 if status.st_ctime_ns <= self._settled:

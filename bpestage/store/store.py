@@ -2,7 +2,7 @@
 
     STAGE/NAME-KEY.json  STAGE/NAME-KEY.log  STAGE/NAME-KEY/OUTPUT...
 
-A folder appears whole, by one rename, and carries a seal that shows later damage.
+A folder appears whole, by one rename. Its files are read-only, and a seal shows later damage.
 """
 
 import contextlib
@@ -21,11 +21,12 @@ from bpestage.digests import digest_file
 from bpestage.errors import InputError
 from bpestage.files import write_bytes
 from bpestage.store.job import KEY, Job
+from bpestage.store.memo import stamp_of
 
 SEAL = ".seal"
 LOGS_ARE_READ = "_BPESTAGE_LOGS_ARE_READ"  # Set for jobs that need not print their faults.
 
-_DIGESTED_BYTES = 1 << 26  # Larger outputs are sealed by their size alone.
+_LARGE_BYTES = 1 << 26  # A larger output is read again only if the file system says it changed.
 _JOB_FOLDER = re.compile(f"(.+)-({KEY})")
 
 
@@ -33,7 +34,7 @@ _JOB_FOLDER = re.compile(f"(.+)-({KEY})")
 class Seal:
     """What a job left, and how it went."""
 
-    files: dict[str, list[int | str]] = field(default_factory=dict)
+    files: dict[str, list[int | str]] = field(default_factory=dict)  # Size, digest and stamp.
     seconds: float = 0
     peak_mb: int = 0
     headline: str = ""
@@ -59,12 +60,17 @@ class Store:
         return self.root / f"{folder}.json"
 
     def load(self, folder: str) -> Job:
-        return Job(**json.loads(self.job_file(folder).read_bytes()))
+        try:
+            job = Job(**json.loads(self.job_file(folder).read_bytes()))
+            _ = job.input_folders, dict(job.settings), dict(job.hints)
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"{self.job_file(folder)}: this job's file is damaged") from None
+        return job
 
     def find(self, folder: str) -> Job | None:
         try:
             return self.load(folder)
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, InputError):
             return None
 
     def ancestry(self, folders: Iterable[str]) -> dict[str, Job | None]:
@@ -90,7 +96,7 @@ class Store:
         folder.mkdir()
         try:
             yield folder
-            seal.files = {path.name: _measure(path, digest_file) for path in folder.iterdir()}
+            seal.files = {path.name: _sealed(path) for path in folder.iterdir()}
             (folder / SEAL).write_text(json.dumps(vars(seal)))
             shutil.rmtree(final, ignore_errors=True)
             folder.rename(final)
@@ -142,14 +148,30 @@ class Inventory:
     def _is_intact(self, folder: str) -> bool:
         path, seal = self._store.root / folder, self._store.seal(folder)
         with contextlib.suppress(FileNotFoundError):
-            if seal and all(_measure(path / n, self._digest) == m for n, m in seal.files.items()):
+            if seal and all(self._is_as_sealed(path / n, *m) for n, m in seal.files.items()):
                 self.intact.add(folder)
                 return True
         if any(path.glob("*")):
             self.damaged.add(folder)
         return False
 
+    def _is_as_sealed(self, path: Path, size: object, digest: object, stamp: object = "") -> bool:
+        status = path.stat()
+        is_untouched = status.st_size > _LARGE_BYTES and stamp == stamp_of(status)
+        return is_untouched or (status.st_size == size and self._digest(str(path)) == digest)
 
-def _measure(path: Path, digest: Callable[[str], str]) -> list[int | str]:
-    size = path.stat().st_size
-    return [size, digest(str(path)) if size <= _DIGESTED_BYTES else ""]
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other processes out of the block."""
+    with open(path, "a") as file:
+        with contextlib.suppress(OSError):  # Some cluster file systems have no locks.
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _sealed(path: Path) -> list[int | str]:
+    """Make an output read-only, and describe it."""
+    path.chmod(path.stat().st_mode & 0o555)
+    status = path.stat()
+    return [status.st_size, digest_file(path), stamp_of(status)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from bpestage.corpus.sources import Sources
 from bpestage.display import aligned
-from bpestage.errors import escaped, excerpt
+from bpestage.errors import excerpt
 from bpestage.plan.planner import Planner
 from bpestage.store.job import Job, folder_of, without_name
 from bpestage.store.links import links_into_store
@@ -24,7 +24,7 @@ def status(planner: Planner) -> Iterator[str]:
     for part, waiting in planner.waiting.items():
         because = f"it reads {waiting.pattern}, which is to be made"
         rows.append([part, "", "waiting", "", "", because])
-    return aligned([list(map(escaped, row)) for row in rows], right={3, 4})
+    return aligned(rows, right={3, 4})
 
 
 def _rows(planner: Planner, folder: str) -> Iterator[list[str]]:

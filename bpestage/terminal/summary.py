@@ -1,7 +1,6 @@
 """The table that ends a run."""
 
 from bpestage.display import aligned
-from bpestage.errors import escaped
 from bpestage.plan.planner import Planner
 
 
@@ -25,11 +24,10 @@ def summary(
         elif not is_current:
             state = held_up if is_held_up else "partly"
         headline = ", ".join(seal.headline for seal in seals.values() if seal.headline)
-        name = escaped(f"{store.results}/{folder}")
+        name = f"{store.results}/{folder}"
         rows.append([name, state, f"{seconds:.1f} s" if keys & ran else "", headline])
         warnings += [f"{folder}: {each}" for seal in seals.values() for each in seal.warnings]
     for part, waiting in planner.waiting.items():
         if part in wanted:
-            row = [f"{store.results}/{part}", held_up, "", f"it reads {waiting.pattern}"]
-            rows.append(list(map(escaped, row)))
+            rows.append([f"{store.results}/{part}", held_up, "", f"it reads {waiting.pattern}"])
     return list(aligned(rows, right={2})), list(dict.fromkeys(warnings))
