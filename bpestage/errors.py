@@ -47,7 +47,10 @@ def naming(place: object) -> Iterator[None]:
 
 def warn(message: str) -> None:
     """The warning points at the line of the user's program that called into this package."""
-    packages = [frame.f_globals.get("__package__") or "" for frame, _ in traceback.walk_stack(sys._getframe())]
+    packages = [
+        frame.f_globals.get("__package__") or ""
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    ]
     ours = [depth for depth, name in enumerate(packages, 1) if name.partition(".")[0] == "bpestage"]
     warnings.warn(escaped(message), InputWarning, stacklevel=ours[-1] + 1)
 

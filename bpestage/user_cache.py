@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,13 @@ from bpestage.digests import digest_bytes
 from bpestage.files import replacing, user_cache_folder
 
 _CHECKSUM_LENGTH = 32
+
+
+def remembered(name: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` returns. The name must change whenever that would."""
+    if (content := read(name)) is None:
+        write(name, content := make())
+    return content
 
 
 def read(name: str) -> bytes | None:

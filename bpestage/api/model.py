@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import repeat
 from operator import length_hint
 from pathlib import Path
@@ -21,6 +20,7 @@ from bpestage.exchange.reference import Reference
 from bpestage.files import PathLike
 from bpestage.inputs.templates import frame_of
 from bpestage.inputs.text import is_whole, ordered_items_of, utf8
+from bpestage.lazy import cached_property, no_fork
 from bpestage.parallel import thread_count
 from bpestage.tokenizer import offsets
 from bpestage.tokenizer.decoder import Decoder
@@ -231,7 +231,9 @@ class BPE:
                 f"allow_special must be True or False, not {excerpt(allow_special)}"
             )
         if allow_special not in self._encoders:
-            self._encoders[allow_special] = Encoder(self._vocabulary, allow_special=allow_special)
+            with no_fork:
+                encoder = Encoder(self._vocabulary, allow_special=allow_special)
+            self._encoders[allow_special] = encoder
         return self._encoders[allow_special]
 
     def _decoder(self, skip_special: bool) -> Decoder:

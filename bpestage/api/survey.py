@@ -10,10 +10,13 @@ from pathlib import Path
 from bpestage import progress
 from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
 from bpestage.corpus.driving import feed
-from bpestage.corpus.paths import Paths, check_not_among, find_corpus, total_bytes
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import Paths, check_not_among
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading, Source, Sources, describe_corpus
-from bpestage.counts.counting import Counting, Share
+from bpestage.corpus.strays import with_skipped
+from bpestage.counts.counting import Counting
+from bpestage.counts.sampling import Share
 from bpestage.design.census import TokenTally
 from bpestage.digests import Hasher
 from bpestage.inputs.recipe import Recipe
@@ -24,18 +27,23 @@ from bpestage.training.mixture import Mixture, Part
 
 class Files:
     def __init__(self, paths: Paths, reading: Reading, outputs: Sequence[Path]) -> None:
-        self._paths = [file.path for file in find_corpus(paths, reading, outputs)]
-        check_not_among(self._paths, outputs, "the sources")
-        self._reading, self.size = reading, total_bytes(self._paths)
-        self.can_be_read_again, self.skips = STANDARD_INPUT not in self._paths, reading.skips
+        self._listing, self._reading = list_corpus(paths, reading, outputs), reading
+        paths = [source.path for source in self._listing.sources]
+        check_not_among(paths, outputs, "the sources")
+        self.size = self._listing.total_bytes
+        self.can_be_read_again, self.skips = STANDARD_INPUT not in paths, reading.skips
 
     def batches(self, cuts: Cuts, advance: progress.Advance) -> Iterator[PendingBatch]:
         self._reader = Reader(cuts, self._reading, advance)
-        return self._reader.batches(self._paths)
+        return self._reader.batches(self._listing.sources)
 
     @property
     def sources(self) -> list[Source]:
         return self._reader.sources
+
+    @property
+    def skipped_files(self) -> Mapping[str, int]:
+        return self._listing.skipped + self._reader.skipped_files
 
 
 class Texts:
@@ -104,7 +112,7 @@ class Survey:
 
     def _count(self, name: str, corpus: Corpus) -> Part:
         recipe, tally = self._recipe, self._tally
-        counting = Counting(self._pipeline, recipe.budget, Share(recipe.sample, recipe.seed))
+        counting = Counting(self._pipeline, recipe.budget)
         takers = [counting.add, tally.add] if tally else [counting.add]
         # A document is cut only where all the splits allow.
         cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
@@ -114,6 +122,7 @@ class Survey:
         with progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
             batches = corpus.batches(cuts, advance)
             batches = recording.record(batches) if recording else batches
+            batches = Share(recipe.sample, recipe.seed).marking(batches)
             self._skipped += feed(batches, takers, self._threads)
         read = recording.replay if recording else partial(corpus.batches, advance=progress.ignore)
         return Part(name, recipe.portions[name], counting.finish(), read)
@@ -122,6 +131,6 @@ class Survey:
 def _described(corpora: Sequence[Corpus]) -> dict[str, object]:
     if isinstance(corpora[0], Texts):
         return corpora[0].describe()
-    return describe_corpus(
-        [Sources.of(each.sources) for each in corpora if isinstance(each, Files)]
-    )
+    files = [each for each in corpora if isinstance(each, Files)]
+    described = describe_corpus([Sources.of(each.sources) for each in files])
+    return with_skipped(described, *(each.skipped_files for each in files))

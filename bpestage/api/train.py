@@ -8,7 +8,7 @@ from typing import Any
 from bpestage import progress
 from bpestage.api.model import BPE, SplitSetting
 from bpestage.api.survey import Corpus, Files, Survey, Texts
-from bpestage.corpus.paths import Paths, reading_of
+from bpestage.corpus.paths import NoSuchPath, Paths, reading_of
 from bpestage.corpus.sources import Reading
 from bpestage.design.verdicts import locked_layout
 from bpestage.errors import InputError
@@ -54,6 +54,7 @@ def train(
     exclude: Sequence[str] = (),
     text_field: str | Sequence[str] | None = None,
     missing_text: str = "error",
+    quoting: str | None = None,
     min_count: int = 1,
     sample: float = 1,
     seed: int = 0,
@@ -79,6 +80,7 @@ def train(
         {
             "text_field": text_field,
             "missing_text": missing_text,
+            "quoting": quoting,
             "include": include,
             "exclude": exclude,
         }
@@ -123,10 +125,16 @@ def train(
         max_token_words=max_token_words,
         superwords_across=_listed(superwords_across),
     )
-    corpora: dict[str, Corpus] = {
-        name: Texts(texts) if paths is None else Files(part["paths"], reading_of(part), _outputs)
-        for name, part in parts.items()
-    }
+    try:
+        corpora: dict[str, Corpus] = {
+            name: Texts(texts)
+            if paths is None
+            else Files(part["paths"], reading_of(part), _outputs)
+            for name, part in parts.items()
+        }
+    except NoSuchPath as error:
+        cure = "" if _outputs else "; to train on strings in place of files, pass `texts=`"
+        raise InputError(f"{error}{cure}") from None
     return _train(corpora, recipe, base, commit, thread_count(threads))
 
 

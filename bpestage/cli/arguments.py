@@ -65,6 +65,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         choices=["error", "skip"],
         help="what a record without text does (default: error)",
     )
+    parser.add_argument(
+        "--quoting", choices=["csv", "none"], help="whether a TSV or CSV quotes its fields"
+    )
 
 
 def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
@@ -72,6 +75,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--split",
         action="append",
+        type=str.lower,
         choices=PATTERNS,
         help=f"default: the model's, or without one {DEFAULT}; a rank file needs it",
     )
@@ -84,7 +88,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
         help="a split of your own; each further split cuts the pieces of the one before",
     )
     parser.add_argument("--digits", type=count, metavar="N", help="the most in one piece: 1 to 3")
-    parser.add_argument("--normalize", choices=["nfc", "nfkc"])
+    parser.add_argument("--normalize", type=str.lower, choices=["nfc", "nfkc"])
     parser.add_argument(
         "--special-token",
         dest="special_tokens",

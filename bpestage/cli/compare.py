@@ -77,7 +77,7 @@ def compare(arguments: Namespace) -> None:
     references = _references(arguments.models, arguments.options)
     files = _files(arguments.on, reading, outputs)
     check_not_among([f for each in references.values() for f in each.files], outputs, "the models")
-    check_not_among([path for each in files.values() for path in each], outputs, "the texts")
+    check_not_among([s.path for each in files.values() for s in each], outputs, "the texts")
     contenders = [
         Contender(name, "compared", read_model(each), origin_of(each).fields)
         for name, each in references.items()
@@ -149,8 +149,8 @@ def _set(given: dict[str, Any], option: str, value: str) -> None:
         given[option] = int(value) if option == "digits" and value.isdecimal() else value
 
 
-def _files(words: list[str], reading: "Reading", outputs: list[Path]) -> dict[str, list[str]]:
-    from bpestage.corpus.paths import find_files
+def _files(words: list[str], reading: "Reading", outputs: list[Path]) -> dict[str, list["Source"]]:
+    from bpestage.corpus.listing import list_corpus
     from bpestage.corpus.sources import check_field_applies
 
     patterns: dict[str, list[str]] = {}
@@ -159,13 +159,13 @@ def _files(words: list[str], reading: "Reading", outputs: list[Path]) -> dict[st
     files = {}
     for name, paths in patterns.items():
         with naming(f"--on {name}"):
-            files[name] = [file.path for file in find_files(paths, reading, outputs)]
-    check_field_applies([path for each in files.values() for path in each], reading)
+            files[name] = list_corpus(paths, reading, outputs, held_out=None).sources
+    check_field_applies([source.path for each in files.values() for source in each], reading)
     return files
 
 
 def _samples(
-    files: dict[str, list[str]], reading: "Reading", total: int | None
+    files: dict[str, list["Source"]], reading: "Reading", total: int | None
 ) -> dict[str, "Batch"]:
     """The documents that the workflow would draw."""
     from bpestage.corpus.reader import Reader
@@ -177,22 +177,17 @@ def _samples(
         raise InputError("--evaluation-bytes: expected a number above 0")
     size, samples = bytes_of_each(total or DEFAULT_EVALUATION_BYTES, len(files)), {}
     for name, paths in files.items():
-        sources = Sources.of(list(map(_source, paths)))
-        pool = [source.path for source, _ in pool_of([sources], size)]
+        sources = Sources.of(list(map(_digested, paths)))
+        pool = [source for source, _ in pool_of([sources], size)]
         samples[name] = draw(Reader(sample_cuts(), reading).batches(pool), size)
         if not len(samples[name].documents):
-            raise InputError(f"--on {name}: there is no text in {pool[0]}")
+            raise InputError(f"--on {name}: there is no text in {pool[0].path}")
     return samples
 
 
-def _source(path: str) -> "Source":
-    from bpestage.corpus.objects import as_listed, is_remote
-    from bpestage.corpus.sources import Source
+def _digested(source: "Source") -> "Source":
     from bpestage.digests import digest_file
-    from bpestage.inputs.text import STANDARD_INPUT
 
-    if path == STANDARD_INPUT:
-        return Source(path, 0, "")
-    if is_remote(path):
-        return as_listed(path)
-    return Source(path, os.path.getsize(path), digest_file(path))
+    if source.digest or source.path == "-":
+        return source
+    return source._replace(digest=digest_file(os.path.expanduser(source.path)))

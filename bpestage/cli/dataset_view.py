@@ -8,6 +8,7 @@ import numpy as np
 
 from bpestage.cli import token_texts
 from bpestage.datasets import llmc
+from bpestage.datasets.assembly import losses
 from bpestage.display import aligned, counted, printable
 from bpestage.exchange.reference import Reference
 from bpestage.formats import manifest, parquet
@@ -21,10 +22,7 @@ def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[s
     tokenizer = printable(described["tokenizer"]["name"].encode(errors="backslashreplace"))
     totals = [counted(described[f"{noun}s"], noun) for noun in ("document", "token", "byte")]
     yield f"dataset: {', '.join(totals)}; {described['dtype']} IDs of {tokenizer}"
-    if described.get("skipped"):
-        yield f"skipped: {counted(described['skipped'], 'record')} without text"
-    if described.get("dropped_tokens"):
-        yield f"dropped: {counted(described['dropped_tokens'], 'token')} that fill no row"
+    yield from losses(described)
     if splits := described.get("splits"):  # The first release wrote none.
         rows = [[name, *(f"{each[key]:,}" for key in _FIGURES)] for name, each in splits.items()]
         yield from aligned([["split", *_FIGURES], *rows], right=range(1, 6))

@@ -21,7 +21,7 @@ from bpestage.errors import InputError, naming
 from bpestage.inputs.dataset import FORMATS, METHODS
 
 _FOR_SOURCES = (
-    *("text_field", "missing_text", "include", "exclude"),
+    *("text_field", "missing_text", "quoting", "include", "exclude"),
     *("keep", "validation", "shuffle", "pack", "formats"),
 )
 
@@ -34,6 +34,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file, or a folder"
     )
+    parser.add_argument("--force", action="store_true", help="replace another tool's file at OUT")
     parser.add_argument("--text", metavar="STRING", help="print this text's IDs instead")
     parser.add_argument("--begin-of-text", metavar="TOKEN", help="comes before each document")
     parser.add_argument("--end-of-text", metavar="TOKEN", help="follows each document")
@@ -77,7 +78,11 @@ def encode(arguments: Namespace) -> None:
 
     settings, model = _settings_of(arguments), reference_of(arguments.model, arguments)
     if not has_text:
-        encode_sources(model, arguments.paths, arguments.output, settings, arguments.threads)
+        paths, output = arguments.paths, arguments.output
+        for note in encode_sources(
+            model, paths, output, settings, arguments.threads, arguments.force
+        ):
+            print(f"bpestage: {note}", file=sys.stderr)
         return
     for key in (key for key in _FOR_SOURCES if key in settings):
         flag = key.removesuffix("s").replace("_", "-")

@@ -101,6 +101,7 @@ def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
     from bpestage.corpus.paths import check_not_among
+    from bpestage.corpus.strays import skipped_note
     from bpestage.exchange.model_folder import MODEL_FILES, check_replaceable
     from bpestage.formats.manifest import read_manifest
 
@@ -117,7 +118,10 @@ def train(arguments: Namespace) -> None:
     check_replaceable(folder, force)  # Now, and not after the training.
     corpus = _corpus(options)
     train(corpus, **options, roles=dict(roles), _outputs=outputs).save(folder, force=force)
-    if reason := read_manifest(folder)["no_tiktoken_because"]:
+    manifest = read_manifest(folder)
+    if note := skipped_note(manifest["corpus"].get("skipped_files", {})):
+        print(f"bpestage: {note}", file=sys.stderr)
+    if reason := manifest["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
 
 

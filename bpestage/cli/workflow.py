@@ -43,7 +43,9 @@ def run(arguments: list[str]) -> None:
         from bpestage.inputs.yaml_text import read_config
 
         if not file:
-            raise InputError("--configfile: the name is empty; give a file such as config/config.yaml")
+            raise InputError(
+                "--configfile: the name is empty; give a file such as config/config.yaml"
+            )
         if file.isalpha() and not os.path.lexists(file):
             raise InputError(f"{file}: no such config file; targets go before --configfile")
         if not read_config(file):

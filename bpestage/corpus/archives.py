@@ -1,33 +1,129 @@
 """tar and zip: folders in one file."""
 
+import io
+import stat
 import tarfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
-from typing import IO, Any
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
 
+from bpestage.corpus.held_back import check_one_split
+from bpestage.corpus.paths import member_filter
+from bpestage.corpus.signatures import RECORDS, nature_of
+from bpestage.corpus.sources import (
+    PLAIN_TEXT,
+    TAR,
+    TEXT,
+    Format,
+    Reading,
+    check_field_applies,
+    format_of,
+)
+from bpestage.corpus.strays import METADATA, Neighbourhood
 from bpestage.corpus.streams import Stream
 from bpestage.errors import InputError
 
-# Each is read before the next is asked for. A link has no content: a stream cannot go back to it.
-Members = Iterator[tuple[str, IO[bytes] | None]]
-
-DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
+_LOOKAHEAD_BYTES = 1 << 24  # A tar has no index, so its start must tell whether it is data or code.
 
 
-def tar_members(stream: Stream) -> Members:
+class _Member(NamedTuple):
+    name: str
+    size: int
+    file: Any  # It must be read before the next member is asked for. None for a link.
+
+
+class Archive:
+    """An archive's files are chosen by the rules for a folder's."""
+
+    def __init__(self, stream: Stream, kind: str, reading: Reading) -> None:
+        self._stream, self._kind, self._reading = stream, kind, reading
+        self._paths: list[str] = []  # Of the documents so far.
+        self._is_empty = True
+
+    def documents(self, skipped: Counter[str]) -> Iterator[tuple[Stream, Format]]:
+        """Each file to read. The strays are counted in `skipped`."""
+        members = self._members()
+        head = list(_read_ahead(members))
+        place = Neighbourhood([member.name for member in head], self._reading)
+        examined = list(map(self._examined, head))
+        is_data = place.is_mostly_data(
+            stream.name
+            for stream, content in examined
+            if not (place.is_paperwork(stream.name) or place.reason_to_skip(stream.name, content))
+        )
+        for stream, content in chain(examined, map(self._examined, members)):
+            reason = place.reason_to_skip(stream.name, content)
+            if reason or (is_data and place.is_paperwork(stream.name)):
+                skipped[reason or METADATA] += 1
+            else:
+                self._paths.append(stream.name)
+                yield stream, format_of(stream.name, self._reading, is_data and content == RECORDS)
+        if self._paths:
+            check_field_applies(self._paths, self._reading)
+            check_one_split(self._paths, self._stream.name, is_data, is_archive=True)
+        elif self._is_empty and not (self._reading.include or self._reading.exclude):
+            raise InputError(f"{self._stream.name}: holds no files")
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+            place = f" after {self._paths[-1]}" if self._paths else ""
+            raise InputError(
+                f"{self._stream.name}: the {self._kind} archive is cut short or damaged{place}"
+                f" ({error})"
+            ) from None
+
+    def _members(self) -> Iterator[_Member]:
+        is_wanted = member_filter(self._stream.name, self._reading)
+        for member in (_tar_members if self._kind == TAR else _zip_members)(self._stream):
+            if not is_wanted(member.name):
+                continue
+            path = f"{self._stream.name}/{member.name.removeprefix('./')}"
+            if member.file is None:
+                raise InputError(
+                    f"{path}: it is a link, which cannot be followed within an archive; unpack"
+                    " the archive, pack it with `tar --dereference --hard-dereference`, or"
+                    " `exclude` the link"
+                )
+            self._is_empty = False
+            yield member._replace(name=path)
+
+    def _examined(self, member: _Member) -> tuple[Stream, str]:
+        stream = Stream(member.name, member.file.readinto)
+        has_no_format = format_of(member.name, Reading()) == PLAIN_TEXT
+        return stream, nature_of(member.name, stream.start) if has_no_format else TEXT
+
+
+def _read_ahead(members: Iterator[_Member]) -> Iterator[_Member]:
+    """The first members, in memory. The last may be too large for that, and is left unread."""
+    size = 0
+    for member in members:
+        size += member.size + 4096
+        if size > _LOOKAHEAD_BYTES:
+            yield member
+            return
+        yield member._replace(file=io.BytesIO(member.file.read()))
+
+
+def _tar_members(stream: Stream) -> Iterator[_Member]:
     with tarfile.open(fileobj=stream, mode="r|", tarinfo=_WholeHeader, bufsize=1 << 16) as archive:
         for member in archive:
-            if member.isreg() and (file := archive.extractfile(member)):
-                yield member.name, file
+            if member.isreg():
+                yield _Member(member.name, member.size, archive.extractfile(member))
             elif member.islnk() or member.issym():
-                yield member.name, None
+                yield _Member(member.name, 0, None)
         while rest := archive.fileobj.read(1 << 16):
             if rest.strip(b"\0"):
                 raise InputError(f"{stream.name}: more data follows the end of the tar archive")
 
 
-def zip_members(stream: Stream) -> Members:
+def _zip_members(stream: Stream) -> Iterator[_Member]:
     with stream.on_disk() as file, zipfile.ZipFile(file) as archive:
         for member in sorted(archive.infolist(), key=lambda each: each.filename.split("/")):
             if member.is_dir():
@@ -37,8 +133,9 @@ def zip_members(stream: Stream) -> Members:
             except (RuntimeError, NotImplementedError) as error:  # A password, or a rare codec.
                 cause = "it is encrypted" if member.flag_bits & 1 else error
                 raise InputError(f"{stream.name}/{member.filename}: {cause}") from None
+            is_link = stat.S_ISLNK(member.external_attr >> 16)
             with content:
-                yield member.filename, content
+                yield _Member(member.filename, member.file_size, None if is_link else content)
 
 
 class _WholeHeader(tarfile.TarInfo):

@@ -29,6 +29,14 @@ class Batch:
     counted_with: str | None = None  # by this pattern.
     kept: Any = None  # An Arrow table of the fields to `keep`, with a row for each document.
     skipped: int = 0  # The records that were passed over for having no text.
+    sampled: Ragged | None = None  # Under `sample`: the text that training is to learn from.
+
+    @property
+    def to_learn_from(self) -> tuple[Ragged, bool]:
+        """Documents, and whether the first of them began in an earlier batch."""
+        if self.sampled is None:
+            return self.documents, self.resumes_at > 0
+        return self.sampled, False
 
     def place(self, document: int) -> str:
         record = f", {self.unit} {self.records[document]}" if self.records else ""

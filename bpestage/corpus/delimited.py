@@ -4,23 +4,27 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from typing import NamedTuple, TextIO
 
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
 from bpestage.corpus.records import Picker
+from bpestage.corpus.signatures import MAX_LINES_ABOVE_HEADER
 from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
-from bpestage.errors import InputError, excerpt, warn
+from bpestage.errors import InputError, excerpt
 from bpestage.inputs.text import check_decoded, decoding
 
-_LOOKAHEAD = 1 << 20  # Characters, from a TSV's first quote on, that tell what its quotes are.
-_INSIDE = r'(?:[^"]++|"")*+'
-_QUOTED = re.compile(rf'"{_INSIDE}"?')
-# A writer that quotes leaves no quote in a bare field, and nothing after a closing one.
-_WELL_QUOTED = re.compile(
-    rf'(?:(?:"{_INSIDE}"|[^"\t\r\n]*+)(?:[\t\r\n]|\Z))*+(?P<open>"{_INSIDE})?'
-)
+_LARGE_ROW = 1 << 22  # Characters. Python's parser takes four bytes for each.
+_INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
+_OPENING_QUOTE = re.compile(r'(?:^|\t)"')
+_LITERAL_QUOTES = re.compile(r'(?:^|\t)"(?:[^"\t]++|"")*+"[^\t\r\n]')  # As in: "Hi" she said
+
+
+class _Header(NamedTuple):
+    text: str
+    delimiter: str
+    names: list[str]
 
 
 def read_csv(stream: Stream, reading: Reading) -> Iterator[Batch]:
@@ -33,104 +37,163 @@ def read_tsv(stream: Stream, reading: Reading) -> Iterator[Batch]:
 
 
 def _batches(stream: Stream, reading: Reading, delimiters: str) -> Iterator[Batch]:
-    groups = batches.filled(_records(stream, reading, delimiters))
-    return map(Picker(stream.name, reading).of_objects, groups)
+    csv.field_size_limit(max(csv.field_size_limit(), batches.MAX_UNCUT_BYTES))
+    with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
+        groups = batches.filled(_records(_Lines(file, stream.name), reading, delimiters))
+        yield from map(Picker(stream.name, reading).of_objects, groups)
+
+
+class _Lines:
+    """A file's lines. It knows where the present row began, and refuses a row that is too large."""
+
+    def __init__(self, file: TextIO, name: str) -> None:
+        self._file, self.name = file, name
+        self._held: list[str] = []
+        self._n_read = self._row_size = 0
+        self.row_start = 1
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        if self._row_size > _LARGE_ROW and not self._held:
+            self._read_to_closing_quote()
+        line = self._held.pop() if self._held else self._readline()
+        self._n_read, self._row_size = self._n_read + 1, self._row_size + len(line)
+        if not line:
+            raise StopIteration
+        return line
+
+    def end_row(self) -> None:
+        self.row_start, self._row_size = self._n_read + 1, 0
+
+    def error(self, cause: str) -> InputError:
+        return InputError.at(self.name, self.row_start, cause)
+
+    def _readline(self, n_held: int = 0) -> str:
+        room = batches.MAX_UNCUT_BYTES - self._row_size - n_held
+        line = self._file.readline(max(room, 0) + 1)
+        if len(line) > room:
+            limit = batches.MAX_UNCUT_BYTES >> 20
+            raise self.error(f"the row is larger than the limit of {limit} MiB, or a quote is open")
+        return line
+
+    def _read_to_closing_quote(self) -> None:
+        """Learn that the cell ends within the limit, before the parser takes memory for it."""
+        blocks, size = [], 0
+        while block := self._file.read(1 << 20):
+            blocks.append(block + self._readline(size + len(block)))
+            size += len(blocks[-1])
+            if not _INSIDE_QUOTES.fullmatch(blocks[-1]):
+                break
+        last = io.StringIO(blocks.pop() if blocks else "", newline="").readlines()
+        self._n_read += sum(block.count("\n") - 1 for block in blocks)
+        self._held = [*blocks, *last][::-1]
 
 
 def _records(
-    stream: Stream, reading: Reading, delimiters: str
+    lines: _Lines, reading: Reading, delimiters: str
 ) -> Iterator[tuple[tuple[int, dict[str, str]], int]]:
     """Each row with its line, and then its size."""
-    csv.field_size_limit(max(csv.field_size_limit(), batches.MAX_UNCUT_BYTES))
-    name, line = stream.name, 1
-    with decoding(io.BufferedReader(stream), name, newline="") as file:
-        lines = iter(lambda: file.readline(batches.MAX_UNCUT_BYTES + 1), "")
-        header = next(lines, "")
-        try:
-            delimiter, names = _columns(name, header, reading, delimiters)
-            is_bare_tsv = delimiter == "\t" and not re.search(r'(^|\t)"', header)
-            rows = csv.reader(
-                chain([header], _quoted_tsv(name, lines, len(names)) if is_bare_tsv else lines),
-                delimiter=delimiter,
-                skipinitialspace=_is_spaced(header, delimiter),
-                strict=True,
-            )
-            next(rows)
-            line = rows.line_num + 1
-            columns = {each: names.index(each) for each in reading.names if each in names}
-            # An empty cell is the only way that these formats have to say that text is missing.
-            needed = [columns[field] for field in reading.fields if reading.skips]
-            for row in rows:
-                if len(row) == len(names) and (len(row) == 1 or any(row)):
-                    record = {k: check_decoded(row[at], name, line) for k, at in columns.items()}
-                    if needed and not all(row[at] for at in needed):
-                        record = {}
-                    yield (line, record), sum(map(len, record.values()))
-                elif any(each.strip() for each in row):
-                    cause = f"the row has {len(row)} fields, and the header {len(names)}"
-                    raise InputError.at(name, line, cause)
-                line = rows.line_num + 1
-        except csv.Error as error:
-            cause = f"not a valid row: {error}; a quote inside a field must be doubled"
-            raise InputError.at(name, line, cause) from None
+    try:
+        header = _find_header(lines, reading, delimiters)
+        names, columns = header.names, _columns(header.names, reading)
+        # An empty cell is the only way that these formats have to say that text is missing.
+        needed = [columns[field] for field in reading.fields if reading.skips]
+        for row in _rows(lines, header, reading.quoting):
+            line = lines.row_start
+            if len(row) == len(names) and (len(row) == 1 or any(row)):
+                record = {k: check_decoded(row[at], lines.name, line) for k, at in columns.items()}
+                if needed and not all(row[at] for at in needed):
+                    record = {}
+                yield (line, record), sum(map(len, record.values()))
+            elif any(each.strip() for each in row):
+                raise lines.error(f"the row has {len(row)} fields, and the header {len(names)}")
+            lines.end_row()
+    except csv.Error as error:
+        raise lines.error(
+            f"not a valid row: {error}; double each quote inside a field, or set `quoting: none`"
+        ) from None
 
 
-def _quoted_tsv(name: str, lines: Iterator[str], width: int) -> Iterator[str]:
-    """Spreadsheets quote a TSV's fields, but to most programs a quote is text. Quote those too."""
-    number = 2
-    for first in lines:
-        if '"' in first:
-            break
-        number += 1
-        yield first
-    else:
-        return
-    ahead, size = [first], 0
-    while size < _LOOKAHEAD and (line := next(lines, "")):
-        ahead.append(line)
-        size += len(line)
-    are_text = _are_quotes_text(f"{name}, line {number}", ahead, width, size < _LOOKAHEAD)
-    for line in chain(ahead, lines):
-        if are_text and '"' in line:
-            yield '"' + line.rstrip("\r\n").replace('"', '""').replace("\t", '"\t"') + '"\n'
-        else:
-            yield line
-
-
-def _are_quotes_text(place: str, lines: list[str], width: int, is_all: bool) -> bool:
-    if any(line.count("\t") + 1 != width for line in lines if line.strip()):
-        return False
-    text = "".join(lines)
-    found = _WELL_QUOTED.fullmatch(text)
-    if not found or (is_all and found["open"]):
-        return True
-    if '""' in text:
-        return False
-    would_join = any(re.search("[\t\r\n]", field) for field in _QUOTED.findall(text))
-    taken = "kept, and each line is a row" if would_join else "dropped"
-    warn(
-        f"{place}: the quotes around fields may be text or quoting; they are {taken};"
-        " CSV or JSON Lines would leave no doubt"
+def _rows(lines: _Lines, header: _Header, quoting: str | None) -> Iterator[list[str]]:
+    """Spreadsheets quote a TSV's fields, but to most programs a quote in a TSV is text."""
+    delimiter = header.delimiter
+    if quoting is None and delimiter == "\t" and not _OPENING_QUOTE.search(header.text):
+        return csv.reader(_unless_ambiguous(lines), delimiter="\t", quoting=csv.QUOTE_NONE)
+    # After a header such as `id, text`, the rows' spaces belong to the delimiter too.
+    is_spaced = delimiter != "\t" and 0 < header.text.count(delimiter) == header.text.count(
+        f"{delimiter} "
     )
-    return would_join
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL,
+        skipinitialspace=is_spaced,
+        strict=True,
+    )
 
 
-def _is_spaced(header: str, delimiter: str) -> bool:
-    """After a header such as `id, text`, the rows' spaces belong to the delimiter too."""
-    return delimiter != "\t" and 0 < header.count(delimiter) == header.count(f"{delimiter} ")
+def _unless_ambiguous(lines: _Lines) -> Iterator[str]:
+    """The lines of a TSV, as long as they can only be read with their quotes as text."""
+    for line in lines:
+        is_quoted = '"' in line and _OPENING_QUOTE.search(line)
+        if is_quoted and not _LITERAL_QUOTES.search(line):
+            raise lines.error(
+                "a field starts with a quote, which may be text or quoting; set `quoting: none`"
+                " if quotes are text, or `quoting: csv` if a spreadsheet, pandas or Python's csv"
+                " wrote the file (the flag is --quoting)"
+            )
+        yield line
+        if is_quoted:  # No program that quotes fields could have written that line.
+            yield from lines
 
 
-def _columns(name: str, header: str, reading: Reading, delimiters: str) -> tuple[str, list[str]]:
-    """The first delimiter under which the header has the text, and the names that it gives."""
-    choices = {}
-    for delimiter in delimiters:
-        rows = csv.reader([header], delimiter=delimiter, skipinitialspace=True)
-        choices[delimiter] = [each.strip() for each in next(rows, [])]
-    for delimiter, names in choices.items():
-        if set(reading.fields) <= set(names):
-            for twice in (each for each in reading.names if names.count(each) > 1):
-                raise InputError.at(name, 1, f"two columns are named {twice!r}")
-            return delimiter, names
-    names = max(choices.values(), key=len)
-    field, found = next(each for each in reading.fields if each not in names), excerpt(names, 80)
-    raise InputError.at(name, 1, f"no column {field!r} among {found}; the header must come first")
+def _find_header(lines: _Lines, reading: Reading, delimiters: str) -> _Header:
+    """The first line that names the text's columns. Only a title or `sep=;` may stand above it."""
+    above: list[str] = []
+    for text in lines:
+        if stated := re.fullmatch(r'"?sep=(.)"?\s*', text):
+            delimiters = stated[1]
+        elif text.strip():
+            for delimiter in delimiters:
+                header = _Header(text, delimiter, _cells(text, delimiter))
+                if set(reading.fields) <= set(_columns(header.names, reading)):
+                    _check_header(lines, header, above, reading)
+                    lines.end_row()
+                    return header
+            above.append(text)
+        if len(above) > MAX_LINES_ABOVE_HEADER:
+            break
+        lines.end_row()
+    names = max((_cells(text, each) for text in above for each in delimiters), key=len, default=[])
+    field = next(each for each in reading.fields if each not in _columns(names, reading))
+    cause = f"no column {field!r} among {excerpt(names, 80)}; add a header, or set `text_field`"
+    raise InputError.at(lines.name, 1, cause)
+
+
+def _check_header(lines: _Lines, header: _Header, above: list[str], reading: Reading) -> None:
+    for name in reading.names:
+        if header.names.count(name) > 1:
+            raise lines.error(f"two columns are named {name!r}")
+    for text in above:
+        if sum(map(bool, _cells(text, header.delimiter))) >= min(len(header.names), 2):
+            raise lines.error(
+                f"this looks like the header, but {excerpt(text.strip())} above it could be a"
+                " row; delete the lines above the header"
+            )
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    rows = csv.reader([line[:_LARGE_ROW]], delimiter=delimiter, skipinitialspace=True)
+    return [each.strip() for each in next(rows, [])]
+
+
+def _columns(names: list[str], reading: Reading) -> dict[str, int]:
+    """Where each wanted field is. Letter case matters only if it tells two columns apart."""
+    folded = [name.casefold() for name in names]
+    return {
+        field: names.index(field) if field in names else folded.index(field.casefold())
+        for field in reading.names
+        if field in names or folded.count(field.casefold()) == 1
+    }

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from bpestage.arrays import Ragged
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.errors import InputError
-from bpestage.parallel import ordered_map
+from bpestage.parallel import Result, ordered_map
 
 
 def feed(
@@ -23,11 +22,11 @@ def feed(
 
 
 def encode_all(
-    encode: Callable[[Batch], Ragged], batches: Iterable[PendingBatch], threads: int
-) -> Iterator[tuple[Batch, Ragged]]:
+    encode: Callable[[Batch], Result], batches: Iterable[PendingBatch], threads: int
+) -> Iterator[tuple[Batch, Result]]:
     """Each batch with its documents' IDs, in order."""
 
-    def work(pending: PendingBatch) -> tuple[Batch, Ragged]:
+    def work(pending: PendingBatch) -> tuple[Batch, Result]:
         batch = pending()
         if batch.counts is not None:
             raise InputError(f"{batch.sources[0]}: it holds counts, and no documents to encode")

@@ -4,10 +4,11 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO
 
-from bpestage.corpus import batches
+from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import PendingBatch
 from bpestage.corpus.json_lines import DECODER
 from bpestage.corpus.records import Picker
@@ -16,14 +17,16 @@ from bpestage.corpus.streams import Stream
 from bpestage.inputs.text import check_decoded, decoding, encoding_of
 
 _MARK = re.compile(r"[^ \t\r\n]")
+_SMALL = 1 << 16
 _LONGEST_WORD = 16  # An error this near the end may be a cut through `-Infinity` or an escape.
 
 
-def is_array(start: bytes) -> bool:
-    return start.decode(encoding_of(start), "ignore").lstrip().startswith("[")
+def spans_lines(start: bytes) -> bool:
+    """Whether the file is an array, or holds objects that are indented over several lines."""
+    return bool(re.match(r"\s*(\[|\{[ \t\r]*\n)", start.decode(encoding_of(start), "ignore")))
 
 
-def read_json_array(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
+def read_json(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
     picker = Picker(stream.name, reading, "record")
     with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
         for group in batches.filled(_Array(file, picker).records()):
@@ -40,7 +43,13 @@ class _Array:
 
     def records(self) -> Iterator[tuple[tuple[int, Any], int]]:
         """Each with its number, and then its size."""
-        self._take("[")
+        while self._peek() == "{":
+            record, size = self._record()
+            yield (self._number, record), size
+            self._number += 1
+        if self._number > 1 and not self._peek():
+            return
+        self._take("[" if self._number == 1 else "{")
         mark = self._take("]") if self._peek() == "]" else ","
         while mark == ",":
             record, size = self._record()
@@ -54,17 +63,30 @@ class _Array:
         self._peek()
         while True:
             try:
-                record, end = DECODER.raw_decode(self._text, self._at)
+                record, end = self._decoded()
             except json.JSONDecodeError as error:
                 is_open = error.msg.startswith("Unterminated string")
                 may_be_cut = is_open or error.pos > len(self._text) - _LONGEST_WORD
                 if not (may_be_cut and self._read_more()):
                     raise self._error(error.msg.removesuffix(" at"), error.pos) from None
+            except ValueError as error:
+                raise self._error(str(error), self._at) from None
             except RecursionError:
                 raise self._picker.error(self._number, "the record is nested too deeply") from None
             else:
                 size, self._at = end - self._at, end
                 return record, size
+
+    def _decoded(self) -> tuple[Any, int]:
+        text, at = self._text, self._at
+        if len(text) - at <= large_json.LARGE or text[at] not in "[{":
+            return DECODER.raw_decode(text, at)
+        with suppress(json.JSONDecodeError):  # After a large record, small ones fill the window.
+            record, size = DECODER.raw_decode(text[at : at + _SMALL])
+            return record, at + size
+        if (end := large_json.end_of_record(text, at)) is None:
+            raise json.JSONDecodeError("the record is cut short", text, len(text))
+        return DECODER.decode(large_json.trimmed(text[at:end], self._picker.reading.names)), end
 
     def _take(self, marks: str) -> str:
         mark = self._peek()

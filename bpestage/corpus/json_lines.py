@@ -1,6 +1,5 @@
 """JSON Lines: each record is a document."""
 
-import codecs
 import io
 import json
 from collections.abc import Iterator
@@ -13,14 +12,13 @@ import pyarrow as pa
 import pyarrow.json
 
 from bpestage.arrays import Ragged, as_bytes
-from bpestage.corpus import batches
+from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.corpus.records import Picker, nested_column, value_at
 from bpestage.corpus.sources import Reading
-from bpestage.corpus.streams import Stream
+from bpestage.corpus.streams import Stream, as_utf8
 from bpestage.errors import InputError
 from bpestage.formats import parquet
-from bpestage.inputs.text import UTF8, decoding, encoding_of, utf8
 
 DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:50]))  # int() refuses long ones.
 
@@ -32,7 +30,8 @@ def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
     path, picker = stream.name, Picker(stream.name, reading)
     started: list[bytes] = []  # The parts of a line that is not yet whole.
     line, size = 1, 0
-    for block in _utf8_blocks(stream):
+    text, nothing = as_utf8(stream), as_bytes(b"")
+    for block in iter(lambda: text.extend(nothing, batches.BATCH_BYTES).tobytes(), b""):
         whole = block.rfind(b"\n") + 1
         if size + (block.find(b"\n") if whole else len(block)) > batches.MAX_UNCUT_BYTES:
             limit = batches.MAX_UNCUT_BYTES >> 20
@@ -48,15 +47,6 @@ def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
         yield partial(_parse, b"".join(started), range(line, line + 1), picker)
 
 
-def _utf8_blocks(stream: Stream) -> Iterator[bytes]:
-    if encoding_of(stream.start) == UTF8:  # Arrow takes these bytes as they are.
-        stream.read(len(codecs.BOM_UTF8) if stream.start.startswith(codecs.BOM_UTF8) else 0)
-        yield from iter(lambda: stream.extend(as_bytes(b""), batches.BATCH_BYTES).tobytes(), b"")
-        return
-    with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
-        yield from map(utf8, iter(lambda: file.read(batches.BATCH_BYTES), ""))
-
-
 def _parse(block: bytes, numbers: range, picker: Picker) -> Batch:
     batch = _parse_quickly(block, numbers, picker)
     return batch or picker.of_objects(_records(block, numbers.start, picker))
@@ -65,7 +55,9 @@ def _parse(block: bytes, numbers: range, picker: Picker) -> Batch:
 def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None:
     """Arrow parses without the interpreter lock. Anything unusual is left to `_records`."""
     reading = picker.reading
-    if not _is_plain(block) or not (schema := _schema(_types(block, numbers.start, picker))):
+    if len(block) > large_json.LARGE or not _is_plain(block):
+        return None
+    if not (schema := _schema(_types(block, numbers.start, picker))):
         return None
     try:
         raw = parquet.binaries(Ragged.single(as_bytes(block)))
@@ -154,11 +146,15 @@ def _records(block: bytes, first: int, picker: Picker) -> Iterator[tuple[int, An
 
 def _record(line: bytes, number: int, picker: Picker) -> Any:
     try:
-        return DECODER.decode(line.decode("utf-8-sig"))  # Joined files keep their BOMs.
+        text = line.decode("utf-8-sig")  # Joined files keep their BOMs.
+        is_large = len(text) > large_json.LARGE
+        return DECODER.decode(large_json.trimmed(text, picker.reading.names) if is_large else text)
     except UnicodeDecodeError as error:
         cause = f"byte 0x{error.object[error.start]:02x} in column {error.start + 1} is not UTF-8"
     except json.JSONDecodeError as error:
         cause = f"not a JSON record: {error.msg} (column {error.colno})"
+    except ValueError as error:
+        cause = f"not a JSON record: {error}"
     except RecursionError:
         cause = "the record is nested too deeply"
     raise picker.error(number, cause)

@@ -3,7 +3,7 @@
 import glob
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from bpestage.digests import digest_value
 from bpestage.errors import InputError
 
 _PREFIXES = ("s3://", "hf://datasets/")
+_PRIVATE = "; if the dataset is private or gated, set HF_TOKEN or run `hf auth login`"
 _BLOCK_BYTES = 1 << 23
 _LOGIN = re.compile(r"^s3://.*:.*@")
 _SECRETS_IN_URLS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?\S+")
@@ -59,9 +60,20 @@ def exists(url: str) -> bool:
         return bool(system.exists(url))
 
 
-def read_whole(url: str) -> bytes:
+def read(url: str, limit: int | None = None) -> bytes:
+    """An object's content, or its first `limit` bytes."""
+    size = None if limit is None else min(limit, as_listed(url).size)
     with _asking(url) as system:
-        return bytes(system.cat_file(url))
+        return b"" if size == 0 else bytes(system.cat_file(url, start=0, end=size))
+
+
+def check_unchanged(sources: Sequence[Source]) -> None:
+    """Ask the server again about objects that were read. The Hub lists each folder only once."""
+    for url in {source.path.partition("://")[0]: source.path for source in sources}.values():
+        with _asking(url) as system:
+            system.invalidate_cache()
+    for source in sources:
+        _check_equal(source, _as_it_is(source.path))
 
 
 class ObjectFile(io.RawIOBase):
@@ -70,14 +82,10 @@ class ObjectFile(io.RawIOBase):
     def __init__(self, url: str, in_ranges: bool) -> None:
         self.url, self.in_ranges = url, in_ranges
         with _asking(url) as system:
-            system.invalidate_cache(url)
             cache = "none" if in_ranges else "readahead"
             self._file = system.open(url, block_size=_BLOCK_BYTES, cache_type=cache)
             self.source = _source(url, self._file.details)
-        self._check(_listed.get(url, self.source))
-
-    def check_unchanged(self) -> None:
-        self._check(_as_it_is(self.url))
+        _check_equal(self.source, _listed.get(url, self.source))
 
     def readable(self) -> bool:
         return True
@@ -93,17 +101,17 @@ class ObjectFile(io.RawIOBase):
             with _asking(self.url):
                 return self._file.readinto(buffer)
         except InputError:
-            self.check_unchanged()  # S3 refuses a range of any other version.
+            check_unchanged([self.source])  # S3 refuses a range of any other version.
             raise
 
-    def _check(self, other: Source) -> None:
-        if other != self.source:
-            raise InputError(f"{self.url}: it changed during the run; run again")
+
+def _check_equal(source: Source, other: Source) -> None:
+    if source != other:
+        raise InputError(f"{source.path}: it changed during the run; run again")
 
 
 def _as_it_is(url: str) -> Source:
     with _asking(url) as system:
-        system.invalidate_cache(url)
         return _source(url, system.info(url))
 
 
@@ -131,9 +139,12 @@ def _asking(url: str) -> Iterator[Any]:
     except ImportError:
         raise InputError(f"{url}: reading it needs `pip install 'bpestage[s3]'`") from None
     except FileNotFoundError:
-        raise InputError(f"{url}: no such object, folder, bucket or repository") from None
+        cure = _PRIVATE if url.startswith("hf://") else ""
+        raise InputError(f"{url}: no such object, folder, bucket or repository{cure}") from None
     except Exception as error:  # Those of the HTTP clients share no class.
         cause = _SECRETS_IN_URLS.sub("", " ".join(str(error).split()))[:300] or type(error).__name__
         if isinstance(error, PermissionError):
             cause = f"access is denied ({cause}); check the keys, and what they may read"
+        if url.startswith("hf://") and re.search(r"\b40[13]\b", cause):
+            cause += _PRIVATE
         raise InputError(f"{url}: cannot be read: {cause}") from None

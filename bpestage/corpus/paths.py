@@ -4,18 +4,17 @@ import fnmatch
 import glob
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from operator import attrgetter, not_
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bpestage.corpus import objects
 from bpestage.corpus.objects import is_remote
-from bpestage.corpus.saved_datasets import data_among
-from bpestage.corpus.sources import ARCHIVES, Reading, check_field_applies, format_of
-from bpestage.corpus.strays import warn_of_strays
-from bpestage.errors import InputError
+from bpestage.corpus.saved_datasets import Exists, Read, data_among
+from bpestage.corpus.sources import ARCHIVES, Reading, format_of
+from bpestage.errors import InputError, shortened
 from bpestage.files import PathLike
 from bpestage.inputs.text import STANDARD_INPUT, items_of
 
@@ -34,6 +33,18 @@ class File(NamedTuple):
     def name(self) -> str:
         """Its path below the folder that was named, which survives moving that folder."""
         return self.folder + self.path.rpartition("/")[2]
+
+
+class Match(NamedTuple):
+    """What one path, folder or glob yields."""
+
+    pattern: str  # As the user typed it.
+    top: str | None  # The folder that the search started from. None if the file was named outright.
+    files: list[File]
+
+
+class NoSuchPath(InputError):
+    pass
 
 
 Matcher = Callable[[File], object]
@@ -58,77 +69,68 @@ def reading_of(settings: Mapping[str, Any]) -> Reading:
         tuple(as_list(settings.get("exclude"))),
         settings.get("missing_text") or "error",
         tuple(as_list(settings.get("keep"))),
+        settings.get("quoting"),
     )
 
 
-def find_corpus(paths: Paths, reading: Reading, outputs: Sequence[Path] = ()) -> list[File]:
-    """`find_files`, with a word on what is unlikely to be meant."""
-    files = find_files(paths, reading, outputs)
-    found = [file.path for file in files]
-    check_field_applies(found, reading)
-    warn_of_strays(found, reading, _picked(as_list(paths)))
-    return files
-
-
-def _picked(paths: Sequence[str]) -> set[str]:
-    """The files that were named one by one. A shell's `*` names all of a folder's."""
-    by_folder: dict[str, set[str]] = defaultdict(set)
-    for path in filter(os.path.isfile, map(os.path.normpath, paths)):
-        by_folder[os.path.dirname(path)].add(path)
-    picked = set(filter(is_remote, paths))
-    for folder, named in by_folder.items():
-        others = glob.iglob(os.path.join(glob.escape(folder), "*"))
-        if len(named) == 1 or any(each not in named and os.path.isfile(each) for each in others):
-            picked |= named
-    return picked
-
-
-def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = ()) -> list[File]:
-    """List files in the order of `paths`, and sorted within each. A path comes only once.
+def find_matches(
+    paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = ()
+) -> list[Match]:
+    """List the files of each of the `paths`, sorted by name. A file comes only once.
 
     `include` filters what folders and globs yield; `exclude` also drops files named outright.
     Folders and globs do not yield the `outputs`, files or folders, unless they start inside them.
     """
     included, excluded = _includer(reading), _matcher(reading.exclude)
-    found: list[File] = []
-    patterns = as_list(paths)
-    for pattern in patterns:
-        pattern = os.path.expanduser(pattern)
+    matches = []
+    for typed in as_list(paths):
+        pattern, top = os.path.expanduser(typed), None
         if pattern in (STANDARD_INPUT, "/dev/stdin"):
             files = [File(STANDARD_INPUT)]
         elif os.path.isfile(pattern):
             file = File(os.path.normpath(pattern))
             files = [] if excluded(file) else [file]
         elif is_remote(pattern):
-            files = _find_objects(pattern, reading, included, excluded)
+            top, files = _find_objects(pattern, reading, included, excluded)
         else:
-            below = _find_below(pattern, included, _outside(outputs, pattern, excluded))
+            top = os.path.normpath(pattern if os.path.isdir(pattern) else _fixed_part(pattern))
+            below = _find_below(pattern, included, _outside(outputs, top, excluded))
             files = _data_of(pattern, reading, below)
-        found += files
-    if not found:
+        matches.append(Match(typed, top, files))
+    if not any(match.files for match in matches):
         raise InputError("no files are named, or `exclude` drops them all")
-    is_one_folder = len(patterns) == 1 and os.path.isdir(patterns[0])
-    return found if is_one_folder else _without_repeats(found)
+    return matches if len(matches) == 1 else _without_repeats(matches)
 
 
-def _without_repeats(files: list[File]) -> list[File]:
+def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = ()) -> list[File]:
+    return [file for match in find_matches(paths, reading, outputs) for file in match.files]
+
+
+def _without_repeats(matches: list[Match]) -> list[Match]:
+    """A file keeps its first place, or the place where it is named outright."""
     here = os.getcwd()
-    first: dict[str, File] = {}
-    for file in files:
+
+    def whole(file: File) -> str:
         is_whole = file.path[0] == "/" or is_remote(file.path)
-        first.setdefault(_normal(file.path if is_whole else f"{here}/{file.path}"), file)
-    return list(first.values())
+        return _normal(file.path if is_whole else f"{here}/{file.path}")
+
+    owners: dict[str, File] = {}
+    for match in sorted(matches, key=lambda match: match.top is not None):
+        for file in match.files:
+            owners.setdefault(whole(file), file)
+    return [m._replace(files=[f for f in m.files if owners[whole(f)] is f]) for m in matches]
 
 
-def total_bytes(paths: Sequence[str]) -> int | None:
-    sizes = (objects.as_listed(p).size if is_remote(p) else os.path.getsize(p) for p in paths)
-    return None if STANDARD_INPUT in paths else sum(sizes) or None
+def access_to(pattern: str) -> tuple[Exists, Read]:
+    if is_remote(pattern):
+        return objects.exists, objects.read
+    return os.path.isfile, lambda path: Path(path).read_bytes()
 
 
 def check_not_among(inputs: Iterable[PathLike], outputs: Iterable[Path], what: str) -> None:
     """An output is never an input, under whatever name."""
     taken = {_identity(path): path for path in outputs if path.exists()}
-    for path in (each for each in inputs if taken and os.path.exists(each)):
+    for path in filter(os.path.exists, map(os.path.expanduser, inputs if taken else ())):
         if output := taken.get(_identity(path)):
             raise InputError(f"{output}: it is among {what}, so it cannot be an output too")
 
@@ -160,9 +162,9 @@ def _includer(reading: Reading) -> Matcher:
     return lambda file: matches(file) or format_of(file.path, reading).kind in ARCHIVES
 
 
-def _outside(outputs: Sequence[Path], pattern: str, excluded: Matcher) -> Matcher:
-    """Also exclude the outputs that lie below the place that the pattern starts from."""
-    top = os.path.realpath(pattern if os.path.isdir(pattern) else _fixed_part(pattern))
+def _outside(outputs: Sequence[Path], top: str, excluded: Matcher) -> Matcher:
+    """Also exclude the outputs that lie below the folder that the search starts from."""
+    top = os.path.realpath(top)
     places = {
         place for each in outputs for place in (each.resolve(), each.parent.resolve() / each.name)
     }
@@ -182,10 +184,7 @@ def _normal(path: str) -> str:
 def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
     """Of all that a folder or a glob yields."""
     found = [file.path for file in files]
-    if is_remote(pattern):
-        paths = data_among(found, objects.exists, objects.read_whole)
-    else:
-        paths = data_among(found, os.path.isfile, lambda path: Path(path).read_bytes())
+    paths = data_among(found, *access_to(pattern))
     if not paths:
         filters = reading.include or reading.exclude
         filtered = " that `include` and `exclude` let through" if filters else ""
@@ -196,16 +195,18 @@ def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
     return [by_path[path] for path in paths]
 
 
-def _find_objects(url: str, reading: Reading, included: Matcher, excluded: Matcher) -> list[File]:
-    """By the rules for files and folders."""
+def _find_objects(
+    url: str, reading: Reading, included: Matcher, excluded: Matcher
+) -> tuple[str | None, list[File]]:
+    """The top and the files of a URL, by the rules for local files and folders."""
     paths = objects.list_objects(url)
     if paths == [url]:
         file = File(url)
-        return [] if excluded(file) else [file]
+        return None, [] if excluded(file) else [file]
     top = _fixed_part(url) if glob.has_magic(url) else _normal(url)
     files = [File.named(path, path.removeprefix(f"{top}/")) for path in paths]
     visible = (file for file in files if not _HIDDEN.search(file.name))
-    return _data_of(url, reading, [f for f in visible if included(f) and not excluded(f)])
+    return top, _data_of(url, reading, [f for f in visible if included(f) and not excluded(f)])
 
 
 def _find_below(pattern: str, included: Matcher, excluded: Matcher) -> list[File]:
@@ -213,50 +214,69 @@ def _find_below(pattern: str, included: Matcher, excluded: Matcher) -> list[File
     if os.path.isdir(pattern):
         return _walk(os.path.normpath(pattern), "", included, excluded)
     if os.path.lexists(pattern):
+        _check_link(pattern)
         raise InputError(f"{pattern}: not a regular file or a folder")
-    matches = sorted(set(map(os.path.normpath, _expand(pattern))))
+    from wcmatch.glob import GLOBSTAR, iglob  # As in a shell, its `**` follows no links.
+
+    matches = set(map(os.path.normpath, iglob(pattern, flags=GLOBSTAR, limit=0)))
     if not matches:
-        raise InputError(f"{pattern}: no such file or folder")
+        raise NoSuchPath(f"{shortened(pattern, 200)}: no such file or folder")
     top = _fixed_part(pattern)
-    files = []
-    for path in matches:
+    files: dict[str, File] = {}
+    for path in sorted(matches):
         file = File.named(path, name := os.path.relpath(path, top))
+        if path in files or (name != "." and excluded(file)):
+            continue
         if os.path.isdir(path):
-            files += _walk(path, "" if name == "." else name + "/", included, excluded)
-        elif os.path.isfile(path) and included(file) and not excluded(file):
-            files.append(file)
-    return files
+            below = _walk(path, "" if name == "." else name + "/", included, excluded)
+            files |= {each.path: each for each in below}
+        elif included(file):
+            _check_link(path)
+            files |= {path: file} if os.path.isfile(path) else {}
+    return list(files.values())
 
 
-def _expand(pattern: str) -> Iterator[str]:
-    """What a glob matches. As in a shell, and unlike in Python, `**` follows no links."""
-    parts = pattern.split("/")
-    if "**" not in parts:
-        yield from glob.glob(pattern)
-        return
-    at = parts.index("**")
-    after = "/".join(parts[at + 1 :])
-    for top in glob.glob("/".join([*parts[:at], ""]) or "."):
-        for folder, folders, _ in os.walk(top):
-            folders[:] = [name for name in folders if after and not name.startswith(".")]
-            yield from _expand(os.path.join(glob.escape(folder), after))
+def _check_link(path: str) -> None:
+    if os.path.islink(path) and not os.path.exists(path):
+        raise InputError(
+            f"{path}: it is a link that leads nowhere, so its text would be missing; repair it,"
+            " delete it or `exclude` it"
+        )
 
 
 def _matcher(patterns: Sequence[str]) -> Matcher:
     """A pattern may match a file or a folder above it: by name from any slash on, or by path."""
     if not patterns:
         return _NONE
-    patterns = [_normal(each).removeprefix("**/") for each in patterns]
-    wholes = {
-        each: fnmatch.translate(each).removesuffix("\\Z").removesuffix("\\z") for each in patterns
-    }
+    patterns = [_normal(os.path.expanduser(each)).removeprefix("**/") for each in patterns]
     # A leading star covers the folders too, and saves trying each slash.
-    names = [("" if each[0] == "*" else "(?s:.*/)?") + whole for each, whole in wholes.items()]
-    paths = [whole for each, whole in wholes.items() if each[0] != "*" and "/" in each]
-    by_name, by_path = (
-        re.compile(f"(?:{'|'.join(each) or '(?!)'})(?:/|\\Z)").match for each in (names, paths)
-    )
-    return lambda file: by_name(file.name) or (paths and by_path(file.path))
+    by_name = _starting(("" if each[0] == "*" else "(?s:.*/)?") + _regex(each) for each in patterns)
+    paths = [each for each in patterns if each[0] != "*" and "/" in each]
+    by_path = _starting(_regex(route) for each in paths for route in _routes(each, glob.escape))
+    routes_to = lru_cache(64)(_routes)
+
+    def matches_path(path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        return any(by_path(f"{route}/{name}") for route in routes_to(folder))
+
+    return lambda file: by_name(file.name) or (paths and matches_path(file.path))
+
+
+def _routes(path: str, escape: Callable[[str], str] = str) -> set[str]:
+    """A path from the root, as it is spelled and with its links followed."""
+    if is_remote(path):
+        return {path}
+    whole = os.path.join(escape(os.getcwd()), os.path.expanduser(path))
+    return {os.path.normpath(whole), os.path.realpath(whole)}
+
+
+def _regex(pattern: str) -> str:
+    return fnmatch.translate(pattern).removesuffix("\\Z").removesuffix("\\z")
+
+
+def _starting(regexes: Iterable[str]) -> Callable[[str], object]:
+    """Matches a path whose first whole parts match one of the regexes."""
+    return re.compile(f"(?:{'|'.join(regexes) or '(?!)'})(?:/|\\Z)").match
 
 
 def _walk(top: str, prefix: str, included: Matcher, excluded: Matcher) -> list[File]:
@@ -279,6 +299,8 @@ def _walk(top: str, prefix: str, included: Matcher, excluded: Matcher) -> list[F
                     files.append(file)
             elif os.path.isdir(file.path) and not (is_link and _lies_in(folder, file.path)):
                 visit(file.path, file.name + "/", (*ancestors, identity))
+            elif included(file) or "." not in entry.name:  # It may have led to a folder.
+                _check_link(file.path)
 
     visit(top, prefix, ())
     return files

@@ -17,6 +17,8 @@ from bpestage.errors import InputError, excerpt, shortened
 from bpestage.formats import parquet
 from bpestage.inputs.text import utf8
 
+MAX_KEPT_NESTING = 30  # Parquet readers refuse a schema that is much deeper.
+
 _BETWEEN_FIELDS = b"\n\n"
 _UNFIT = (ValueError, OverflowError, RecursionError, pa.ArrowException)
 
@@ -98,6 +100,10 @@ class Picker:
         raise self.error(number, cause + cure)
 
     def _kept(self, field: str, values: list[Any], numbers: list[int]) -> pa.Array:
+        for value, number in zip(values, numbers, strict=True):
+            if isinstance(value, list | dict) and _is_nested_too_deeply(value):
+                cause = f"it is nested deeper than the limit of {MAX_KEPT_NESTING}"
+                raise self.error(number, f"cannot keep the field {field!r}: {cause}")
         if (column := _as_column(values)) is not None:
             return column
         at = bisect_left(range(len(values)), True, key=lambda i: not _as_column(values[: i + 1]))
@@ -166,6 +172,17 @@ def _joined(parts: list[Ragged]) -> Ragged:
         return parts[0]
     rows = zip(*(part.to_bytes() for part in parts), strict=True)
     return Ragged.of_bytes(list(map(_BETWEEN_FIELDS.join, rows)))
+
+
+def _is_nested_too_deeply(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_KEPT_NESTING):
+        items = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (
+            level := [item for each in items for item in each if isinstance(item, list | dict)]
+        ):
+            return False
+    return True
 
 
 def _as_column(values: list[Any]) -> pa.Array | None:

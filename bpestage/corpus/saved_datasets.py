@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bpestage.errors import InputError, warn
+from bpestage.corpus.held_back import mixed_splits
+from bpestage.errors import InputError
 
 Exists = Callable[[str], bool]
 Read = Callable[[str], bytes]
@@ -25,9 +26,7 @@ def data_among(paths: Sequence[str], exists: Exists, read: Read) -> list[str]:
             listed[folder] = [path for path in files if path in own]
             dropped |= {posixpath.join(folder, name) for name in (_STATE, _INFO)}
     for top in sorted(set(map(posixpath.dirname, listed))):
-        if splits := _entry(posixpath.join(top, _SPLITS), "splits", exists, read):
-            dropped.add(posixpath.join(top, _SPLITS))
-            _warn_of_mixing(top, [s for s in splits if listed.get(posixpath.join(top, str(s)))])
+        dropped.add(posixpath.join(top, _SPLITS))
     data = []
     for path in paths:
         if path in own and path.endswith(".arrow") and posixpath.dirname(path) in listed:
@@ -63,9 +62,12 @@ def _entry(path: str, key: str, exists: Exists, read: Read) -> list[Any] | None:
     return found[key] if isinstance(found, dict) and isinstance(found.get(key), list) else None
 
 
-def _warn_of_mixing(folder: str, splits: list[str]) -> None:
-    if len(splits) > 1:
-        warn(
-            f"{folder or '.'}: its splits {', '.join(splits)} are all read, as one; name the folder"
-            f" of each split that you want, such as {posixpath.join(folder, splits[0])}"
-        )
+def check_one_saved_split(paths: Sequence[str], exists: Exists, read: Read) -> None:
+    """Refuse files from several splits of a `DatasetDict`, whatever those splits are called."""
+    folders = {posixpath.dirname(path) for path in paths if path.endswith(".arrow")}
+    for top in sorted(set(map(posixpath.dirname, folders))):
+        listed = map(str, _entry(posixpath.join(top, _SPLITS), "splits", exists, read) or [])
+        splits = [split for split in listed if posixpath.join(top, split) in folders]
+        if len(splits) > 1:
+            wanted = "train" if "train" in splits else splits[0]
+            raise mixed_splits(top or ".", splits, posixpath.join(top, wanted))

@@ -1,20 +1,22 @@
 """Which files a corpus holds, and what their names say of their formats."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import chain, compress
+from functools import lru_cache
+from itertools import chain, compress, repeat
 from typing import NamedTuple
 
 from bpestage.digests import digest_value
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.text import STANDARD_INPUT, is_text
+from bpestage.lazy import cached_property
 
 TEXT, JSON_LINES, CSV, TSV = "text", "JSON Lines", "CSV", "TSV"
 PARQUET, ARROW, TAR, ZIP = "Parquet", "Arrow", "tar", "zip"
 ARCHIVES = (TAR, ZIP)
 MISSING_TEXT = ("error", "skip")
+QUOTINGS = ("csv", "none")
 
 _CODECS = {
     **dict.fromkeys(["gz", "gzip", "tgz"], "gzip"),
@@ -31,7 +33,7 @@ _KINDS = {
     **dict.fromkeys(["tar", "tgz", "tzst", "tbz2", "txz"], TAR),
     "zip": ZIP,
 }
-# Among code these are text. They hold records only if the user asks for a field.
+# Among code these are plain text. They hold records if a field is asked for, or they have one.
 _KINDS_WITH_A_FIELD = {"json": JSON_LINES, "csv": CSV, "tsv": TSV}
 _PART = r"(?:(?:part|shard|chunk)[-_]?)?\d+(?:-of-\d+)?"
 _IDLE_ENDING = re.compile(f"{_PART}|snappy|brotli")  # The last two are what Parquet does inside.
@@ -49,6 +51,7 @@ class Reading:
     exclude: tuple[str, ...] = ()
     missing_text: str = "error"
     keep: tuple[str, ...] = ()  # The fields that come along with the text.
+    quoting: str | None = None  # What a quote means in a CSV or TSV.
 
     def __post_init__(self) -> None:
         given: object = self.text_field
@@ -62,6 +65,8 @@ class Reading:
         if self.missing_text not in MISSING_TEXT:
             found = excerpt(self.missing_text)
             raise InputError(f"missing_text: expected {' or '.join(MISSING_TEXT)}, found {found}")
+        if self.quoting not in (None, *QUOTINGS):
+            raise InputError(f"quoting: expected csv or none, found {excerpt(self.quoting)}")
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -78,7 +83,7 @@ class Reading:
     def skips(self) -> bool:
         return self.missing_text == "skip"
 
-    @property
+    @cached_property
     def record_key(self) -> str | None:
         """A key that is set, of those that only records can follow."""
         given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
@@ -93,16 +98,10 @@ class Format(NamedTuple):
 PLAIN_TEXT = Format(TEXT)
 
 
-def format_of(path: str, reading: Reading) -> Format:
-    return formats_of([path], reading)[0]
-
-
-def formats_of(paths: Sequence[str], reading: Reading) -> list[Format]:
-    wants_records = bool(reading.record_key)
-    return [
-        _format_by_endings(path.rpartition("/")[2].partition(".")[2], wants_records)
-        for path in paths
-    ]
+def format_of(path: str, reading: Reading, has_records: bool = False) -> Format:
+    """The format that a name gives. `has_records` says that the file starts with a record."""
+    endings = path.rpartition("/")[2].partition(".")[2]
+    return _format_by_endings(endings, has_records or bool(reading.record_key))
 
 
 @lru_cache(1024)
@@ -123,8 +122,20 @@ def _format_by_endings(dotted: str, wants_records: bool) -> Format:
     return Format(_KINDS_WITH_A_FIELD.get(ending, TEXT) if wants_records else TEXT, codec)
 
 
+class Source(NamedTuple):
+    """One file of a corpus."""
+
+    path: str
+    size: int = 0
+    digest: str = ""
+    has_records: bool = False  # Although its name, such as rows.csv, could be that of plain text.
+
+    def format(self, reading: Reading) -> Format:
+        return format_of(self.path, reading, self.has_records)
+
+
 def check_field_applies(paths: Sequence[str], reading: Reading) -> None:
-    """A field that no file has would be dropped in silence."""
+    """Refuse a field that no file has, since it would be dropped in silence."""
     if reading.record_key and all(
         path != STANDARD_INPUT and format_of(path, reading).kind == TEXT for path in paths
     ):
@@ -134,22 +145,20 @@ def check_field_applies(paths: Sequence[str], reading: Reading) -> None:
         )
 
 
-class Source(NamedTuple):
-    path: str
-    size: int
-    digest: str
-
-
 class Sources:
-    """Many sources, each column as one string: a million objects would be slow and large."""
+    """Many sources, with each column in one string: a million objects would be slow and large."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns  # As a job's file holds them. A NUL ends each item.
 
     @classmethod
-    def of(cls, rows: Sequence[tuple[str, int, str]]) -> "Sources":
-        paths, sizes, digests = zip(*rows, strict=True) if rows else ((), (), ())
-        return cls(["\0".join([*each, ""]) for each in (paths, map(str, sizes), digests)])
+    def of(cls, rows: Sequence[Source]) -> "Sources":
+        paths, sizes, digests, flags = zip(*rows, strict=True) if rows else ((), (), (), ())
+        columns = paths, map(str, sizes), digests, ("1" if flag else "" for flag in flags)
+        return cls(["\0".join([*each, ""]) for each in columns])
+
+    def __iter__(self) -> Iterator[Source]:
+        return map(Source, self.paths, self.sizes, self.digests, map(bool, self._column(3)))
 
     @property
     def paths(self) -> list[str]:
@@ -167,10 +176,13 @@ class Sources:
     def total_bytes(self) -> int:
         return sum(self.sizes)
 
+    def formats(self, reading: Reading) -> Iterator[Format]:
+        return map(format_of, self.paths, repeat(reading), map(bool, self._column(3)))
+
     def with_digest_below(self, bound: str) -> list[Source]:
         wanted = list(map(bound.__gt__, self.digests))
-        rows = compress(zip(*map(self._column, range(3)), strict=True), wanted)
-        return [Source(path, int(size), digest) for path, size, digest in rows]
+        rows = compress(zip(*map(self._column, range(4)), strict=True), wanted)
+        return [Source(path, int(size), digest, bool(flag)) for path, size, digest, flag in rows]
 
     def _column(self, number: int) -> list[str]:
         return self.columns[number].split("\0")[:-1]

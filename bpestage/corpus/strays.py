@@ -1,90 +1,88 @@
-"""Files that lie among data without being data."""
+"""Strays: the files in a folder or an archive that are no documents, and are skipped."""
 
-import os
+import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
 
-from bpestage.corpus.sources import PLAIN_TEXT, TEXT, Reading, format_of
-from bpestage.errors import warn
+from bpestage.corpus.sources import PLAIN_TEXT, Reading, format_of
+from bpestage.display import counted
 
-_BINARY_ENDINGS = (
-    "png jpg jpeg gif webp ico bmp tif tiff pdf mp3 mp4 wav flac ogg ttf otf woff woff2"
-    " pyc so o dll exe npy pt pkl safetensors sqlite crc"
-)
-# Compressed inside, so that their bytes are never the text that was meant.
-_PACKAGE_ENDINGS = (
-    "jar war ear aar apk whl egg nupkg vsix xpi gem crate docx xlsx pptx odt ods odp epub"
-    " npz keras svgz br lz lzo"
-)
-_PACKAGES = tuple(f".{ending}" for ending in _PACKAGE_ENDINGS.split())
-_STRAY = re.compile(
-    r"(?P<marker>_SUCCESS|_metadata|_common_metadata|Thumbs\.db|desktop\.ini)"
+# Why a file is skipped, as manifests say it.
+BINARY, SECRET, METADATA, HOLDOUT = "binary", "secret", "metadata", "holdout"
+
+_BY_NAME = re.compile(
+    r"(?P<secret>.*\.env|\.env\..*|id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?)"
+    r"|(?P<marker>_SUCCESS|_metadata|_common_metadata|_(?:started|committed)_\d+|Thumbs\.db"
+    r"|desktop\.ini|cache-[0-9a-f]{16}(?:_\d+_of_\d+)?\.arrow)"
     r"|(?P<paperwork>(?:README|LICEN[CS]E|(?:MD5|SHA\d+)SUMS)(?:\.(?:md|txt|rst))?"
-    r"|dataset_(?:infos?|dict)\.json|state\.json)"
+    r"|dataset_(?:infos?|dict)\.json|state\.json|.*\.(?:md5|sha1|sha256|crc))"
     r"|(?P<model>(?:tokenizer(?:_config)?|manifest|vocab|special_tokens_map|added_tokens)\.json"
-    r"|(?:vocab|merges)\.(?:parquet|txt)|tokenizer\.model|.*\.tiktoken)"
-    rf"|.*\.(?P<ending>{'|'.join(f'{_BINARY_ENDINGS} {_PACKAGE_ENDINGS}'.split())})",
+    r"|(?:vocab|merges|id_map)\.(?:parquet|txt)|layout\.lock\.yaml|tokenizer\.model|.*\.tiktoken)",
     re.IGNORECASE | re.DOTALL,
 )
-_RECORDS_IN_NAME = re.compile(r"\.(?:jsonl|ndjson)(?![a-z])[^/]*$", re.IGNORECASE)
+_MODEL_MARKS = ("tokenizer.json", "tokenizer_config.json")
+_DATA_ENDINGS = (".txt", ".csv", ".tsv", ".json")
+_SPELLS_AN_ENDING = re.compile(r"\.\w|[^*]$")
 
 
-def is_package(path: str) -> bool:
-    return path.lower().endswith(_PACKAGES)
+class Neighbourhood:
+    """Judges a file by its name, and by the other files of its folder or archive.
+
+    A README is a document in a code repository, but not beside data files.
+    """
+
+    def __init__(self, paths: Sequence[str], reading: Reading, asked: Sequence[str] = ()) -> None:
+        """`asked` are patterns besides `include`, such as the glob that found the files."""
+        names = (pattern.rpartition("/")[2] for pattern in (*reading.include, *asked))
+        self._asked = list(filter(_SPELLS_AN_ENDING.search, names))
+        self._models = {posixpath.dirname(path) for path in paths if path.endswith(_MODEL_MARKS)}
+        self._reading = reading
+
+    def is_asked_for(self, path: str) -> bool:
+        """Whether a pattern such as `*.bin` asks for this kind of file. `docs` or `*` does not."""
+        return any(fnmatchcase(path.rpartition("/")[2], pattern) for pattern in self._asked)
+
+    def reason_to_skip(self, path: str, content: str) -> str | None:
+        """For all but paperwork. `content` is what `signatures.nature_of` found in the file."""
+        kind = _kind_by_name(path)
+        if SECRET in (kind, content):
+            return SECRET
+        is_of_a_model = kind == "model" and posixpath.dirname(path) in self._models
+        reason = METADATA if kind == "marker" or is_of_a_model else None
+        reason = reason or (BINARY if content == BINARY else None)
+        return None if reason and self.is_asked_for(path) else reason
+
+    def is_paperwork(self, path: str) -> bool:
+        """Whether the file is to be skipped if it lies among data files."""
+        return _kind_by_name(path) == "paperwork" and not self.is_asked_for(path)
+
+    def is_mostly_data(self, paths: Iterable[str]) -> bool:
+        are_data = [
+            path.endswith(_DATA_ENDINGS) or format_of(path, self._reading) != PLAIN_TEXT
+            for path in paths
+        ]
+        return 2 * sum(are_data) > len(are_data)
 
 
-def warn_of_strays(paths: Sequence[str], reading: Reading, named: Collection[str] = ()) -> None:
-    """What is `named`, or what `include` asks for, is no stray unless it is a package."""
-    found = {
-        path: match
-        for path, match in _strays(paths, reading)
-        if is_package(path) or not (reading.include or path in named)
-    }
-    if found and not _are_mostly_data([path for path in paths if path not in found], reading):
-        # A repository's README is as good a document as its code.
-        found = {path: match for path, match in found.items() if not match["paperwork"]}
-    if found:
-        patterns = dict.fromkeys(
-            "*." + match["ending"] if match["ending"] else match[0] for match in found.values()
-        )
-        listed = ", ".join(f'"{pattern}"' for pattern in patterns)
-        verb, pronoun = ("do", "them") if len(found) > 1 else ("does", "it")
-        warn(
-            f"{_some_of(list(found))} {verb} not look like data, but will be read as text; to skip"
-            f" {pronoun}, write `exclude: [{listed}]`, or pass each to --exclude"
-        )
-    misnamed = [
-        path
-        for path in filter(_RECORDS_IN_NAME.search, paths)
-        if path not in found and format_of(path, reading).kind == TEXT
-    ]
-    if misnamed:
-        warn(
-            f"{_some_of(misnamed)} will be read as plain text; the name of a file of records must"
-            " end in .jsonl, with at most a part's number and a codec after it"
-        )
+def is_secret_by_name(path: str) -> bool:
+    return _kind_by_name(path) == SECRET
 
 
-def _some_of(paths: Sequence[str]) -> str:
-    return f"{paths[0]} and {len(paths) - 1:,} more" if len(paths) > 1 else paths[0]
+def _kind_by_name(path: str) -> str | None:
+    found = _BY_NAME.fullmatch(path, path.rfind("/") + 1)
+    return found and found.lastgroup
 
 
-def _strays(paths: Sequence[str], reading: Reading) -> Iterator[tuple[str, re.Match[str]]]:
-    marks = ("tokenizer.json", "tokenizer_config.json")
-    matches = [
-        (path, match) for path in paths if (match := _STRAY.fullmatch(path.rpartition("/")[2]))
-    ]
-    models = {os.path.dirname(path) for path, match in matches if match[0] in marks}
-    for path, match in matches:
-        if (
-            os.path.dirname(path) in models
-            if match["model"]
-            else not format_of(path, reading).codec
-        ):
-            yield path, match
+def skipped_note(counts: Mapping[str, int]) -> str:
+    """Such as "skipped 3 files (2 binary, 1 secret)", or nothing if none was skipped."""
+    reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(counts.items()))
+    return f"skipped {counted(sum(counts.values()), 'file')} ({reasons})" if counts else ""
 
 
-def _are_mostly_data(paths: Sequence[str], reading: Reading) -> bool:
-    endings = (".txt", ".csv", ".tsv", ".json")
-    n_data = sum(path.endswith(endings) or format_of(path, reading) != PLAIN_TEXT for path in paths)
-    return 2 * n_data > len(paths)
+def with_skipped(corpus: Mapping[str, Any], *more: Mapping[str, int]) -> dict[str, Any]:
+    """A manifest's `corpus`, with these counts added to its `skipped_files`."""
+    total = sum(map(Counter, more), Counter(corpus.get("skipped_files", {})))
+    return {**corpus, **({"skipped_files": dict(sorted(total.items()))} if total else {})}

@@ -1,5 +1,6 @@
 """A source's bytes: digested as they pass, decompressed, and never taken for whole if cut."""
 
+import codecs
 import gzip
 import io
 import lzma
@@ -19,6 +20,7 @@ from bpestage.corpus.signatures import START_BYTES
 from bpestage.corpus.sources import Source
 from bpestage.digests import Hasher
 from bpestage.errors import InputError
+from bpestage.inputs.text import UTF8, decoding, encoding_of, utf8
 from bpestage.progress import Advance
 
 if sys.version_info >= (3, 14):
@@ -112,7 +114,6 @@ class ObjectStream(Stream):
         super().__init__(file.url, self._read_and_count)
 
     def source(self) -> Source:
-        self._file.check_unchanged()
         self._advance(self._file.source.size - self._size)
         return self._file.source
 
@@ -127,6 +128,28 @@ class ObjectStream(Stream):
         self._size += size
         self._advance(size)
         return size
+
+
+def as_utf8(stream: Stream) -> Stream:
+    """A text as a clean file would hold it: in UTF-8, without a BOM. Other bytes stay as they are."""
+    if encoding_of(stream.start) == UTF8:
+        stream.read(len(codecs.BOM_UTF8) if stream.start.startswith(codecs.BOM_UTF8) else 0)
+        return stream
+
+    def blocks() -> Iterator[bytes]:
+        with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
+            yield from map(utf8, iter(lambda: file.read(_STEP), ""))
+
+    unread, rest = io.BytesIO(), blocks()
+
+    def read_into(buffer: Any) -> int:
+        nonlocal unread
+        if size := unread.readinto(buffer):
+            return size
+        unread = io.BytesIO(next(rest, b""))
+        return unread.readinto(buffer)
+
+    return Stream(stream.name, read_into)
 
 
 def decompressed(packed: Stream, codec: str) -> Stream:

@@ -1,13 +1,8 @@
 """From batches of documents to the counts of their pieces, on threads and within a budget."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import chain, islice
 
-import numpy as np
-import xxhash
-
-from bpestage.arrays import Ragged
 from bpestage.corpus.batches import Batch
 from bpestage.counts.counter import Counter, Counts
 from bpestage.errors import InputError, excerpt
@@ -19,30 +14,12 @@ from bpestage.split.pieces import Pieces, Workspace
 from bpestage.split.splitter import Splitter
 
 
-@dataclass(frozen=True)
-class Share:
-    """A share of the documents, chosen by content, so that order and sharding do not matter."""
-
-    fraction: float = 1
-    seed: int = 0
-
-    def of(self, documents: Ragged) -> Ragged:
-        if self.fraction == 1:
-            return documents
-        draws = [xxhash.xxh3_64_intdigest(each.data, self.seed) / 2**64 for each in documents]
-        return documents.where(np.array(draws) < self.fraction)
-
-
-_EVERYTHING = Share()
-
-
 class Counting:
     """Any number of threads may `add` at once: each fills a counter of its own."""
 
-    def __init__(self, pipeline: Pipeline, budget: Budget, share: Share = _EVERYTHING) -> None:
+    def __init__(self, pipeline: Pipeline, budget: Budget) -> None:
         self.splitter = Splitter(pipeline)
         self._separators = [token.content.encode() for token in pipeline.added]
-        self._share = share
         self._budget = budget
         self._counters: list[Counter] = []
         self._pool = Pool(self._new_worker)
@@ -50,8 +27,8 @@ class Counting:
     def add(self, batch: Batch) -> None:
         with self._pool.borrow() as (counter, workspace):
             if batch.counts is None:
-                documents = self._share.of(batch.documents)
-                counter.add(self.splitter.pieces(documents, workspace, batch.resumes_at > 0))
+                documents, resumes = batch.to_learn_from
+                counter.add(self.splitter.pieces(documents, workspace, resumes))
             else:
                 self._check_split(batch)
                 counter.add_counts(Counts(batch.documents, batch.counts))

@@ -1,5 +1,6 @@
 """Decides which documents each part of a dataset holds. It reads their tables, and no tokens."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -73,11 +74,31 @@ def _common_schema(shards: Parts, wanted: Arrangement) -> pa.Schema:
             try:
                 schemas = [pa.schema([(name, kind)]) for kind in kinds]
                 fields[name] = pa.unify_schemas(schemas, promote_options="permissive")[0].type
+                fits = all(_holds_exactly(fields[name], kind) for kind in kinds)
             except pa.ArrowException:
-                raise _misfit(table, name, f"{kinds[1]}, and elsewhere {kinds[0]}") from None
+                fits = False
+            if not fits:
+                raise _misfit(table, name, f"{kinds[1]}, and elsewhere {kinds[0]}")
     for name in wanted.keep:
         _check_storable(name, fields[KEPT + name])
     return pa.schema([*documents.SCHEMA, ("hash", pa.uint64()), *fields.items()])
+
+
+def _holds_exactly(common: pa.DataType, kind: pa.DataType) -> bool:
+    """Arrow would also make floats of decimals, bytes of strings, and times of dates."""
+    if pa.types.is_struct(kind):
+        return all(_holds_exactly(common.field(each.name).type, each.type) for each in kind)
+    if kind.num_fields:
+        return _holds_exactly(common.field(0).type, kind.field(0).type)
+    if pa.types.is_null(kind) or pa.types.is_integer(kind):  # Casting checks each whole number.
+        return True
+    return _family(common) == _family(kind)
+
+
+def _family(kind: pa.DataType) -> str:
+    """Types of one family differ only in their width or their unit."""
+    name = re.sub(r"large_|fixed_size_|half|[\d[(].*", "", str(kind))
+    return "float" if name == "double" else name
 
 
 def _check_storable(name: str, kind: pa.DataType) -> None:

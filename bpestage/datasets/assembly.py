@@ -10,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from bpestage.arrays import Int64s
+from bpestage.corpus.strays import skipped_note, with_skipped
 from bpestage.datasets import documents, llmc, megatron
 from bpestage.datasets.documents import Table, numbers, with_numbers
 from bpestage.datasets.parts import Parts
 from bpestage.datasets.token_parquet import check_fits_a_row
+from bpestage.display import counted
 from bpestage.errors import warn
 from bpestage.formats import manifest, parquet
 from bpestage.inputs.dataset import flat_links, flat_name, part_names, table_links
@@ -49,12 +51,29 @@ def assemble(
         "splits": figures,
         **{key: first[key] for key in ("begin_of_text_id", "end_of_text_id")},
         **given,
+        "corpus": with_skipped(given["corpus"], *(each["skipped_files"] for each in shards.facts)),
     }
     links = flat_links(settings["parts"], formats)
     flat = {file: manifest.file_digest(folder / file, "xxh128") for file in set(links.values())}
     files |= {link: flat[file] for link, file in links.items()}
     manifest.write_manifest(folder, "dataset", fields, files)
     return fields
+
+
+def losses(fields: Mapping[str, Any]) -> list[str]:
+    """In words, all that a dataset's manifest says was left out."""
+    notes = {
+        "skipped": ("skipped {} without text", "record"),
+        "dropped_tokens": ("dropped {} that fill no row", "token"),
+        "lost_bytes": ("the tokenizer has no token for {}", "byte"),
+    }
+    found = [
+        note.format(counted(fields[k], noun)) for k, (note, noun) in notes.items() if fields.get(k)
+    ]
+    return [
+        *filter(None, [skipped_note(fields.get("corpus", {}).get("skipped_files", {}))]),
+        *found,
+    ]
 
 
 class _Split:

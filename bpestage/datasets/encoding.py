@@ -1,7 +1,7 @@
 """Streams batches of documents through an encoder."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -15,6 +15,7 @@ from bpestage.datasets.longest_match import LongestMatchEncoder
 from bpestage.datasets.token_parquet import TokenParquetWriter, check_fits_a_row
 from bpestage.inputs.pipeline import unknown_token
 from bpestage.inputs.text import utf8
+from bpestage.lazy import cached_property
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
 
@@ -23,12 +24,14 @@ class BatchEncoder(Protocol):
     @property
     def cuts(self) -> Cuts: ...
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged: ...
+    def lost_bytes(self, documents: Ragged) -> int: ...
 
 
 class Encoded(NamedTuple):
     batch: Batch
     tokens: Ragged
     lengths: Int64s  # With the tokens that earlier batches gave the first document.
+    lost_bytes: int  # Of the text, those for which the tokenizer has no token.
 
     @property
     def finished(self) -> Int64s:
@@ -100,11 +103,15 @@ class DatasetEncoder:
 
     def encode(self, batches: Iterable[PendingBatch], threads: int) -> Iterator[Encoded]:
         unfinished = 0
-        for batch, tokens in encode_all(self._encode, batches, threads):
+
+        def work(batch: Batch) -> tuple[Ragged, int]:
+            return self._encode(batch), self._encoder.lost_bytes(batch.documents)
+
+        for batch, (tokens, lost_bytes) in encode_all(work, batches, threads):
             lengths = tokens.lengths
             lengths[:1] += unfinished
             unfinished = lengths[-1] if batch.continues else 0
-            yield Encoded(batch, tokens, lengths)
+            yield Encoded(batch, tokens, lengths, lost_bytes)
 
     def _encode(self, batch: Batch) -> Ragged:
         tokens = self._encoder.encode(batch, self.end_of_text)

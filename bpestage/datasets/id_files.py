@@ -9,6 +9,7 @@ import numpy as np
 from bpestage.arrays import Array
 from bpestage.datasets import llmc
 from bpestage.errors import InputError
+from bpestage.formats.manifest import dataset_holding
 from bpestage.inputs.text import STANDARD_INPUT, display_name, read_text, whole_number
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -20,6 +21,12 @@ def read_ids(arguments: list[str], vocabulary: Vocabulary) -> Iterator[tuple[str
     for argument in arguments:
         origin, position = display_name(argument), 0
         if argument.endswith(".bin"):
+            described = dataset_holding(Path(argument))
+            if described and described["tokenizer"]["digest"] != vocabulary.digest:
+                raise InputError(
+                    f"{argument}: it was encoded with another tokenizer, which its manifest calls"
+                    f" {described['tokenizer']['name']}"
+                )
             portions = _flat(Path(argument), vocabulary.dtype)
         elif argument.endswith(".parquet"):
             portions = _parquet(argument, vocabulary.digest)

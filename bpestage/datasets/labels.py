@@ -1,6 +1,8 @@
 """The columns that stand beside `input_ids` in a dataset's Parquet file."""
 
+import base64
 import io
+import re
 from collections.abc import Sequence
 from typing import Any, BinaryIO, Protocol
 
@@ -20,6 +22,9 @@ class Labels(Protocol):
 
     def schema(self) -> tuple[int, list[Any]]:
         """How many columns there are, and their elements."""
+
+    def metadata(self, dtype: Any) -> dict[str, str]:
+        """What the file's footer must say besides. `dtype` is that of the IDs."""
 
 
 class SourceLabels:
@@ -43,6 +48,9 @@ class SourceLabels:
         return [
             form.column_chunk(form.BYTE_ARRAY, ["source"], len(names), start, start, file.tell())
         ]
+
+    def metadata(self, dtype: Any) -> dict[str, str]:
+        return {}
 
     def schema(self) -> tuple[int, list[Any]]:
         return 1, [
@@ -80,10 +88,28 @@ class TableLabels:
     def schema(self) -> tuple[int, list[Any]]:
         return self._tables[0].num_columns, self._written()[1]
 
+    def metadata(self, dtype: Any) -> dict[str, str]:
+        """Parquet has no durations and no time zones, so Arrow's readers look for them here."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        wanted = self._tables[0].schema
+        lossy = {each.name for each in wanted if re.search(r"duration\[|, tz=", str(each.type))}
+        if not lossy:
+            return {}
+        plain = pq.read_schema(self._as_file())
+        fields = [(wanted if name in lossy else plain).field(name) for name in wanted.names]
+        ids = pa.list_(pa.field("element", pa.from_numpy_dtype(dtype), nullable=False))
+        schema = pa.schema([*fields, pa.field("input_ids", ids, nullable=False)])
+        return {"ARROW:schema": base64.b64encode(schema.serialize()).decode()}
+
     def _written(self) -> tuple[memoryview, list[Any], list[Any]]:
+        return form.taken_apart(self._as_file().getbuffer())
+
+    def _as_file(self) -> io.BytesIO:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         table, sink = pa.concat_tables(self._tables), io.BytesIO()
         pq.write_table(table, sink, len(table) + 1, write_statistics=False, store_schema=False)
-        return form.taken_apart(sink.getbuffer())
+        return sink

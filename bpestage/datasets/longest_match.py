@@ -21,6 +21,9 @@ class LongestMatchEncoder:
         self._matcher = Matcher(list(ids), list(specials))
         self._ids = np.array([*ids.values(), *specials.values()], dtype)
 
+    def lost_bytes(self, documents: Ragged) -> int:
+        return 0  # Text without a token is an error here.
+
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
         result = self._matcher.match(batch.documents)
         if isinstance(result, Stuck):

@@ -1,6 +1,6 @@
 """Encodes sources into a part, and notes of each document what arranging will need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,14 @@ from bpestage.datasets.parts import writing_part
 from bpestage.formats import parquet
 
 
-def write_shard(folder: Path, encoder: DatasetEncoder, encoded: Iterable[Encoded]) -> None:
-    totals = dict.fromkeys(["documents", "tokens", "bytes", "skipped"], 0)
+def write_shard(
+    folder: Path,
+    encoder: DatasetEncoder,
+    encoded: Iterable[Encoded],
+    skipped_files: Mapping[str, int],
+) -> None:
+    """`skipped_files` is that of the reader, which fills it as the batches pass."""
+    totals = dict.fromkeys(["documents", "tokens", "bytes", "skipped", "lost_bytes"], 0)
     facts: dict[str, Any] = {
         "tokenizer": encoder.digest,
         "dtype": encoder.dtype.name,
@@ -28,6 +34,7 @@ def write_shard(folder: Path, encoder: DatasetEncoder, encoded: Iterable[Encoded
         "begin_of_text_id": encoder.begin_of_text,
         "end_of_text_id": encoder.end_of_text,
         "totals": totals,
+        "skipped_files": skipped_files,
     }
     hasher = _TextHasher()
     with writing_part(folder, facts, SourceLabels()) as writer:
@@ -41,6 +48,7 @@ def write_shard(folder: Path, encoder: DatasetEncoder, encoded: Iterable[Encoded
             totals["tokens"] += int(lengths.sum())
             totals["bytes"] += len(batch.documents.values)
             totals["skipped"] += batch.skipped
+            totals["lost_bytes"] += each.lost_bytes
 
 
 class _TextHasher:

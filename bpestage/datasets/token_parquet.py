@@ -33,7 +33,7 @@ class TokenParquetWriter:
     def __init__(
         self, file: BinaryIO, dtype: np.dtype, n_ids: int, tokenizer: str, labels: Labels
     ) -> None:
-        self._file, self._tokenizer, self._labels = file, tokenizer, labels
+        self._file, self._dtype, self._tokenizer, self._labels = file, dtype, tokenizer, labels
         self._dictionary = np.arange(n_ids, dtype="<i4") if dtype == np.uint16 else None
         self._groups: list[Any] = []
         self.pages: list[tuple[int, int]] = []
@@ -73,14 +73,15 @@ class TokenParquetWriter:
                 name="element", repetition=form.REQUIRED, type=form.INT32, converted_type=id_type
             ),
         ]
-        details = parquet_metadata("dataset", tokenizer=self._tokenizer)
+        metadata = {METADATA_KEY: parquet_metadata("dataset", tokenizer=self._tokenizer)}
+        metadata |= self._labels.metadata(self._dtype)
         footer = thrift.encode(
             form.FILE(
                 version=1,
                 schema=schema,
                 num_rows=I64(self._n_rows),
                 row_groups=self._groups,
-                key_value_metadata=[form.KEY_VALUE(key=METADATA_KEY, value=details)],
+                key_value_metadata=[form.KEY_VALUE(key=k, value=v) for k, v in metadata.items()],
                 created_by="bpestage",
             )
         )

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from bpestage.formats import manifest
 from bpestage.inputs.templates import starting_with
 from bpestage.inputs.text import is_text, open_text
 from bpestage.inputs.token_kinds import RESERVED, SPECIAL
+from bpestage.lazy import cached_property
 
 TABLES = "vocab.parquet"
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,3 +58,15 @@ def differences(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
         for name in sorted(str(path.relative_to(folder)) for path in folder.glob(pattern)):
             if name not in manifest["files"]:
                 yield f"{name} does not belong"
+
+
+def dataset_holding(path: Path) -> dict[str, Any] | None:
+    """The manifest of the dataset that lists this file, if there is one."""
+    path = path.absolute()
+    for folder in path.parents[:2]:
+        with suppress(InputError, OSError):
+            manifest = read_manifest(folder)
+            is_listed = str(path.relative_to(folder)) in manifest["files"]
+            if is_listed and manifest.get("kind") == "dataset":
+                return manifest
+    return None

@@ -2,11 +2,11 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from bpestage.digests import digest_value
 from bpestage.inputs.splits import Split
+from bpestage.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from bpestage.errors import InputError, excerpt, naming
 BALANCES = ("shares", "parity")
 WHOLE = ""  # The name of the one part of a corpus that is no mixture.
 
-_SOURCE_KEYS = ("include", "exclude", "text_field", "missing_text", "shard_bytes")
+_SOURCE_KEYS = ("include", "exclude", "text_field", "missing_text", "quoting", "shard_bytes")
 _SLACK = 0.02  # Three times 0.33 will do.
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import DEFAULT, Split
 from bpestage.inputs.superwords import DEFAULT_WORDS, Superwords, widened
 from bpestage.inputs.text import is_text, is_whole
+from bpestage.lazy import cached_property
 from bpestage.unicode.sets import lookup
 
 TIES = ("bytes", "huggingface")

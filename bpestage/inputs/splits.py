@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.text import is_text, is_whole
+from bpestage.lazy import cached_property
 from bpestage.patterns.dialects import escape
 
 _MARKS = r"[^\s\p{L}\p{N}_]+"

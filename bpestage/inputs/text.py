@@ -57,6 +57,14 @@ def read_text(path: PathLike) -> str:
         return check_decoded(file.read(), display_name(path), 1)
 
 
+def clean_bytes(content: bytes, name: str) -> bytes:
+    """A file's content in UTF-8 without a BOM. Bytes that are not UTF-8 stay as they are."""
+    if content[:1] < b"\xef":  # No BOM starts so, and most files are small and many.
+        return content
+    with decoding(io.BufferedReader(io.BytesIO(content)), name, newline="") as file:
+        return file.read().encode(errors="surrogateescape")
+
+
 def check_decoded(text: str, name: str, first_line: int) -> str:
     if not text.isascii() and (bad := _NOT_DECODED.search(text)):
         cause = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not UTF-8; save the file as UTF-8"

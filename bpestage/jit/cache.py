@@ -3,32 +3,27 @@
 import ctypes
 import os
 import sys
-import threading
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 from bpestage import user_cache
 from bpestage.code_digests import digest_code
 from bpestage.digests import digest_value
 from bpestage.errors import InputError
+from bpestage.lazy import no_fork
 
 ENTRY = "bpestage_entry"
 OUT_OF_BOUNDS = -(1 << 63)
 CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
-_lock = threading.Lock()
 _engines: list[object] = []  # Each owns the memory of the code that it loaded.
-
-# A child must not inherit a compiler that another thread is in the middle of using.
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
 def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[Any], int]:
     """The function as machine code, which `to_llvm` compiles unless it is on disk."""
-    with _lock:
+    with no_fork:
         import llvmlite.binding as llvm
 
         code = user_cache.read(_file_name(function, _installed_numba()))
@@ -65,9 +60,18 @@ def _file_name(function: Callable[..., Any], numba_version: str) -> str:
 
 @cache
 def _installed_numba() -> str:
-    from importlib.metadata import version
+    """Its version. Asking takes longer than many a stage, so the answer is remembered."""
 
-    return version("numba")
+    def ask() -> bytes:
+        from importlib.metadata import version
+
+        return version("numba").encode()
+
+    spec = find_spec("numba")
+    assert spec and spec.origin  # noqa: PT018
+    status = os.stat(spec.origin)
+    installation = [spec.origin, status.st_ino, status.st_ctime_ns]
+    return user_cache.remembered(f"version-{digest_value(installation)}", ask).decode()
 
 
 @cache

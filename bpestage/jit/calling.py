@@ -50,7 +50,6 @@ class Kernel(Generic[Arguments]):
 
     def load(self) -> Callable[[Any], int]:
         """The machine code, which is compiled if no process has saved it yet."""
-        # Not a cached_property, whose lock a fork could leave held in the child.
         if self._machine_code is None:
             self._machine_code = cache.load(self._function, self._compile)
         return self._machine_code

@@ -1,7 +1,7 @@
 """The `Tokenizer` class."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from bpestage.arrays import Ragged, as_bytes
 from bpestage.errors import InputError, InputTypeError, excerpt
 from bpestage.inputs.text import is_whole, ordered_items_of, utf8
+from bpestage.lazy import cached_property
 from bpestage.longest_match.matcher import Matcher, Stuck
 
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]

@@ -2,15 +2,18 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from bpestage.code_digests import digest_code
-from bpestage.corpus.paths import Paths, as_list, find_corpus, reading_of
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import Paths, as_list, reading_of
 from bpestage.corpus.sources import describe_corpus
+from bpestage.corpus.strays import with_skipped
 from bpestage.digests import digest_value
-from bpestage.plan.shards import DEFAULT_SHARD_BYTES, Shard, shards_of
+from bpestage.plan.shards import DEFAULT_SHARD_BYTES, Shard, examiner, shards_of
 from bpestage.store.job import Job, key_of
 from bpestage.store.links import Publication
 from bpestage.store.memo import Memo
@@ -46,6 +49,11 @@ class Needs:
         return cls.of_text(shard.text_bytes, memory_mb, shard=shard.sources.columns, **hints)
 
 
+class Corpus(NamedTuple):
+    shards: list[Shard]
+    skipped: Mapping[str, int]  # How many files, by reason.
+
+
 class Plan:
     """`require` is told of each path of the user's before it is read, and may raise `Waiting`."""
 
@@ -57,29 +65,37 @@ class Plan:
         self.keys: dict[str, dict[str, None]] = defaultdict(dict)  # By entry, in order.
         # By folder and by first link: each publication, and the jobs' outputs that it needs.
         self.publications: dict[str, dict[str, tuple[Publication, list[str]]]] = defaultdict(dict)
-        self._shards: dict[str, list[Shard]] = {}
+        self._corpora: dict[object, Corpus] = {}
+        self.code_of = cache(lambda stage: digest_code(f"bpestage.stages.{stage}"))
 
-    def shards(self, paths: Paths, entry: Mapping[str, Any]) -> list[Shard]:
-        """Entries often share a corpus, which is then listed once."""
+    def corpus(
+        self, paths: Paths, entry: Mapping[str, Any], held_out: frozenset[str] | None = frozenset()
+    ) -> Corpus:
+        """`held_out` is as in `list_corpus`. A corpus that entries share is listed once."""
         self.require(paths)
         reading = reading_of(entry)
         shard_bytes = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
-        key = repr([as_list(paths), reading, shard_bytes])
-        if key not in self._shards:
-            files = find_corpus(paths, reading, [self.store.results])
-            self._shards[key] = shards_of(files, reading, shard_bytes, self.memo)
-        return self._shards[key]
+        key = tuple(as_list(paths)), reading, shard_bytes, held_out
+        if key not in self._corpora:
+            outputs, examine = [self.store.results], examiner(self.memo)
+            listing = list_corpus(paths, reading, outputs, examine, held_out)
+            self._corpora[key] = Corpus(shards_of(listing, reading, shard_bytes), listing.skipped)
+        return self._corpora[key]
 
-    def describe(self, shards: list[Shard]) -> dict[str, object]:
-        """Remembered, since it sorts the digests of all files."""
-        key = digest_value([digest_code(__name__), *(shard.contents for shard in shards)])
-        parts = [shard.sources for shard in shards]
-        return dict(json.loads(self.memo.derived(key, lambda: json.dumps(describe_corpus(parts)))))
+    def describe(self, corpora: Collection[Corpus]) -> dict[str, Any]:
+        """The manifest's `corpus`. It is remembered, since it sorts the digests of all files."""
+        shards = [shard for corpus in corpora for shard in corpus.shards]
+        described = self.memo.derived(
+            digest_code(describe_corpus.__module__),
+            digest_value([shard.contents for shard in shards]),
+            lambda: json.dumps(describe_corpus([shard.sources for shard in shards])),
+        )
+        return with_skipped(json.loads(described), *(corpus.skipped for corpus in corpora))
 
     def publish(self, publication: Publication, needs: Sequence[str] | None = None) -> None:
         """`needs` names the whole folders of jobs whose files vary; by default, the files."""
-        outputs = list(publication.links.values() if needs is None else needs)
-        self.publications[publication.folder][publication.names[0]] = publication, outputs
+        outputs = list(publication.files.values() if needs is None else needs)
+        self.publications[publication.folder][next(iter(publication.files))] = publication, outputs
 
     def publish_each(self, folder: str, job: Job, *names: str) -> None:
         for name in names:
@@ -103,7 +119,7 @@ class EntryPlan:
         """A new job, or the equal one that is there: equal work is done once."""
         plan, settings = self.plan, dict(settings or {})
         paths = {k: [v] if isinstance(v, str) else list(v) for k, v in (inputs or {}).items()}
-        code = digest_code(f"bpestage.stages.{stage}")
+        code = plan.code_of(stage)
         key = key_of(code, settings, paths)
         if key not in plan.jobs:
             name = plan.inventory.name_for(stage, key, self.entry.partition("/")[2])

@@ -30,7 +30,8 @@ def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Toke
         model = tokenizers.model(named, entry)
         _check_known({key: settings.get(key) for key in _MARKS} | {"pack.pad": wanted.pad}, model)
         inputs["model"], commit = model.folder, model.commit
-    shards = plan.shards(settings["sources"], settings)
+    corpus = plan.corpus(settings["sources"], settings)
+    shards = corpus.shards
     encoded = [
         entry.add(
             "encode_shard",
@@ -40,7 +41,7 @@ def plan_dataset(entry: EntryPlan, settings: Mapping[str, Any], tokenizers: Toke
         )
         for shard in shards
     ]
-    described = description(settings, shards, entry.plan.describe(shards), named.path, commit)
+    described = description(settings, shards, plan.describe([corpus]), named.path, commit)
     minutes = 10 + (sum(shard.text_bytes for shard in shards) >> 30)
     needs = Needs(1024, minutes, hints={"tokenizer": named.path})
     of_shards, splits = {"shards": _folders(encoded)}, {TRAIN: encoded}
@@ -79,6 +80,7 @@ def description(
         **_encoding(settings),
         "text_field": reading.text_field,
         "missing_text": reading.missing_text,
+        **({"quoting": reading.quoting} if reading.quoting else {}),
         **wanted.to_json(),
         "formats": sorted(settings.get("formats", ["parquet"])),
         "corpus": corpus,
@@ -108,7 +110,7 @@ def _publish(entry: EntryPlan, assemble: Job, splits: dict[str, list[Job]]) -> N
         followers[link] = assemble.file(file)
     links = {"manifest.json": assemble.file("manifest.json")}
     needs = [assemble.folder, *(job.folder for jobs in splits.values() for job in jobs)]
-    entry.plan.publish(Publication(entry.entry, links, followers), needs)
+    entry.plan.publish(Publication(entry.entry, links | followers), needs)
 
 
 def _folders(jobs: list[Job]) -> list[str]:

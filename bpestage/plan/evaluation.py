@@ -6,12 +6,11 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from bpestage.corpus.paths import find_files, reading_of
 from bpestage.corpus.sources import Reading, Source, Sources
 from bpestage.errors import naming
 from bpestage.inputs.mixture import WHOLE, parts_of
-from bpestage.plan.builder import EntryPlan, Needs
-from bpestage.plan.shards import Shard, sources_of
+from bpestage.plan.builder import EntryPlan, Needs, Plan
+from bpestage.plan.shards import Shard
 from bpestage.report.names import column_names
 from bpestage.store.job import Job
 
@@ -56,19 +55,31 @@ def pool_of(parts: list[Sources], sample_bytes: int) -> list[tuple[Source, int]]
         share *= 4
 
 
+def holdout_of(plan: Plan, settings: Mapping[str, Any]) -> dict[str, list[Shard]]:
+    """Each part of an entry's holdout. It is read like the corpus's part of the same name."""
+    given = settings.get("holdout", {})
+    namesakes, parts = parts_of(settings["corpus"], settings), {}
+    for name, paths in (given if isinstance(given, Mapping) else {WHOLE: given}).items():
+        # The corpus may exclude the holdout by name, so `exclude` does not apply to it.
+        keys = {**namesakes.get(name, settings), "exclude": ()}
+        with naming(f"holdout.{name}" if name else "holdout"):
+            parts[name] = plan.corpus(paths, keys, held_out=None).shards
+    return parts
+
+
 class Evaluation:
     def __init__(
         self,
         entry: EntryPlan,
         settings: Mapping[str, Any],
         corpus: Mapping[str, list[Shard]],
+        holdout: Mapping[str, list[Shard]],
         compared: list[Rival],
         base: Rival | None,
     ) -> None:
         self._entry, self._compared, self._base = entry, compared, [base] if base else []
         self._size = settings.get("evaluation_bytes", DEFAULT_EVALUATION_BYTES)
-        is_held_out = "holdout" in settings
-        parts = self._holdout(settings) if is_held_out else corpus
+        is_held_out, parts = bool(holdout), holdout or corpus
         size, sources = bytes_of_each(self._size, len(parts)), _sources(parts)
         samples = [
             (name or ("holdout" if is_held_out else "corpus"), sample)
@@ -77,10 +88,6 @@ class Evaluation:
         ]
         self._samples = [sample for _, sample in samples]
         facts = {"source_bytes": sum(each.total_bytes for each in sources)}
-        if is_held_out:
-            seen = {digest for each in _sources(corpus) for digest in each.digests}
-            rows = (row for each in sources for row in zip(each.digests, each.sizes, strict=True))
-            facts["files_also_in_corpus"] = sum(d in seen and size > 0 for d, size in rows)
         self._text = {
             "parts": [name for name, _ in samples],
             "bytes": size,
@@ -113,18 +120,6 @@ class Evaluation:
         )
         self._entry.plan.publish_each(f"tokenizers/{name}", evaluate, "metrics.json")
         self._entry.plan.publish_each(f"tokenizers/{name}", report, "report.html")
-
-    def _holdout(self, settings: Mapping[str, Any]) -> dict[str, list[Shard]]:
-        plan, given = self._entry.plan, settings["holdout"]
-        namesakes, parts = parts_of(settings["corpus"], settings), {}
-        for name, paths in (given if isinstance(given, Mapping) else {WHOLE: given}).items():
-            plan.require(paths)
-            # The corpus may exclude the holdout by name, so `exclude` does not apply to it.
-            reading = replace(reading_of(namesakes.get(name, settings)), exclude=())
-            with naming(f"holdout.{name}" if name else "holdout"):
-                files = find_files(paths, reading, [plan.store.results])
-                parts[name] = [Shard(Sources.of(sources_of(files, plan.memo)), reading)]
-        return parts
 
     def _sample(self, shards: list[Shard], size: int) -> list[str]:
         """A job reads its files in one way, so there is one for each way."""

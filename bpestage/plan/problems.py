@@ -33,7 +33,13 @@ def plan_problem(entry: EntryPlan, path: str) -> None:
     query_tokens = encode.file("query_tokens.parquet")
     tokens = {"merges": merges, "corpus_tokens": corpus_tokens, "query_tokens": query_tokens}
     fold = entry.add("fold", {}, tokens, Needs(_memory(16 * (n + query_bytes))))
-    for files in [corpus], [queries], [merges, corpus_tokens], [query_tokens], [fold.file("hash.txt")]:
+    for files in (
+        [corpus],
+        [queries],
+        [merges, corpus_tokens],
+        [query_tokens],
+        [fold.file("hash.txt")],
+    ):
         entry.plan.publish(Publication(entry.entry, {os.path.basename(f): f for f in files}))
 
 

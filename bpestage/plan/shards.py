@@ -1,19 +1,22 @@
 """A corpus as shards, each of which is one job's share of the files."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
 import xxhash
 
+from bpestage.code_digests import digest_code
+from bpestage.corpus.listing import Examine, Listing, nature
 from bpestage.corpus.objects import as_listed, is_remote
-from bpestage.corpus.paths import File
-from bpestage.corpus.sources import ARCHIVES, PARQUET, ZIP, Format, Reading, Sources, formats_of
+from bpestage.corpus.sources import ARCHIVES, PARQUET, ZIP, Format, Reading, Source, Sources
 from bpestage.digests import digest_bytes, digest_file, digest_value
 from bpestage.errors import InputError
 from bpestage.inputs.text import STANDARD_INPUT, utf8
+from bpestage.lazy import cached_property
 from bpestage.store.memo import Memo
 
 DEFAULT_SHARD_BYTES = 1 << 28
@@ -22,7 +25,7 @@ _SMALLEST_WEIGHT_BITS = 15  # Opening a file costs about as much as reading this
 # By a size's bits: within a factor of two of it, and the same from 4^n to 4^(n + 1).
 _WEIGHTS = [1 << max((bits - 1) | 1, _SMALLEST_WEIGHT_BITS) for bits in range(64)]
 _COMPRESSION = 4
-_PORTION = 1 << 13
+_DIGEST_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Shard:
     @cached_property
     def _runs(self) -> list[tuple[Format, int, int]]:
         """Of sources of one format: that, the first of them, and the one after the last."""
-        formats = groupby(formats_of(self.sources.paths, self.reading))
+        formats = groupby(self.sources.formats(self.reading))
         runs = [(form, len(list(run))) for form, run in formats]
         stops = accumulate(length for _, length in runs)
         return [(form, stop - n, stop) for (form, n), stop in zip(runs, stops, strict=True)]
@@ -47,6 +50,11 @@ class Shard:
             "contents": digest_value([self._runs, "".join(self.sources.digests), filtered]),
             "reading": vars(self.reading) | ({} if filtered else {"include": (), "exclude": ()}),
         }
+
+    @property
+    def may_skip(self) -> bool:
+        """Whether reading it can pass over records, or over files within archives."""
+        return self.reading.skips or any(form.kind in ARCHIVES for form, _, _ in self._runs)
 
     @cached_property
     def names(self) -> str:
@@ -63,40 +71,44 @@ class Shard:
         )
 
 
-def sources_of(files: list[File], memo: Memo) -> list[tuple[str, int, str]]:
-    """The path, size and digest of each."""
-    paths = [file.path for file in files]
-    if STANDARD_INPUT in paths:
-        raise InputError("the workflow cannot read standard input, which has no digest to plan by")
-    rows: list[tuple[str, int, str]] = []
-    for run in (list(run) for _, run in groupby(paths, is_remote)):
-        rows += map(as_listed, run) if is_remote(run[0]) else memo.recall_all(run, digest_file)
-    return rows
+def examiner(memo: Memo) -> Examine:
+    """Gives each file's size, digest and nature, and reads only the files that have changed."""
+    kind = digest_code(nature.__module__)
+
+    def examine(paths: list[str]) -> Iterator[tuple[int, str, str]]:
+        if STANDARD_INPUT in paths:
+            raise InputError("the workflow cannot read standard input, which has no digest")
+        if paths and is_remote(paths[0]):
+            for path, size, digest, _ in map(as_listed, paths):
+                yield size, digest, memo.derived(kind, digest, partial(nature, path))
+        else:
+            for _, size, facts in memo.recall_all(paths, _digest_and_nature, kind):
+                yield size, facts[:_DIGEST_LENGTH], sys.intern(facts[_DIGEST_LENGTH:])
+
+    return examine
 
 
-def shards_of(files: list[File], reading: Reading, shard_bytes: int, memo: Memo) -> list[Shard]:
-    """`files` is emptied on the way, so that a million are not held twice."""
-    groups = _grouped(files, shard_bytes, memo)
-    return [Shard(Sources.of(group), reading) for group in groups if group]
+def _digest_and_nature(path: str) -> str:
+    return digest_file(path) + nature(path)
 
 
-def _grouped(
-    files: list[File], shard_bytes: int, memo: Memo
-) -> Iterator[list[tuple[str, int, str]]]:
+def shards_of(listing: Listing, reading: Reading, shard_bytes: int) -> list[Shard]:
+    return [Shard(Sources.of(group), reading) for group in _grouped(listing, shard_bytes) if group]
+
+
+def _grouped(listing: Listing, shard_bytes: int) -> Iterator[list[Source]]:
     """Whether a shard ends after a file depends on that file alone, so no edit moves other shards.
 
     It is drawn from the file's name, with a chance that follows the magnitude of its size.
     """
-    group: list[tuple[str, int, str]] = []
-    while portion := files[:_PORTION]:
-        del files[:_PORTION]
-        for file, source in zip(portion, sources_of(portion, memo), strict=True):
-            weight = _WEIGHTS[source[1].bit_length()]
-            if weight >= shard_bytes:
-                yield group
-                group = []
-            group.append(source)
-            if xxhash.xxh3_64_intdigest(utf8(file.name)) % shard_bytes < weight:
-                yield group
-                group = []
+    group: list[Source] = []
+    for name, source in zip(listing.names, listing.sources, strict=True):
+        weight = _WEIGHTS[source.size.bit_length()]
+        if weight >= shard_bytes:
+            yield group
+            group = []
+        group.append(source)
+        if xxhash.xxh3_64_intdigest(utf8(name)) % shard_bytes < weight:
+            yield group
+            group = []
     yield group

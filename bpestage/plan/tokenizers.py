@@ -37,7 +37,9 @@ class Tokenizers:
             references = map(Reference.of, others if isinstance(others, list) else [others])
             compared = [self._rival(other, self.model(other, entry)) for other in references]
             base = training.base and self._rival(Reference.of(settings["extend"]), training.base)
-            evaluation = Evaluation(entry, settings, training.parts, compared, base)
+            evaluation = Evaluation(
+                entry, settings, training.parts, training.holdout, compared, base
+            )
         for result, recipe in training.recipes.items():
             plain = training.plain(recipe)
             audit = training.audit(result, plain)

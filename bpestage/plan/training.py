@@ -13,7 +13,7 @@ from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.recipe import Outline, Recipe
 from bpestage.inputs.text import read_text
 from bpestage.plan.builder import EntryPlan, Needs
-from bpestage.plan.evaluation import Plain
+from bpestage.plan.evaluation import Plain, holdout_of
 from bpestage.plan.models import Model, regex_identity
 from bpestage.plan.shards import Shard
 from bpestage.store.job import Job, without_name
@@ -62,13 +62,20 @@ class Training:
             for result, size in sizes_of(entry.entry.partition("/")[2], settings).items()
         }
         self._largest = max(self.recipes.values(), key=lambda recipe: recipe.size)
-        self.parts = {name: entry.plan.shards(part["paths"], part) for name, part in parts.items()}
+        self.holdout = holdout_of(entry.plan, settings)
+        held_out = frozenset(
+            digest for part in self.holdout.values() for s in part for digest in s.sources.digests
+        )
+        corpora = {name: entry.plan.corpus(p["paths"], p, held_out) for name, p in parts.items()}
+        self.parts = {name: corpus.shards for name, corpus in corpora.items()}
         self.shards = [shard for shards in self.parts.values() for shard in shards]
         self._counts = self._count(self._largest.first_pipeline, self.shards)
         self._start = {"base": base.folder} if base else {}  # What the first phases read.
         if layout:
             self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
-        self._corpus = entry.plan.describe(self.shards)
+        self._corpus = entry.plan.describe(corpora.values())
+        if any(shard.reading.skips for shard in self.shards):
+            self._corpus["skipped"] = 0  # Until counting tells how many.
         self.models = {
             result: self._export(
                 result, self._learn(recipe if recipe.superwords else self._largest, {}, self._start)
@@ -100,7 +107,7 @@ class Training:
         job = self._entry.add("audit", settings, inputs, self._for_whole_corpus())
         links = {"audit.parquet": job.file("audit.parquet")}
         followers = {"audit.json": job.file("audit.json")}
-        self._entry.plan.publish(Publication(f"tokenizers/{result}", links, followers))
+        self._entry.plan.publish(Publication(f"tokenizers/{result}", links | followers))
         return job
 
     def _learn(self, recipe: Recipe, more: Settings, start: Mapping[str, str]) -> Job:
@@ -175,7 +182,7 @@ class Training:
             "version": VERSION,
         }
         inputs = {"learned": learned.folder, **self._start}
-        if any(shard.reading.skips for shard in self.shards):
+        if any(shard.may_skip for shard in self.shards):
             inputs["counts"] = self._counts.file("counts.parquet")  # It tells how many were.
         job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.size >> 8)))
         links, tiktoken = (
@@ -187,9 +194,9 @@ class Training:
         is_unsure = recipe.layout or recipe.base or recipe.normalize or split.regex or split.earlier
         followers = {"id_map.parquet": job.file("id_map.parquet")} if self.base else {}
         if is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
-            plan.publish(Publication(folder, links, followers, optional=tiktoken), [job.folder])
+            plan.publish(Publication(folder, links | followers, optional=tiktoken), [job.folder])
         else:
-            plan.publish(Publication(folder, links, followers | tiktoken), [job.folder])
+            plan.publish(Publication(folder, links | followers | tiktoken), [job.folder])
         plan.publish_each(folder, self._counts, "counts.parquet")
         if "layout" in inputs:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))

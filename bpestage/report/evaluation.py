@@ -44,7 +44,7 @@ def evaluate(
     threads: int,
 ) -> dict[str, Any]:
     """`held_out` is None where nothing is known of what the tokenizers have seen."""
-    text = Text.of(samples)
+    text = Text.of(samples, may_quote=held_out is not False)
     measured = list(ordered_map(lambda each: _measure(each, text), contenders, threads))
     (_, first), *others = measured
     return {

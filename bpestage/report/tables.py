@@ -55,10 +55,8 @@ def cautions(metrics: Metrics) -> Iterator[str]:
     if text["held_out"] is False:
         yield (
             "The tokenizer has seen this text, so the figures flatter it."
-            " Set `holdout` for fair ones."
+            " Set `holdout` for fair ones, and to see samples: no other text is quoted."
         )
-    if seen := text.get("files_also_in_corpus"):
-        yield f"{seen:,} of the held-out files {'is' if seen == 1 else 'are'} also in the corpus."
     for each in metrics["tokenizers"]:
         for name, part in (each["mixture"] or {"parts": {}})["parts"].items():
             if part["is_blown_up"]:

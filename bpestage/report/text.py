@@ -50,7 +50,8 @@ class Text(NamedTuple):
         return [(name, *each) for name, part in self.parts.items() for each in part.excerpts]
 
     @classmethod
-    def of(cls, samples: Mapping[str, Batch]) -> "Text":
+    def of(cls, samples: Mapping[str, Batch], may_quote: bool) -> "Text":
+        """People share reports, so those quote no training corpus, which may hold secrets."""
         batch = Batch(
             Ragged.joined([each.documents for each in samples.values()]),
             [source for each in samples.values() for source in each.sources],
@@ -70,11 +71,12 @@ class Text(NamedTuple):
             "numbers": np.reshape(numbers, (-1, 2)),
             "std": np.reshape(std_lines, (-1, 2)),
         }
-        identifiers = commonest(
-            identifiers_in(pieces_of(batch, Pipeline(split=Split("code")))), _IDENTIFIERS
-        )
+        identifiers = []
+        if may_quote:
+            found = identifiers_in(pieces_of(batch, Pipeline(split=Split("code"))))
+            identifiers = commonest(found, _IDENTIFIERS)
         is_poor, words = _are_poor_examples(batch, comments), _words(batch.documents)
-        parts, first, n_excerpts = {}, 0, max(_EXCERPTS // len(samples), 1)
+        parts, first, n_excerpts = {}, 0, max(_EXCERPTS // len(samples), 1) if may_quote else 0
         for name, sample in samples.items():
             own = slice(first, first + len(sample.documents))
             shown = first + np.argsort(is_poor[own], kind="stable")[:n_excerpts]

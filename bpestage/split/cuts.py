@@ -1,30 +1,22 @@
 """Where a document can be cut without changing its pieces, so that threads can share it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged
+from bpestage import user_cache
+from bpestage.arrays import Array, Ragged, as_bytes
+from bpestage.code_digests import digest_code
 from bpestage.corpus.batches import Cuts
+from bpestage.digests import digest_value
 from bpestage.inputs.pipeline import AddedToken, Pipeline
 from bpestage.inputs.splits import Split
 from bpestage.jit.utf8 import STRAY
 from bpestage.patterns.tables import BETWEEN, IMPOSSIBLE, IN_GAP, Tables, tables_of
 from bpestage.patterns.tree import Unsupported
-from bpestage.split.characters import (
-    COLON,
-    DOT,
-    LETTER,
-    LINE_FEED,
-    MARK,
-    NUMBER,
-    SPACE,
-    WHITESPACE,
-    class_table,
-)
 from bpestage.unicode.sets import N_CODES, named
 
-_CJK_LEADS = slice(0xE4, 0xEE)  # First bytes of Chinese, Japanese and Korean, and of no whitespace.
 _BYTES = np.arange(256)
 
 
@@ -71,16 +63,27 @@ def _ends_whitespace() -> Array:
 
 def _of_chain(split: Split) -> Cuts:
     """One step must have a boundary there, and those before it must not be disturbed."""
-    if split.name in ("gpt2", "cl100k", "code", "lines", "none") and not split.earlier:
-        return _of_built_in(split.name)
     cuts, harmless = np.zeros((256, 256), bool), np.ones((256, 256), bool)
     for step in split.steps:
         try:
-            sure, unnoticed = _of_tables(tables_of(step.pattern))
+            sure, unnoticed = _of_step(step)
         except Unsupported:
             break
         cuts, harmless = cuts | (harmless & sure), harmless & unnoticed
     return cuts
+
+
+def _of_step(step: Split) -> Array:
+    """As `_of_tables`. A layout's literals could make the tables too large, so they stay out."""
+    if step.literals and not step.regex:
+        in_word = np.array([bytes([b]).isalnum() or b == ord("_") or b > 127 for b in range(256)])
+        # A literal that ends in a word looks at the character after it.
+        return _of_step(replace(step, literals=())) & ~np.outer(in_word, in_word)
+    packed = user_cache.remembered(
+        f"cuts-{digest_value([digest_code(__name__), step.pattern])}",
+        lambda: np.packbits(_of_tables(tables_of(step.pattern))).tobytes(),
+    )
+    return np.unpackbits(as_bytes(packed)).view(bool).reshape(2, 256, 256)
 
 
 def _of_tables(tables: Tables) -> tuple[Cuts, Cuts]:
@@ -120,27 +123,6 @@ def _classes_by_byte(tables: Tables) -> tuple[Array, Array]:
             low, high = (chr(code).encode(errors="surrogatepass")[0] for code in (first, stop - 1))
             leads[low : high + 1, kind] = 1
     return lasts, leads
-
-
-def _of_built_in(name: str) -> Cuts:
-    """A `sample` takes a large file in parts that end at these, so they never change."""
-    cuts = np.zeros((256, 256), bool)
-    if name == "lines":
-        cuts[LINE_FEED] = True
-    if name in ("lines", "none"):
-        return cuts
-    kinds = np.append(class_table()[:128], np.zeros(128, np.uint8))
-    ends_whitespace = _ends_whitespace()
-    cuts[~ends_whitespace, SPACE] = True
-    ends_word = (kinds & (WHITESPACE | MARK)) > 0
-    ends_word[[COLON, DOT]] = False  # As in `std::` and `3.14`.
-    cuts[np.ix_((kinds & (LETTER | NUMBER)) > 0, ends_word)] = True
-    # These serve text with no spaces.
-    if name == "gpt2":
-        cuts[~ends_whitespace, LINE_FEED] = True
-    elif name == "cl100k":
-        cuts[LINE_FEED, _CJK_LEADS] = True
-    return cuts
 
 
 def cuts_outside(strings: Sequence[bytes]) -> Cuts:

@@ -1,7 +1,7 @@
 """A pipeline, ready to run: from documents to pieces, a step at a time."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bpestage.corpus.batches import Cuts
 from bpestage.errors import excerpt, warn
 from bpestage.inputs.pipeline import EVERY, FIRST, METASPACE, AddedToken, Pipeline
 from bpestage.inputs.splits import REGEX, Split
+from bpestage.lazy import cached_property, no_fork
 from bpestage.normalize.edits import Edits
 from bpestage.patterns.tables import tables_of
 from bpestage.patterns.tree import Unsupported
@@ -60,9 +61,10 @@ class Splitter:
     def cuts(self) -> Cuts:
         found = (row for each in self._sought for row in each.items())
         added = [(spelling, token) for spelling, (_, token) in found]
-        if self._seams and self.pipeline.split == Split("none"):
-            return cuts_by_seams(self.pipeline, added, self._seams.joined.reshape(256, 256) > 0)
-        return cuts_of(self.pipeline, added)
+        with no_fork:
+            if self._seams and self.pipeline.split == Split("none"):
+                return cuts_by_seams(self.pipeline, added, self._seams.joined.reshape(256, 256) > 0)
+            return cuts_of(self.pipeline, added)
 
     def _spellings(self, is_normalized: bool) -> Sought:
         rows = [row for row in enumerate(self.pipeline.added) if row[1].normalized == is_normalized]

@@ -1,6 +1,6 @@
 """Join a dataset's parts into its flat files, and write its index and its manifest."""
 
-from bpestage.datasets.assembly import assemble
+from bpestage.datasets.assembly import assemble, losses
 from bpestage.datasets.parts import Parts
 from bpestage.display import counted
 from bpestage.stages.runner import Stage, main
@@ -9,7 +9,8 @@ from bpestage.stages.runner import Stage, main
 def run(stage: Stage) -> str:
     splits = {split: Parts(stage.inputs[split]) for split in stage.settings["parts"]}
     fields = assemble(stage.folder, Parts(stage.inputs["shards"]), splits, stage.settings)
-    return f"{counted(fields['documents'], 'document')}, {counted(fields['tokens'], 'token')}"
+    sizes = [counted(fields[f"{noun}s"], noun) for noun in ("document", "token")]
+    return ", ".join([*sizes, *losses(fields)])
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ def run(stage: Stage) -> None:
         Budget(stage.hints["budget"]["memory_mb"]),
     )
     reader = Reader(census.cuts, stage.reading)
-    figures, pieces = census.take(reader.batches(stage.paths), stage.threads)
+    figures, pieces = census.take(reader.batches(stage.sources), stage.threads)
     stage.check_sources(reader.sources)
     write_json(stage.folder / "census.json", figures)
     write_counts(stage.folder / "pieces.parquet", pieces, census.pattern, in_order=False)

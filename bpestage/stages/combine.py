@@ -1,5 +1,7 @@
 """Add up the shards' counts."""
 
+from collections import Counter
+
 from bpestage.counts.counting import add_up
 from bpestage.counts.table import read_counts, read_skipped, write_counts
 from bpestage.inputs.budget import Budget
@@ -8,7 +10,10 @@ from bpestage.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     total = add_up(map(read_counts, stage.inputs["parts"]), Budget(**stage.hints["budget"]))
-    path, skipped = stage.folder / "counts.parquet", sum(map(read_skipped, stage.inputs["parts"]))
+    path, skipped = (
+        stage.folder / "counts.parquet",
+        sum(map(read_skipped, stage.inputs["parts"]), Counter[str]()),
+    )
     write_counts(path, total, stage.settings["pattern"], in_order=True, skipped=skipped)
 
 

@@ -2,7 +2,8 @@
 
 from bpestage.corpus.driving import feed
 from bpestage.corpus.reader import Reader
-from bpestage.counts.counting import Counting, Share
+from bpestage.counts.counting import Counting
+from bpestage.counts.sampling import Share
 from bpestage.counts.table import write_counts
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.pipeline import Pipeline
@@ -12,12 +13,18 @@ from bpestage.stages.runner import Stage, main
 def run(stage: Stage) -> None:
     pipeline = Pipeline.of_json(stage.settings["pipeline"])
     share = Share(stage.settings["sample"], stage.settings["seed"])
-    counting = Counting(pipeline, Budget(**stage.hints["budget"]), share)
+    counting = Counting(pipeline, Budget(**stage.hints["budget"]))
     reader = Reader(counting.splitter.cuts, stage.reading)
-    skipped = feed(reader.batches(stage.paths), [counting.add], stage.threads)
+    skipped = feed(share.marking(reader.batches(stage.sources)), [counting.add], stage.threads)
     stage.check_sources(reader.sources)
     path = stage.folder / "counts.parquet"
-    write_counts(path, counting.finish(), pipeline.signature, in_order=False, skipped=skipped)
+    write_counts(
+        path,
+        counting.finish(),
+        pipeline.signature,
+        in_order=False,
+        skipped={"records": skipped, **reader.skipped_files},
+    )
 
 
 if __name__ == "__main__":

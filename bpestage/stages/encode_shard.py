@@ -9,7 +9,8 @@ from bpestage.stages.runner import Stage, main
 def run(stage: Stage) -> None:
     encoder = encoder_of(stage)
     reader = Reader(encoder.cuts, stage.reading)
-    write_shard(stage.folder, encoder, encoder.encode(reader.batches(stage.paths), stage.threads))
+    encoded = encoder.encode(reader.batches(stage.sources), stage.threads)
+    write_shard(stage.folder, encoder, encoded, reader.skipped_files)
     stage.check_sources(reader.sources)
 
 

@@ -1,5 +1,6 @@
 """Write one size of a trained tokenizer as a model folder."""
 
+from bpestage.corpus.strays import skipped_note, with_skipped
 from bpestage.counts.table import read_skipped
 from bpestage.exchange.model_folder import origin_after, write_model
 from bpestage.files import read_json
@@ -13,7 +14,10 @@ def run(stage: Stage) -> str:
     settings, base, layout = stage.settings, stage.optional("base"), stage.optional("layout")
     vocabulary = finish(read_vocabulary(stage.input("learned")), Finishing(**settings["finishing"]))
     if counts := stage.optional("counts"):
-        settings["corpus"]["skipped"] = read_skipped(counts)
+        skipped = read_skipped(counts)
+        n_records = skipped.pop("records", 0)
+        settings["corpus"] = with_skipped(settings["corpus"], skipped)
+        settings["corpus"] |= {"skipped": n_records} if "skipped" in settings["corpus"] else {}
     settings["corpus"] |= read_json(stage.input("learned") / "mixture.json")
     origin = origin_after(
         settings,
@@ -22,7 +26,8 @@ def run(stage: Stage) -> str:
         layout.read_text("utf-8") if layout else None,
     )
     write_model(stage.folder, vocabulary, origin)
-    return f"{len(vocabulary):,} IDs"
+    note = skipped_note(settings["corpus"].get("skipped_files", {}))
+    return ", ".join(filter(None, [f"{len(vocabulary):,} IDs", note]))
 
 
 if __name__ == "__main__":

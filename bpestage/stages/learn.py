@@ -41,7 +41,7 @@ def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:
     def read(cuts: Cuts) -> Iterator[PendingBatch]:
         for shard, sources in zip(settings["shards"], stage.hints["shards"][name], strict=True):
             reader = Reader(cuts, reading_of(shard["reading"]))
-            yield from reader.batches(Sources(sources).paths)
+            yield from reader.batches(Sources(sources))
             check_all_unchanged(Sources(sources), reader.sources)
 
     name, counts = settings["name"], read_counts(path)

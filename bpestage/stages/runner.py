@@ -38,16 +38,16 @@ class Stage:
         return self.input(name) if self.inputs.get(name) else None
 
     @property
-    def paths(self) -> list[str]:
+    def sources(self) -> Sources:
         """The files of the job's shard."""
-        return Sources(self.hints["shard"]).paths
+        return Sources(self.hints["shard"])
 
     @property
     def reading(self) -> Reading:
         return reading_of(self.settings["reading"])
 
     def check_sources(self, found: list[Source]) -> None:
-        check_all_unchanged(Sources(self.hints["shard"]), found)
+        check_all_unchanged(self.sources, found)
 
 
 def check_all_unchanged(planned: Sources, found: list[Source]) -> None:
@@ -100,7 +100,9 @@ def execute(work: Callable[[Store, Job, int, Seal], None]) -> None:
 def _check_code(job: Job) -> None:
     """The job's key promises the code that planned it, which may have waited in a queue since."""
     if digest_code(f"{stages.__name__}.{job.stage}") != job.code:
-        raise InputError(f"bpestage's code changed after the job {job.stage} was planned; run again")
+        raise InputError(
+            f"bpestage's code changed after the job {job.stage} was planned; run again"
+        )
 
 
 def _cause(error: Exception, store: Store) -> str:

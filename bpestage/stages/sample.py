@@ -8,7 +8,7 @@ from bpestage.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     reader = Reader(sample_cuts(), stage.reading)
-    sample = draw(reader.batches(stage.paths), stage.settings["bytes"])
+    sample = draw(reader.batches(stage.sources), stage.settings["bytes"])
     stage.check_sources(reader.sources)
     write_sample(stage.folder / "sample.parquet", sample)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bpestage.files import replacing, temporary_beside
 from bpestage.store.store import Store, locked
@@ -20,13 +21,8 @@ class Publication:
     """Files that are shown together or not at all. Each maps a link's name to a path in the store."""
 
     folder: str
-    links: dict[str, str]
-    followers: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str]
     optional: dict[str, str] = field(default_factory=dict)  # Only building tells if they exist.
-
-    @property
-    def files(self) -> dict[str, str]:
-        return self.links | self.followers
 
 
 @dataclass(frozen=True)
@@ -37,8 +33,8 @@ class ResultFolder:
     publications: list[Publication]
 
     @classmethod
-    def of_json(cls, data: dict[str, object]) -> "ResultFolder":
-        return cls(str(data["name"]), [Publication(**each) for each in data["publications"]])  # type: ignore[attr-defined]
+    def of_json(cls, data: dict[str, Any]) -> "ResultFolder":
+        return cls(data["name"], [Publication(**each) for each in data["publications"]])
 
     def to_json(self) -> dict[str, object]:
         return {"name": self.name, "publications": list(map(vars, self.publications))}
@@ -61,7 +57,9 @@ class ResultFolder:
 
     def replaced(self, store: Store, digest: Callable[[str], str]) -> Iterator[tuple[Path, Path]]:
         """Each file that has replaced a link, as after `sed -i`, and a place to keep a copy."""
-        optional = {name: file for each in self.publications for name, file in each.optional.items()}
+        optional = {
+            name: file for each in self.publications for name, file in each.optional.items()
+        }
         for name, stored in (self.files | optional).items():
             file, original = store.results / self.name / name, store.root / stored
             if file.is_file() and not file.is_symlink():
@@ -74,7 +72,7 @@ class ResultFolder:
         with locked(store.root / ".publishing"):
             corrections = self._corrections(store)
             for link in corrections:
-                _remove_megatron_cache(link)
+                remove_megatron_cache(link)
             for link in (link for link, target in corrections.items() if target is None):
                 link.unlink(missing_ok=True)
             for link, target in corrections.items():
@@ -92,7 +90,9 @@ class ResultFolder:
         }
         for each in self.publications:
             if all((root / file).exists() for file in each.files.values()):
-                built = {name: file for name, file in each.optional.items() if (root / file).exists()}
+                built = {
+                    name: file for name, file in each.optional.items() if (root / file).exists()
+                }
                 for name, file in (each.files | built).items():
                     link = folder / name
                     wanted[link] = os.path.relpath(root / file, link.parent.resolve())
@@ -124,9 +124,13 @@ def _target_of(link: Path) -> str | None:
         return None
 
 
-def _remove_megatron_cache(link: Path) -> None:
+def remove_megatron_cache(link: Path) -> None:
     """Megatron keeps indices of PREFIX.idx in PREFIX/cache, and finds them again by path alone."""
     if link.suffix == ".idx":
         shutil.rmtree(link.with_suffix("") / "cache", ignore_errors=True)
         with suppress(OSError):
             link.with_suffix("").rmdir()
+
+
+def is_in_megatron_cache(path: Path) -> bool:
+    return path.parent.name == "cache" and path.parents[1].with_suffix(".idx").exists()

@@ -65,12 +65,12 @@ class Memo:
                     self._changed = True
             yield path, status.st_size, value
 
-    def derived(self, key: str, compute: Callable[[], str]) -> str:
+    def derived(self, kind: str, key: str, compute: Callable[[], str]) -> str:
         """For what follows from the key alone."""
-        records = self._unpacked(f"{key}:")
-        if "value" not in records:
-            records["value"], self._changed = compute(), True
-        return records["value"]
+        records = self._unpacked(f"{kind}:{key[:1]}")
+        if key not in records:
+            records[key], self._changed = compute(), True
+        return records[key]
 
     def save(self) -> None:
         if not self._changed:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from bpestage.arrays import Array, Ragged, Scratch, as_bytes
 from bpestage.bpe.lanes import new_lanes
 from bpestage.bpe.merges import Merges
 from bpestage.bpe.piece_merge import new_links
-from bpestage.bpe.ranks import build_ranks
+from bpestage.bpe.ranks import NO_TOKEN, build_ranks
 from bpestage.corpus.batches import Batch, Cuts
 from bpestage.counts.counter import Counter
 from bpestage.inputs.splits import REGEX, Split
 from bpestage.jit.ids import ids_of
+from bpestage.lazy import cached_property
 from bpestage.parallel import Pool
 from bpestage.split.by_seams import Seams
 from bpestage.split.pieces import SPARE_BOUNDS, Pieces, Workspace
@@ -49,7 +50,7 @@ class Encoder:
         # Text that no split cuts can still be cut wherever no token could span.
         is_loose = pipeline.characters and not (pipeline.whole_pieces or vocabulary.lacks_bytes)
         self.splitter = Splitter(pipeline, Seams(tables.ranks.seams) if is_loose else None)
-        self.dtype = vocabulary.dtype
+        self._vocabulary, self.dtype = vocabulary, vocabulary.dtype
         self._added_ids = np.array(
             [vocabulary.added_ids[t.content] for t in pipeline.added], np.int32
         )
@@ -73,6 +74,30 @@ class Encoder:
         with self._workers.borrow() as worker:
             pieces = self.splitter.pieces(batch.documents, worker.workspace, batch.resumes_at > 0)
             return worker.encode(pieces, Framing(self._added_ids, end_of_text or 0, n_ending))
+
+    def lost_bytes(self, documents: Ragged) -> int:
+        """How many bytes have no token, so that they are dropped or become the unknown one."""
+        vocabulary = self._vocabulary
+        if not vocabulary.lacks_bytes:
+            return 0
+        is_lacking = vocabulary.byte_ids == NO_TOKEN
+        if not vocabulary.pipeline.characters:
+            if not documents.values.tobytes().translate(
+                None, bytes(np.flatnonzero(~is_lacking).tolist())
+            ):
+                return 0
+        pieces = self.splitter.pieces(documents)
+        text = pieces.rows().where(~np.isin(np.arange(len(pieces.bounds) - 1), pieces.added)).values
+        if vocabulary.pipeline.characters:
+            wide = (
+                text.tobytes().decode(errors="surrogateescape").encode("utf-32-le", "surrogatepass")
+            )
+            codes = np.frombuffer(wide, np.uint32)
+            others = codes[vocabulary.alphabet.characters[codes] == 0].tobytes()
+            text = as_bytes(
+                others.decode("utf-32-le", "surrogatepass").encode(errors="surrogateescape")
+            )
+        return int(np.count_nonzero(is_lacking[text]))
 
     def encode_each(self, pieces: Pieces) -> Ragged:
         """The IDs of each piece."""

@@ -2,7 +2,6 @@
 
 import codecs
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from bpestage.inputs.pipeline import METASPACE, Pipeline
 from bpestage.inputs.text import byte_alphabet, utf8
 from bpestage.inputs.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RESERVED, SPECIAL
 from bpestage.jit import kernel
+from bpestage.lazy import cached_property
 from bpestage.unicode.sets import N_CODES
 
 

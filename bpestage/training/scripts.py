@@ -1,11 +1,11 @@
 """Which tokens can occur only in text of some scripts."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from bpestage.arrays import Array
+from bpestage.lazy import cached_property
 from bpestage.unicode.sets import named
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, power_of_two
 from bpestage.corpus.batches import PendingBatch
 from bpestage.counts.counter import Counter, Counts
-from bpestage.counts.counting import Share
+from bpestage.counts.sampling import Share
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.recipe import Learning
@@ -78,14 +78,15 @@ def _encoded(
         if batch.counts is not None:
             raise InputError(f"{batch.sources[0]}: it holds counts, and `superwords` needs text")
         with workspaces.borrow() as workspace:
-            pieces = splitter.pieces(share.of(batch.documents), workspace, batch.resumes_at > 0)
+            documents, resumes = batch.to_learn_from
+            pieces = splitter.pieces(documents, workspace, resumes)
             rows = encoder.encode_each(Pieces(pieces.text, pieces.bounds, pieces.firsts))
         if not len(pieces.added):
             return rows
         return rows.where(~np.isin(np.arange(len(rows)), pieces.added))
 
     for part, weight in zip(corpus.parts, corpus.weights, strict=True):
-        for rows in ordered_map(encode, part.read(splitter.cuts), corpus.threads):
+        for rows in ordered_map(encode, share.marking(part.read(splitter.cuts)), corpus.threads):
             yield weight, rows
 
 

@@ -34,6 +34,7 @@ properties:
         exclude: {$ref: "#/$defs/strings"}
         text_field: {$ref: "#/$defs/strings"}
         missing_text: {$ref: "#/$defs/missing_text"}
+        quoting: {$ref: "#/$defs/quoting"}
         shard_bytes: {$ref: "#/$defs/positive"}
         vocab_size:
           description: a whole number, or a list of different ones
@@ -97,6 +98,7 @@ properties:
         exclude: {$ref: "#/$defs/strings"}
         text_field: {$ref: "#/$defs/strings"}
         missing_text: {$ref: "#/$defs/missing_text"}
+        quoting: {$ref: "#/$defs/quoting"}
         shard_bytes: {$ref: "#/$defs/positive"}
         encoder: {description: bpe or longest_match, enum: [bpe, longest_match]}
         keep: {$ref: "#/$defs/strings"}
@@ -142,8 +144,10 @@ $defs:
       exclude: {$ref: "#/$defs/strings"}
       text_field: {$ref: "#/$defs/strings"}
       missing_text: {$ref: "#/$defs/missing_text"}
+      quoting: {$ref: "#/$defs/quoting"}
       shard_bytes: {$ref: "#/$defs/positive"}
   missing_text: {description: error or skip, enum: [error, skip]}
+  quoting: {description: csv or none, enum: [csv, none]}
   tokenizer:
     description: "an entry's name, a path, hf:ORG/NAME, or a mapping with `path` and `split`"
     type: [string, object]

@@ -1,0 +1,38 @@
+"""Refuses a folder that holds a dataset's test split beside its training split."""
+
+import re
+from collections.abc import Sequence
+
+from bpestage.errors import InputError
+
+# A split's name is a whole folder, or ends a file's stem: `test/`, `c4-test.0001.json`.
+_SPLIT = re.compile(
+    r"(?<![^/._-])(?:(?P<train>train(?:ing)?)|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval(?:uation)?)"
+    r"(?=[/.]|[-_]?\d|$)",
+    re.IGNORECASE,
+)
+
+
+def check_one_split(
+    paths: Sequence[str], top: str, is_data: bool, is_archive: bool = False
+) -> None:
+    """`paths` lie below `top`. In a code repository, `train.py` and `test/` are no splits."""
+    below = top.rstrip("/") + "/"
+    found = [m for path in paths if (m := _SPLIT.search(path, len(below) * path.startswith(below)))]
+    if not is_data and len(found) < len(paths):
+        return
+    training = {each.string[: each.start()]: each for each in found if each["train"]}
+    for other in found:
+        if not other["train"] and (train := training.get(other.string[: other.start()])):
+            rest = train.string[train.end() :]
+            wanted = train.string[: train.end()] + ("" if rest[:1] in "/" else f"{rest[0]}*")
+            if is_archive:
+                wanted = f'`include: "{wanted.removeprefix(below)}"`'
+            raise mixed_splits(top, [train[0], other[0]], wanted)
+
+
+def mixed_splits(top: str, splits: Sequence[str], wanted: str) -> InputError:
+    return InputError(
+        f"{top}: it holds the splits {' and '.join(splits)}, which would be read as one; name"
+        f" each split that you want, such as {wanted}"
+    )

@@ -1,0 +1,154 @@
+"""Chooses the files of a corpus: those that the user's paths match, without the strays."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+from bpestage.corpus import objects
+from bpestage.corpus.held_back import check_one_split
+from bpestage.corpus.paths import File, Match, Paths, access_to, find_matches
+from bpestage.corpus.saved_datasets import check_one_saved_split
+from bpestage.corpus.signatures import RECORDS, START_BYTES, nature_of
+from bpestage.corpus.sources import TEXT, Reading, Source, check_field_applies, format_of
+from bpestage.corpus.strays import (
+    HOLDOUT,
+    METADATA,
+    SECRET,
+    Neighbourhood,
+    is_secret_by_name,
+    skipped_note,
+)
+from bpestage.errors import InputError
+from bpestage.formats.manifest import dataset_holding
+from bpestage.inputs.text import STANDARD_INPUT
+
+# From paths to each file's size, its digest if that is known, and its `nature`.
+Examine = Callable[[list[str]], Iterable[tuple[int, str, str]]]
+
+_BY_NAME_ALONE = Reading()
+_UNPACKERS = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma", "lzma": "lzma"}
+
+
+@dataclass
+class Listing:
+    sources: list[Source] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # Of each source, below the folder named.
+    skipped: Counter[str] = field(default_factory=Counter)  # The number of files, by reason.
+
+    @property
+    def total_bytes(self) -> int | None:
+        is_piped = any(source.path == STANDARD_INPUT for source in self.sources)
+        return None if is_piped else sum(source.size for source in self.sources) or None
+
+
+def nature(path: str) -> str:
+    """What a file's first bytes say that it is. A file whose name gives a format is not opened."""
+    kind, codec = format_of(path, _BY_NAME_ALONE)
+    if kind != TEXT or path == STANDARD_INPUT:
+        return TEXT
+    if objects.is_remote(path):
+        return TEXT if codec else nature_of(path, objects.read(path, START_BYTES))
+    if not codec:
+        with open(path, "rb", buffering=0) as file:
+            return nature_of(path, file.read(START_BYTES))
+    start = b""
+    with suppress(Exception), import_module(_UNPACKERS[codec]).open(path) as file:
+        start = file.read(START_BYTES)  # The reader will report any damage, with its place.
+    return nature_of(path, start)
+
+
+def examine_starts(paths: list[str]) -> Iterator[tuple[int, str, str]]:
+    """For a corpus that is digested while it is read."""
+    for path in paths:
+        if objects.is_remote(path):
+            yield *objects.as_listed(path)[1:3], nature(path)
+        else:
+            yield 0 if path == STANDARD_INPUT else os.path.getsize(path), "", nature(path)
+
+
+def list_corpus(
+    paths: Paths,
+    reading: Reading,
+    outputs: Sequence[Path] = (),
+    examine: Examine = examine_starts,
+    held_out: Container[str] | None = (),
+) -> Listing:
+    """`held_out` has the digests of a holdout's files, and is None when listing a holdout."""
+    listing, matches = Listing(), find_matches(paths, reading, outputs)
+    for match in matches:
+        found = _without_strays(match, reading, examine, listing.skipped)
+        kept = [row for row in found if not (row[1].size and row[1].digest in (held_out or ()))]
+        listing.skipped += Counter({HOLDOUT: len(found) - len(kept)})
+        if match.top and held_out is not None:
+            _check_splits(match.top, [source.path for _, source in kept], reading)
+        listing.names += (file.name for file, _ in kept)
+        listing.sources += _as_typed(match.pattern, [source for _, source in kept])
+    if not listing.sources:
+        cure = "the holdout must be other text" if listing.skipped[HOLDOUT] else "name the files"
+        raise InputError(
+            f"{matches[0].pattern}: no file is left to read, since we"
+            f" {skipped_note(listing.skipped)}; {cure}"
+        )
+    if held_out is not None:  # A holdout may be plain text where the corpus has records.
+        check_field_applies([source.path for source in listing.sources], reading)
+    return listing
+
+
+def _without_strays(
+    match: Match, reading: Reading, examine: Examine, skipped: Counter[str]
+) -> list[tuple[File, Source]]:
+    paths = [file.path for file in match.files]
+    if match.top is None:
+        for path in paths:
+            _check_is_no_dataset(path)
+        return [_row(f, *facts, True) for f, facts in zip(match.files, examine(paths), strict=True)]
+    # A key is not even opened, since it may be another user's.
+    files = [file for file in match.files if not is_secret_by_name(file.path)]
+    reasons = [SECRET] * (len(paths) - len(files))
+    place, kept, paperwork = Neighbourhood(paths, reading, [match.pattern]), [], set()
+    for file, facts in zip(files, examine([file.path for file in files]), strict=True):
+        if reason := place.reason_to_skip(file.path, facts[2]):
+            reasons.append(reason)
+            continue
+        kept.append((file, facts))
+        if place.is_paperwork(file.path):
+            paperwork.add(file)
+    is_data = place.is_mostly_data(file.path for file, _ in kept if file not in paperwork)
+    dropped = paperwork if is_data else set()
+    skipped.update(reasons + [METADATA] * len(dropped))
+    return [_row(file, *facts, is_data) for file, facts in kept if file not in dropped]
+
+
+def _row(file: File, size: int, digest: str, content: str, is_data: bool) -> tuple[File, Source]:
+    return file, Source(file.path, size, digest, is_data and content == RECORDS)
+
+
+def _check_splits(top: str, paths: list[str], reading: Reading) -> None:
+    check_one_saved_split(paths, *access_to(top))
+    check_one_split(paths, top, Neighbourhood((), reading).is_mostly_data(paths))
+
+
+def _check_is_no_dataset(path: str) -> None:
+    if path.endswith((".bin", ".idx", ".parquet")) and dataset_holding(Path(path)):
+        raise InputError(
+            f"{path}: the manifest beside it says that it belongs to an encoded dataset, so it"
+            " holds no text; name the dataset's sources, or use `bpestage decode`"
+        )
+
+
+def _as_typed(pattern: str, sources: list[Source]) -> list[Source]:
+    """Results record the sources' paths, so `~/data` must not give away the user's home."""
+    if not pattern.startswith("~"):
+        return sources
+    tilde = pattern.partition("/")[0]
+    home = os.path.normpath(os.path.expanduser(tilde))
+    return [
+        each._replace(path=tilde + each.path[len(home) :])
+        if each.path.startswith(f"{home}/")
+        else each
+        for each in sources
+    ]
