@@ -25,6 +25,7 @@ from bpestage.parallel import thread_count
 from bpestage.tokenizer import offsets
 from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
 SplitSetting = str | Mapping[str, str] | Sequence[str | Mapping[str, str]]
@@ -88,7 +89,7 @@ class BPE:
         """
         if add_special_tokens:
             ids = self.encode(text, allow_special=allow_special, threads=threads)
-            return np.concatenate([self._frame[0], ids, self._frame[1]])
+            return np.concatenate([self._frame[0], ids, self._frame[1]]).view(TokenIds)
         # Each call here would be a tenth of a short text's time, so the usual case makes few.
         try:
             data = text.encode() if type(text) is str else utf8(text)
@@ -98,7 +99,7 @@ class BPE:
         if len(data) > encoder.short_bytes or (
             encoder.needs_more_steps and encoder.needs_more_steps(data)
         ):
-            return self._encode([data], allow_special, threads).values
+            return self._encode([data], allow_special, threads).values.view(TokenIds)
         pool = encoder.short_encoders
         encode = pool.take()
         ids = encode(data)
@@ -122,7 +123,8 @@ class BPE:
             raise InputError("encode_batch takes several texts; for one, use encode")
         texts = ordered_items_of(texts, "a list of texts")
         ids = self._encode(list(texts), allow_special, threads)
-        return ids.framed(*self._frame) if add_special_tokens else ids
+        ids = ids.framed(*self._frame) if add_special_tokens else ids
+        return Ragged(ids.values.view(TokenIds), ids.offsets)
 
     def count(
         self,
@@ -167,9 +169,9 @@ class BPE:
         ids, spans = offsets.byte_spans(
             vocabulary, self._encoder(allow_special), Ragged.single(data)
         )
-        if isinstance(text, str):
-            return ids, offsets.trimmed(offsets.in_characters(spans, data), ids, vocabulary, text)
-        return ids, offsets.trimmed(spans, ids, vocabulary, data.tobytes())
+        spans = offsets.in_characters(spans, data) if isinstance(text, str) else spans
+        whole = text if isinstance(text, str) else data.tobytes()
+        return ids.view(TokenIds), offsets.trimmed(spans, ids, vocabulary, whole)
 
     def decode_bytes(self, ids: int | Iterable[int], *, skip_special: bool = False) -> bytes:
         """The bytes that the IDs spell, whether or not they are text.
@@ -298,7 +300,8 @@ def load(
     """Read a model folder, a tokenizer.json, tekken.json, rank file or SentencePiece model.
 
     `hf:ORG/NAME` or `hf:ORG/NAME@REVISION` names one on the Hugging Face Hub. A rank file needs
-    `split`. Listed `special_tokens` follow the last ID; a dict gives each its own.
+    `split`, unless it is Llama's, Qwen's or OpenAI's.
+    Listed `special_tokens` follow the last ID; a dict gives each its own.
 
     >>> model.save("my-tokenizer")
     >>> load("my-tokenizer/tokenizer.json").encode("low").tolist()

@@ -169,7 +169,7 @@ def _base(extend: Any, split: object) -> tuple[Vocabulary | None, str | None]:
     """The tokenizer to extend, and its commit if it is from the Hub."""
     if not extend or isinstance(extend, BPE):
         return extend._vocabulary if extend else None, None
-    reference = Reference.of(extend).or_with(split)
+    reference = Reference.of(extend).as_base(split)
     return read_model(reference), reference.commit
 
 

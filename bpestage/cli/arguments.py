@@ -77,7 +77,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=str.lower,
         choices=PATTERNS,
-        help=f"default: the model's, or without one {DEFAULT}; a rank file needs it",
+        help=f"default: the model's, or without one {DEFAULT}; an unknown rank file needs it",
     )
     parser.add_argument(
         "--regex",

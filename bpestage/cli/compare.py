@@ -128,7 +128,7 @@ def _references(words: list[str], options: list[tuple[str, str]]) -> dict[str, "
             _set(given[name], option, value)
     # Listing its files tells of a missing tokenizer before anything else is blamed.
     found = {name: Reference(path) for name, path in paths.items()}
-    ranks = [name for name, each in found.items() if each.files and each.is_rank_file]
+    ranks = [name for name, each in found.items() if each.files and each.needs_options]
     if given[""] and not ranks:
         raise InputError(
             f"--{next(iter(given['']))}: without NAME= it is for rank files, and there is none"

@@ -1,6 +1,7 @@
 """The commands that make and check tokenizers: train, verify and layout."""
 
 import os
+import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
@@ -45,6 +46,16 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--ties", choices=["bytes", "huggingface"], help="default: bytes")
     parser.add_argument("--max-token-bytes", type=count, metavar="N")
     parser.add_argument("--extend", metavar="MODEL", help="keep all of this tokenizer's IDs")
+    parser.add_argument(
+        "--base-special-token",
+        dest="base_specials",
+        action="append",
+        metavar="TEXT[=ID]",
+        help="a special token of the rank file that is extended; may be repeated",
+    )
+    parser.add_argument(
+        "--no-base-special-tokens", action="store_true", help="state that the rank file has none"
+    )
     parser.add_argument("--add-tokens", type=count, metavar="N", help="in place of --vocab-size")
     parser.add_argument("--prune", type=count, metavar="N", help="drop the base's least useful")
     parser.add_argument(
@@ -97,6 +108,21 @@ def _corpus(options: dict[str, Any]) -> Any:
     return paths or mixture
 
 
+def _state_base_specials(options: dict[str, Any]) -> None:
+    """Move the flags that give the base's special tokens into `extend`."""
+    words, has_none = options.pop("base_specials", []), options.pop("no_base_special_tokens", False)
+    if not (words or has_none):
+        return
+    placed = [found for word in words if (found := re.fullmatch(r"(?s)(.+)=(\d+)", word))]
+    if "extend" not in options or (words and has_none) or 0 < len(placed) < len(words):
+        raise InputError(
+            "with --extend, give either --no-base-special-tokens, or --base-special-token for"
+            " each token, with an ID for all of them or for none"
+        )
+    tokens = {found[1]: int(found[2]) for found in placed} or words
+    options["extend"] = {"path": options["extend"], "special_tokens": tokens}
+
+
 def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
@@ -117,11 +143,14 @@ def train(arguments: Namespace) -> None:
     check_not_among(starts, outputs, "what the training starts from")
     check_replaceable(folder, force)  # Now, and not after the training.
     corpus = _corpus(options)
+    _state_base_specials(options)
     train(corpus, **options, roles=dict(roles), _outputs=outputs).save(folder, force=force)
     manifest = read_manifest(folder)
     if note := skipped_note(manifest["corpus"].get("skipped_files", {})):
         print(f"bpestage: {note}", file=sys.stderr)
-    if reason := manifest["no_tiktoken_because"]:
+    if reason := manifest.get("no_tokenizer_json_because"):
+        print(f"bpestage: no tokenizer.json or tokenizer.tiktoken: {reason}", file=sys.stderr)
+    elif reason := manifest["no_tiktoken_because"]:
         print(f"bpestage: no tokenizer.tiktoken: {reason}", file=sys.stderr)
 
 

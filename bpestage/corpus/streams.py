@@ -131,7 +131,7 @@ class ObjectStream(Stream):
 
 
 def as_utf8(stream: Stream) -> Stream:
-    """A text as a clean file would hold it: in UTF-8, without a BOM. Other bytes stay as they are."""
+    """The text in UTF-8 without a BOM, as a clean file holds it. Other bytes are unchanged."""
     if encoding_of(stream.start) == UTF8:
         stream.read(len(codecs.BOM_UTF8) if stream.start.startswith(codecs.BOM_UTF8) else 0)
         return stream

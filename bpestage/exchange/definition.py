@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from bpestage.inputs.limits import MAX_DEFINITION_BYTES, MAX_VOCAB_SIZE
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.token_kinds import RESERVED, placeholder
 
+# The files that may define a folder's tokenizer, of which the first is preferred.
+DEFINITIONS = ("tokenizer.json", "tekken.json", "tokenizer.model")
+
 
 class NamedMerges(NamedTuple):
     """Looking names up is left to a kernel, since a dict would take a third of the time to load."""
@@ -19,6 +23,14 @@ class NamedMerges(NamedTuple):
     ids: dict[str, int]
     halves: str  # The left and the right name of each merge, by rank, end to end.
     sizes: list[int]
+
+    def make(self, name: str) -> bool:
+        """Whether a merge joins two tokens into the token of this name."""
+        cuts = (name[:cut] in self.ids and name[cut:] in self.ids for cut in range(1, len(name)))
+        if not (any(cuts) and name in self.halves):
+            return False
+        edges = list(accumulate(self.sizes, initial=0))[::2]
+        return any(self.halves[start:stop] == name for start, stop in pairwise(edges))
 
 
 @dataclass(frozen=True)
@@ -72,15 +84,25 @@ def check_id(token: object, i: object) -> int:
 class Rows:
     """Tokens and their kinds by ID, which may have gaps."""
 
-    def __init__(self, ids: list[int], tokens: list[bytes], kinds: list[str]) -> None:
-        is_in_order = ids == list(range(len(ids)))
-        self._tokens, self._kinds = (tokens.copy(), kinds.copy()) if is_in_order else ([], [])
-        for row in () if is_in_order else zip(ids, tokens, kinds, strict=True):
-            self.put(*row)
+    def __init__(self, tokens: list[bytes], kinds: list[str]) -> None:
+        self._tokens, self._kinds = tokens.copy(), kinds.copy()
+
+    @classmethod
+    def at(cls, ids: list[int], tokens: list[bytes], kinds: list[str]) -> "Rows":
+        if ids == list(range(len(ids))):
+            return cls(tokens, kinds)
+        rows = cls([], [])
+        for row in zip(ids, tokens, kinds, strict=True):
+            rows.put(*row)
+        return rows
 
     @classmethod
     def of(cls, rows: Mapping[int, tuple[bytes, str]]) -> "Rows":
-        return cls(list(rows), [row[0] for row in rows.values()], [row[1] for row in rows.values()])
+        tokens, kinds = [row[0] for row in rows.values()], [row[1] for row in rows.values()]
+        return cls.at(list(rows), tokens, kinds)
+
+    def ids_of(self, kinds: Sequence[str]) -> dict[bytes, int]:
+        return {self._tokens[i]: i for i, kind in enumerate(self._kinds) if kind in kinds}
 
     def __len__(self) -> int:
         return len(self._kinds)

@@ -1,11 +1,12 @@
 """A model folder: our tables, the exports and the manifest."""
 
+import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bpestage.errors import InputError, warn
+from bpestage.errors import InputError
 from bpestage.exchange import settings_files
 from bpestage.exchange.building import vocabulary_of
 from bpestage.exchange.definition import Definition
@@ -20,16 +21,15 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
 _EXPORTS = ("tokenizer.json", settings_files.CONFIG, "tokenizer.tiktoken")
 MODEL_FILES = (TABLES, "merges.parquet", *_EXPORTS, *_RECORDS, manifest.NAME)
-# Loaders would mix these with our files.
 _OTHERS_FILES = (
     "vocab.json",
     "merges.txt",
     "vocab.txt",
     "tokenizer.model",
     "tekken.json",
-    "added_tokens.json",
-    "special_tokens_map.json",
-    "chat_template.jinja",
+    settings_files.ADDED,
+    settings_files.ROLES,
+    settings_files.TEMPLATE,
 )
 
 
@@ -95,9 +95,10 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin) -> None:
     from bpestage.tokenizer.tables import write_vocabulary
 
     pipeline, inexact = vocabulary.pipeline, why_inexact(vocabulary)
+    unshared = pipeline.split.why_unshared
     write_vocabulary(folder, vocabulary)
     files = {
-        "tokenizer.json": tokenizer_json(vocabulary),
+        **({} if unshared else {"tokenizer.json": tokenizer_json(vocabulary)}),
         settings_files.CONFIG: settings_files.tokenizer_config(
             pipeline, vocabulary.added_ids, len(vocabulary)
         ),
@@ -110,9 +111,10 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin) -> None:
         "digest": vocabulary.digest,
         "vocab_size": len(vocabulary),
         "special_tokens": vocabulary.specials,
-        "pattern": for_others(pipeline.split.pattern),
+        "pattern": None if unshared else for_others(pipeline.split.pattern),
         "split": pipeline.split.to_setting(),
         "no_tiktoken_because": inexact,
+        **({"no_tokenizer_json_because": unshared} if unshared else {}),
         **{key: origin.fields.get(key) for key in ("settings", "corpus", "extends")},
     }
     digests = {path.name: manifest.file_digest(path, "sha256") for path in sorted(folder.iterdir())}
@@ -122,6 +124,7 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin) -> None:
 def save_model(folder: Path, vocabulary: Vocabulary, origin: Origin, force: bool) -> None:
     """An earlier model in the folder stays whole until all of this one is written."""
     check_replaceable(folder, force)
+    settings_files.check_not_overruled(folder, vocabulary.pipeline)
     earlier = _earlier_manifest(folder)["files"]
     folder.mkdir(parents=True, exist_ok=True)
     staging = temporary_beside(folder / "model")
@@ -133,13 +136,10 @@ def save_model(folder: Path, vocabulary: Vocabulary, origin: Origin, force: bool
                 (staging / name).replace(folder / name)
             elif name in earlier or name in _EXPORTS:
                 (folder / name).unlink(missing_ok=True)
+        for path in _others_files(folder):
+            path.unlink()
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    if left := [name for name in _OTHERS_FILES if force and (folder / name).exists()]:
-        warn(
-            f"{folder}: {', '.join(left)} of the earlier tokenizer stayed, and may mislead loaders"
-        )
-    settings_files.warn_of_a_models_own_split(folder)
 
 
 def check_replaceable(folder: Path, force: bool) -> None:
@@ -152,13 +152,19 @@ def check_replaceable(folder: Path, force: bool) -> None:
         )
     earlier = _earlier_manifest(folder)
     is_ours = (folder / manifest.NAME).exists()
-    names = [*_EXPORTS, *_RECORDS] if is_ours else [*MODEL_FILES, *_OTHERS_FILES]
-    for path in (folder / name for name in names if not force):
+    names = [*_EXPORTS, *_RECORDS] if is_ours else MODEL_FILES
+    for path in [] if force else [*(folder / name for name in names), *_others_files(folder)]:
         if path.is_symlink() or (path.exists() and not manifest.is_as_listed(path, earlier)):
             raise InputError(
                 f"{path}: it is another tool's, a link, or was edited, so nothing was saved;"
                 " choose another folder, or pass --force (force=True) to replace the tokenizer"
             )
+
+
+def _others_files(folder: Path) -> list[Path]:
+    """The files of another tool's tokenizer, which loaders would mix with ours."""
+    named = [folder / name for name in _OTHERS_FILES if os.path.lexists(folder / name)]
+    return [*named, *folder.glob(f"{settings_files.MORE_TEMPLATES}/*.jinja")]
 
 
 def _earlier_manifest(folder: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Finds and reads a tokenizer that a user names, whatever its format."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -9,10 +10,11 @@ from typing import Any
 
 from bpestage.collecting import no_collecting
 from bpestage.errors import InputError, excerpt, naming
-from bpestage.exchange import hub, rank_files, settings_files
+from bpestage.exchange import hub, known_ranks, rank_files, settings_files
+from bpestage.exchange.added_tokens import Additions
 from bpestage.exchange.definition import (
+    DEFINITIONS,
     Definition,
-    Rows,
     check_id,
     check_size,
     interpreting,
@@ -20,14 +22,12 @@ from bpestage.exchange.definition import (
 )
 from bpestage.exchange.tokenizer_json_reader import read_tokenizer_json
 from bpestage.formats import manifest
-from bpestage.inputs.templates import starting_with
+from bpestage.inputs.pipeline import AddedToken
+from bpestage.inputs.splits import Split
 from bpestage.inputs.text import is_text, open_text
-from bpestage.inputs.token_kinds import RESERVED, SPECIAL
 from bpestage.lazy import cached_property
 
 TABLES = "vocab.parquet"
-
-_IN_A_FOLDER = ("tokenizer.json", "tekken.json", "tokenizer.model")
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,17 @@ class Reference:
             )
         return cls(**{**setting, "path": os.fspath(setting["path"])})
 
-    def or_with(self, split: object) -> "Reference":
-        """A rank file that is extended may take the split of its extension."""
-        return replace(self, split=split) if self.split is None and self.is_rank_file else self
+    def as_base(self, split: object) -> "Reference":
+        """The reference for `extend`. An unknown rank file may take its extension's split."""
+        if not self.needs_options:
+            return self
+        if self.special_tokens is None and not self._settings.lists_tokens:
+            raise InputError(
+                f"{self.file}: a rank file does not list its special tokens, so new tokens could"
+                " take their IDs; state them as in `extend: {path: FILE, special_tokens: [...]}`,"
+                " with [] for none, or pass --base-special-token or --no-base-special-tokens"
+            )
+        return replace(self, split=split) if self.split is None else self
 
     @property
     def is_plain(self) -> bool:
@@ -74,21 +82,23 @@ class Reference:
         place = self.place
         if os.path.lexists(place / TABLES) and not _is_edited(place / "tokenizer.json"):
             return place / TABLES
-        for file in [place / name for name in _IN_A_FOLDER] if place.is_dir() else [place]:
+        for file in [place / name for name in DEFINITIONS] if place.is_dir() else [place]:
             if os.path.lexists(file):
                 return file
         if place.is_dir():
             raise InputError(
-                f"{place}: no model folder, as it has none of {', '.join(_IN_A_FOLDER)}"
+                f"{place}: no model folder, as it has none of {', '.join(DEFINITIONS)}"
             )
-        raise InputError(f"{place}: no such model folder or tokenizer file")
+        is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+", self.path) and not place.parent.exists()
+        cure = f"; for a tokenizer on the Hub, write {hub.PREFIX}{self.path}" if is_hub_name else ""
+        raise InputError(f"{place}: no such model folder or tokenizer file{cure}")
 
     @property
     def files(self) -> list[Path]:
         """All that it is read from."""
         merges = [self.file.with_name("merges.parquet")] if self.file.name == TABLES else []
         settings = settings_files.settings_files(self.file.parent) if self._has_settings else []
-        return [self.file, *merges, *settings]
+        return [self.file, *merges, *settings, *self._rival_files]
 
     @property
     def is_rank_file(self) -> bool:
@@ -96,65 +106,109 @@ class Reference:
             return bool(rank_files.FIRST_LINE.match(text.read(200)))
         return False
 
+    @property
+    def needs_options(self) -> bool:
+        """Whether the file is a rank file that we do not know, so that it lacks a split."""
+        return self.is_rank_file and not self._known
+
     def read(self) -> Definition:
-        """For our tables, planning takes the tokenizer.json beside them."""
-        file = self.file.with_name("tokenizer.json") if self.file.name == TABLES else self.file
+        """Read the definition. For our own tables it holds no merges."""
         with no_collecting():
-            if self.is_rank_file:
-                if self.split is None:
-                    raise InputError(
-                        f"{file}: a rank file names no split; give `split`, such as cl100k"
-                    )
-                return self.completed(rank_files.read_ranks(check_size(file)))
-            return self.completed(_read_other(file, self._settings[0]))
+            return self.completed(self._read_file())
 
     def completed(self, definition: Definition) -> Definition:
-        """With the settings beside the file, and with those that were given."""
-        pipeline, (config, kind) = definition.pipeline, self._settings
-        if config or kind:
-            config = {**pipeline.kept.get("config", {}), **config}
-            config = settings_files.with_class_defaults(config, kind, pipeline)
-            pipeline = replace(pipeline, kept={**pipeline.kept, "config": config})
-        if (
-            config.get("add_bos_token")
-            and config.get("bos_token") in pipeline.specials
-            and not pipeline.template
-        ):
-            pipeline = replace(pipeline, template=starting_with(config["bos_token"]))
+        """Apply the settings beside the file, and then the options that were given."""
+        pipeline, settings = definition.pipeline, self._settings
+        if self.file != self.place and self.file.name != TABLES:
+            pipeline = settings.as_class_reads(pipeline)
         with naming(self.path):
             pipeline = pipeline.changed(self.split, self.digits, self.normalize)
-            return self._with_specials(replace(definition, pipeline=pipeline))
+        additions, given = Additions(replace(definition, pipeline=pipeline)), self._given_tokens()
+        with interpreting(self.file.parent, "model folder"):
+            settings.add_listed_tokens(additions)
+        with naming(f"{self.path}: special_tokens"):
+            for name, i in given.items():
+                if i is not None:
+                    additions.add(additions.tokens.get(name, AddedToken(name)), i)
+            for name, i in self._known.specials.items() if self._known else ():
+                if name not in additions.tokens and additions.is_free(i):
+                    additions.add(AddedToken(name), i)
+        with interpreting(self.file.parent, "model folder"):
+            settings.add_named_tokens(additions)
+        for name in given:
+            if name not in additions.tokens:
+                additions.add(AddedToken(name))
+        whole = additions.definition()
+        return replace(whole, pipeline=settings.applied_to(whole.pipeline))
+
+    def _read_file(self) -> Definition:
+        if self.file.name == TABLES:
+            from bpestage.tokenizer.tables import read_rows
+
+            tokens, kinds, _, pipeline = read_rows(self.file.parent)
+            return Definition(tokens, kinds, pipeline)
+        if not self.is_rank_file:
+            definition = _read_other(self.file)
+            self._check_one_split(definition.pipeline.split)
+            return definition
+        if self.split is None and not self._known:
+            raise InputError(
+                f"{self.file}: a rank file names no split; give `split`, such as cl100k"
+            )
+        definition, known = rank_files.read_ranks(check_size(self.file)), self._known
+        if not known:
+            return definition
+        pipeline = replace(definition.pipeline, split=known.split, normalize=known.normalize)
+        return replace(definition, pipeline=pipeline)
+
+    @property
+    def _rival_files(self) -> list[Path]:
+        """A tekken.json that the folder holds beside the tokenizer.json that we read."""
+        tekken = self.place / "tekken.json"
+        return [tekken] if self.file.name == "tokenizer.json" and tekken.exists() else []
+
+    def _check_one_split(self, split: Split) -> None:
+        for tekken in self._rival_files:
+            content = read_object(tekken)
+            with interpreting(tekken, "tekken.json"):
+                other = Split.of_pattern(content["config"]["pattern"])
+            if other != split and self.split is None:
+                raise InputError(
+                    f"{self.path}: its tekken.json and tokenizer.json have different patterns, and"
+                    f" give different IDs; name the one that you mean: {tekken} or {self.file}"
+                )
+
+    @cached_property
+    def _known(self) -> known_ranks.Known | None:
+        return known_ranks.recognize(check_size(self.file)) if self.is_rank_file else None
 
     @property
     def _has_settings(self) -> bool:
-        return self.file.name in (*_IN_A_FOLDER, TABLES)
+        """A folder's settings belong to the file with a usual name, or else to any file."""
+        usual, folder = (*DEFINITIONS, TABLES), self.file.parent
+        if self.file.name in usual:
+            return True
+        names = (*usual, settings_files.CONFIG, settings_files.ADDED)
+        present = {name for name in names if (folder / name).exists()}
+        return bool(present) and present.isdisjoint(usual)
 
     @cached_property
-    def _settings(self) -> tuple[dict[str, Any], str]:
-        return settings_files.read_settings(self.file.parent) if self._has_settings else ({}, "")
+    def _settings(self) -> settings_files.Settings:
+        if not self._has_settings:
+            return settings_files.Settings()
+        return settings_files.read_settings(self.file.parent)
 
-    def _with_specials(self, definition: Definition) -> Definition:
-        given = (
-            [self.special_tokens] if isinstance(self.special_tokens, str) else self.special_tokens
-        )
-        if not given:
-            return definition
-        rows = Rows(list(range(len(definition.tokens))), definition.tokens, definition.kinds)
-        for name in given:
-            if not (name and is_text(name)):
-                raise InputError(f"special_tokens: expected text, found {excerpt(name)}")
-            wanted = check_id(name, given[name]) if isinstance(given, Mapping) else None
-            there = None if wanted is None else rows.get(wanted)
-            if name in definition.pipeline.specials and (
-                wanted is None or there == (name.encode(), SPECIAL)
-            ):
-                continue
-            if there and there[1] != RESERVED:
-                raise InputError(f"special_tokens: the ID {wanted} of {excerpt(name)} is taken")
-            rows.put(len(rows) if wanted is None else wanted, name.encode(), SPECIAL)
-        tokens, kinds = rows.filled()
-        pipeline = definition.pipeline.with_specials(given)
-        return replace(definition, tokens=tokens, kinds=kinds, pipeline=pipeline)
+    def _given_tokens(self) -> dict[str, int | None]:
+        """The special tokens that the user gave, each with its ID or None."""
+        given = self.special_tokens or ()
+        names = [given] if isinstance(given, str) else list(given)
+        with naming(f"{self.path}: special_tokens"):
+            for name in names:
+                if not (name and is_text(name)):
+                    raise InputError(f"expected text, found {excerpt(name)}")
+            if isinstance(given, Mapping):
+                return {name: check_id(name, i) for name, i in given.items()}
+        return dict.fromkeys(names)
 
 
 def is_token_list(content: dict[str, Any]) -> bool:
@@ -162,7 +216,7 @@ def is_token_list(content: dict[str, Any]) -> bool:
     return not isinstance(content.get("model", content.get("config")), dict)
 
 
-def _read_other(file: Path, settings: dict[str, Any]) -> Definition:
+def _read_other(file: Path) -> Definition:
     with open(check_size(file), "rb") as opened:
         start = opened.read(3)
     if start[::2] == b"\n\n" and file.suffix != ".json":  # A first piece, and its first field.
@@ -175,16 +229,6 @@ def _read_other(file: Path, settings: dict[str, Any]) -> Definition:
         with interpreting(file, "tekken.json"):
             return rank_files.read_tekken(content)
     with interpreting(file, "tokenizer.json"):
-        # transformers adds the tokens that only tokenizer_config.json lists.
-        added = content.get("added_tokens") or []
-        known = {token["content"] for token in added}
-        listed = (
-            {**token, "id": int(i)} for i, token in settings.get("added_tokens_decoder", {}).items()
-        )
-        content["added_tokens"] = [
-            *added,
-            *(token for token in listed if token["content"] not in known),
-        ]
         return read_tokenizer_json(content)
 
 

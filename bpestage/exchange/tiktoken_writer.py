@@ -52,8 +52,8 @@ def _why_other_pieces(vocabulary: Vocabulary) -> str | None:
     }
     for feature in (feature for feature, is_used in lacking.items() if is_used):
         return f"tiktoken has no {feature}"
-    if not pipeline.split.regex:
-        return None
+    if not pipeline.split.regex or pipeline.split.why_unshared:
+        return pipeline.split.why_unshared
     try:
         tables = tables_of(pipeline.split.pattern)
     except Unsupported as construct:

@@ -5,7 +5,7 @@ from typing import Any
 
 from bpestage.errors import excerpt
 from bpestage.exchange.definition import unsupported
-from bpestage.inputs.pipeline import EVERY, FIRST, METASPACE, MISSING, AddedToken, Pipeline
+from bpestage.inputs.pipeline import EVERY, FIRST, METASPACE, MISSING, Pipeline
 from bpestage.inputs.splits import REGEX, Split
 from bpestage.inputs.templates import TEMPLATE_TYPES, frame_of, steps_of
 from bpestage.inputs.text import byte_alphabet
@@ -16,8 +16,10 @@ from bpestage.patterns.tree import Unsupported
 AT_SPACES = Split(REGEX, " [^ ]*")  # What Metaspace does under `split`.
 SCHEMES = {"always": MISSING, "first": FIRST, "never": ""}
 
-_FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
-_DECODERS = {False: {"ByteLevel"}, True: {"Metaspace", "Replace", "ByteFallback", "Fuse", "Strip"}}
+# A regex comment that marks the steps which only make tokenizers behave as we do anyway.
+FOR_ADDED_TOKENS = "(?#for added tokens)"
+SPACE_DECODER = {"type": "Replace", "pattern": {"String": METASPACE}, "content": " "}
+STRIP_DECODER = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 
 
 def pipeline_of(content: dict[str, Any]) -> Pipeline:
@@ -27,14 +29,7 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
     for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
         if model.get(option):
             raise unsupported(f"the model's {option}")
-    added = {
-        token["content"]: AddedToken(
-            token["content"], **{flag: bool(token.get(flag)) for flag in _FLAGS}
-        )
-        for token in content.get("added_tokens") or []
-    }
     pipeline = Pipeline(
-        added=tuple(added.values()),
         whole_pieces=bool(model.get("ignore_merges")),
         template=content.get("post_processor"),
         kept={key: content[key] for key in ("truncation", "padding") if content.get(key)},
@@ -44,11 +39,7 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
     pipeline = _splitting(pipeline, list(steps_of(content.get("pre_tokenizer"), "pretokenizers")))
     if model.get("byte_fallback") and not pipeline.characters:
         raise unsupported("beside ByteLevel, the model's byte_fallback")
-    for token in pipeline.added if pipeline.characters else ():
-        _check_spaces(token, pipeline.prefix)
-    for step in steps_of(content.get("decoder"), "decoders"):
-        if step["type"] not in _DECODERS[pipeline.characters]:
-            raise unsupported(f"the decoder {step['type']}")
+    pipeline = _decoding(pipeline, list(steps_of(content.get("decoder"), "decoders")))
     for step in steps_of(pipeline.template, "processors"):
         if step["type"] not in TEMPLATE_TYPES:
             raise unsupported(f"the post_processor {step['type']}")
@@ -60,12 +51,28 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
     return replace(pipeline, unknown=unknown, fuses_unknown=bool(unknown and model.get("fuse_unk")))
 
 
-def _check_spaces(token: AddedToken, prefix: str) -> None:
-    """After normalizing we hold a space and its sign as one, and tokenizers may not."""
-    holds_space = prefix != EVERY and not {" ", METASPACE}.isdisjoint(token.content)
-    if token.normalized and (token.lstrip or token.rstrip or holds_space):
-        name = excerpt(token.content)
-        raise unsupported(f"on characters, the normalized added token {name}, which takes spaces,")
+def _decoding(pipeline: Pipeline, steps: list[dict[str, Any]]) -> Pipeline:
+    """Refuse a decoder that does other than ours, and note whether it strips a leading space."""
+    strips = False
+    for step in steps:
+        kind = step["type"]
+        if not pipeline.characters:
+            is_ours = kind == "ByteLevel" or _is_for_added_tokens(step)
+        elif kind == "Metaspace":
+            is_ours, strips = step["replacement"] == METASPACE, strips or bool(_scheme(step))
+        elif kind == "Strip":
+            is_ours, strips = step == STRIP_DECODER and not strips, True
+        else:
+            is_ours = step == SPACE_DECODER or kind in ("ByteFallback", "Fuse")
+        if not is_ours:
+            arguments = {key: value for key, value in step.items() if key != "type"}
+            given = f" with {excerpt(arguments, 80)}" if arguments else ""
+            raise unsupported(f"the decoder {kind}{given}")
+    return pipeline.stripping_space(strips) if steps else pipeline
+
+
+def _is_for_added_tokens(step: dict[str, Any]) -> bool:
+    return bool(step.get("pattern", {}).get("Regex", "").startswith(FOR_ADDED_TOKENS))
 
 
 def _untyped(model: dict[str, Any]) -> str:
@@ -84,6 +91,7 @@ def _normalizing(pipeline: Pipeline, step: dict[str, Any]) -> Pipeline:
 
 
 def _splitting(pipeline: Pipeline, steps: list[dict[str, Any]]) -> Pipeline:
+    steps = [step for step in steps if not _is_for_added_tokens(step)]
     if pipeline.characters:  # No space is left for a split to find.
         steps = [step for step in steps if step.get("pattern") != {"String": " "}]
     kinds = [step["type"] for step in steps]
@@ -125,7 +133,10 @@ def _split_of(step: dict[str, Any]) -> Split:
     if step["type"] != "Split":
         raise unsupported(f"the pre_tokenizer {step['type']}")
     ((kind, text),) = step["pattern"].items()
-    split = Split.of_pattern(from_tokenizers(text) if kind == "Regex" else escape(text))
+    try:
+        split = Split.of_pattern(from_tokenizers(text) if kind == "Regex" else escape(text))
+    except Unsupported as construct:
+        raise unsupported(f"a Split with {construct},") from None
     behavior, is_inverted = step["behavior"], bool(step.get("invert"))
     if behavior == "Isolated" or (behavior == "Removed" and is_inverted and _drops_nothing(split)):
         return split

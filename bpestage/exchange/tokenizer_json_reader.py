@@ -6,14 +6,13 @@ from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from bpestage.errors import InputError, excerpt
+from bpestage.exchange.added_tokens import Additions, added_token
 from bpestage.exchange.definition import Definition, NamedMerges, Rows, check_id
 from bpestage.exchange.tokenizer_json_parts import pipeline_of
 from bpestage.inputs.limits import MAX_VOCAB_SIZE
-from bpestage.inputs.pipeline import METASPACE
-from bpestage.inputs.text import byte_alphabet
-from bpestage.inputs.token_kinds import ADDED, BYTE, FALLBACK, LEARNED, RESERVED, SPECIAL
+from bpestage.inputs.pipeline import METASPACE, TO_BYTES
+from bpestage.inputs.token_kinds import BYTE, FALLBACK, LEARNED, RESERVED
 
-_TO_BYTES = codecs.charmap_build(byte_alphabet())
 _REPLACEMENT = ord("?")
 _FALLBACK_NAME = re.compile(r"<0x([0-9A-F]{2})>")
 
@@ -25,15 +24,11 @@ def read_tokenizer_json(content: dict[str, Any]) -> Definition:
     tokens, kinds = (
         _all_of_characters(names, model) if pipeline.characters else _all_of_bytes(names)
     )
-    rows = Rows(numbers, tokens, kinds)
-    for token in content.get("added_tokens") or []:
-        name, i = token["content"], check_id(token["content"], token["id"])
-        spelling, kind = rows.get(i) or (name.encode(), RESERVED)
-        if ids.get(name, i) != i or (name not in ids and spelling != name.encode()):
-            raise InputError(f"token {excerpt(name)} shares its ID {i}, or has two")
-        if token.get("special") or spelling != name.encode() or kind == RESERVED:
-            rows.put(i, name.encode(), SPECIAL if token.get("special") else ADDED)
-    return Definition(*rows.filled(), pipeline, _merges(model))
+    rows = Rows.at(numbers, tokens, kinds)
+    additions = Additions(Definition(*rows.filled(), pipeline, _merges(model)))
+    for entry in content.get("added_tokens") or []:
+        additions.add(added_token(entry), check_id(entry["content"], entry["id"]))
+    return additions.definition()
 
 
 def _checked_ids(ids: dict[str, Any]) -> list[int]:
@@ -51,7 +46,7 @@ def _checked_ids(ids: dict[str, Any]) -> list[int]:
 
 def _all_of_bytes(names: list[str]) -> tuple[list[bytes], list[str]]:
     """All are converted in one call, and then the unusual ones again by `_of_bytes`."""
-    data = codecs.charmap_encode("".join(names), "replace", _TO_BYTES)[0]
+    data = codecs.charmap_encode("".join(names), "replace", TO_BYTES)[0]
     edges = pairwise(accumulate(map(len, names), initial=0))
     tokens, kinds = [data[start:stop] for start, stop in edges], [LEARNED] * len(names)
     for i in [i for i, token in enumerate(tokens) if len(token) < 2 or _REPLACEMENT in token]:
@@ -75,7 +70,7 @@ def _all_of_characters(names: list[str], model: dict[str, Any]) -> tuple[list[by
 
 def _of_bytes(name: str) -> tuple[bytes, str]:
     try:
-        token = codecs.charmap_encode(name, "strict", _TO_BYTES)[0]
+        token = codecs.charmap_encode(name, "strict", TO_BYTES)[0]
     except UnicodeEncodeError:  # No byte-level text spells it.
         return name.encode(), RESERVED
     return token, {0: RESERVED, 1: BYTE}.get(len(token), LEARNED)  # Whisper has an empty one.

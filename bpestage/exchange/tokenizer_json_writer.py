@@ -1,16 +1,24 @@
 """Writes Hugging Face's tokenizer.json."""
 
+import codecs
 import json
 from dataclasses import asdict
 from typing import Any
 
-from bpestage.errors import InputError, excerpt, warn
-from bpestage.exchange.tokenizer_json_parts import AT_SPACES, SCHEMES
+from bpestage.arrays import Ragged
+from bpestage.errors import InputError, excerpt
+from bpestage.exchange.tokenizer_json_parts import (
+    AT_SPACES,
+    FOR_ADDED_TOKENS,
+    SCHEMES,
+    SPACE_DECODER,
+    STRIP_DECODER,
+)
 from bpestage.inputs.pipeline import EVERY, METASPACE, Pipeline
 from bpestage.inputs.templates import with_ids
 from bpestage.inputs.text import byte_alphabet
 from bpestage.inputs.token_kinds import FALLBACK
-from bpestage.patterns.dialects import for_others
+from bpestage.patterns.dialects import escape, for_others
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _BYTE_LEVEL = {
@@ -20,6 +28,7 @@ _BYTE_LEVEL = {
     "use_regex": False,
 }
 _SPACE = {"String": " "}
+_NEIGHBOURS = (b"", b" ", b"\n", b"a")
 
 
 def tokenizer_json(vocabulary: Vocabulary) -> bytes:
@@ -35,8 +44,6 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         model |= {"unk_token": pipeline.unknown, "fuse_unk": pipeline.fuses_unknown}
     if pipeline.characters:
         model["byte_fallback"] = FALLBACK in vocabulary.kinds
-    else:
-        _warn_of_misread([token.content for token in pipeline.added])
     pairs = zip(merges.left.tolist(), merges.right.tolist(), strict=True)
     added = [
         {"id": vocabulary.added_ids[token.content], **asdict(token)} for token in pipeline.added
@@ -49,7 +56,7 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         "truncation": pipeline.kept.get("truncation"),
         "padding": padding,
         "added_tokens": sorted(added, key=lambda token: token["id"]),
-        **(_for_characters(pipeline) if pipeline.characters else _for_bytes(pipeline)),
+        **(_for_characters(pipeline) if pipeline.characters else _for_bytes(vocabulary)),
         "post_processor": with_ids(pipeline.template, vocabulary.id_of_name),
         "model": {**model, "vocab": ids, "merges": [[names[a], names[b]] for a, b in pairs]},
     }
@@ -57,22 +64,68 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
     return text.encode(errors="backslashreplace") + b"\n"  # That is JSON's escape for a surrogate.
 
 
-def _for_bytes(pipeline: Pipeline) -> dict[str, Any]:
-    splits = [
-        {
-            "type": "Split",
-            "pattern": {"Regex": for_others(step.pattern)},
-            "behavior": "Isolated",
-            "invert": False,
-        }
-        for step in pipeline.split.steps
-    ]
+def _for_bytes(vocabulary: Vocabulary) -> dict[str, Any]:
+    pipeline = vocabulary.pipeline
+    splits = [_split(for_others(step.pattern)) for step in pipeline.split.steps]
     prefixing = [_metaspace(" ", pipeline.prefix, splits=False)] if pipeline.prefix else []
+    steps = [*prefixing, *splits, _BYTE_LEVEL, *_splits_of_lookalikes(vocabulary)]
+    decoders = [*_respellings(vocabulary), _BYTE_LEVEL]
     return {
         "normalizer": {"type": pipeline.normalize.upper()} if pipeline.normalize else None,
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*prefixing, *splits, _BYTE_LEVEL]},
-        "decoder": _BYTE_LEVEL,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
+        "decoder": {"type": "Sequence", "decoders": decoders} if decoders[1:] else _BYTE_LEVEL,
     }
+
+
+def _split(regex: str) -> dict[str, Any]:
+    return {"type": "Split", "pattern": {"Regex": regex}, "behavior": "Isolated", "invert": False}
+
+
+def _names_like_bytes(vocabulary: Vocabulary) -> list[str]:
+    """The added tokens whose names tokenizers could take for the spelling of ordinary bytes."""
+    alphabet, named = set(byte_alphabet()), vocabulary.named_ids
+    return [name for name in vocabulary.added_ids if name in named and set(name) <= alphabet]
+
+
+def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
+    """Keep ordinary text from becoming a special token.
+
+    Under `ignore_merges`, tokenizers looks each pre-token up among all names, special tokens
+    included. A last split cuts such a pre-token into the ordinary tokens that we give it.
+    """
+    pipeline = vocabulary.pipeline
+    names = _names_like_bytes(vocabulary) if pipeline.whole_pieces else []
+    if not names:
+        return []
+    from bpestage.split.splitter import Splitter
+    from bpestage.tokenizer.encoder import Encoder
+
+    # A pattern may look at a pre-token's neighbours, so each name is tried among a few.
+    texts = {pipeline.bytes_of(name): name for name in names}
+    tried = [a + text + b for text in texts for a in _NEIGHBOURS for b in _NEIGHBOURS]
+    found = Splitter(Pipeline(split=pipeline.split)).pieces(Ragged.of_bytes(tried)).rows()
+    whole = sorted(texts.keys() & found.to_bytes())
+    if not whole:
+        return []
+    cuts = []
+    for ids in Encoder(vocabulary).encode_pieces(Ragged.of_bytes(whole)):
+        parts = [escape(vocabulary.names[i]) for i in ids]
+        for k, part in enumerate(parts):
+            cuts.append(rf"(?<=\A{''.join(parts[:k])}){part}(?={''.join(parts[k + 1 :])}\z)")
+    return [_split(FOR_ADDED_TOKENS + "|".join(cuts))]
+
+
+def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:
+    """ByteLevel would decode the é of a special token `<é>` as one byte, and not as UTF-8."""
+    return [
+        {
+            "type": "Replace",
+            "pattern": {"Regex": rf"{FOR_ADDED_TOKENS}\A{escape(name)}\z"},
+            "content": codecs.charmap_decode(name.encode(), "strict", byte_alphabet())[0],
+        }
+        for name in _names_like_bytes(vocabulary)
+        if not name.isascii()
+    ]
 
 
 def _for_characters(pipeline: Pipeline) -> dict[str, Any]:
@@ -84,10 +137,9 @@ def _for_characters(pipeline: Pipeline) -> dict[str, Any]:
         normalizers.append({"type": "Replace", "pattern": _SPACE, "content": METASPACE})
     else:
         metaspace = _metaspace(METASPACE, pipeline.prefix, splits)
-    decoders: list[Any] = [{"type": "Replace", "pattern": {"String": METASPACE}, "content": " "}]
-    decoders += [{"type": "ByteFallback"}, {"type": "Fuse"}]
-    if pipeline.prefix:
-        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    decoders: list[Any] = [SPACE_DECODER, {"type": "ByteFallback"}, {"type": "Fuse"}]
+    if pipeline.strips_space:
+        decoders.append(STRIP_DECODER)
     return {
         "normalizer": {"type": "Sequence", "normalizers": normalizers} if normalizers else None,
         "pre_tokenizer": metaspace,
@@ -103,13 +155,3 @@ def _metaspace(replacement: str, prefix: str, splits: bool) -> dict[str, Any]:
         "prepend_scheme": scheme,
         "split": splits,
     }
-
-
-def _warn_of_misread(names: list[str]) -> None:
-    """Its decoder takes a token that has only GPT-2's characters for the bytes they stand for."""
-    alphabet = set(byte_alphabet())
-    if misread := [name for name in names if not name.isascii() and set(name) <= alphabet]:
-        warn(
-            f"Hugging Face's tokenizers decodes the special token {excerpt(misread[0])} wrongly,"
-            " since it is not ASCII; its ID is right"
-        )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import yaml
@@ -19,13 +19,16 @@ PRESETS = Path(__file__).parent / "presets"
 
 _FLAGS = ("special", "space_twins", "prune")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_LISTS_OF_TOKENS = ("tokens", "morphemes", "namespaces", "dropped")
 _MAX_BYTES = 1 << 24
 
 
 def layout_file(name: PathLike) -> Path:
     """A preset's file, or the user's."""
     presets = {path.stem: path for path in PRESETS.glob("*.yaml")}
-    path = presets.get(str(name), Path(name).expanduser())
+    path = Path(name).expanduser()
+    if str(name) in presets or not path.is_file():
+        path = presets.get(str(name).lower(), path)
     if not path.is_file():
         raise InputError(f"layout: {name} is neither a file nor a preset ({', '.join(presets)})")
     return path
@@ -149,14 +152,6 @@ class _Reader:
 
     def _listed(self, node: Node | None, what: str) -> list[tuple[str, Node]]:
         """A list of tokens, or one text of tokens with whitespace between them."""
-        for item in node.value if isinstance(node, SequenceNode) else [node] if node else []:
-            rest = self._lines[min(item.end_mark.line, len(self._lines) - 1)][
-                item.end_mark.column :
-            ]
-            if item.end_mark.column and (lost := re.match(r"[\s,]*(#\w+)", rest)):
-                raise self._error(
-                    item, f"YAML reads {lost[1]} in {what} as a comment; put it in quotes"
-                )
         if isinstance(node, ScalarNode):
             return [(token, node) for token in node.value.split()]
         return [(self._text(each, f"a token of {what}"), each) for each in self._items(node, what)]
@@ -172,8 +167,26 @@ class _Reader:
             if name not in known or name in fields:
                 fault = "given twice" if name in fields else f"not one of {', '.join(known)}"
                 raise self._error(key, f"{what}: the key {excerpt(name)} is {fault}")
+            if name in _LISTS_OF_TOKENS:
+                self._check_no_token_is_a_comment(key, value)
             fields[name] = value
         return fields
+
+    def _check_no_token_is_a_comment(self, key: Node, value: Node) -> None:
+        """YAML drops an unquoted `#include`, and the rest of its line, from a list of tokens."""
+        first, indent = key.start_mark.line, key.start_mark.column
+        ends: dict[int, int] = {}  # By line: the column up to which that line holds tokens.
+        for item in value.value if isinstance(value, SequenceNode) else [value]:
+            start, end = item.start_mark, item.end_mark
+            ends |= dict.fromkeys(range(start.line, end.line), _MAX_BYTES) | {end.line: end.column}
+        for number, line in enumerate(islice(self._lines, first, None), first):
+            is_inside = not line.strip() or len(line) - len(line.lstrip()) > indent
+            if number > max(first, value.end_mark.line - 1) and not is_inside:
+                break
+            start = ends.get(number, key.end_mark.column if number == first else 0)
+            if (start or is_inside) and (lost := re.match(r"[^#]*(#\w+)", line[start:])):
+                cause = f"YAML reads {lost[1]} in `{key.value}` as a comment; put it in quotes"
+                raise InputError.at(self._path, number + 1, cause)
 
     def _items(self, node: Node | None, what: str) -> list[Node]:
         if node is None or node.value == "":

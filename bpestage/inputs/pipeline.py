@@ -1,5 +1,6 @@
 """All that a tokenizer does to text besides merging, as one value."""
 
+import codecs
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
@@ -7,12 +8,14 @@ from typing import Any
 
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.splits import REGEX, Split
+from bpestage.inputs.text import any_case, byte_alphabet, utf8
 
 NORMAL_FORMS = ("nfc", "nfkc")
 # Which stretches of text between added tokens get a space in front: all; those that have none; or
 # a document's first, if it has none.
 EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
 METASPACE = "\u2581"  # How a tokenizer of characters writes a space.
+TO_BYTES = codecs.charmap_build(byte_alphabet())
 
 # With no split, SentencePiece still learns only within words.
 _WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
@@ -55,6 +58,25 @@ class Pipeline:
         return [token.content for token in self.added if token.special]
 
     @property
+    def strips_space(self) -> bool:
+        """Whether decoding drops a leading space, to undo the one that encoding put there."""
+        return self.kept.get("strips_space", bool(self.characters and self.prefix))
+
+    def stripping_space(self, strips: bool) -> "Pipeline":
+        if strips == self.strips_space:
+            return self
+        return replace(self, kept={**self.kept, "strips_space": strips})
+
+    def bytes_of(self, name: str) -> bytes:
+        """The bytes of the ordinary token that a tokenizer.json spells as `name`."""
+        if self.characters:
+            return utf8(name.replace(METASPACE, " "))
+        try:
+            return codecs.charmap_encode(name, "strict", TO_BYTES)[0]
+        except UnicodeEncodeError:
+            return utf8(name)
+
+    @property
     def signature(self) -> str:
         """Names the pieces in a table of counts. For a single split it is the pattern."""
         if not (self.split.earlier or self.normalize):
@@ -80,9 +102,8 @@ class Pipeline:
         new = new if digits is None else new.with_digits(digits)
         if self.characters and new != self.split:
             raise InputError("split: a tokenizer that merges characters keeps its own")
-        return replace(
-            self, split=new, normalize=self.normalize if normalize is None else normalize
-        )
+        form = self.normalize if normalize is None else any_case(normalize)
+        return replace(self, split=new, normalize=form)
 
     def configured(self, settings: Mapping[str, Any]) -> "Pipeline":
         """With these settings for tokenizer_config.json."""

@@ -13,7 +13,7 @@ from bpestage.inputs.mixture import WHOLE, Portion, check_balance
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import DEFAULT, Split
 from bpestage.inputs.superwords import DEFAULT_WORDS, Superwords, widened
-from bpestage.inputs.text import is_text, is_whole
+from bpestage.inputs.text import any_case, is_text, is_whole
 from bpestage.lazy import cached_property
 from bpestage.unicode.sets import lookup
 
@@ -93,6 +93,7 @@ class Recipe:
     superwords_across: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "normalize", any_case(self.normalize))
         for name, lowest in [("min_count", 1), ("seed", 0), ("memory_mb", 256), ("prune", 0)]:
             self._check_whole(name, lowest)
         self._check_whole("reserved_tokens", 0, MAX_VOCAB_SIZE)

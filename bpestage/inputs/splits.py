@@ -8,7 +8,9 @@ from typing import Any
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.text import is_text, is_whole
 from bpestage.lazy import cached_property
-from bpestage.patterns.dialects import escape
+from bpestage.patterns.dialects import escape, for_others
+from bpestage.patterns.parser import unrolled_size
+from bpestage.patterns.tree import Unsupported
 
 _MARKS = r"[^\s\p{L}\p{N}_]+"
 _LONE_MARKS = (
@@ -46,6 +48,7 @@ PATTERNS = {
 }
 DEFAULT = "cl100k"
 REGEX = "regex"
+_MAX_REPEATS = 100_000
 DEEPSEEK = "deepseek"  # A scanner without a name in configs, for the chain below.
 _DEEPSEEK = [
     _DIGITS[3],
@@ -80,8 +83,8 @@ class Split:
             return setting
         if isinstance(setting, list | tuple) and setting:
             return cls.chained([step for each in setting for step in cls.of_setting(each).steps])
-        if isinstance(setting, str) and setting in PATTERNS:
-            return cls(setting)
+        if isinstance(setting, str) and setting.lower() in PATTERNS:
+            return cls(setting.lower())
         regex = setting.get(REGEX) if isinstance(setting, dict) and len(setting) == 1 else None
         if not regex or not is_text(regex):
             choices = f"{', '.join(PATTERNS)}, {{regex: ...}} or a list of them"
@@ -176,6 +179,17 @@ class Split:
         """Each run of this step's pieces is one, except for pieces where `apart` matches."""
         return Split(REGEX, f"(?:(?!{apart})(?:{self.pattern}))+|{self.pattern}")
 
+    @property
+    def why_unshared(self) -> str | None:
+        """Why no tokenizer.json can express this split, or None if one can."""
+        try:
+            for step in self.steps:
+                if step.regex:
+                    for_others(step.pattern)
+        except Unsupported as construct:
+            return f"the split has {construct}, which other regex engines may read differently"
+        return None
+
     def compiled(self) -> Any:
         return _compile(self.pattern)
 
@@ -200,6 +214,11 @@ _SCANNED = [
 def _compile(pattern: str) -> Any:
     import regex
 
+    if unrolled_size(pattern) > len(pattern) + _MAX_REPEATS:  # The package writes them all out.
+        limit = f"the limit of {_MAX_REPEATS:,}"
+        raise InputError(
+            f"split: the counted repeats of {excerpt(pattern)} multiply to over {limit}"
+        )
     try:
         return regex.compile(pattern)
     except (regex.error, ValueError, KeyError, RecursionError) as error:

@@ -12,6 +12,7 @@ from bpestage.files import PathLike
 from bpestage.inputs.text import read_text
 
 _MAX_NESTING = 32
+_MAX_REPEATED = 100_000
 
 
 @contextmanager
@@ -30,13 +31,29 @@ def parsing(path: PathLike) -> Iterator[str]:
 
 
 def _check_nesting(text: str, path: PathLike) -> None:
-    """The parser recurses in C, where deep nesting would crash it."""
-    depth = 0
+    """Refuse what would crash the parser, or fill the memory once its aliases are followed."""
+    anchors: dict[str | None, tuple[int, int]] = {}  # The number of values in each, and its depth.
+    open_nodes: list[tuple[str | None, int, int]] = [(None, 0, 0)]
+    repeated = 0
     for event in yaml.parse(text, yaml.CBaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MAX_NESTING and event.start_mark:
-            raise InputError.at(path, event.start_mark.line + 1, "nested too deeply")
+        anchor, size, depth = getattr(event, "anchor", None), 1, 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((anchor, 0, 0))
+            anchors[anchor] = 0, _MAX_NESTING  # An alias within it would nest without end.
+        elif isinstance(event, yaml.AliasEvent):
+            size, depth = anchors.get(anchor, (1, 0))
+            repeated += size
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, size, depth = open_nodes.pop()
+            anchors[anchor] = size, depth = size, depth + 1
+        name, total, deepest = open_nodes[-1]
+        open_nodes[-1] = name, total + size, max(deepest, depth)
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if len(open_nodes) - 1 + depth > _MAX_NESTING:
+            raise InputError.at(path, line, "nested too deeply")
+        if repeated > _MAX_REPEATED:
+            cause = f"its aliases repeat more than the limit of {_MAX_REPEATED:,} values"
+            raise InputError.at(path, line, cause)
 
 
 class _ConfigLoader(yaml.CSafeLoader):

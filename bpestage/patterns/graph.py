@@ -54,8 +54,12 @@ class Graph:
                 return self._add(item, self._new(Step(LEAVE, then, depth=depth)), depth + 1)
             case tree.Ahead(item, is_wanted):
                 return self._new(Step(AHEAD, then, self._add(item, 0, 0), is_wanted=is_wanted))
-            case tree.Behind(item, is_wanted):
-                return self._new(Step(BEHIND, then, self._set(item.codes), is_wanted=is_wanted))
+            case tree.Behind(tree.Character(codes), is_wanted):
+                return self._new(Step(BEHIND, then, self._set(codes), is_wanted=is_wanted))
+            case tree.Behind():
+                raise Unsupported("a lookbehind that is not one character")
+            case tree.Captured() | tree.Again():
+                raise Unsupported("a backreference")
 
     def _add_repeat(self, node: tree.Repeat, then: int, depth: int) -> int:
         if (node.most is None or node.most > 1) and tree.may_be_empty(node.item):

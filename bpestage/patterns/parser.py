@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from bpestage.patterns.tree import (
+    Again,
     Ahead,
     Atomic,
     Behind,
+    Captured,
     Character,
     Choice,
     Node,
@@ -51,6 +53,8 @@ def parse(pattern: str, dialect: str = OURS) -> Node:
 class _Parser:
     def __init__(self, pattern: str, dialect: str) -> None:
         self._text, self._at, self._is_ours = pattern, 0, dialect == OURS
+        self._captures = any(each.isdigit() for each in re.findall(r"(?s)\\(.)", pattern))
+        self._groups: list[Captured | None] = []  # None for a group that is still open.
 
     def whole(self) -> Node:
         flags = _Flags(is_multiline=not self._is_ours)
@@ -97,6 +101,11 @@ class _Parser:
             return self._group(flags, depth)
         if found := self._take(r"[$^]|\\[AZzbB]"):
             return self._anchor(found[0][-1], flags)
+        if found := self._take(r"\\([1-9])(?!\d)"):
+            number = int(found[1])
+            if flags.ignores_case or not (group := next(iter(self._groups[number - 1 :]), None)):
+                raise self._unsupported("a backreference")
+            return Again(number, group)
         if self._take(r"\."):
             return _ANY if flags.dot_takes_all else _IN_LINE
         if found := self._take(r"[*+?{]"):
@@ -111,12 +120,23 @@ class _Parser:
         if not opening or (opening[0].startswith("?P") and not self._is_ours):
             raise self._unsupported(f"the group ({self._text[self._at : self._at + 3]}")
         flags = self._with(self._with(flags, opening[2] or "", True), opening[3] or "", False)
+        is_captured, place = self._captures and not opening[0], len(self._groups)
+        if self._captures and opening[0].endswith(">") and not opening[1]:
+            raise self._unsupported("a named group beside a backreference")
+        self._groups += [None] * is_captured
         item, kind = self._choice(flags, depth + 1), opening[1]
         if not self._take(r"\)"):
             raise self._unsupported("an unbalanced bracket")
+        if is_captured:
+            self._groups[place] = group = Captured(item)
+            return group
         if kind in ("<=", "<!"):
-            if not isinstance(item, Character):
-                raise self._unsupported("a lookbehind that is not one character")
+            rows = item.branches if isinstance(item, Choice) else [item]
+            parts = [
+                part for row in rows for part in (row.items if isinstance(row, Row) else [row])
+            ]
+            if not all(isinstance(part, Character) for part in parts):
+                raise self._unsupported("a lookbehind that is not plain characters")
             return Behind(item, kind == "<=")
         return Atomic(item) if kind == ">" else Ahead(item, kind == "=") if kind else item
 
@@ -235,3 +255,18 @@ class _Parser:
 
 def _number(digits: str | None) -> int | None:
     return int(digits) if digits else None
+
+
+def unrolled_size(pattern: str) -> int:
+    """About how long the pattern is once its counted repeats are written out."""
+    sizes, last = [0], 0
+    for found in re.finditer(r"(?s)\\.|\[(?:\\.|[^\]\\])+\]|\{\s*(\d{1,20})[\d,\s]*\}|\S", pattern):
+        if found[0] == "(":
+            sizes.append(0)
+        elif found[1]:
+            copies = max(int(found[1]), 1)
+            sizes[-1], last = sizes[-1] + last * (copies - 1), last * copies
+        else:
+            last = sizes.pop() + 1 if found[0] == ")" and sizes[1:] else 1
+            sizes[-1] += last
+    return sum(sizes)

@@ -1,5 +1,6 @@
 """What a pattern means, whichever dialect it was written in."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bpestage.unicode.sets import CodeSet
@@ -46,11 +47,24 @@ class Ahead:
 
 @dataclass(frozen=True)
 class Behind:
-    item: Character
+    item: "Node"  # Single characters in a row, or a choice of such rows.
     is_wanted: bool
 
 
-Node = Character | Row | Choice | Repeat | Atomic | Ahead | Behind
+@dataclass(frozen=True)
+class Captured:
+    item: "Node"  # Only a pattern with a backreference keeps its groups.
+
+
+@dataclass(frozen=True)
+class Again:
+    """A backreference."""
+
+    number: int
+    group: Captured
+
+
+Node = Character | Row | Choice | Repeat | Atomic | Ahead | Behind | Captured | Again
 
 
 def may_be_empty(node: Node) -> bool:
@@ -63,6 +77,17 @@ def may_be_empty(node: Node) -> bool:
             return any(map(may_be_empty, branches))
         case Repeat(item, least):
             return not least or may_be_empty(item)
-        case Atomic(item):
+        case Atomic(item) | Captured(item) | Again(_, item):
             return may_be_empty(item)
     return True
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all nodes within it."""
+    yield node
+    match node:
+        case Row(items) | Choice(items):
+            for item in items:
+                yield from walk(item)
+        case Repeat(item) | Atomic(item) | Ahead(item) | Behind(item) | Captured(item):
+            yield from walk(item)

@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 
 from bpestage.code_digests import digest_code
 from bpestage.digests import digest_value
-from bpestage.exchange.reference import TABLES, Reference
-from bpestage.formats import manifest
+from bpestage.exchange.reference import Reference
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.recipe import Outline
-from bpestage.inputs.splits import Split
 from bpestage.inputs.text import utf8
 from bpestage.plan.builder import EntryPlan, Needs
 
@@ -61,8 +59,4 @@ def regex_identity(pipeline: Pipeline) -> dict[str, str]:
 def _summarize(reference: Reference) -> list[object]:
     definition = reference.read()
     pipeline = replace(definition.pipeline, template=None, kept={})
-    if reference.file.name == TABLES and reference.split is None and reference.digits is None:
-        # Its tokenizer.json may spell the split in another way.
-        split = manifest.read_manifest(reference.file.parent).get("split", pipeline.split)
-        pipeline = replace(pipeline, split=Split.of_setting(split))
     return [pipeline.to_json(), len(definition.tokens)]

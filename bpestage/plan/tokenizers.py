@@ -58,8 +58,10 @@ class Tokenizers:
                 return name if name in self.entry_of else None
         return None
 
-    def model(self, reference: Reference, user: EntryPlan, split: object = None) -> Model:
-        """`split` serves a rank file that is given none."""
+    def model(
+        self, reference: Reference, user: EntryPlan, extension: Settings | None = None
+    ) -> Model:
+        """`extension` is the entry that extends this tokenizer, if one does."""
         if result := self.result_named(reference.path):
             if not reference.is_plain:
                 raise InputError(
@@ -68,7 +70,9 @@ class Tokenizers:
             return self._training(self.entry_of[result]).models[result]
         if not reference.path.startswith(hub.PREFIX):
             self._plan.require(reference.path)
-        return import_model(user, reference.or_with(split))
+        return import_model(
+            user, reference.as_base(extension.get("split")) if extension else reference
+        )
 
     def _rival(self, reference: Reference, model: Model) -> Rival:
         return Rival(self.result_named(reference.path) or reference.path, model.folder)
@@ -83,9 +87,7 @@ class Tokenizers:
                 with naming(f"tokenizers.{name}"):
                     base = None
                     if "extend" in settings:
-                        base = self.model(
-                            Reference.of(settings["extend"]), entry, settings.get("split")
-                        )
+                        base = self.model(Reference.of(settings["extend"]), entry, settings)
                     self._trainings[name] = Training(entry, settings, base)
             finally:
                 self._started.remove(name)

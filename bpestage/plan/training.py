@@ -22,13 +22,7 @@ from bpestage.version import VERSION
 
 Settings = Mapping[str, Any]
 
-_EXPORTS = (
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "vocab.parquet",
-    "merges.parquet",
-    "manifest.json",
-)
+_EXPORTS = ("vocab.parquet", "merges.parquet", "tokenizer_config.json", "manifest.json")
 _TIKTOKEN = "tokenizer.tiktoken"
 _RECIPE_KEYS = {field.name for field in fields(Recipe)} - {
     "vocab_size",
@@ -77,11 +71,13 @@ class Training:
         if any(shard.reading.skips for shard in self.shards):
             self._corpus["skipped"] = 0  # Until counting tells how many.
         self.models = {
-            result: self._export(
-                result, self._learn(recipe if recipe.superwords else self._largest, {}, self._start)
-            )
+            result: self._export(result, self._learn(self._learned_for(recipe), {}, self._start))
             for result, recipe in self.recipes.items()
         }
+
+    def _learned_for(self, recipe: Recipe) -> Recipe:
+        """The largest size serves the others, where a smaller vocabulary is its beginning."""
+        return recipe if recipe.superwords or recipe.shrinks else self._largest
 
     def plain(self, recipe: Recipe) -> Plain | None:
         """None if the entry is plain BPE itself."""
@@ -189,6 +185,8 @@ class Training:
             {name: job.file(name) for name in _EXPORTS},
             {_TIKTOKEN: job.file(_TIKTOKEN)},
         )
+        if not recipe.pipeline.split.why_unshared:
+            links["tokenizer.json"] = job.file("tokenizer.json")
         # With any of these, only the export can tell whether tiktoken would be exact.
         split = recipe.pipeline.split
         is_unsure = recipe.layout or recipe.base or recipe.normalize or split.regex or split.earlier

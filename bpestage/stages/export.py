@@ -27,7 +27,9 @@ def run(stage: Stage) -> str:
     )
     write_model(stage.folder, vocabulary, origin)
     note = skipped_note(settings["corpus"].get("skipped_files", {}))
-    return ", ".join(filter(None, [f"{len(vocabulary):,} IDs", note]))
+    unshared = vocabulary.pipeline.split.why_unshared
+    notes = [f"{len(vocabulary):,} IDs", note, unshared and f"no tokenizer.json: {unshared}"]
+    return ", ".join(filter(None, notes))
 
 
 if __name__ == "__main__":

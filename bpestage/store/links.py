@@ -18,7 +18,7 @@ from bpestage.store.store import Store, locked
 
 @dataclass(frozen=True)
 class Publication:
-    """Files that are shown together or not at all. Each maps a link's name to a path in the store."""
+    """Files that are shown together or not at all, as links to paths in the store."""
 
     folder: str
     files: dict[str, str]

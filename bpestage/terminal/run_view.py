@@ -23,7 +23,7 @@ _ROUTINE = re.compile(
 )
 _AFTERMATH = re.compile(
     r"RuleException|Exiting because|WorkflowError:\s+At least one|Removing output files"
-    r"|Error executing rule|Job failed|Warning: the following output files of rule publish_file"
+    r"|Error executing rule|Job failed|Warning: the following output files of rule publish_"
 )
 
 

@@ -19,10 +19,11 @@ _STRIDE = 16  # Most tokens are no longer, and a copy of a fixed size is one ins
 class Decoder:
     def __init__(self, vocabulary: Vocabulary, skip_special: bool = False) -> None:
         tokens, pipeline = vocabulary.tokens[:], vocabulary.pipeline
+        for name, i in vocabulary.named_ids.items() if pipeline.characters else ():
+            tokens[i] = pipeline.bytes_of(name)
         for i in vocabulary.specials.values() if skip_special else ():
             tokens[i] = b""
-        # A tokenizer of characters takes back the space that it put in front.
-        self.lead = b" " if pipeline.characters and pipeline.prefix else b""
+        self.lead = b" " if pipeline.strips_space else b""
         spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
 
@@ -47,6 +48,9 @@ def _as_array(ids: Any) -> Array:
     if is_whole(ids) or getattr(ids, "ndim", None) == 0:
         ids = [int(ids) if is_whole(ids) else ids.item()]
     given = ids if hasattr(ids, "__array__") else list(ordered_items_of(ids, "a sequence of IDs"))
+    if np.ndim(next(iter(given), 0)):
+        cure = "write `[model.decode(ids) for ids in batch]`"
+        raise InputError(f"expected a flat sequence of IDs, found a batch; {cure}")
     array = np.asarray(given)
     if array.ndim == 1 and (array.dtype.kind in "iu" or not len(array)):
         return array

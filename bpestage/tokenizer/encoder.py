@@ -24,6 +24,7 @@ from bpestage.split.splitter import Splitter
 from bpestage.tokenizer import late_merges, piece_encoding
 from bpestage.tokenizer.piece_cache import COPIED_BYTES, new_cache
 from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables
+from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 CACHE_SLOTS = 1 << 20  # Up to 40 MiB for each thread.
@@ -81,11 +82,11 @@ class Encoder:
         if not vocabulary.lacks_bytes:
             return 0
         is_lacking = vocabulary.byte_ids == NO_TOKEN
-        if not vocabulary.pipeline.characters:
-            if not documents.values.tobytes().translate(
-                None, bytes(np.flatnonzero(~is_lacking).tolist())
-            ):
-                return 0
+        present = bytes(np.flatnonzero(~is_lacking).tolist())
+        if not (
+            vocabulary.pipeline.characters or documents.values.tobytes().translate(None, present)
+        ):
+            return 0
         pieces = self.splitter.pieces(documents)
         text = pieces.rows().where(~np.isin(np.arange(len(pieces.bounds) - 1), pieces.added)).values
         if vocabulary.pipeline.characters:
@@ -93,7 +94,7 @@ class Encoder:
                 text.tobytes().decode(errors="surrogateescape").encode("utf-32-le", "surrogatepass")
             )
             codes = np.frombuffer(wide, np.uint32)
-            others = codes[vocabulary.alphabet.characters[codes] == 0].tobytes()
+            others = codes[vocabulary.alphabet.character_ids[codes] == 0].tobytes()
             text = as_bytes(
                 others.decode("utf-32-le", "surrogatepass").encode(errors="surrogateescape")
             )
@@ -165,7 +166,8 @@ def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[b
         bounds,
         ids_of(out),
     )
-    text_view, size_view, heads = memoryview(text), sizes.data, [out[:n] for n in range(64)]
+    text_view, size_view, out = memoryview(text), sizes.data, out.view(TokenIds)
+    heads = [out[:n] for n in range(64)]
 
     def encode(data: bytes) -> Array:
         size = size_view[0] = len(data)

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bpestage.arrays import Ragged
 from bpestage.display import preview
 from bpestage.errors import InputError
 from bpestage.formats import parquet
 from bpestage.formats.merges import read_merges, write_merges
+from bpestage.inputs.pipeline import Pipeline
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
 
 def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
-    spelled = Ragged.of_bytes(vocabulary.tokens)
+    spelled = vocabulary.check("the vocabulary to be written").spelled
     lengths = spelled.lengths
     texts = list(map(preview, vocabulary.tokens, lengths.tolist()))
     columns = {
@@ -39,6 +39,13 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
+    tokens, kinds, bands, pipeline = read_rows(folder)
+    merges = read_merges(folder / "merges.parquet")
+    return Vocabulary(tokens, kinds, bands, merges, pipeline).check(folder)
+
+
+def read_rows(folder: Path) -> tuple[list[bytes], list[str], list[str], Pipeline]:
+    """The tokens, their kinds and bands, and the pipeline: all that vocab.parquet holds."""
     table = parquet.Table.read(folder / "vocab.parquet", "vocab", ["kind", "band"])
     ids = table.numbers("id", np.int32)
     if not np.array_equal(ids, np.arange(len(ids))):
@@ -48,5 +55,4 @@ def read_vocabulary(folder: Path) -> Vocabulary:
         pipeline = stored_pipeline(table.details, tokens, kinds)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{table.path}: its bpestage metadata is damaged") from None
-    merges = read_merges(folder / "merges.parquet")
-    return Vocabulary(tokens, kinds, table.strings("band"), merges, pipeline).check(folder)
+    return tokens, kinds, table.strings("band"), pipeline

@@ -15,7 +15,7 @@ from bpestage.digests import digest_bytes, digest_value
 from bpestage.errors import InputError, excerpt
 from bpestage.inputs.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
 from bpestage.inputs.pipeline import METASPACE, Pipeline
-from bpestage.inputs.text import byte_alphabet, utf8
+from bpestage.inputs.text import byte_alphabet
 from bpestage.inputs.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RESERVED, SPECIAL
 from bpestage.jit import kernel
 from bpestage.lazy import cached_property
@@ -59,7 +59,8 @@ class Vocabulary:
 
     @cached_property
     def specials(self) -> dict[str, int]:
-        return {self.tokens[i].decode(): i for i in self.of_kinds(SPECIAL).tolist()}
+        ids = {name: self.id_of(name) for name in self.pipeline.specials}
+        return dict(sorted(ids.items(), key=lambda item: item[1]))
 
     @cached_property
     def named_ids(self) -> dict[str, int]:
@@ -72,9 +73,10 @@ class Vocabulary:
         return {token.content: self.id_of(token.content) for token in self.pipeline.added}
 
     def id_of(self, name: str) -> int:
-        return (
-            self.named_ids[name] if name in self.named_ids else self.ids.get(utf8(name), NO_TOKEN)
-        )
+        """The ID of an added token, or of the ordinary token that is spelled like it."""
+        if name in self.named_ids:
+            return self.named_ids[name]
+        return self.ids.get(self.pipeline.bytes_of(name), NO_TOKEN)
 
     @cached_property
     def names(self) -> list[str]:
@@ -185,7 +187,7 @@ class Vocabulary:
         for i in self.of_kinds(*NAMED).tolist():
             if tokens[i].decode(errors="ignore").encode() != tokens[i]:
                 return f"{kinds[i]} token {excerpt(tokens[i])} must be text"
-        if sorted(self.pipeline.specials) != sorted(self.specials):
+        if {tokens[i].decode() for i in self.of_kinds(SPECIAL)} - set(self.pipeline.specials):
             return "its special tokens are not those of its pipeline"
         for name in filter(None, [*self.added_ids, self.pipeline.unknown]):
             if self.id_of(name) == NO_TOKEN:

@@ -25,7 +25,7 @@ class Scripts:
         def allows(left: Array, right: Array) -> Array:
             is_in = np.array(list(map(self.are_in, tokens)))
             allowed = is_in[left] | is_in[right]
-            completes = np.array([0x80 <= token[0] < 0xC0 for token in tokens])
+            completes = np.array([b"\x80" <= token < b"\xc0" for token in tokens])
             for i in np.flatnonzero(~allowed & completes[right]).tolist():
                 allowed[i] = self.are_in(tokens[left[i]] + tokens[right[i]])
             return allowed

@@ -36,15 +36,14 @@ rule publish_words:
 
 rule publish_tokenizer:
     input:
-        jobs.published("tokenizers", "tokenizer.json"),
+        jobs.published("tokenizers", "vocab.parquet"),
     output:
-        "<results>/tokenizers/{entry,[^/]+}/tokenizer.json",
         "<results>/tokenizers/{entry,[^/]+}/tokenizer_config.json",
         "<results>/tokenizers/{entry,[^/]+}/vocab.parquet",
         "<results>/tokenizers/{entry,[^/]+}/merges.parquet",
         "<results>/tokenizers/{entry,[^/]+}/manifest.json",
     params:
-        job=jobs.request("tokenizers", "tokenizer.json"),
+        job=jobs.request("tokenizers", "vocab.parquet"),
     log:
         "<results>/store/publish/tokenizers/{entry}.log",
     localrule: True

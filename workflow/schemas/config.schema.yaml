@@ -46,7 +46,7 @@ properties:
           description: "a split's name, {regex: ...}, or a list of them"
           type: [string, object, array]
         digits: {$ref: "#/$defs/positive"}
-        normalize: {description: nfc or nfkc, enum: [nfc, nfkc]}
+        normalize: {description: nfc or nfkc, type: string}
         special_tokens:
           description: a list of tokens
           type: array
