@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer training longest_match design datasets/test_packing.py exchange/test_pipelines.py)
+KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer training longest_match design datasets/test_packing.py exchange/test_pipelines.py formats/test_fuzz.py)
+PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: run test test-arm test-remote test-wheel lint bench
+.PHONY: run test test-all test-arm test-remote test-wheel lint bench
 
 run: .venv/has-core
 	$(BIN)/snakemake --cores all
 
-# The second run takes the kernels' tests again, with every array access checked.
-test: .venv/has-test .venv-peers/ready
-	$(BIN)/pytest --numprocesses auto --dist worksteal
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses auto --dist worksteal $(KERNEL_TESTS)
+test: .venv/has-test
+	$(PYTEST) -m 'not (slow or download or server)'
+
+# Also the slow tests and those that download; then the kernels' again, with every access checked.
+test-all: test .venv-peers/ready
+	$(PYTEST) -m '(slow or download) and not server'
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
 
 test-arm: .venv/has-core
 	$(BIN)/python -m scripts.check_arm

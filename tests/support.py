@@ -104,7 +104,7 @@ def ask_peers(script, *arguments):
     """Run a script where tokenizers 1.0 and datasets are installed, and parse what it prints."""
     python = ROOT / ".venv-peers/bin/python"
     if not python.exists():
-        pytest.skip("`make test` installs the second environment of peers")
+        pytest.skip("`make test-all` installs the second environment of peers")
     command = [python, "-c", "import json, sys\n" + textwrap.dedent(script), *arguments]
     return json.loads(subprocess.check_output(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}))
 

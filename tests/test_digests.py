@@ -12,7 +12,7 @@ STAGES = sorted(path.stem for path in (ROOT / "bpestage/stages").glob("[a-z]*.py
 def files_behind(module, monkeypatch):
     read, content = set(), code_digests._content
     monkeypatch.setattr(code_digests, "_content", lambda path: read.add(path) or content(path))
-    code_digests.digest_code.__wrapped__(module)
+    code_digests._files_and_digest.__wrapped__(module)
     return {path.relative_to(ROOT).as_posix() for path in read}
 
 
@@ -56,7 +56,7 @@ def test_parts_are_not_confused_with_their_concatenation():
     ],
 )
 def test_every_form_of_import_is_followed(project, statement):
-    for name in ("code_digests", "digests", "errors", "files", "user_cache"):
+    for name in ("code_digests", "digests", "errors", "files", "installed", "user_cache"):
         project.write(f"bpestage/{name}.py", (ROOT / f"bpestage/{name}.py").read_bytes())
     project.write("bpestage/__init__.py", "")
     project.write("bpestage/stages/new.py", statement)

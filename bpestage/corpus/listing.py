@@ -142,8 +142,8 @@ def _check_is_no_dataset(path: str) -> None:
 
 def _as_typed(pattern: str, sources: list[Source]) -> list[Source]:
     """Results record the sources' paths, so `~/data` must not give away the user's home."""
-    if not pattern.startswith("~"):
-        return sources
+    if not pattern.startswith("~"):  # A folder that is really named `~` is not the home.
+        return [s._replace(path=f"./{s.path}") if s.path[0] == "~" else s for s in sources]
     tilde = pattern.partition("/")[0]
     home = os.path.normpath(os.path.expanduser(tilde))
     return [

@@ -68,7 +68,7 @@ def _for_bytes(vocabulary: Vocabulary) -> dict[str, Any]:
     pipeline = vocabulary.pipeline
     splits = [_split(for_others(step.pattern)) for step in pipeline.split.steps]
     prefixing = [_metaspace(" ", pipeline.prefix, splits=False)] if pipeline.prefix else []
-    steps = [*prefixing, *splits, _BYTE_LEVEL, *_splits_of_lookalikes(vocabulary)]
+    steps = [*prefixing, *splits, *_splits_of_lookalikes(vocabulary), _BYTE_LEVEL]
     decoders = [*_respellings(vocabulary), _BYTE_LEVEL]
     return {
         "normalizer": {"type": pipeline.normalize.upper()} if pipeline.normalize else None,
@@ -94,25 +94,27 @@ def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
     included. A last split cuts such a pre-token into the ordinary tokens that we give it.
     """
     pipeline = vocabulary.pipeline
-    names = _names_like_bytes(vocabulary) if pipeline.whole_pieces else []
-    if not names:
+    texts = {
+        pipeline.bytes_of(name)
+        for name in _names_like_bytes(vocabulary)
+        # Otherwise tokenizers finds the added token first, and no pre-token can equal its name.
+        if pipeline.normalize or not name.isascii()
+    }
+    if not (texts and pipeline.whole_pieces):
         return []
     from bpestage.split.splitter import Splitter
     from bpestage.tokenizer.encoder import Encoder
 
-    # A pattern may look at a pre-token's neighbours, so each name is tried among a few.
-    texts = {pipeline.bytes_of(name): name for name in names}
+    # A pattern may look at a pre-token's neighbours, so each text is tried among a few.
     tried = [a + text + b for text in texts for a in _NEIGHBOURS for b in _NEIGHBOURS]
     found = Splitter(Pipeline(split=pipeline.split)).pieces(Ragged.of_bytes(tried)).rows()
-    whole = sorted(texts.keys() & found.to_bytes())
-    if not whole:
-        return []
+    whole = sorted(filter(bytes.isascii, texts.intersection(found.to_bytes())))
     cuts = []
-    for ids in Encoder(vocabulary).encode_pieces(Ragged.of_bytes(whole)):
-        parts = [escape(vocabulary.names[i]) for i in ids]
+    for ids in Encoder(vocabulary).encode_pieces(Ragged.of_bytes(whole)) if whole else ():
+        parts = [escape(vocabulary.tokens[i].decode()) for i in ids]
         for k, part in enumerate(parts):
             cuts.append(rf"(?<=\A{''.join(parts[:k])}){part}(?={''.join(parts[k + 1 :])}\z)")
-    return [_split(FOR_ADDED_TOKENS + "|".join(cuts))]
+    return [_split(FOR_ADDED_TOKENS + "|".join(cuts))] if cuts else []
 
 
 def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:

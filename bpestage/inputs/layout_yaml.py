@@ -168,11 +168,11 @@ class _Reader:
                 fault = "given twice" if name in fields else f"not one of {', '.join(known)}"
                 raise self._error(key, f"{what}: the key {excerpt(name)} is {fault}")
             if name in _LISTS_OF_TOKENS:
-                self._check_no_token_is_a_comment(key, value)
+                self._check_no_token_is_a_comment(key, value, what)
             fields[name] = value
         return fields
 
-    def _check_no_token_is_a_comment(self, key: Node, value: Node) -> None:
+    def _check_no_token_is_a_comment(self, key: Node, value: Node, what: str) -> None:
         """YAML drops an unquoted `#include`, and the rest of its line, from a list of tokens."""
         first, indent = key.start_mark.line, key.start_mark.column
         ends: dict[int, int] = {}  # By line: the column up to which that line holds tokens.
@@ -185,7 +185,7 @@ class _Reader:
                 break
             start = ends.get(number, key.end_mark.column if number == first else 0)
             if (start or is_inside) and (lost := re.match(r"[^#]*(#\w+)", line[start:])):
-                cause = f"YAML reads {lost[1]} in `{key.value}` as a comment; put it in quotes"
+                cause = f"YAML reads {lost[1]} in the {key.value} of {what} as a comment; put it in quotes"
                 raise InputError.at(self._path, number + 1, cause)
 
     def _items(self, node: Node | None, what: str) -> list[Node]:

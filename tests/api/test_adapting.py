@@ -9,7 +9,6 @@ import pytest
 import tokenizers
 
 import bpestage
-from bpestage.errors import InputWarning
 from tests import literal
 from tests.corpora import real_texts
 from tests.support import bpestage as command
@@ -98,12 +97,6 @@ def test_settings_that_we_do_not_know_survive(model_folder, tmp_path):
     bpestage.train(texts=[RUSSIAN], extend=folder, add_tokens=5).save(tmp_path / "more")
     saved = json.loads((tmp_path / "more/tokenizer_config.json").read_text())
     assert saved.items() >= settings.items()
-
-
-def test_saving_beside_a_models_config_warns(base, tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
-    with pytest.warns(InputWarning, match="may replace the split"):
-        base.save(tmp_path)
 
 
 @pytest.mark.parametrize(

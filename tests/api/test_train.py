@@ -205,7 +205,8 @@ def test_saving_keeps_another_tools_tokenizer_unless_forced(project, model, name
     assert [path.read_text() for path in project.folder.iterdir()] == ['{"chat_template": "mine"}']
     model.save(project.folder, force=True)
     model.save(project.folder)
-    assert (name == "vocab.json") == ("mine" in theirs.read_text()[:30]) == bool(recwarn)
+    assert not theirs.exists() if name == "vocab.json" else "mine" not in theirs.read_text()[:30]
+    assert not recwarn
     project.write("tokenizer_config.json", '{"chat_template": "added later"}')
     with pytest.raises(ValueError, match="or was edited"):
         model.save(project.folder)

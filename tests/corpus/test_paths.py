@@ -1,11 +1,10 @@
-import json
 import os
-import re
 from pathlib import Path
 
 import pytest
 
-from bpestage.corpus.paths import find_corpus, find_files, reading_of
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import find_files, reading_of
 from bpestage.errors import InputError
 
 
@@ -15,8 +14,6 @@ def tree(project, monkeypatch):
         project.write(f"src/{name}", "x")
     monkeypatch.chdir(project.folder)
     os.symlink("..", "src/sub/loop")
-    os.symlink("self", "src/self")
-    os.symlink("nowhere", "src/dangling")
     os.mkfifo("src/pipe")
     os.mkdir("empty")
 
@@ -67,22 +64,27 @@ def test_a_path_that_yields_nothing_is_an_error(paths, message):
         find_files(paths)
 
 
-def test_what_is_no_data_gets_one_warning_with_the_cure(project, recwarn):
-    for name in ["a.jsonl", "b.jsonl", "README.md", "_SUCCESS", "img/x.png", "img/y.png"]:
-        project.write(f"data/{name}", "x")
-    assert len(find_corpus("data", reading_of({}))) == 6
-    cure = re.search(r"`exclude: (.*)`", str(recwarn.pop().message))[1]
-    assert json.loads(cure) == ["README.md", "_SUCCESS", "*.png"]
-    assert len(find_corpus("data", reading_of({"exclude": json.loads(cure)}))) == 2
-    project.write("src/README.md", "x")
-    find_corpus("src", reading_of({}))
-    find_corpus(["data/README.md", "data/a.jsonl"], reading_of({}))
-    assert not recwarn
+def test_an_absolute_exclude_applies_to_a_relative_corpus():
+    for paths, exclude in [
+        ("src", os.path.abspath("src/sub")),
+        (os.path.abspath("src"), "src/sub"),
+    ]:
+        found = find_files(paths, reading_of({"exclude": exclude}))
+        assert [file.name for file in found] == ["a.h", "b[1].c"]
+
+
+@pytest.mark.parametrize("target", ["nowhere", "broken.h"])
+@pytest.mark.parametrize("paths", ["src", "src/*.h", "src/broken.h"])
+def test_a_link_that_leads_nowhere_is_an_error(paths, target):
+    os.symlink(target, "src/broken.h")
+    with pytest.raises(InputError, match="broken.h: it is a link that leads nowhere"):
+        find_files(paths)
+    assert len(find_files("src", reading_of({"exclude": "broken.h"}))) == 4
 
 
 def test_a_field_that_no_file_has_is_an_error():
     with pytest.raises(InputError, match=r"no source has fields, for src/a\.h is read as plain"):
-        find_corpus("src", reading_of({"text_field": "text"}))
+        list_corpus("src", reading_of({"text_field": "text"}))
 
 
 def test_include_lets_archives_through_and_exclude_does_not(project):
@@ -90,29 +92,3 @@ def test_include_lets_archives_through_and_exclude_does_not(project):
     found = find_files("src", reading_of({"include": "a.h"}))
     assert [file.name for file in found] == ["a.h", "more.tar.gz"]
     assert len(find_files("src", reading_of({"include": "a.h", "exclude": "*.gz"}))) == 1
-
-
-def test_a_model_folder_in_a_corpus_is_a_stray(project, model, recwarn):
-    project.write("src/manifest.json", "{}")
-    before = find_corpus("src", reading_of({}))
-    assert not recwarn
-    os.remove("src/manifest.json")
-    model.save("src/model")
-    find_corpus("src", reading_of({}))
-    cure = json.loads(re.search(r"`exclude: (.*)`", str(recwarn.pop().message))[1])
-    assert len(find_corpus("src", reading_of({"exclude": cure}))) == len(before) - 1
-
-
-@pytest.mark.parametrize(
-    ("paths", "message"),
-    [
-        (["data/a.jsonl", "data/a.jsonl.bak", "data/b.docx", "data/c.png"], "b.docx and 1 more"),
-        (["data/b.docx"], "b.docx does not look like data"),
-        (["data/a.jsonl.bak"], "a.jsonl.bak will be read as plain text"),
-    ],
-)
-def test_strays_among_files_that_are_named(project, recwarn, paths, message):
-    for name in ["a.jsonl", "a.jsonl.bak", "b.docx", "c.png"]:
-        project.write(f"data/{name}", "x")
-    find_corpus(paths, reading_of({}))
-    assert message in str(recwarn[0].message)

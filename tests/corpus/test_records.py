@@ -15,7 +15,8 @@ import pytest
 
 import bpestage
 from bpestage.corpus import batches, json_lines
-from bpestage.corpus.paths import find_corpus, reading_of
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import reading_of
 from bpestage.corpus.reader import Reader
 from bpestage.errors import InputError
 from tests.support import ask_peers
@@ -51,7 +52,7 @@ def arrow(table):
 
 def batches_in(paths, **settings):
     reading = reading_of(settings)
-    found = [file.path for file in find_corpus(paths, reading)]
+    found = list_corpus(paths, reading).sources
     return (pending() for pending in Reader(np.ones((256, 256), bool), reading).batches(found))
 
 
@@ -240,6 +241,24 @@ def test_an_array_cut_anywhere_is_refused(read):
             read("a.json", whole[:length], text_field="title")
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_an_unread_field_is_not_built(project, name):
+    record = '{"junk": [' + "{}," * (4 << 20) + '{}], "text": "a"}'
+    path = project.write(name, record if name == "a.jsonl" else f"[{record}]")
+    tracemalloc.start()
+    try:
+        assert texts_in(batches_in(path, text_field="text")) == [b"a"]
+        assert tracemalloc.get_traced_memory()[1] < 10 * len(record)
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_kept_list_that_nests_too_deeply_is_refused(project):
+    path = project.write("a.jsonl", '{"text": "a", "v": ' + "[" * 200 + "]" * 200 + "}")
+    with pytest.raises(InputError, match=r"a.jsonl, line 1: .*'v'"):
+        list(batches_in(path, keep="v"))
+
+
 def test_an_array_is_streamed(project):
     path = project.write("a.json", json.dumps([{"text": "a" * 10_000}] * 4000))
     tracemalloc.start()
@@ -250,6 +269,7 @@ def test_an_array_is_streamed(project):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_the_folders_of_save_to_disk(project, recwarn):
     script = """
         from datasets import Dataset, DatasetDict, disable_progress_bars, load_from_disk
@@ -274,8 +294,8 @@ def test_the_folders_of_save_to_disk(project, recwarn):
     project.write("one/state.json", json.dumps(state))
     assert read(one) == b"678345012"
     assert not recwarn
-    with pytest.warns(UserWarning, match="two: its splits train, test are all read"):
-        assert read(two) == b"7012345678"
+    with pytest.raises(InputError, match=r"two: it holds the splits train and test.*two/train$"):
+        read(two)
     (one / "data-00001-of-00003.arrow").unlink()
     with pytest.raises(InputError, match=r"00001-of-00003.arrow: it is missing, though .*state"):
         read(one)

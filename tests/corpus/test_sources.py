@@ -13,7 +13,7 @@ import pytest
 
 from bpestage.corpus import streams
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading
+from bpestage.corpus.sources import Reading, Source
 from bpestage.digests import digest_file
 from bpestage.errors import InputError
 from bpestage.inputs.pipeline import Pipeline
@@ -82,7 +82,7 @@ def read(project):
             Reader(Splitter(Pipeline(split=Split("gpt2"))).cuts, Reading(text_field, **filters)),
             [],
         )
-        for batch in (pending() for pending in reader.batches([path])):
+        for batch in (pending() for pending in reader.batches([Source(path, len(content))])):
             parts = batch.documents.to_bytes()
             if batch.resumes_at:
                 documents[-1] += parts.pop(0)
@@ -153,8 +153,8 @@ def test_records_in_every_form(read, name):
 )
 @pytest.mark.parametrize("size", [0, 1, 20, 100])
 def test_a_text_file_is_one_document_as_it_is(read, name, pack, size):
-    content = b"\xef\xbb\xbfcaf\xe9 ok\r\n\0 ab" * size
-    assert read(name, pack(content)) == [content]
+    content = b"caf\xe9 ok\r\n\0 ab\xef\xbb\xbf" * size
+    assert read(name, pack(content), include=("a",)) == [content]
 
 
 def test_text_field(read):
@@ -226,19 +226,26 @@ def test_a_record_beyond_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr("bpestage.corpus.batches.MAX_UNCUT_BYTES", 1000)
     with pytest.raises(InputError, match="line 4: the record is larger than the limit"):
         read("a.jsonl", LINES)
+    with pytest.raises(InputError, match=r"a.csv, line \d: the row is larger than the limit"):
+        read("a.csv", delimited(","), "text")
     with pytest.raises(InputError, match="row 4: larger than the limit"):
         read("a.parquet", SAVED["strings.parquet"])
 
 
 @pytest.mark.parametrize("size", [1, 1000])
-def test_utf16_text_gets_a_warning_that_names_it(read, size):
-    with pytest.warns(UserWarning, match="notes.txt: it looks like UTF-16"):
-        read("notes.txt", ("a b" * size).encode("utf-16"))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_text_with_a_bom_reads_as_the_clean_file_does(read, encoding, size):
+    text = "a é 😀\r\n" * size
+    saved = ("\ufeff" + text).encode(encoding)
+    assert read("a.txt", saved) == read("a.gz", gzip.compress(saved)) == [text.encode()]
+    assert read("a.tar", tar({"a.txt": saved})) == [text.encode()]
 
 
 WITH_A_FIELD = {
     "a.csv": delimited(","),
     "excel.csv": (delimited(";") + ";\r\n\r\n").encode("utf-8-sig"),
+    "title.csv": "Export of 2 May\n\n" + delimited(",").replace("text", "Text", 1),
+    "stated.csv": "sep=|\r\n" + delimited("|"),
     "excel.tsv": delimited("\t").encode("utf-16"),
     "a.tsv.gz": gzip.compress(delimited("\t").encode()),
     "dump.zst": zstd(LINES.encode()),
@@ -247,13 +254,15 @@ WITH_A_FIELD = {
 
 @pytest.mark.parametrize("name", WITH_A_FIELD)
 def test_a_field_makes_records_of_these(read, name):
-    assert read(name, WITH_A_FIELD[name], "text") == [text.encode() for text in TEXTS]
+    found = read(name, WITH_A_FIELD[name], "text", quoting="csv" if ".tsv" in name else None)
+    assert found == [text.encode() for text in TEXTS]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("id,body\n1,a\n", r"line 1: no column 'text' among \['id', 'body'\]"),
+        ("1,a\nid,text\n2,b\n", "line 2: this looks like the header, but '1,a' above it"),
         ("text,text\na,b\n", "line 1: two columns are named"),
         ('id,text\n1,"a\nb"\n2,c,d\n', "line 4: the row has 3 fields, and the header 2"),
         ('id,text\n1,a\n2,"cut', "line 3: not a valid row"),
@@ -303,10 +312,9 @@ def test_a_container_cut_anywhere_is_refused(read, name):
 
 @pytest.mark.parametrize(("name", "pack"), [("a.tar", tar), ("a.zip", zipped)])
 def test_an_archive_is_filtered_as_a_folder_is(read, name, pack):
-    archive = pack({"a.h": b"a", "logo.png": b"p", "test/b.h": b"b"})
+    archive = pack({"a.h": b"a", "logo.png": b"\x89PNG\r\n", "id_rsa": b"k", "test/b.h": b"b"})
     assert read(name, archive, include=("*.h",), exclude=("test",)) == [b"a"]
-    with pytest.warns(UserWarning, match=r'logo.png does not look like data.*"\*.png"'):
-        assert read(name, archive) == [b"a", b"p", b"b"]
+    assert read(name, archive) == [b"a", b"b"]
 
 
 def test_a_message_escapes_the_control_characters_of_a_name(read):
@@ -326,18 +334,18 @@ def test_a_message_escapes_the_control_characters_of_a_name(read):
 )
 def test_the_quotes_of_a_bare_tsv_are_text(read, recwarn, texts):
     content = "id\ttext\r\n" + "".join(f"{i}\t{text}\r\n" for i, text in enumerate(texts))
-    assert read("a.tsv", content, "text") == [text.encode() for text in texts]
+    assert read("a.tsv", content, "text", quoting="none") == [text.encode() for text in texts]
     assert not recwarn
 
 
-def test_a_tsv_whose_quotes_could_be_either_gets_a_warning(read, recwarn):
-    assert read("a.tsv", 'id\ttext\n1\t"say ""hi"""\n', "text") == [b'say "hi"']
+def test_a_tsv_whose_quotes_could_be_either_must_state_its_quoting(read):
+    content = 'id\ttext\n0\ta\n1\t"b\n\n2\tc"\n'
+    with pytest.raises(InputError, match=r"a.tsv, line 3: .*`quoting: none`.*`quoting: csv`"):
+        read("a.tsv", content, "text")
+    assert read("a.tsv", content, "text", quoting="none") == [b"a", b'"b', b'c"']
+    assert read("a.tsv", content, "text", quoting="csv") == [b"a", b"b\n\n2\tc"]
     assert read("a.tsv", '"id"\t"text"\n1\t"hi"\n', "text") == [b"hi"]
-    assert not recwarn
-    with pytest.warns(UserWarning, match="a.tsv, line 3: the quotes .* are kept"):
-        assert read("a.tsv", 'id\ttext\n0\ta\n1\t"b\n2\tc"\n', "text") == [b"a", b'"b', b'c"']
-    with pytest.warns(UserWarning, match="a.tsv, line 2: the quotes .* are dropped"):
-        assert read("a.tsv", 'id\ttext\n1\t"a, b"\n', "text") == [b"a, b"]
+    assert read("a.tsv", 'id\ttext\n1\ta 5" disk\n2\t"Hi" she said\n', "text")[0] == b'a 5" disk'
 
 
 @pytest.mark.parametrize("header", ["id, text", '"id", "text"'])
@@ -349,22 +357,22 @@ def test_spaces_after_a_csvs_delimiters_and_on_a_line_of_their_own(read, header)
 def test_filters_reach_nested_archives_and_may_empty_one(read):
     archive = zipped({"in.tar": tar({"a.h": b"a", "b.c": b"b"}), "c.zip": zipped({"c.c": b"c"})})
     for filters in [{"include": ("*.h",)}, {"exclude": ("*.c",)}]:
-        with pytest.warns(UserWarning, match="a.zip/c.zip: holds no files that `include`"):
-            assert read("a.zip", archive, **filters) == [b"a"]
+        assert read("a.zip", archive, **filters) == [b"a"]
     assert read("lib/a.zip", archive, include=("lib",)) == [b"c", b"a", b"b"]
     with pytest.raises(InputError, match=r"a\.tar: holds no files"):
         read("a.tar", tar({".hidden": b"a"}))
 
 
 @pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
-def test_a_link_in_a_tar_is_named(read, kind):
+def test_a_link_in_a_tar_is_an_error(read, kind):
     link = tarfile.TarInfo("b")
     link.type, link.linkname = kind, "a"
-    with pytest.warns(UserWarning, match=r"a.tar: links are not read \(b\)"):
-        assert read("a.tar", tar({"a": b"a"})[:1024] + link.tobuf() + bytes(1024)) == [b"a"]
+    archive = tar({"a": b"a"})[:1024] + link.tobuf() + bytes(1024)
+    with pytest.raises(InputError, match=r"a.tar/b: .*link"):
+        read("a.tar", archive)
+    assert read("a.tar", archive, exclude=("b",)) == [b"a"]
 
 
 def test_a_jar_among_code_is_a_stray(read):
     jar = zipped({"A.class": b"a"})
-    with pytest.warns(UserWarning, match=r'lib.jar does not look like data.*"\*.jar"'):
-        assert read("a.tar", tar({"A.java": b"a", "lib.jar": jar})) == [b"a", jar]
+    assert read("a.tar", tar({"A.java": b"a", "lib.jar": jar})) == [b"a"]

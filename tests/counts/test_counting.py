@@ -8,7 +8,8 @@ from bpestage.arrays import Ragged
 from bpestage.corpus.batches import batches_of
 from bpestage.corpus.driving import feed
 from bpestage.counts.counter import table_of, values_of
-from bpestage.counts.counting import Counting, Share
+from bpestage.counts.counting import Counting
+from bpestage.counts.sampling import Share
 from bpestage.errors import InputError
 from bpestage.inputs.budget import Budget
 from bpestage.inputs.pipeline import Pipeline
@@ -21,10 +22,9 @@ def counting_of(documents, split="gpt2", threads=2, sample=None, budget=None):
     counting = Counting(
         Pipeline(split=Split(split)).with_specials(["<|eos|>"]),
         budget or Budget(),
-        sample or Share(),
     )
     batches = batches_of((("source", each) for each in documents), lambda: counting.splitter.cuts)
-    feed(batches, [counting.add], threads)
+    feed((sample or Share()).marking(batches), [counting.add], threads)
     return counting
 
 
@@ -65,6 +65,18 @@ def test_a_sample_depends_on_its_seed_and_not_on_order():
     assert 400 < len(drawn) < 600
     assert drawn == count(documents[::-1], sample=Share(0.25, 1))
     assert drawn != count(documents, sample=Share(0.25, 2))
+
+
+def test_a_sample_of_a_large_document_does_not_depend_on_the_cuts(monkeypatch):
+    documents = [b"".join(b"line %d\n" % i for i in range(200_000))]
+    drawn = count(documents, sample=Share(0.5))
+    assert 50_000 < drawn[b"line"] < 150_000
+    assert count(documents, "lines", sample=Share(0.5)).keys() == {
+        b"line%s\n" % number for number in drawn if number[:1] == b" "
+    }
+    for batch_bytes in (5000, 1 << 23):
+        monkeypatch.setattr("bpestage.corpus.batches.BATCH_BYTES", batch_bytes)
+        assert count(documents, sample=Share(0.5)) == drawn
 
 
 def test_counting_stops_early_when_training_could_not_fit():

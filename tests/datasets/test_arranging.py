@@ -1,3 +1,4 @@
+import decimal
 import itertools
 import json
 import random
@@ -42,7 +43,7 @@ def build(project, model_folder):
     def build(*sources, model=model_folder, threads=2, **settings):
         folder, given = project.folder / "out", {"allow_special": False, "formats": FORMATS}
         encode_sources(
-            Reference(str(model)), list(map(str, sources)), folder, given | settings, threads
+            Reference(str(model)), list(map(str, sources)), folder, given | settings, threads, False
         )
         return folder
 
@@ -203,6 +204,29 @@ def test_kept_fields_that_make_no_column(project, build, ids, message):
     with pytest.raises(InputError, match=message):
         build(*paths, keep=["id"])
     assert not list((project.folder / "out").iterdir())
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([1_500], pa.duration("ms")),
+        pa.array([1_000_000_001], pa.timestamp("ns", "Europe/Paris")),
+        pa.array([decimal.Decimal("1.000000000000000000001")]),
+    ],
+    ids=range(3),
+)
+def test_a_kept_field_keeps_its_type(project, build, values):
+    pq.write_table(pa.table({"text": ["a"], "v": values}), project.write("a.parquet", ""))
+    kept = pq.read_table(build(project.folder / "a.parquet", keep=["v"]) / "data")["v"]
+    assert kept.combine_chunks().equals(values)
+
+
+@pytest.mark.parametrize("values", [[decimal.Decimal("1.000000000000000000001"), 0.5], ["a", b"b"]])
+def test_kept_types_that_would_lose_something_are_refused(project, build, values):
+    for i, value in enumerate(values):
+        pq.write_table(pa.table({"text": ["a"], "v": [value]}), project.write(f"in/{i}.pq", ""))
+    with pytest.raises(InputError, match="the kept field 'v' holds"):
+        build(project.folder / "in", keep=["v"])
 
 
 def test_thrift_reads_what_it_writes():

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 
 import duckdb
@@ -7,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading
+from bpestage.corpus.sources import Reading, Source
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.errors import InputError
 from tests import literal
@@ -18,7 +19,8 @@ pytestmark = pytest.mark.usefixtures("tiny_batches")
 
 
 def encoded(encoder, paths, text_field=None):
-    return encoder.encode(Reader(encoder.cuts, Reading(text_field)).batches(map(str, paths)), 2)
+    sources = [Source(str(path), os.path.getsize(path)) for path in paths]
+    return encoder.encode(Reader(encoder.cuts, Reading(text_field)).batches(sources), 2)
 
 
 @pytest.mark.parametrize(

@@ -121,10 +121,15 @@ def test_tokens_are_kept_as_typed_and_survive_locking(project):
         ("{name: b, ids: [10, 20], tokens: [[[nodiscard]]]}", "a token of band 'b' as a list"),
         (
             "name: b\n  ids: [10, 20]\n  tokens:\n  - #include",
-            "line 6: YAML reads #include in band 'b' as a comment; put it in quotes",
+            "line 6: YAML reads #include in the tokens of a band as a comment; put it in quotes",
         ),
         ("{name: b, ids: [10, 20], tokens: {x: 21}}", "ID 21 is outside it"),
-        ("name: b\n  ids: [10, 20]\n  tokens: x #if y", "line 5: YAML reads #if in band 'b' as a"),
+        ("name: b\n  ids: [10, 20]\n  tokens: x #if y", "line 5: YAML reads #if in the"),
+        (
+            "name: b\n  ids: [10, 20]\n  tokens:\n    x y\n    #include z",
+            "line 7: YAML reads #include",
+        ),
+        ("name: b\n  ids: [10, 20]\n  tokens:\n    #include\n    x", "line 6: YAML reads #include"),
         ("{name: b, ids: [20, 10]}", r"ids must be \[first, last\]"),
         ("{name: b, ids: [10, 20], twins: true}", "the key 'twins' is not one of"),
         ("{name: b, ids: [10, 20], tokens: [&&]}", "line 3: not valid YAML"),

@@ -30,6 +30,11 @@ KINDS = {
     "chain": {"split": [{"regex": r"\p{N}{1,2}"}, "gpt2"]},
     "nfkc": {"normalize": "nfkc"},
     "layout": {"split": "code", "layout": "cpp", "vocab_size": 7000},
+    "layout on lines": {
+        "layout": ROOT / "config/layouts/small.yaml",
+        "split": "lines",
+        "normalize": "nfkc",
+    },
     "layout on cl100k": {"layout": ROOT / "config/layouts/small.yaml"},
 }
 
@@ -62,7 +67,7 @@ def test_tokenizers_and_transformers_give_our_ids(exported):
     for kind, (model, folder) in exported.items():
         auto, ids = AutoTokenizer.from_pretrained(folder), our_ids(model)
         assert stock_ids(folder / "tokenizer.json") == auto(TEXTS)["input_ids"] == ids, kind
-        assert auto.batch_decode(ids) == (NFKC_TEXTS if kind == "nfkc" else TEXTS)
+        assert auto.batch_decode(ids) == (NFKC_TEXTS if "normalize" in KINDS[kind] else TEXTS)
         assert len(auto) == model.vocab_size
         stored, imported = map(bpestage.load, (folder, folder / "tokenizer.json"))
         assert stored._vocabulary.digest == model._vocabulary.digest
@@ -71,6 +76,7 @@ def test_tokenizers_and_transformers_give_our_ids(exported):
         assert (imported._vocabulary.digest != model._vocabulary.digest) == is_rewritten, kind
 
 
+@pytest.mark.slow
 def test_tokenizers_1_gives_our_ids(exported, tmp_path):
     (tmp_path / "texts.json").write_text(json.dumps(TEXTS))
     script = """
@@ -101,7 +107,7 @@ def test_tiktoken_gives_our_ids_or_the_manifest_says_why_not(exported, monkeypat
             special_tokens=manifest["special_tokens"],
         )
         assert peer.encode_batch(TEXTS, allowed_special="all") == our_ids(model), kind
-    assert omitted == {"regex", "chain", "nfkc", "layout", "layout on cl100k"}
+    assert omitted == {"regex", "chain", "nfkc", "layout", "layout on lines", "layout on cl100k"}
 
 
 @pytest.fixture
@@ -127,6 +133,7 @@ def edited(model_folder, tmp_path):
         ("model.byte_fallback", True, "byte_fallback is not supported"),
         ("model.end_of_word_suffix", "</w>", "end_of_word_suffix is not supported"),
         ("decoder", {"type": "Metaspace"}, "decoder Metaspace is not supported"),
+        ("pre_tokenizer.pretokenizers.0.pattern.Regex", "[[:alpha:]]", "Split with a POSIX class"),
         ("pre_tokenizer.pretokenizers.0.type", "Whitespace", "pre_tokenizer Whitespace is not"),
         ("pre_tokenizer.pretokenizers.0.behavior", "Removed", "Removed is not supported"),
         ("pre_tokenizer.pretokenizers.1.add_prefix_space", True, "add_prefix_space is not"),
@@ -175,13 +182,43 @@ def test_the_manuals_tiktoken_recipe_follows_a_retraining(tmp_path, monkeypatch)
         assert names["encoding"].encode(TEXTS[1]) == model.encode(TEXTS[1]).tolist()
 
 
-def test_export_warns_of_exactly_the_specials_that_tokenizers_decodes_wrongly(tmp_path, recwarn):
-    for name, is_misread in [("<é>", True), ("<中é>", False), ("<e>", False)]:
-        recwarn.clear()
-        bpestage.train(texts=[""], vocab_size=257, special_tokens=[name]).save(tmp_path)
-        stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
-        assert (stock.decode([256], skip_special_tokens=False) != name) == is_misread
-        assert any(repr(name) in str(each.message) for each in recwarn) == is_misread
+@pytest.mark.parametrize("name", ["<é>", "<中é>", "<e>"])
+def test_tokenizers_decodes_a_special_token_that_is_not_ascii(tmp_path, name):
+    bpestage.train(texts=["aa aa"], vocab_size=257, special_tokens=[name]).save(tmp_path)
+    stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert stock.decode([97, 256], skip_special_tokens=False) == f"a{name}"
+    assert bpestage.load(tmp_path / "tokenizer.json").decode([256]) == name
+
+
+def test_ordinary_text_never_becomes_a_special_token(project):
+    layout = project.write("l.yaml", "bands: [{name: a, ids: [0, 0], tokens: [while]}]")
+    options = {"layout": layout, "split": "lines", "normalize": "nfkc", "special_tokens": ["<s>"]}
+    model = bpestage.train(texts=["<s\n"] * 9, vocab_size=259, **options)
+    model.save(project.folder / "t")
+    texts, path = (
+        ["\uff1cs\uff1e", "<s>", "while", "a\n\uff1cs>"],
+        project.folder / "t/tokenizer.json",
+    )
+    assert stock_ids(path, texts) == our_ids(model, texts) == our_ids(bpestage.load(path), texts)
+    assert 258 not in stock_ids(path, texts)[0]
+
+
+@pytest.mark.filterwarnings("ignore:the split .* runs through")
+def test_a_split_that_no_export_can_express_gets_none_and_the_reason(project):
+    project.write("a.txt", "abc abc 12")
+    entry = {"corpus": "a.txt", "split": {"regex": r"(?:[[:alpha:]]|\d?)+"}, "vocab_size": 258}
+    done = project.command(
+        "train", "a.txt", "--regex", entry["split"]["regex"], *["--vocab-size", 258, "-o", "t"]
+    )
+    assert "no tokenizer.json or tokenizer.tiktoken: the split has a POSIX class" in done.err
+    project.configure(
+        tokenizers={"t": entry}, datasets={"d": {"tokenizer": "t/", "sources": "a.txt"}}
+    )
+    project.run()
+    assert "no tokenizer.json: the split has" in project.output
+    for folder in (project.folder / "t", project.results / "tokenizers/t"):
+        assert not (folder / "tokenizer.json").exists()
+        assert len(bpestage.load(folder).encode("abc")) == 1
 
 
 def test_a_special_token_may_swallow_the_whitespace_before_it(edited):
@@ -206,6 +243,7 @@ def download(name):
         return hf_hub_download(name, "tokenizer.json", etag_timeout=5)
 
 
+@pytest.mark.download
 def test_adapting_gpt2_to_cpp(tmp_path):
     path, code = download("openai-community/gpt2"), TEXTS[-2]
     gpt2 = bpestage.load(path)
@@ -217,6 +255,7 @@ def test_adapting_gpt2_to_cpp(tmp_path):
     assert our_ids(adapted) == stock_ids(tmp_path / "tokenizer.json")
 
 
+@pytest.mark.download
 @pytest.mark.skipif("GPT2_VECTORS" not in os.environ, reason="see docs/development.md")
 def test_the_public_gpt2_vectors():
     stem = os.environ["GPT2_VECTORS"]

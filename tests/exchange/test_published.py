@@ -22,7 +22,10 @@ TEXTS = [
 RUSSIAN = [text for text in real_texts() if "б" in text]  # noqa: RUF001
 CHAT = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi there"}]
 
-pytestmark = pytest.mark.filterwarnings("error::bpestage.errors.InputWarning")
+pytestmark = [
+    pytest.mark.download,
+    pytest.mark.filterwarnings("error::bpestage.errors.InputWarning"),
+]
 
 
 def file_of(name):
@@ -31,7 +34,7 @@ def file_of(name):
 
 
 def load(name):
-    return bpestage.load(file_of(name), **published.OPTIONS.get(name, {}))
+    return bpestage.load(file_of(name))
 
 
 def ids_of(model, allow_special):
@@ -63,6 +66,32 @@ def test_each_encodes_decodes_extends_and_exports(name, tmp_path):
     assert ids_of(extended, True) == stock_ids(tmp_path)
     for path in (tmp_path, tmp_path / "tokenizer.json"):
         assert ids_of(bpestage.load(path), True) == ids_of(extended, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "specials"),
+    [
+        ("llama3", 128_256, {"<|begin_of_text|>": 128_000, "<|eot_id|>": 128_009}),
+        ("llama4", 202_048, {"<|eot|>": 200_008, "<|reasoning_thinking_end|>": 201_143}),
+        ("qwen", 151_851, {"<|endoftext|>": 151_643, "<|im_end|>": 151_645}),
+    ],
+)
+def test_a_known_rank_file_has_its_special_tokens_and_an_extension_follows_them(
+    name, size, specials
+):
+    extended = bpestage.train(texts=RUSSIAN, extend=file_of(name), add_tokens=1)
+    assert specials.items() <= extended.special_tokens.items()
+    assert extended.vocab_size == size + 1
+    first = min(specials.values())
+    renamed = bpestage.load(file_of(name), special_tokens={"<mine>": first})
+    assert (renamed.decode(first), renamed.vocab_size) == ("<mine>", size)
+
+
+def test_gpt2_with_an_added_token_that_is_spelled_like_a_byte(tmp_path):
+    stock = tokenizers.Tokenizer.from_file(str(file_of("gpt2")))
+    stock.add_tokens(["č", "é"])
+    stock.save(str(tmp_path / "t.json"))
+    assert bpestage.load(tmp_path / "t.json").encode("a\r\nb").tolist() == [64, 201, 198, 65]
 
 
 def test_a_letter_newer_than_the_pinned_table_is_no_letter():

@@ -36,3 +36,9 @@ def test_each_fault_is_named(project, content, message):
 
 def test_a_missing_config_file(tmp_path):
     assert "no.yaml: No such file" in refusal("run", "--configfile", "no.yaml", cwd=tmp_path)
+
+
+def test_an_empty_config_file_names_the_cure(project):
+    message = refusal("run", "--configfile", project.write("c.yaml", ""), cwd=project.folder)
+    assert "c.yaml" in message
+    assert "empty" in message

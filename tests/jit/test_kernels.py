@@ -33,7 +33,7 @@ def use_each_intrinsic(a: int, b: int, data: Bytes, out: Int64s) -> None:
 @pytest.fixture
 def own_cache(tmp_path, monkeypatch):
     """Cached code is keyed by the package's source, which does not cover kernels in tests."""
-    monkeypatch.setattr("bpestage.user_cache._folder", lambda: tmp_path)
+    monkeypatch.setattr("bpestage.user_cache._folders", lambda: [tmp_path])
 
 
 def test_intrinsics_do_what_their_python_bodies_say(own_cache):

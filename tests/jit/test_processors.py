@@ -11,7 +11,10 @@ import pytest
 from tests import literal
 from tests.support import ROOT, Project
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors"),
+]
 
 PROCESSORS = ["generic", "haswell", "icelake-server", "sapphirerapids", "alderlake"]
 PROCESSORS += [f"znver{generation}" for generation in range(2, 6)]

@@ -2,20 +2,21 @@ import random
 
 import pytest
 
-from bpestage.corpus.paths import find_files
+from bpestage.corpus.listing import list_corpus
 from bpestage.corpus.sources import Reading, Source, Sources
 from bpestage.errors import InputError
 from bpestage.plan import evaluation
 from bpestage.plan.names import check_name, files_by_stem
-from bpestage.plan.shards import shards_of
+from bpestage.plan.shards import examiner, shards_of
 from bpestage.store.memo import Memo
 from bpestage.store.store import Store
 
 
 def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
     def keys():
-        files = find_files(project.folder / "data")
-        shards = shards_of(files, Reading(), 1 << 19, Memo(project.folder / "memo"))
+        examine = examiner(Memo(project.folder / "memo"))
+        listing = list_corpus(project.folder / "data", Reading(), examine=examine)
+        shards = shards_of(listing, Reading(), 1 << 19)
         return {shard.contents["contents"] for shard in shards}
 
     for i in range(200):
@@ -58,7 +59,7 @@ def test_two_files_cannot_share_a_name(project):
 
 def test_what_is_derived_is_remembered_by_its_key(tmp_path):
     memo = Memo(tmp_path / "memo")
-    assert memo.derived("a", lambda: "first") == "first"
+    assert memo.derived("kind", "a", lambda: "first") == "first"
     memo.save()
     memo = Memo(tmp_path / "memo")
-    assert [memo.derived(key, lambda: "second") for key in "ab"] == ["first", "second"]
+    assert [memo.derived("kind", key, lambda: "second") for key in "ab"] == ["first", "second"]

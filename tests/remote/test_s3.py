@@ -18,7 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from bpestage.corpus.paths import find_corpus, find_files, reading_of, total_bytes
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import find_files, reading_of
 from bpestage.corpus.reader import Reader
 from bpestage.errors import InputError
 from tests.support import ROOT, refusal
@@ -117,7 +118,7 @@ def s3(port, serve, monkeypatch, _isolated):
 
 def batches_in(paths, **keys):
     reading = reading_of(keys)
-    found = [file.path for file in find_corpus(paths, reading)]
+    found = list_corpus(paths, reading).sources
     return Reader(np.zeros((256, 256), bool), reading).batches(found)
 
 
@@ -165,7 +166,7 @@ def test_objects_are_found_and_read_as_files_are(s3, project):
         places = f"s3://data/{pattern}", f"{project.folder}/{pattern}"
         remote, local = (find_files(place, reading_of(keys)) for place in places)
         assert [file.name for file in remote] == [file.name for file in local]
-        assert total_bytes([f.path for f in remote]) == total_bytes([f.path for f in local])
+        assert len({list_corpus(place, reading_of(keys)).total_bytes for place in places}) == 1
         assert texts_in(batches_in(places[0], **keys)) == texts_in(batches_in(places[1], **keys))
     assert len(find_files("s3://data", reading_of({"exclude": "s3://data/c"}))) == 1
 

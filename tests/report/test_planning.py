@@ -1,6 +1,6 @@
 from bpestage.corpus.sources import Sources
 from bpestage.plan.builder import EntryPlan, Plan
-from bpestage.plan.evaluation import Evaluation
+from bpestage.plan.evaluation import Evaluation, holdout_of
 from bpestage.store.store import Store
 
 
@@ -13,8 +13,17 @@ def fields_read(project, **more):
     corpus = {"en": paths["en"], "cpp": {"paths": paths["cpp"], "text_field": "code"}}
     settings = {"corpus": corpus, "text_field": "body", **more}
     plan = Plan(Store(project.results), lambda _: None)
-    shards = [*plan.shards(paths["en"], settings), *plan.shards(paths["cpp"], corpus["cpp"])]
-    Evaluation(EntryPlan(plan, "tokenizers/t"), settings, {"": shards}, [], None)
+    shards = (
+        plan.corpus(paths["en"], settings).shards + plan.corpus(paths["cpp"], corpus["cpp"]).shards
+    )
+    Evaluation(
+        EntryPlan(plan, "tokenizers/t"),
+        settings,
+        {"": shards},
+        holdout_of(plan, settings),
+        [],
+        None,
+    )
     return {
         path.rpartition("/")[2]: job.settings["reading"]["text_field"]
         for job in plan.jobs.values()

@@ -1,5 +1,6 @@
 """Compiled patterns find the pieces that the `regex` package and tokenizers find."""
 
+import contextlib
 import random
 import warnings
 
@@ -11,10 +12,11 @@ from bpestage.errors import InputError, InputWarning
 from bpestage.inputs.pipeline import Pipeline
 from bpestage.inputs.splits import PATTERNS, Split
 from bpestage.patterns.dialects import for_others, from_tokenizers
+from bpestage.patterns.tree import Unsupported
 from bpestage.split.splitter import Splitter
 from tests import literal
 from tests.corpora import awkward
-from tests.splitting import check_cuts, pieces
+from tests.splitting import count_checked_cuts, pieces
 
 _NAMED = r"\n \s \S \d \w \W \p{L} \P{L} \p{Lu} \p{N} \p{M} \p{Han} \p{Cyrillic}"
 _CLASSES = r"[ab] [^a\s] [a-z] [\r\n] [^\s\p{L}\p{N}] (?i:a) (?i:'t|b)"
@@ -53,6 +55,11 @@ def compiled(*patterns):
     return None if caught else splitter
 
 
+def translated(translate, pattern):
+    with contextlib.suppress(Unsupported):
+        return translate(pattern)
+
+
 def stock_pieces(pattern, texts):
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
     return [[piece.encode() for piece, _ in split.pre_tokenize_str(text)] for text in texts]
@@ -60,15 +67,16 @@ def stock_pieces(pattern, texts):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_random_patterns_equal_the_regex_package_however_the_text_is_cut(seed):
-    rng, checked = random.Random(seed), 0
+    rng, checked, n_cuts = random.Random(seed), 0, 0
     for _ in range(100):
         if splitter := compiled(pattern := random_pattern(rng)):
             documents = [text.encode() for text in random_texts(rng, 30)]
             documents += [awkward(rng, 12)[:14] for _ in range(10)]
             expected = [literal.split(document, pattern) for document in documents]
             assert pieces(splitter, documents) == expected, pattern
-            check_cuts(splitter, documents)
+            n_cuts += count_checked_cuts(splitter, documents)
             checked += 1
+    assert n_cuts > 1000
     assert checked > 50  # The others repeat something that may be empty.
 
 
@@ -79,12 +87,28 @@ def test_random_patterns_keep_their_meaning_to_and_from_tokenizers(seed):
     for _ in range(60):
         pattern, texts = random_pattern(rng), random_texts(rng, 30)
         documents = [text.encode() for text in texts]
-        if imported := compiled(ours := from_tokenizers(pattern)):
+        if (ours := translated(from_tokenizers, pattern)) and (imported := compiled(ours)):
             expected = stock_pieces(pattern, texts)
             assert pieces(imported, documents) == expected, pattern
             assert stock_pieces(for_others(ours), texts) == expected, pattern
             checked += 1
     assert checked > 30
+
+
+UNCOMPILED = [r"(\pL)\1+|\s+$|\w", r"(?<=ab|1)\pL+|\s$|^.", r"(a|\d)(?=\1)|(?<!aa)b+"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exported_pattern_gives_our_pieces_in_tokenizers(seed):
+    rng, checked = random.Random(seed), 0
+    chosen = [r"(?:^| )?\p{L}+", r"\d*|\p{L}+", r"a*?", r"(?>a?|b)1?|\s", *UNCOMPILED]
+    for pattern in [*chosen, *(random_pattern(rng) for _ in range(150))]:
+        if (theirs := translated(for_others, pattern)) or pattern in chosen:
+            texts = random_texts(rng, 30)
+            expected = [literal.split(text.encode(), pattern) for text in texts]
+            assert stock_pieces(theirs, texts) == expected, pattern
+            checked += 1
+    assert checked > 100
 
 
 def test_a_chain_cuts_the_pieces_that_the_step_before_left():
@@ -98,7 +122,7 @@ def test_a_chain_cuts_the_pieces_that_the_step_before_left():
         for step in chain:
             expected = [[p for old in row for p in literal.split(old, step)] for row in expected]
         assert pieces(splitter, documents) == expected, chain
-        check_cuts(splitter, documents)
+        assert count_checked_cuts(splitter, documents) or chain not in chains[:2]
 
 
 def test_backtracking_patterns_take_linear_time():

@@ -15,7 +15,7 @@ from bpestage.split import characters
 from bpestage.split.splitter import Splitter
 from tests import literal
 from tests.corpora import awkward
-from tests.splitting import check_cuts, pieces
+from tests.splitting import count_checked_cuts, pieces
 
 LITERALS = ("#include", " #include", "[[nodiscard]]", "3.14", "int x1", "a_", ";\n}", "é.é", "'s'")
 SEPARATORS = ["<|eos|>", "<|eos|><|", "a a", "\n\n"]
@@ -51,7 +51,8 @@ def test_no_cut_changes_the_pieces(split):
     rng = random.Random(split.name)
     for variant, separators in variants(split):
         splitter = Splitter(Pipeline(split=variant).with_specials(separators))
-        check_cuts(splitter, [awkward(rng, 40) for _ in range(1500)])
+        n_cuts = count_checked_cuts(splitter, [awkward(rng, 40) for _ in range(1500)])
+        assert n_cuts > 1000 or split.name == "none"
 
 
 def test_batches_hold_every_byte_in_order(monkeypatch):

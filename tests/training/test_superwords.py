@@ -94,6 +94,7 @@ def test_each_cap_holds_until_it_is_lifted():
         assert re.search(breach, superwords(**{cap if value == 0 else "superwords_across": value}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -38,6 +38,7 @@ def entry(project, model_folder):
     }
 
 
+@pytest.mark.slow
 def test_a_trainers_datasets(project, model, model_folder, entry):
     pack = {"length": 64, "method": "best_fit", "pad": "~"}
     datasets = {"d": entry | {"formats": list(FORMATS)}, "p": entry | {"pack": pack}}
@@ -66,7 +67,7 @@ def test_a_trainers_datasets(project, model, model_folder, entry):
     assert {split: read_rows(project.folder / "out", split) for split in rows} == packed
 
     shown = project.command("inspect", folder, "--limit", 0).out
-    assert "skipped: 2 records" in shown
+    assert "skipped 2 records" in shown
     assert re.search(rf"validation +{len(rows['validation'])} ", shown)
     assert re.search(r"\n +128 +\d+ +█+\n", shown)
     assert f'first row: "{model.decode(rows["train"][0]["input_ids"])}"' in shown
@@ -74,6 +75,7 @@ def test_a_trainers_datasets(project, model, model_folder, entry):
     assert "['data/" in project.command("inspect", next(folder.parent.glob("p/data/t*"))).out
 
     project.command("verify", folder)
+    (folder / "validation-documents.parquet").chmod(0o644)
     (folder / "validation-documents.parquet").resolve().write_bytes(b"")
     project.write(folder / "llmc/more.bin", "")
     message = project.command("verify", folder, status=2).err
@@ -157,6 +159,7 @@ def test_a_kill_or_a_full_disk_in_each_stage_leaves_the_next_run_right(
     )
 
 
+@pytest.mark.slow
 def test_empty_parts_load_and_an_empty_split_gets_a_warning(project, model_folder):
     project.write("data/a.txt", "word " * 999)
     project.write("data/b.txt", "")

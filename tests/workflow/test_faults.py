@@ -196,6 +196,7 @@ def test_a_store_file_that_is_deleted_cut_or_edited_is_built_again(project):
     ]:
         for name, content in damage.items():
             stored = (folder / name).resolve()
+            stored.chmod(0o644)
             stored.unlink() if content is None else stored.write_bytes(content)
         project.run()
         assert {path.name: path.read_bytes() for path in folder.iterdir()} == clean
@@ -225,3 +226,12 @@ def test_a_file_in_place_of_a_link_is_named_and_kept(project):
     assert project.published() == clean
     project.command("gc")
     assert (project.folder / message.rpartition(" keeps ")[2]).read_text() == "my edit"
+
+
+def test_jobs_start_afresh_if_the_fork_server_dies(edited):
+    slow_down(edited)
+    with running(edited) as run:
+        server = wait_for_stage(run, "standby")
+        server.kill()
+        assert run.wait() == 0
+    assert edited.hash("p") == literal.solve(*NEW)

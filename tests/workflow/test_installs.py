@@ -51,7 +51,10 @@ def test_init_and_run_from_a_read_only_wheel(project, tmp_path_factory):
     assert "Building DAG" in project.output
     project.run("--delete-all-output")
     left = [path for path in project.results.rglob("*") if path.is_file() and not path.is_symlink()]
-    assert {path.name for path in left if path.suffix not in (".json", ".log")} == {".lock"}
+    assert {path.name for path in left if path.suffix not in (".json", ".log")} == {
+        ".lock",
+        ".publishing",
+    }
     assert not list(project.results.glob("store/*/*-*/*"))
     assert sorted(site.rglob("*")) == installed  # Root could write there, so look.
     subprocess.run(["chmod", "-R", "u+w", site], check=True)

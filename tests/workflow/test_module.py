@@ -1,7 +1,6 @@
 """Our workflow inside a user's Snakefile."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -68,14 +67,17 @@ def test_a_corpus_that_a_users_rule_makes_is_waited_for_and_never_stale(project)
     assert "Nothing to be done" in run(project, config, "tokenizers/t/tokenizer.json")
 
 
-def test_a_folder_that_a_rule_with_wildcards_fills_is_waited_for(project):
-    config = {"tokenizers": {"t": {"corpus": "each", "vocab_size": 257}}}
+def test_a_folder_that_a_rule_with_wildcards_fills_must_list_its_files(project):
     project.write("raw/a.txt", "ABAB")
-    for merge in [["a", "b"], ["c", "d"]]:
-        assert "the rule each has wildcards" in run(project, config, "tokenizers/t/tokenizer.json")
-        assert json.loads((project.folder / "copy.txt").read_text())["model"]["merges"] == [merge]
-        os.utime(project.write("each/b.txt", "outdated"), (1, 1))
-        project.write("raw/b.txt", "CDCDCDCD")
+    entry = {"corpus": "each", "vocab_size": 257}
+    stderr = run(project, {"tokenizers": {"t": entry}}, "tokenizers/t/tokenizer.json", status=2)
+    assert "the rule each" in stderr
+    run(
+        project,
+        {"tokenizers": {"t": entry | {"corpus": ["each/a.txt"]}}},
+        "tokenizers/t/tokenizer.json",
+    )
+    assert json.loads((project.folder / "copy.txt").read_text())["model"]["merges"] == [["a", "b"]]
 
 
 def test_a_prefix_is_refused_by_name(project):

@@ -159,6 +159,7 @@ def test_design_from_audit_to_report(project):
         assert page.encode() in map(archive.read, archive.namelist())
 
 
+@pytest.mark.slow
 def test_datasets(project, corpus, model, model_folder):
     entry = {
         "tokenizer": str(model_folder),
@@ -170,7 +171,7 @@ def test_datasets(project, corpus, model, model_folder):
     assert project.run()["encode_shard"] == 3
     corpus[0].write_text("")
     corpus.pop(1).unlink()
-    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 7}
+    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 1}
 
     folder = project.results / "datasets/d"
     expected = [[*model.encode(path.read_bytes()).tolist(), 1999] for path in corpus]
@@ -320,7 +321,7 @@ def test_values_may_come_as_strings_or_be_empty(project, corpus):
     assert project.messages[0].endswith("there is nothing to do")
 
 
-def test_a_path_to_the_result_of_a_renamed_entry_gets_a_warning(project, corpus):
+def test_a_path_to_the_result_of_a_renamed_entry_is_refused(project, corpus):
     entry = {"corpus": "data", "vocab_size": 300}
     project.configure(tokenizers={"t": entry})
     project.run(MODEL)
@@ -329,6 +330,6 @@ def test_a_path_to_the_result_of_a_renamed_entry_gets_a_warning(project, corpus)
         {"datasets": {"d": {"tokenizer": "results/tokenizers/t", "sources": "data"}}},
     ]:
         project.configure(**sections)
-        project.run("-n")
+        project.run("-n", status=2)
         (message,) = project.messages
-        assert "no entry of this config makes results/tokenizers/t, so it may be stale" in message
+        assert "no entry of this config makes results/tokenizers/t" in message

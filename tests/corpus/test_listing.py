@@ -1,0 +1,117 @@
+"""Which files of a folder become documents."""
+
+import json
+
+import pytest
+
+import bpestage
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import reading_of
+from bpestage.errors import InputError
+from tests.corpora import real_texts
+from tests.corpus.test_sources import tar, zipped
+from tests.support import merged, refusal
+
+PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\n" + "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU" * 9 + "\n"
+RECORD = '{"text": "a b"}\n'
+
+
+@pytest.fixture
+def listed(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+
+    def listed(files, paths="data", **keys):
+        for name, content in files.items():
+            project.write(f"data/{name}", content)
+        listing = list_corpus(paths, reading_of(keys))
+        return listing.names, dict(listing.skipped)
+
+    return listed
+
+
+def test_binary_files_are_known_by_their_content(listed):
+    files = {"train.pt": "Olá, tudo bem?", "model.pt": zipped({"a": "a"}), "x.txt": "a"}
+    files |= {"logo.png": PNG, "a.docx": zipped({"a": "a"}), "a.o": b"\x7fELF\2\1\1" + bytes(99)}
+    assert listed(files) == (["train.pt", "x.txt"], {"binary": 4})
+    assert listed(files, include="*.png") == (["logo.png"], {})
+    assert listed(files, ["data/logo.png", "data/a.o"]) == (["logo.png", "a.o"], {})
+
+
+def test_a_readme_is_skipped_beside_data_and_kept_beside_code(listed):
+    files = {"a.jsonl": RECORD, "b.jsonl": RECORD, "README.md": "x", "_SUCCESS": ""}
+    assert listed(files) == (["a.jsonl", "b.jsonl"], {"metadata": 2})
+    assert listed(files, ["data/README.md", "data"])[0] == ["README.md", "a.jsonl", "b.jsonl"]
+    assert "README.md" in listed({f"{i}.py": "x" for i in range(3)})[0]
+
+
+def test_secrets_are_skipped_unless_named(listed):
+    files = {"a.py": "x", "id_rsa": KEY, "deploy": KEY, "prod.env": "PASSWORD=1"}
+    assert listed(files) == listed(files, include="*") == (["a.py"], {"secret": 3})
+    assert listed(files, "data/prod.env") == (["prod.env"], {})
+
+
+def test_a_model_folder_in_a_corpus_is_skipped(listed, model):
+    model.save("data/model")
+    assert listed({"a.py": "x", "manifest.json": "{}"})[0] == ["a.py", "manifest.json"]
+
+
+def test_a_folder_of_strays_alone_is_an_error(listed):
+    with pytest.raises(InputError, match=r"no file is left to read, since we skipped 1 file"):
+        listed({"logo.png": PNG})
+
+
+@pytest.mark.parametrize(
+    ("names", "cure"),
+    [
+        (["data/train-00000-of-00001.jsonl", "data/test-00000-of-00001.jsonl"], r"data/train-\*"),
+        (["train/a.jsonl", "validation/a.jsonl"], "data/train$"),
+    ],
+)
+def test_a_test_split_beside_the_training_split_is_an_error(listed, names, cure):
+    with pytest.raises(InputError, match=f"it holds the splits .* such as .*{cure}"):
+        listed(dict.fromkeys(names, RECORD))
+
+
+def test_a_repositorys_tests_are_no_split(listed):
+    assert len(listed(dict.fromkeys(["train.py", "test.py", "test/a.py", "b.py"], "x"))[0]) == 4
+
+
+def test_a_named_file_with_a_text_field_holds_records(project):
+    texts = real_texts()[1].splitlines()[:99]
+    expected = merged(bpestage.train(texts=texts, vocab_size=280))
+    rows = "".join('{},"{}"\n'.format(i, text.replace('"', '""')) for i, text in enumerate(texts))
+    records = json.dumps([{"id": i, "text": text} for i, text in enumerate(texts)])
+    for name, content in [("rows.csv", "id,text\n" + rows), ("records.json", records)]:
+        assert merged(bpestage.train(project.write(name, content), 280)) == expected
+    code = {"package.json": records, "a.js": "let a", "b.js": "let b"}
+    for name, content in code.items():
+        project.write(f"code/{name}", content)
+    as_text = bpestage.train(texts=code.values(), vocab_size=280)
+    assert merged(bpestage.train(project.folder / "code", 280)) == merged(as_text)
+
+
+def test_every_door_counts_what_was_skipped_and_no_result_quotes_the_corpus(project):
+    project.write("data/a.txt", real_texts()[1])
+    project.write("data/dev/b.txt", real_texts()[2])
+    project.write("data/more.tar", tar({"c.txt": b"c d e", "logo.png": PNG}))
+    project.write("data/prod.env", "PASSWORD=hunter2")
+    entry = {"corpus": "data", "vocab_size": 300}
+    project.configure(tokenizers={"t": {**entry, "holdout": "data/dev"}, "whole": entry})
+    project.run()
+    assert "skipped 3 files (1 binary, 1 holdout, 1 secret)" in project.output
+    done = project.command("train", "data", "--exclude", "dev", "--vocab-size", 300, "-o", "t")
+    assert "skipped 2 files (1 binary, 1 secret)" in done.err
+    ours, theirs = project.results / "tokenizers/t", project.folder / "t"
+    assert (ours / "tokenizer.json").read_bytes() == (theirs / "tokenizer.json").read_bytes()
+    corpus = json.loads((ours / "manifest.json").read_text())["corpus"]
+    assert corpus["skipped_files"] == {"binary": 1, "holdout": 1, "secret": 1}
+    metrics = json.loads((project.results / "tokenizers/whole/metrics.json").read_text())
+    assert not metrics["samples"]
+    assert json.loads((ours / "metrics.json").read_text())["samples"]
+
+
+def test_a_string_that_is_no_path_gets_the_cure(project):
+    with pytest.raises(ValueError, match="pass `texts=`"):
+        bpestage.train(["some text"])
+    assert "texts=" not in refusal("train", "some text", "--vocab-size", 300, "-o", project.results)
