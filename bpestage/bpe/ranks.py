@@ -43,7 +43,8 @@ class Ranks(NamedTuple):
 
 
 def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
-    firsts, lasts = tokens.values[tokens.offsets[:-1]], tokens.values[tokens.offsets[1:] - 1]
+    # A reserved token may be empty, and no merge uses it.
+    firsts, lasts = tokens.values.take([tokens.offsets[:-1], tokens.offsets[1:] - 1], mode="clip")
     seams = np.zeros((256, 256), np.uint8)
     seams[lasts[merges.left], firsts[merges.right]] = 1
 

@@ -228,6 +228,8 @@ def _find_below(pattern: str, included: Matcher, excluded: Matcher) -> list[File
         if path in files or (name != "." and excluded(file)):
             continue
         if os.path.isdir(path):
+            if os.path.islink(path) and _lies_in(os.path.dirname(path) or ".", path):
+                continue
             below = _walk(path, "" if name == "." else name + "/", included, excluded)
             files |= {each.path: each for each in below}
         elif included(file):

@@ -3,6 +3,7 @@
 import codecs
 import json
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from bpestage.arrays import Ragged
@@ -44,6 +45,7 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         model |= {"unk_token": pipeline.unknown, "fuse_unk": pipeline.fuses_unknown}
     if pipeline.characters:
         model["byte_fallback"] = FALLBACK in vocabulary.kinds
+    known = dict(islice(ids.items(), _model_size(vocabulary)))
     pairs = zip(merges.left.tolist(), merges.right.tolist(), strict=True)
     added = [
         {"id": vocabulary.added_ids[token.content], **asdict(token)} for token in pipeline.added
@@ -58,10 +60,23 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         "added_tokens": sorted(added, key=lambda token: token["id"]),
         **(_for_characters(pipeline) if pipeline.characters else _for_bytes(vocabulary)),
         "post_processor": with_ids(pipeline.template, vocabulary.id_of_name),
-        "model": {**model, "vocab": ids, "merges": [[names[a], names[b]] for a, b in pairs]},
+        "model": {**model, "vocab": known, "merges": [[names[a], names[b]] for a, b in pairs]},
     }
     text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace") + b"\n"  # That is JSON's escape for a surrogate.
+
+
+def _model_size(vocabulary: Vocabulary) -> int:
+    """How many tokens the model lists. tokenizers numbers the added ones that follow by itself.
+
+    They are left out where the model could produce them from ordinary text.
+    """
+    pipeline, size = vocabulary.pipeline, len(vocabulary)
+    if pipeline.whole_pieces or vocabulary.lacks_bytes:
+        apart = vocabulary.named_ids.keys() & vocabulary.added_ids.keys() - {pipeline.unknown}
+        while size and vocabulary.names[size - 1] in apart:
+            size -= 1
+    return size
 
 
 def _for_bytes(vocabulary: Vocabulary) -> dict[str, Any]:
@@ -93,12 +108,12 @@ def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
     Under `ignore_merges`, tokenizers looks each pre-token up among all names, special tokens
     included. A last split cuts such a pre-token into the ordinary tokens that we give it.
     """
-    pipeline = vocabulary.pipeline
+    pipeline, size = vocabulary.pipeline, _model_size(vocabulary)
     texts = {
         pipeline.bytes_of(name)
         for name in _names_like_bytes(vocabulary)
         # Otherwise tokenizers finds the added token first, and no pre-token can equal its name.
-        if pipeline.normalize or not name.isascii()
+        if (pipeline.normalize or not name.isascii()) and vocabulary.named_ids[name] < size
     }
     if not (texts and pipeline.whole_pieces):
         return []

@@ -185,8 +185,8 @@ class _Reader:
                 break
             start = ends.get(number, key.end_mark.column if number == first else 0)
             if (start or is_inside) and (lost := re.match(r"[^#]*(#\w+)", line[start:])):
-                cause = f"YAML reads {lost[1]} in the {key.value} of {what} as a comment; put it in quotes"
-                raise InputError.at(self._path, number + 1, cause)
+                cause = f"YAML reads {lost[1]} in the {key.value} of {what} as a comment"
+                raise InputError.at(self._path, number + 1, f"{cause}; put it in quotes")
 
     def _items(self, node: Node | None, what: str) -> list[Node]:
         if node is None or node.value == "":

@@ -118,7 +118,7 @@ def written(node: Node) -> str:
             return (
                 _grouped(item, Choice | Row | Repeat | Ahead | Behind)
                 + count
-                + ("?" if is_lazy else "")
+                + ("?" if is_lazy and least != most else "")
             )
         case Atomic(item):
             return f"(?>{written(item)})"

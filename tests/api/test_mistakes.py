@@ -42,7 +42,13 @@ def test_ids_are_an_array_in_all_else(model):
     for ids in results_of(model):
         plain = np.array(ids.tolist(), np.uint16)
         assert repr(ids) == repr(plain)
-        for use in [lambda a: a + 1, lambda a: a + plain, np.sum, np.max, lambda a: a == 97]:
+        for use in [
+            lambda a: a + 1,
+            lambda a: a + np.arange(len(a)),
+            np.sum,
+            np.max,
+            lambda a: a == 97,
+        ]:
             assert (type(use(ids)), use(ids).tolist()) == (type(use(plain)), use(plain).tolist())
         assert b"bpestage" not in pickle.dumps(ids)
         assert copy.deepcopy(ids).tolist() == plain.tolist()
@@ -112,8 +118,9 @@ def test_code_that_was_upgraded_in_mid_run_is_stored_under_no_key(project):
     script = """if True:
         import pathlib, sys, numpy as np, bpestage.problems.fold as fold
         path, none = pathlib.Path(fold.__file__), np.zeros(0, "i4")
+        new = "@kernel\\ndef _fold(a: Int32s, b: Int32s, c: Int32s, d: Int64s) -> int: return 7"
         if sys.argv[1:]:
-            path.write_text(path.read_text() + "@kernel\\ndef _fold(a: Int32s, b: Int32s, c: Int32s, d: Int64s) -> int: return 7")
+            path.write_text(path.read_text() + new)
         print(fold._fold(none, none, none, np.zeros(1, "i8")))
     """
     env = os.environ | {"BPESTAGE_CACHE": str(project.folder / "cache")}

@@ -106,9 +106,10 @@ def test_every_door_counts_what_was_skipped_and_no_result_quotes_the_corpus(proj
     assert (ours / "tokenizer.json").read_bytes() == (theirs / "tokenizer.json").read_bytes()
     corpus = json.loads((ours / "manifest.json").read_text())["corpus"]
     assert corpus["skipped_files"] == {"binary": 1, "holdout": 1, "secret": 1}
-    metrics = json.loads((project.results / "tokenizers/whole/metrics.json").read_text())
-    assert not metrics["samples"]
-    assert json.loads((ours / "metrics.json").read_text())["samples"]
+    for name, is_quoted in [("t", True), ("whole", False)]:
+        metrics = json.loads((project.results / f"tokenizers/{name}/metrics.json").read_text())
+        (part,) = metrics["tokenizers"][0]["parts"].values()
+        assert bool(part["passage"]) == is_quoted
 
 
 def test_a_string_that_is_no_path_gets_the_cure(project):

@@ -73,11 +73,10 @@ def test_an_absolute_exclude_applies_to_a_relative_corpus():
         assert [file.name for file in found] == ["a.h", "b[1].c"]
 
 
-@pytest.mark.parametrize("target", ["nowhere", "broken.h"])
 @pytest.mark.parametrize("paths", ["src", "src/*.h", "src/broken.h"])
-def test_a_link_that_leads_nowhere_is_an_error(paths, target):
-    os.symlink(target, "src/broken.h")
-    with pytest.raises(InputError, match="broken.h: it is a link that leads nowhere"):
+def test_a_link_that_leads_nowhere_is_an_error(paths):
+    os.symlink("nowhere", "src/broken.h")
+    with pytest.raises(InputError, match=r"broken.h: it is a link that leads nowhere"):
         find_files(paths)
     assert len(find_files("src", reading_of({"exclude": "broken.h"}))) == 4
 

@@ -190,8 +190,9 @@ def test_tokenizers_decodes_a_special_token_that_is_not_ascii(tmp_path, name):
     assert bpestage.load(tmp_path / "tokenizer.json").decode([256]) == name
 
 
-def test_ordinary_text_never_becomes_a_special_token(project):
-    layout = project.write("l.yaml", "bands: [{name: a, ids: [0, 0], tokens: [while]}]")
+@pytest.mark.parametrize("band", ["", "{name: b, ids: [1, 1], special: true, tokens: [<s>]}"])
+def test_ordinary_text_never_becomes_a_special_token(project, band):
+    layout = project.write("l.yaml", f"bands: [{{name: a, ids: [0, 0], tokens: [while]}}, {band}]")
     options = {"layout": layout, "split": "lines", "normalize": "nfkc", "special_tokens": ["<s>"]}
     model = bpestage.train(texts=["<s\n"] * 9, vocab_size=259, **options)
     model.save(project.folder / "t")
@@ -200,7 +201,7 @@ def test_ordinary_text_never_becomes_a_special_token(project):
         project.folder / "t/tokenizer.json",
     )
     assert stock_ids(path, texts) == our_ids(model, texts) == our_ids(bpestage.load(path), texts)
-    assert 258 not in stock_ids(path, texts)[0]
+    assert model.special_tokens["<s>"] not in stock_ids(path, texts)[0]
 
 
 @pytest.mark.filterwarnings("ignore:the split .* runs through")

@@ -126,7 +126,7 @@ def test_saving_a_tokenizer_of_the_llama_class_keeps_its_ids(project, pieces, mo
 
 def test_saving_beside_a_model_that_would_overrule_the_split(project, model):
     project.write("config.json", '{"model_type": "qwen2"}')
-    with pytest.raises(ValueError, match="beside a qwen2 model.*nothing was saved"):
+    with pytest.raises(ValueError, match=r"beside a qwen2 model.*nothing was saved"):
         model.save(project.folder)
     alike = bpestage.train(texts=real_texts(), vocab_size=500, digits=1, normalize="NFC")
     alike.save(project.folder)
@@ -166,7 +166,7 @@ def test_a_decoders_arguments_are_followed(pieces, tmp_path, strips):
         assert bpestage.load(tmp_path / path).decode(ids) == stock.decode(ids, False)
     stock.decoder = decoders.Replace("\u2581", "_")
     stock.save(str(tmp_path / "t.json"))
-    with pytest.raises(ValueError, match="the decoder Replace with .* is not supported"):
+    with pytest.raises(ValueError, match=r"the decoder Replace with .* is not supported"):
         bpestage.load(tmp_path / "t.json")
 
 

@@ -64,7 +64,9 @@ def test_megatrons_cache_leaves_with_the_old_files(project, dataset):
 def test_a_datasets_bin_file_is_known_by_its_manifest(project, dataset, model_folder):
     bpestage.train(texts=[TEXT], vocab_size=500).save(project.folder / "other")
     assert "tokenizer" in refusal("decode", project.folder / "other", dataset / "tokens.bin")
-    assert "bpestage decode" in refusal("encode", model_folder, dataset / "tokens.bin")
+    assert "bpestage decode" in refusal(
+        "encode", model_folder, dataset / "tokens.bin", "-o", project.folder / "x.bin"
+    )
     assert project.command("decode", model_folder, dataset / "tokens.bin").out == TEXT
 
 
@@ -90,7 +92,8 @@ def test_gc_keeps_the_finished_shards_of_a_failed_run(project, model_folder):
     project.command("gc")
     project.write("data/b.jsonl", '{"text": "b"}\n')
     assert project.run()["encode_shard"] == 1
-    next(project.results.glob("store/assemble/*.json")).write_text("{")
+    for job_file in project.results.glob("store/assemble/*.json"):
+        job_file.write_text("{")
     assert project.command("gc", status=2).err.count("\n") == 1
 
 
@@ -99,7 +102,7 @@ def test_a_jobs_warning_survives_a_run_that_ignored_warnings(project):
     project.configure(tokenizers={"t": {"corpus": "a.txt", "vocab_size": 300}})
     for env in ({"PYTHONWARNINGS": "ignore"}, {}):
         project.env = env
-        project.run("results/tokenizers/t/tokenizer.json")
+        project.run()
     assert "ran out of pairs" in project.output
 
 
@@ -117,9 +120,9 @@ def test_a_size_that_only_prunes_is_what_it_would_be_alone(project):
 
 def test_the_summary_says_what_was_lost_and_sources_stay_as_typed(project, model_folder):
     content = json.loads((model_folder / "tokenizer.json").read_text())
-    content["model"]["vocab"]["<no such byte>"] = content["model"]["vocab"].pop("Ā")
+    content["model"]["vocab"]["<no such byte>"] = content["model"]["vocab"].pop("ę")
     project.write("t.json", json.dumps(content))
-    project.write("home/data/a.txt", "a\0b\0c")
+    project.write("home/data/a.txt", "a\x19b\x19c" + " a" * 100)
     project.env = {"HOME": str(project.folder / "home")}
     project.env["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
     entry = {"tokenizer": "t.json", "sources": "~/data"}
