@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := $(addprefix tests/,bpe problems split normalize counts tokenizer training longest_match design datasets/test_packing.py exchange/test_pipelines.py formats/test_fuzz.py)
+KERNEL_TESTS := $(addprefix tests/,bpe problems text tokenizer training datasets/test_packing.py cli/test_fuzz.py)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 .PHONY: run test test-all test-arm test-remote test-wheel lint bench
@@ -14,13 +14,13 @@ test: .venv/has-test
 # Also the slow tests and those that download; then the kernels' again, with every access checked.
 test-all: test .venv-peers/ready
 	$(PYTEST) -m '(slow or download) and not server'
-	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m 'not (download or server)' $(KERNEL_TESTS)
 
 test-arm: .venv/has-core
 	$(BIN)/python -m scripts.check_arm
 
 test-remote: .venv/has-test .venv/has-s3 .venv-s3/bin/weed
-	$(BIN)/pytest -m server tests/remote
+	$(BIN)/pytest -m server
 
 # On the newest Python, unless PYTHON names one.
 test-wheel: .venv/has-core

@@ -1,20 +1,21 @@
 """bpestage: a build system for tokenizers. docs/workflow.md describes the targets."""
 
-from bpestage.plan import remote
-from bpestage.plan.commands import Standby, command_of
-from bpestage.plan.invocation import Invocation
-from bpestage.plan.rules import Jobs
+from bpestage.workflow.snakefile import patches
+from bpestage.workflow.snakefile.commands import Standby
+from bpestage.workflow.snakefile.commands import command_of
+from bpestage.workflow.snakefile.invocation import Invocation
+from bpestage.workflow.snakefile.rules import Jobs
 
 invocation = Invocation(workflow, config, checkpoints)
 standby = Standby(invocation.is_main_process and not invocation.is_module)
 jobs = Jobs(invocation)
-remote.quote_python()
-remote.allow_rebuilding(jobs.store.root)
+patches.quote_python()
+patches.allow_rebuilding(jobs.store.root)
 
 
 onstart:
-    remote.refuse_unsafe_paths(workflow)
-    standby.use(remote.is_local(workflow))
+    patches.refuse_unsafe_paths(workflow)
+    standby.use(patches.is_local(workflow))
 
 
 onerror:

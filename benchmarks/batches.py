@@ -75,7 +75,7 @@ def _timed(who: str, model: Path, text: str = "") -> Run:
 
 
 def _long_runs() -> None:
-    heading("One long piece")
+    heading("One long pre-token")
     source, output = DATA / "spaces.txt", DATA / "spaces.bin"
     for megabytes in (30, 120):
         source.write_bytes(b" " * (megabytes * 10**6))

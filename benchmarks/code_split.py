@@ -1,4 +1,4 @@
-"""Candidates for the `code` split: compression, and how often keywords stay pieces of their own."""
+"""Candidates for the `code` split: compression, and how often keywords stay pre-tokens of their own."""
 
 import random
 import re
@@ -7,7 +7,7 @@ import statistics
 import bpestage
 from benchmarks.measure import corpus
 from bpestage.corpus.paths import find_files
-from bpestage.inputs.splits import PATTERNS, Split
+from bpestage.text.splits import PATTERNS, Split
 
 HELD_OUT_LIBRARIES = ["eigen3", "thrust", "cub"]
 KEYWORDS = re.compile(r"\b(?:const|int|return|template|typename|struct|void|if|class|namespace)\b")
@@ -25,7 +25,7 @@ CANDIDATES = {
     "`code`: that, with lone marks across lines": PATTERNS["code"],
     "`code_lines`: `code` with line breaks apart": PATTERNS["code_lines"],
     "A mark may lead a word": f"{_MARK}{_WORD}(?:::)?|{_WORDS}|{_INDENTED}",
-    "All between words is one piece": rf"{_WORDS}|{_NOT_WORD}+?(?= [\p{{L}}\p{{N}}_])|{_NOT_WORD}+",
+    "All between words is one pre-token": rf"{_WORDS}|{_NOT_WORD}+?(?= [\p{{L}}\p{{N}}_])|{_NOT_WORD}+",
 }
 
 
@@ -43,8 +43,11 @@ def run() -> None:
             for texts in (held_out, libraries)
         ]
         text = b"".join(libraries).decode(errors="replace")
-        pieces = Split.of_pattern(pattern).compiled().finditer(text)
-        spans = {(piece.start() + piece[0].startswith(" "), piece.end()) for piece in pieces}
+        pretokens = Split.of_pattern(pattern).compiled().finditer(text)
+        spans = {
+            (pretoken.start() + pretoken[0].startswith(" "), pretoken.end())
+            for pretoken in pretokens
+        }
         whole, ands = (
             statistics.mean(match.span() in spans for match in re.finditer(wanted, text))
             for wanted in (KEYWORDS, "&&")

@@ -24,9 +24,9 @@ from benchmarks.measure import (
     workflow,
 )
 from bpestage.corpus.paths import find_files
-from bpestage.inputs.layout_yaml import read_layout
-from bpestage.store.job import folder_of
-from bpestage.store.store import Store
+from bpestage.training.design.layout_yaml import read_layout
+from bpestage.workflow.store.job import folder_of
+from bpestage.workflow.store.store import Store
 
 HELD_OUT = ["boost/asio", "boost/geometry", "boost/graph", "thrust"]
 
@@ -104,6 +104,8 @@ def _stages(store: Store, files: list[str]) -> Run:
     for job in (store.load(folder_of(file)) for file in files):
         arguments = [store.job_file(job.folder), THREADS, store.root / f"{job.folder}.log"]
         runs.append(
-            process([sys.executable, "-P", "-m", f"bpestage.stages.{job.stage}", *arguments])
+            process(
+                [sys.executable, "-P", "-m", f"bpestage.workflow.stages.{job.stage}", *arguments]
+            )
         )
     return Run(sum(run.seconds for run in runs), max(run.peak_mib for run in runs))

@@ -28,9 +28,9 @@ from benchmarks.measure import (
     row,
     side_by_side,
 )
-from bpestage.digests import Hasher, digest_file
-from bpestage.formats import parquet
-from bpestage.inputs.splits import PATTERNS
+from bpestage.core.digests import Hasher, digest_file
+from bpestage.core.formats import parquet
+from bpestage.text.splits import PATTERNS
 
 
 def run() -> None:

@@ -1,4 +1,4 @@
-"""peers.py TASK ARGUMENT...: one piece of timed work, in a fresh process.
+"""peers.py TASK ARGUMENT...: one pre-token of timed work, in a fresh process.
 
 A task that is timed inside the process prints its seconds and a digest of its IDs.
 """
@@ -13,7 +13,7 @@ CHUNK = 1 << 18
 
 
 def chunks(path, size=CHUNK):
-    """Text cut between a letter or digit and a space, which changes no piece."""
+    """Text cut between a letter or digit and a space, which changes no pre-token."""
     import re
 
     rest = b""

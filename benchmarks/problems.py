@@ -24,7 +24,7 @@ from benchmarks.measure import (
     side_by_side,
     workflow,
 )
-from bpestage.arrays import Ragged, as_bytes
+from bpestage.core.arrays import Ragged, as_bytes
 from bpestage.problems import exact
 from bpestage.problems.problem_file import Problem, read_problem
 

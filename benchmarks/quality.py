@@ -21,10 +21,10 @@ from benchmarks.measure import (
     row,
     side_by_side,
 )
-from bpestage.arrays import Ragged
+from bpestage.core.arrays import Ragged
 from bpestage.corpus.paths import find_files
-from bpestage.inputs.layout_yaml import read_layout
-from bpestage.split.splitter import Splitter
+from bpestage.text.splitting.splitter import Splitter
+from bpestage.training.design.layout_yaml import read_layout
 
 SIZE, N_SUPERWORDS = 65536, 13000
 PRESET = {"split": "code", "layout": "cpp"}
@@ -91,9 +91,12 @@ def _keywords(model: bpestage.BPE, texts: list[bytes]) -> str:
     lengths = model._vocabulary.spelled.lengths
     total = own = within = 0
     for text, ids in zip(texts, model.encode_batch(texts), strict=True):
-        pieces, ends = splitter.pieces(Ragged.of_bytes([text])).rows(), np.cumsum(lengths[ids])
-        wanted = np.array([keywords.get(piece, -1) for piece in pieces.to_bytes()])
-        starts, stops = pieces.offsets[:-1][wanted >= 0], pieces.offsets[1:][wanted >= 0]
+        pretokens, ends = (
+            splitter.pretokens(Ragged.of_bytes([text])).rows(),
+            np.cumsum(lengths[ids]),
+        )
+        wanted = np.array([keywords.get(pretoken, -1) for pretoken in pretokens.to_bytes()])
+        starts, stops = pretokens.offsets[:-1][wanted >= 0], pretokens.offsets[1:][wanted >= 0]
         token = np.searchsorted(ends, starts, "right")
         total += len(starts)
         own += np.count_nonzero(ids[token] == wanted[wanted >= 0])

@@ -98,9 +98,9 @@ def _large(copies: int) -> None:
     project = fresh_project(_config([renamed_linux(copy) for copy in range(copies)]))
     result = workflow(project)
     manifest = json.loads((project / "results/datasets/d/manifest.json").read_text())
-    pieces = pq.read_metadata(project / "results/tokenizers/t/counts.parquet").num_rows
+    pretokens = pq.read_metadata(project / "results/tokenizers/t/counts.parquet").num_rows
     row(
-        f"The whole workflow on {manifest['bytes'] / 1e9:.1f} GB, {pieces:,} distinct pieces",
+        f"The whole workflow on {manifest['bytes'] / 1e9:.1f} GB, {pretokens:,} distinct pre-tokens",
         result,
     )
     shutil.rmtree(project)

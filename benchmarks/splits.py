@@ -20,14 +20,14 @@ from benchmarks.measure import (
     row,
     side_by_side,
 )
-from bpestage.inputs.splits import PATTERNS
+from bpestage.text.splits import PATTERNS
 from tests import published
 
-# The group keeps the pattern from being recognised, so the same pieces come from tables.
+# The group keeps the pattern from being recognised, so the same pre-tokens come from tables.
 _BY_TABLES = f"(?:{PATTERNS['cl100k']})"
 _COMPILING = """
 import sys, time
-from bpestage.patterns.tables import tables_of
+from bpestage.text.patterns.tables import tables_of
 started = time.perf_counter()
 tables_of(sys.argv[1])
 print(time.perf_counter() - started)

@@ -22,7 +22,7 @@ from benchmarks.measure import (
     side_by_side,
     workflow,
 )
-from bpestage.inputs.splits import PATTERNS
+from bpestage.text.splits import PATTERNS
 
 MODEL, THEIRS = DATA / "model", DATA / "theirs.json"
 

@@ -1,16 +1,17 @@
 """A build system for tokenizers. The names in `__all__` are public, and all else is private."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bpestage import installed as installed  # First, to see the files before any is imported.
-from bpestage.bundle import snakefile
-from bpestage.version import VERSION as __version__
+from bpestage.core import installed as installed
+from bpestage.core.bundle import snakefile
+from bpestage.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from bpestage.api.model import BPE, load
     from bpestage.api.train import train
-    from bpestage.longest_match.tokenizer import Tokenizer
+    from bpestage.tokenizer.longest_match.tokenizer import Tokenizer
 
 __all__ = ["BPE", "Tokenizer", "__version__", "load", "snakefile", "train"]
 
@@ -18,8 +19,12 @@ _HOMES = {
     "BPE": "api.model",
     "load": "api.model",
     "train": "api.train",
-    "Tokenizer": "longest_match.tokenizer",
+    "Tokenizer": "tokenizer.longest_match.tokenizer",
 }
+
+# Users' stored pickles of a `Tokenizer` look the class up under this name.
+sys.modules["bpestage.longest_match.tokenizer"] = sys.modules[__name__]
+sys.modules["bpestage.longest_match"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> object:

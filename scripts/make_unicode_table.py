@@ -1,4 +1,4 @@
-"""Write the files of bpestage/unicode. Needs `pip install unicodedata2==16.0.0 tokenizers==0.23.3`.
+"""Write the files of bpestage/text/unicode. Needs `pip install unicodedata2==16.0.0 tokenizers==0.23.3`.
 
 They are pinned, because a change to them changes the IDs of released tokenizers. They say what
 tokenizers does: its patterns know Unicode 16, and its normal forms Unicode 9.
@@ -11,7 +11,7 @@ import unicodedata2 as ucd
 from fontTools.unicodedata.Scripts import NAMES as SCRIPTS
 from tokenizers import Regex, normalizers
 
-FOLDER = Path(__file__).parent.parent / "bpestage/unicode"
+FOLDER = Path(__file__).parent.parent / "bpestage/text/unicode"
 BINARY = """Alphabetic,Alpha Lowercase,Lower Uppercase,Upper White_Space,Space Join_Control Cased
 Ideographic Emoji Emoji_Presentation Emoji_Modifier Extended_Pictographic ASCII"""
 LONG_NAMES = """L,Letter Lu,Uppercase_Letter Ll,Lowercase_Letter Lt,Titlecase_Letter

@@ -10,7 +10,7 @@ class LogHandler(LogHandlerBase):
     writes_to_file = needs_rulegraph = False
 
     def __post_init__(self) -> None:
-        from bpestage.terminal.run_view import RunView
+        from bpestage.cli.terminal.run_view import RunView
 
         wanted = self.common_settings
         self._view = RunView(wanted.dryrun, bool(wanted.quiet)) if self.writes_to_stream else None

@@ -64,17 +64,17 @@ def solve_file(path):
 
 
 def split(data, pattern, separators=()):
-    """The pieces of a document. Separators come first, and unmatched text forms pieces too."""
+    """The pre-tokens of a document. Separators come first, and unmatched text forms pre-tokens too."""
     choices = "|".join(map(regex.escape, sorted(separators, key=len, reverse=True))) or "(?!)"
-    pieces = []
+    pretokens = []
     for i, part in enumerate(regex.split(f"({choices})", data.decode(errors="surrogateescape"))):
         spans = [] if i % 2 else [match.span() for match in regex.finditer(pattern, part)]
         bounds = sorted({0, len(part), *(end for span in spans for end in span)})
-        pieces += [part[start:stop] for start, stop in pairwise(bounds)]
-    return [piece.encode(errors="surrogateescape") for piece in pieces]
+        pretokens += [part[start:stop] for start, stop in pairwise(bounds)]
+    return [pretoken.encode(errors="surrogateescape") for pretoken in pretokens]
 
 
-def merge_piece(tokens, rows):
+def merge_pretoken(tokens, rows):
     """One pair at a time: the lowest rank, and of those the leftmost."""
     ranks = {}
     for rank, (left, right, token, _) in enumerate(rows):
@@ -124,13 +124,13 @@ def longest_match(text, vocab, specials=(), byte_fallback=False):
 
 
 def best_fit(lengths, row_length):
-    """Rows of pieces' numbers: the longest piece first, each into the fullest row that takes it."""
+    """Rows of pre-tokens' numbers: the longest pre-token first, each into the fullest row that takes it."""
     rows = []  # The one that changed last comes first, and wins a tie.
-    for piece in sorted(range(len(lengths)), key=lambda piece: -lengths[piece]):
+    for pretoken in sorted(range(len(lengths)), key=lambda pretoken: -lengths[pretoken]):
         filled = {i: sum(lengths[each] for each in row) for i, row in enumerate(rows)}
-        fitting = [i for i in filled if filled[i] + lengths[piece] <= row_length]
+        fitting = [i for i in filled if filled[i] + lengths[pretoken] <= row_length]
         row = rows.pop(max(fitting, key=filled.get)) if fitting else []
-        rows.insert(0, [*row, piece])
+        rows.insert(0, [*row, pretoken])
     return sorted(rows)
 
 
@@ -143,15 +143,17 @@ def pair_counts(sequences, weights):
 
 
 def train_by_parity(parts, ratios, k, break_tie=lambda pairs, rows: min(pairs)):
-    """Each part maps pieces to counts. Rows of (left, right, token, count)."""
+    """Each part maps pre-tokens to counts. Rows of (left, right, token, count)."""
     sequences, rows, playing = (
         [list(map(list, part)) for part in parts],
         [],
         list(range(len(parts))),
     )
 
-    def length(i, pieces):
-        return sum(len(piece) * n for piece, n in zip(pieces, parts[i].values(), strict=True))
+    def length(i, pretokens):
+        return sum(
+            len(pretoken) * n for pretoken, n in zip(pretokens, parts[i].values(), strict=True)
+        )
 
     while playing and len(rows) < k:
         worst = min(
@@ -167,14 +169,14 @@ def train_by_parity(parts, ratios, k, break_tie=lambda pairs, rows: min(pairs)):
     return rows
 
 
-def train_superwords(pieces, rows, k, max_words):
-    """Go on from these merges, on the counts of wider pieces. Returns all the rows."""
+def train_superwords(pretokens, rows, k, max_words):
+    """Go on from these merges, on the counts of wider pre-tokens. Returns all the rows."""
     rows, tokens = list(rows), [bytes([byte]) for byte in range(256)]
     for left, right, _, _ in rows:
         tokens.append(tokens[left] + tokens[right])
-    sequences = [merge_piece(piece, rows) for piece in pieces]
+    sequences = [merge_pretoken(pretoken, rows) for pretoken in pretokens]
     for _ in range(k):
-        counts = pair_counts(sequences, pieces.values())
+        counts = pair_counts(sequences, pretokens.values())
         words = {
             (a, b): len(regex.findall(rb"[\w\x80-\xff]+", tokens[a] + tokens[b])) for a, b in counts
         }

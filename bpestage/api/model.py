@@ -10,21 +10,27 @@ from typing import Any
 import numpy as np
 
 from bpestage.api.stream import DecodeStream
-from bpestage.arrays import Array, Ragged, as_bytes, offsets_of
 from bpestage.bpe.merges import Merges
+from bpestage.core.arrays import Array, Ragged, as_bytes, offsets_of
+from bpestage.core.errors import InputError, InputTypeError, excerpt
+from bpestage.core.files import PathLike
+from bpestage.core.lazy import cached_property, no_fork
+from bpestage.core.parallel import thread_count
+from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.corpus.batches import BATCH_BYTES, MAX_UNCUT_BYTES, Batch, batches_of
 from bpestage.corpus.driving import encode_all
-from bpestage.errors import InputError, InputTypeError, excerpt
-from bpestage.exchange.model_folder import LOCKED_LAYOUT, Origin, origin_of, read_model, save_model
-from bpestage.exchange.reference import Reference
-from bpestage.files import PathLike
-from bpestage.inputs.templates import frame_of
-from bpestage.inputs.text import is_whole, ordered_items_of, utf8
-from bpestage.lazy import cached_property, no_fork
-from bpestage.parallel import thread_count
+from bpestage.text.templates import frame_of
 from bpestage.tokenizer import offsets
 from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.exchange.model_folder import (
+    LOCKED_LAYOUT,
+    Origin,
+    origin_of,
+    read_model,
+    save_model,
+)
+from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 

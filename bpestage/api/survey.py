@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from bpestage import progress
+from bpestage.core import progress
+from bpestage.core.digests import Hasher
+from bpestage.core.strings import STANDARD_INPUT, documents_in
 from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
 from bpestage.corpus.driving import feed
 from bpestage.corpus.listing import list_corpus
@@ -15,14 +17,12 @@ from bpestage.corpus.paths import Paths, check_not_among
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading, Source, Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
-from bpestage.counts.counting import Counting
-from bpestage.counts.sampling import Share
-from bpestage.design.census import TokenTally
-from bpestage.digests import Hasher
-from bpestage.inputs.recipe import Recipe
-from bpestage.inputs.text import STANDARD_INPUT, documents_in
-from bpestage.split.splitter import Splitter
+from bpestage.text.counts.counting import Counting
+from bpestage.text.counts.sampling import Share
+from bpestage.text.splitting.splitter import Splitter
+from bpestage.training.design.census import TokenTally
 from bpestage.training.mixture import Mixture, Part
+from bpestage.training.recipe import Recipe
 
 
 class Files:
@@ -97,7 +97,7 @@ class _Recording:
 class Survey:
     def __init__(self, corpora: Mapping[str, Corpus], recipe: Recipe, threads: int) -> None:
         self._recipe, self._threads, self._skipped = recipe, threads, 0
-        self._pipeline, layout = recipe.first_pipeline.cutting(), recipe.layout
+        self._pipeline, layout = recipe.first_pipeline.for_counting(), recipe.layout
         self._tally = None
         if layout and layout.prunes:
             self._tally = TokenTally(layout.audited, self._pipeline.specials)
@@ -118,7 +118,7 @@ class Survey:
         cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
         recording = _Recording() if recipe.superwords and not corpus.can_be_read_again else None
         if recording:
-            cuts = cuts & Splitter(recipe.pipeline.cutting()).cuts
+            cuts = cuts & Splitter(recipe.pipeline.for_counting()).cuts
         with progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
             batches = corpus.batches(cuts, advance)
             batches = recording.record(batches) if recording else batches

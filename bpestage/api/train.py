@@ -5,24 +5,24 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from bpestage import progress
 from bpestage.api.model import BPE, SplitSetting
 from bpestage.api.survey import Corpus, Files, Survey, Texts
+from bpestage.core import progress
+from bpestage.core.budget import DEFAULT_MEMORY_MB
+from bpestage.core.errors import InputError
+from bpestage.core.files import PathLike
+from bpestage.core.parallel import thread_count
+from bpestage.core.strings import read_text
 from bpestage.corpus.paths import NoSuchPath, Paths, reading_of
 from bpestage.corpus.sources import Reading
-from bpestage.design.verdicts import locked_layout
-from bpestage.errors import InputError
-from bpestage.exchange.model_folder import origin_after, read_model
-from bpestage.exchange.reference import Reference
-from bpestage.files import PathLike
-from bpestage.inputs.budget import DEFAULT_MEMORY_MB
-from bpestage.inputs.layout_yaml import layout_text, read_layout
-from bpestage.inputs.mixture import parts_of, portions_of
-from bpestage.inputs.recipe import Outline, Recipe
-from bpestage.inputs.text import read_text
-from bpestage.parallel import thread_count
+from bpestage.tokenizer.exchange.model_folder import origin_after, read_model
+from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.design.layout_yaml import layout_text, read_layout
+from bpestage.training.design.verdicts import locked_layout
 from bpestage.training.phases import finish, grow
+from bpestage.training.portions import parts_of, portions_of
+from bpestage.training.recipe import Outline, Recipe
 
 _DEFAULT_SIZE = 32768
 

@@ -1,1 +1,1 @@
-"""Byte-pair encoding itself: learning merges, and applying them to one piece."""
+"""Byte-pair encoding itself: learning merges, and applying them to one pre-token."""

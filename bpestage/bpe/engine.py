@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bpestage.arrays import Array, Int32s, Int64s, Ragged, offsets_of, power_of_two, reserve
 from bpestage.bpe import engine_state as layout
 from bpestage.bpe.engine_index import add_pair, count_pairs, pair_slot, place_pairs, refill_table
 from bpestage.bpe.engine_merge import merge
@@ -12,10 +11,11 @@ from bpestage.bpe.engine_queue import best_pair, offer
 from bpestage.bpe.engine_state import BLOCK, BYTE_PAIRS, NO_PAIR, State
 from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.word_cap import NO_CAP, WordCap, admits
-from bpestage.errors import InputError
-from bpestage.jit import kernel
-from bpestage.jit.ids import Ids, get_id, ids_of
-from bpestage.jit.intrinsics import prefetch
+from bpestage.core.arrays import Array, Int32s, Int64s, Ragged, offsets_of, power_of_two, reserve
+from bpestage.core.errors import InputError
+from bpestage.core.jit import kernel
+from bpestage.core.jit.ids import Ids, get_id, ids_of
+from bpestage.core.jit.intrinsics import prefetch
 
 Allows = Callable[[Array, Array], Array]
 

@@ -1,9 +1,9 @@
 """Kernels that index the pairs of the unmerged cells. `engine_state` gives the invariants."""
 
-from bpestage.arrays import Int32s
 from bpestage.bpe.engine_state import BLOCK, BYTE_PAIRS, NO_PAIR, State
-from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import likely, prefetch, shift_right, wrapping_multiply
+from bpestage.core.arrays import Int32s
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.intrinsics import likely, prefetch, shift_right, wrapping_multiply
 
 
 @inline

@@ -6,8 +6,8 @@ known, and a second pass deals their positions out.
 
 from bpestage.bpe.engine_index import add_pair, can_be_learned
 from bpestage.bpe.engine_state import NO_PAIR, State
-from bpestage.jit import inline
-from bpestage.jit.intrinsics import likely, prefetch, select
+from bpestage.core.jit import inline
+from bpestage.core.jit.intrinsics import likely, prefetch, select
 
 _LOOK_AHEAD = 24  # Positions between asking for a cell and using it.
 _LARGE = 16  # Sightings for each neighbour.

@@ -5,7 +5,7 @@ heap stays in the cache. An entry may overstate its count, and is corrected when
 """
 
 from bpestage.bpe.engine_state import NO_PAIR, Heap, State
-from bpestage.jit import inline
+from bpestage.core.jit import inline
 
 
 @inline

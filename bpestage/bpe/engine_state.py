@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Array, Int32s, Int64s
+from bpestage.core.arrays import Array, Int32s, Int64s
 
 NO_PAIR = 0  # Stands for every pair that can never be merged.
 BYTE_PAIRS = 1 << 16

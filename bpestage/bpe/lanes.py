@@ -1,6 +1,6 @@
-"""Merges many short pieces at once, each in a lane of its own.
+"""Merges many short pre-tokens at once, each in a lane of its own.
 
-Within a piece each merge waits for the lookups of the one before, which miss the processor's
+Within a pre-token each merge waits for the lookups of the one before, which miss the processor's
 caches. So every round makes one merge in every lane, and their lookups are under way together.
 """
 
@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s
 from bpestage.bpe.ranks import NO_RANK, NO_TOKEN, Ranks, pair_of, place_of, rank_at, token_of
-from bpestage.jit import inline
-from bpestage.jit.ids import Ids, set_id
-from bpestage.jit.intrinsics import lowest_of_16, prefetch
+from bpestage.core.arrays import Bytes, Int32s, Int64s
+from bpestage.core.jit import inline
+from bpestage.core.jit.ids import Ids, set_id
+from bpestage.core.jit.intrinsics import lowest_of_16, prefetch
 
 LANE_SYMBOLS = 255
 _DONE = NO_RANK << 8

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bpestage.arrays import Array, Int32s, Int64s
+from bpestage.core.arrays import Array, Int32s, Int64s
 
 N_BYTES = 256
 
@@ -58,10 +58,10 @@ class Merges:
         return in_order and bool(np.all((operands >= 0) & (operands < self.token)))
 
 
-def steps_of(
+def merge_steps(
     tokens: list[int], ranks: Mapping[tuple[int, int], tuple[int, int]]
 ) -> tuple[list[int], list[int]]:
-    """Merge a short piece in plain Python. Returns the ranks in the order applied, and the IDs."""
+    """Merge a short pre-token in plain Python. Returns the ranks in the order applied, and the IDs."""
     steps, tokens = [], list(tokens)
     while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
         (rank, token), at = min(found)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bpestage.arrays import Int32s, Int64s
 from bpestage.bpe.engine_index import add_pair, pair_slot
 from bpestage.bpe.engine_merge import merge
 from bpestage.bpe.engine_queue import best_pair, offer
 from bpestage.bpe.engine_state import NO_PAIR, State
 from bpestage.bpe.merges import Merges
-from bpestage.jit import inline, kernel
+from bpestage.core.arrays import Int32s, Int64s
+from bpestage.core.jit import inline, kernel
 
 _MERGES_PER_YIELD = 512
 

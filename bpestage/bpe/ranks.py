@@ -1,6 +1,6 @@
 """From a pair of IDs to the rank of its merge.
 
-Encoding a new piece is a chain of such lookups, each waiting for the last. So the table is a
+Encoding a new pre-token is a chain of such lookups, each waiting for the last. So the table is a
 perfect hash: small enough to stay in the cache, and read at one place without a branch.
 """
 
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Int64s, Ragged, offsets_of, power_of_two
 from bpestage.bpe.merges import Merges
-from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import shift_right, wrapping_multiply
+from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged, offsets_of, power_of_two
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.intrinsics import shift_right, wrapping_multiply
 
 _ID_BITS, _RANK_BITS = 21, 22
 NO_RANK = (1 << _RANK_BITS) - 1

@@ -1,9 +1,9 @@
-"""From a piece's bytes to the tokens that merging starts from."""
+"""From a pre-token's bytes to the tokens that merging starts from."""
 
-from bpestage.arrays import Bytes, Int32s
 from bpestage.bpe.ranks import NO_TOKEN, Alphabet
-from bpestage.jit import inline
-from bpestage.jit.utf8 import decode
+from bpestage.core.arrays import Bytes, Int32s
+from bpestage.core.jit import inline
+from bpestage.core.jit.utf8 import decode
 
 
 @inline

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Bytes, Int32s, Ragged, offsets_of
-from bpestage.jit import inline
+from bpestage.core.arrays import Bytes, Int32s, Ragged, offsets_of
+from bpestage.core.jit import inline
 
 _IS_IN_A_WORD = np.array([b > 127 or chr(b).isalnum() or b == ord("_") for b in range(256)])
 

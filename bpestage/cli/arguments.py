@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from bpestage.errors import InputError
-from bpestage.inputs.splits import DEFAULT, PATTERNS
+from bpestage.core.errors import InputError
+from bpestage.text.splits import DEFAULT, PATTERNS
 
 if TYPE_CHECKING:
-    from bpestage.exchange.reference import Reference
+    from bpestage.tokenizer.exchange.reference import Reference
 
 Commands = Any  # argparse does not name the type of `add_subparsers()`.
 
@@ -85,9 +85,11 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=lambda regex: {"regex": regex},
         metavar="PATTERN",
-        help="a split of your own; each further split cuts the pieces of the one before",
+        help="a split of your own; each further split cuts the pre-tokens of the one before",
     )
-    parser.add_argument("--digits", type=count, metavar="N", help="the most in one piece: 1 to 3")
+    parser.add_argument(
+        "--digits", type=count, metavar="N", help="the most in one pre-token: 1 to 3"
+    )
     parser.add_argument("--normalize", type=str.lower, choices=["nfc", "nfkc"])
     parser.add_argument(
         "--special-token",
@@ -100,7 +102,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
 
 def reference_of(model: str, arguments: argparse.Namespace) -> "Reference":
     """The model, with the options that a rank file needs."""
-    from bpestage.exchange.reference import Reference
+    from bpestage.tokenizer.exchange.reference import Reference
 
     return Reference(
         model, arguments.split, arguments.digits, arguments.normalize, arguments.special_tokens

@@ -15,12 +15,12 @@ from bpestage.cli.arguments import (
     add_threads,
     count,
 )
-from bpestage.errors import InputError, excerpt, naming
+from bpestage.core.errors import InputError, excerpt, naming
 
 if TYPE_CHECKING:
     from bpestage.corpus.batches import Batch
     from bpestage.corpus.sources import Reading, Source
-    from bpestage.exchange.reference import Reference
+    from bpestage.tokenizer.exchange.reference import Reference
 
 _NAMED = re.compile(r"(\w[\w.+ -]*(?: \([^()=]+\))*)=(.*)", re.DOTALL)
 _OPTIONS = {"split": "SPLIT", "regex": "PATTERN", "digits": "N", "normalize": "FORM"}
@@ -62,13 +62,13 @@ def _flagged(option: str, word: str) -> tuple[str, str]:
 
 def compare(arguments: Namespace) -> None:
     """Measure tokenizers side by side, without the workflow."""
+    from bpestage.core.files import write_bytes, write_json
+    from bpestage.core.formats.versions import stamped
+    from bpestage.core.parallel import thread_count
     from bpestage.corpus.paths import check_not_among, reading_of
-    from bpestage.exchange.model_folder import origin_of, read_model
-    from bpestage.files import write_bytes, write_json
-    from bpestage.formats.versions import stamped
-    from bpestage.parallel import thread_count
-    from bpestage.report import printout
-    from bpestage.report.evaluation import Contender, evaluate
+    from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
+    from bpestage.training.report import printout
+    from bpestage.training.report.evaluation import Contender, evaluate
 
     threads, reading = thread_count(arguments.threads), reading_of(vars(arguments))
     outputs = [path for path in (arguments.output, arguments.metrics) if path]
@@ -87,7 +87,7 @@ def compare(arguments: Namespace) -> None:
     if arguments.metrics:
         write_json(arguments.metrics, stamped("metrics", metrics))
     if arguments.output:
-        from bpestage.report.page import render
+        from bpestage.training.report.page import render
 
         write_bytes(arguments.output, render(metrics, None, []).encode(errors="backslashreplace"))
     for line in printout.lines(metrics):
@@ -103,7 +103,7 @@ def _named(word: str) -> tuple[str, str]:
 
 def _named_paths(words: list[str]) -> list[tuple[str, str]]:
     """A path that exists is a path, even if it is `lang=en`."""
-    from bpestage.report.names import column_names
+    from bpestage.training.report.names import column_names
 
     pairs = [("", word) if os.path.lexists(word) else _named(word) for word in words]
     taken = [name for name, _ in pairs if name]
@@ -112,7 +112,7 @@ def _named_paths(words: list[str]) -> list[tuple[str, str]]:
 
 
 def _references(words: list[str], options: list[tuple[str, str]]) -> dict[str, "Reference"]:
-    from bpestage.exchange.reference import Reference
+    from bpestage.tokenizer.exchange.reference import Reference
 
     paths: dict[str, str] = {}
     for name, path in _named_paths(words):
@@ -170,8 +170,8 @@ def _samples(
     """The documents that the workflow would draw."""
     from bpestage.corpus.reader import Reader
     from bpestage.corpus.sources import Sources
-    from bpestage.plan.evaluation import DEFAULT_EVALUATION_BYTES, bytes_of_each, pool_of
-    from bpestage.report.sampling import draw, sample_cuts
+    from bpestage.training.report.sampling import draw, sample_cuts
+    from bpestage.workflow.plan.evaluation import DEFAULT_EVALUATION_BYTES, bytes_of_each, pool_of
 
     if total == 0:
         raise InputError("--evaluation-bytes: expected a number above 0")
@@ -186,7 +186,7 @@ def _samples(
 
 
 def _digested(source: "Source") -> "Source":
-    from bpestage.digests import digest_file
+    from bpestage.core.digests import digest_file
 
     if source.digest or source.path == "-":
         return source

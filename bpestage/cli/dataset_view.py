@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from bpestage.cli import token_texts
+from bpestage.core.display import aligned, counted, printable
+from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc
 from bpestage.datasets.assembly import losses
-from bpestage.display import aligned, counted, printable
-from bpestage.exchange.reference import Reference
-from bpestage.formats import manifest, parquet
+from bpestage.tokenizer.exchange.reference import Reference
 
 _FIGURES = ("documents", "rows", "tokens", "padding", "cuts")
 _BAR_WIDTH = 40

@@ -17,8 +17,8 @@ from bpestage.cli.arguments import (
     count,
     reference_of,
 )
-from bpestage.errors import InputError, naming
-from bpestage.inputs.dataset import FORMATS, METHODS
+from bpestage.core.errors import InputError, naming
+from bpestage.datasets.arrangement import FORMATS, METHODS
 
 _FOR_SOURCES = (
     *("text_field", "missing_text", "quoting", "include", "exclude"),
@@ -72,9 +72,9 @@ def encode(arguments: Namespace) -> None:
     if (bool(arguments.paths), bool(arguments.output)) != (not has_text, not has_text):
         raise InputError("give either SOURCE... and -o OUT, or --text STRING")
 
-    from bpestage.cli.dataset_building import encode_sources
+    from bpestage.api.datasets import encode_sources
     from bpestage.datasets.encoding import DatasetEncoder
-    from bpestage.exchange.model_folder import read_model
+    from bpestage.tokenizer.exchange.model_folder import read_model
 
     settings, model = _settings_of(arguments), reference_of(arguments.model, arguments)
     if not has_text:
@@ -106,8 +106,8 @@ def _settings_of(arguments: Namespace) -> dict[str, Any]:
 def decode(arguments: Namespace) -> None:
     """Print the bytes that IDs spell."""
     from bpestage.datasets.id_files import read_ids
-    from bpestage.exchange.model_folder import read_model
     from bpestage.tokenizer.decoder import Decoder
+    from bpestage.tokenizer.exchange.model_folder import read_model
 
     vocabulary = read_model(reference_of(arguments.model, arguments))
     decoder = Decoder(vocabulary)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from bpestage.cli.arguments import Commands, add_command, add_pipeline_options, count, reference_of
-from bpestage.errors import InputError
+from bpestage.core.errors import InputError
 
 
 def add_commands(commands: Commands) -> None:
@@ -20,7 +20,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def explain(arguments: Namespace) -> None:
-    """Show why a query or a text has its tokens: the pieces, and each merge in order."""
+    """Show why a query or a text has its tokens: the pre-tokens, and each merge in order."""
     from bpestage.cli import explanations
 
     if (arguments.query is None) == (arguments.text is None):

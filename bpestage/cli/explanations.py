@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from bpestage.arrays import Ragged, as_bytes
-from bpestage.bpe.merges import Merges, steps_of
+from bpestage.bpe.merges import Merges, merge_steps
+from bpestage.bpe.merges_file import read_problem_merges
 from bpestage.cli import token_texts
-from bpestage.display import aligned, counted, preview, printable
-from bpestage.errors import InputError
-from bpestage.exchange.model_folder import read_model
-from bpestage.exchange.reference import Reference
-from bpestage.formats.merges import read_problem_merges
-from bpestage.problems.tables import read_queries, read_query_tokens
+from bpestage.core.arrays import Ragged, as_bytes
+from bpestage.core.display import aligned, counted, preview, printable
+from bpestage.core.errors import InputError
+from bpestage.problems.token_files import read_queries, read_query_tokens
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.exchange.model_folder import read_model
+from bpestage.tokenizer.exchange.reference import Reference
 
 _MAX_TOKENS = 200
-_MAX_PIECE_BYTES = 4096  # The steps are found in plain Python.
+_MAX_PRETOKEN_BYTES = 4096  # The steps are found in plain Python.
 
 
 def of_query(folder: Path, number: int) -> Iterator[str]:
@@ -39,7 +39,7 @@ def of_query(folder: Path, number: int) -> Iterator[str]:
         uses.update({right: uses[token]})
     steps = [(rank, uses[token]) for rank, token in enumerate(merges.token.tolist()) if uses[token]]
     shown = preview(query[:64].tobytes(), len(query))
-    yield f'query {number}: "{shown}", {counted(len(query), "byte")} in one piece'
+    yield f'query {number}: "{shown}", {counted(len(query), "byte")} in one pre-token'
     yield from _merge_table(steps, merges, spell)
     yield _tokens(ids, spell)
 
@@ -51,16 +51,18 @@ def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]
     def spell(token: int) -> str:
         return printable(vocabulary.tokens[token])
 
-    found = encoder.splitter.pieces(Ragged.single(as_bytes(text)))
-    pieces = found.rows().to_bytes()
-    yield f"{counted(len(pieces), 'piece')}: " + " ".join(f'"{printable(p)}"' for p in pieces)
+    found = encoder.splitter.pretokens(Ragged.single(as_bytes(text)))
+    pretokens = found.rows().to_bytes()
+    yield f"{counted(len(pretokens), 'piece')}: " + " ".join(f'"{printable(p)}"' for p in pretokens)
     symbols = Encoder(vocabulary.unmerged()).encode_each(found._replace(added=found.added[:0]))
-    for piece, start, row in zip(pieces, symbols, encoder.encode_each(found), strict=True):
-        if len(piece) > _MAX_PIECE_BYTES:
-            raise InputError(f"a piece is above the limit of {_MAX_PIECE_BYTES:,} bytes to explain")
+    for pretoken, start, row in zip(pretokens, symbols, encoder.encode_each(found), strict=True):
+        if len(pretoken) > _MAX_PRETOKEN_BYTES:
+            raise InputError(
+                f"a pre-token is above the limit of {_MAX_PRETOKEN_BYTES:,} bytes to explain"
+            )
         ids = row.tolist()
-        applied, merged = steps_of(start.tolist(), ranks)
-        yield f'\n"{printable(piece)}"'
+        applied, merged = merge_steps(start.tolist(), ranks)
+        yield f'\n"{printable(pretoken)}"'
         if merged == ids:
             steps = [(rank, len(list(run))) for rank, run in groupby(applied)]
             yield from _merge_table(steps, vocabulary.merges, spell)

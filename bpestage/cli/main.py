@@ -7,8 +7,8 @@ import sys
 import warnings
 
 from bpestage.cli import compare, encoding, explain, inspect, problems, tokenizers, workflow
-from bpestage.errors import InputError, describe
-from bpestage.version import VERSION
+from bpestage.core.errors import InputError, describe
+from bpestage.core.version import VERSION
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from bpestage.cli.arguments import Commands, add_command, add_threads, count
-from bpestage.errors import InputError
-from bpestage.inputs.text import STANDARD_INPUT
+from bpestage.core.errors import InputError
+from bpestage.core.strings import STANDARD_INPUT
 from bpestage.problems.problem_file import MAX_BYTES, MAX_MERGES, Problem, read_problem
 
 
@@ -24,11 +24,11 @@ def add_commands(commands: Commands) -> None:
 
 def solve(arguments: Namespace) -> None:
     """Print a problem's hash, without the workflow."""
-    from bpestage.parallel import thread_count
+    from bpestage.core.parallel import thread_count
 
     threads, problem = thread_count(arguments.threads), read_problem(arguments.file)
 
-    from bpestage.arrays import Ragged, as_bytes
+    from bpestage.core.arrays import Ragged, as_bytes
     from bpestage.problems import exact
     from bpestage.problems.fold import fold
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from bpestage.bpe.merges import N_BYTES
-from bpestage.display import preview, printable
-from bpestage.errors import InputError
-from bpestage.exchange.definition import read_object
-from bpestage.exchange.model_folder import read_model
-from bpestage.exchange.reference import Reference, is_token_list
-from bpestage.exchange.token_lists import read_token_list
-from bpestage.files import read_json
-from bpestage.formats import manifest, parquet
-from bpestage.store.job import folder_of
-from bpestage.store.store import Store
+from bpestage.core.display import preview, printable
+from bpestage.core.errors import InputError
+from bpestage.core.files import read_json
+from bpestage.core.formats import manifest, parquet
+from bpestage.tokenizer.exchange.definition import read_object
+from bpestage.tokenizer.exchange.model_folder import read_model
+from bpestage.tokenizer.exchange.reference import Reference, is_token_list
+from bpestage.tokenizer.exchange.token_lists import read_token_list
+from bpestage.workflow.store.job import folder_of
+from bpestage.workflow.store.store import Store
 
 
 def of_problem(path: Path) -> dict[int, str]:

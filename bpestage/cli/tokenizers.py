@@ -17,9 +17,9 @@ from bpestage.cli.arguments import (
     add_threads,
     count,
 )
-from bpestage.errors import InputError
-from bpestage.inputs.mixture import BALANCES
-from bpestage.inputs.superwords import CAPS
+from bpestage.core.errors import InputError
+from bpestage.training.portions import BALANCES
+from bpestage.training.superword_settings import CAPS
 
 
 def add_commands(commands: Commands) -> None:
@@ -65,7 +65,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--superwords", type=count, metavar="N", help="learn so many across words")
     parser.add_argument("--max-token-words", type=count, metavar="N", help="default: 4; 0 for any")
     parser.add_argument("--superwords-across", action="append", choices=CAPS, help="lift this cap")
-    parser.add_argument("--min-count", type=count, metavar="N", help="drop rarer pieces")
+    parser.add_argument("--min-count", type=count, metavar="N", help="drop rarer pre-tokens")
     parser.add_argument(
         "--sample", type=float, metavar="SHARE", help="count this share of the corpus"
     )
@@ -94,7 +94,7 @@ def _assignment(word: str) -> tuple[str, str]:
 
 def _corpus(options: dict[str, Any]) -> Any:
     """Takes the flags that give it out of `options`."""
-    from bpestage.inputs.yaml_text import scalar
+    from bpestage.core.yaml_files import scalar
 
     paths, parts = options.pop("paths", []), options.pop("part", [])
     if bool(paths) == bool(parts) or not all(map(all, parts)):
@@ -126,10 +126,10 @@ def _state_base_specials(options: dict[str, Any]) -> None:
 def train(arguments: Namespace) -> None:
     """Train a tokenizer into a model folder, without the workflow."""
     from bpestage.api.train import train
+    from bpestage.core.formats.manifest import read_manifest
     from bpestage.corpus.paths import check_not_among
     from bpestage.corpus.strays import skipped_note
-    from bpestage.exchange.model_folder import MODEL_FILES, check_replaceable
-    from bpestage.formats.manifest import read_manifest
+    from bpestage.tokenizer.exchange.model_folder import MODEL_FILES, check_replaceable
 
     options = {key: value for key, value in vars(arguments).items() if key not in INTERNAL}
     folder, force = options.pop("output"), options.pop("force", False)
@@ -156,7 +156,7 @@ def train(arguments: Namespace) -> None:
 
 def verify(arguments: Namespace) -> None:
     """Check a tokenizer's or a dataset's folder against its manifest."""
-    from bpestage.formats.manifest import NAME, differences, read_manifest
+    from bpestage.core.formats.manifest import NAME, differences, read_manifest
 
     if arguments.folder.is_dir() and not os.path.lexists(arguments.folder / NAME):
         raise InputError(f"{arguments.folder}: no tokenizer or dataset, as it has no {NAME}")
@@ -168,6 +168,6 @@ def verify(arguments: Namespace) -> None:
 
 def layout(arguments: Namespace) -> None:
     """Print a preset layout, as a start for your own."""
-    from bpestage.inputs.layout_yaml import layout_file
+    from bpestage.training.design.layout_yaml import layout_file
 
     sys.stdout.buffer.write(layout_file(arguments.preset).read_bytes())

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Array
 from bpestage.cli import dataset_view, token_texts
+from bpestage.core.arrays import Array
+from bpestage.core.display import PREVIEW_BYTES, aligned, counted, preview, printable
+from bpestage.core.errors import escaped
+from bpestage.core.files import read_json
+from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc, megatron
-from bpestage.display import PREVIEW_BYTES, aligned, counted, preview, printable
-from bpestage.errors import escaped
-from bpestage.exchange.reference import Reference
-from bpestage.files import read_json
-from bpestage.formats import manifest, parquet
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
+from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.vocabulary import id_type
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end.

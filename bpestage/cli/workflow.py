@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from bpestage.bundle import bundle, snakefile
 from bpestage.cli.arguments import Commands, add_command
-from bpestage.errors import InputError, excerpt
-from bpestage.files import user_cache_folder, write_bytes
+from bpestage.core.bundle import bundle, snakefile
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.files import user_cache_folder, write_bytes
 
 
 def add_commands(commands: Commands) -> None:
@@ -40,7 +40,7 @@ def _add_results(parser: ArgumentParser) -> None:
 def run(arguments: list[str]) -> None:
     # Snakemake reads these before our rules can word their faults.
     for file in _values_of(arguments, "--configfile", "--configfiles"):
-        from bpestage.inputs.yaml_text import read_config
+        from bpestage.core.yaml_files import read_config
 
         if not file:
             raise InputError(
@@ -111,11 +111,11 @@ def init(_: Namespace) -> None:
 
 def status(arguments: Namespace) -> None:
     """Show what a run would do and why, and what each stage last took."""
-    from bpestage.inputs.yaml_text import read_config
-    from bpestage.plan.config import complete_config
-    from bpestage.plan.planner import Planner
-    from bpestage.store.store import Store
-    from bpestage.terminal.status import status
+    from bpestage.cli.terminal.status import status
+    from bpestage.core.yaml_files import read_config
+    from bpestage.workflow.plan.config import complete_config
+    from bpestage.workflow.plan.planner import Planner
+    from bpestage.workflow.store.store import Store
 
     files = [arguments.configfile] if arguments.configfile else []
     config = complete_config(read_config(files[0]) if files else {}, files, is_module=False)
@@ -126,8 +126,8 @@ def status(arguments: Namespace) -> None:
 
 def gc(arguments: Namespace) -> None:
     """Free the part of the store that no result uses, and no unfinished run needs."""
-    from bpestage.store.garbage import collect_garbage
-    from bpestage.store.store import Store
+    from bpestage.workflow.store.garbage import collect_garbage
+    from bpestage.workflow.store.store import Store
 
     garbage = collect_garbage(Store(arguments.results), dry_run=arguments.dry_run)
     if arguments.dry_run:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
+from bpestage.core.errors import InputError
 from bpestage.corpus.held_back import check_one_split
 from bpestage.corpus.paths import member_filter
 from bpestage.corpus.signatures import RECORDS, nature_of
@@ -25,7 +26,6 @@ from bpestage.corpus.sources import (
 )
 from bpestage.corpus.strays import METADATA, Neighbourhood
 from bpestage.corpus.streams import Stream
-from bpestage.errors import InputError
 
 _LOOKAHEAD_BYTES = 1 << 24  # A tar has no index, so its start must tell whether it is data or code.
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int64s, Ragged, as_bytes
-from bpestage.errors import InputError
+from bpestage.core.arrays import Array, Bytes, Int64s, Ragged, as_bytes
+from bpestage.core.errors import InputError
 
 Cuts = Array  # cuts[a, b] says that a document can be cut between the bytes a and b.
 
@@ -25,7 +25,7 @@ class Batch:
     continues: bool = False  # Whether the last document goes on in the next batch.
     records: Sequence[int] = ()  # The documents' lines or rows, where a source holds many.
     unit: str = "line"
-    counts: Int64s | None = None  # If given, the documents are pieces that were counted before,
+    counts: Int64s | None = None  # If given, the documents are pre-tokens that were counted before,
     counted_with: str | None = None  # by this pattern.
     kept: Any = None  # An Arrow table of the fields to `keep`, with a row for each document.
     skipped: int = 0  # The records that were passed over for having no text.

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.strings import check_decoded, decoding
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
 from bpestage.corpus.records import Picker
 from bpestage.corpus.signatures import MAX_LINES_ABOVE_HEADER
 from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
-from bpestage.errors import InputError, excerpt
-from bpestage.inputs.text import check_decoded, decoding
 
 _LARGE_ROW = 1 << 22  # Characters. Python's parser takes four bytes for each.
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from bpestage.core.errors import InputError
+from bpestage.core.parallel import Result, ordered_map
 from bpestage.corpus.batches import Batch, PendingBatch
-from bpestage.errors import InputError
-from bpestage.parallel import Result, ordered_map
 
 
 def feed(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bpestage.errors import InputError
+from bpestage.core.errors import InputError
 
 # A split's name is a whole folder, or ends a file's stem: `test/`, `c4-test.0001.json`.
 _SPLIT = re.compile(

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO
 
+from bpestage.core.strings import check_decoded, decoding, encoding_of
 from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import PendingBatch
 from bpestage.corpus.json_lines import DECODER
 from bpestage.corpus.records import Picker
 from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
-from bpestage.inputs.text import check_decoded, decoding, encoding_of
 
 _MARK = re.compile(r"[^ \t\r\n]")
 _SMALL = 1 << 16

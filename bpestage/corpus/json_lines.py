@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from bpestage.arrays import Ragged, as_bytes
+from bpestage.core.arrays import Ragged, as_bytes
+from bpestage.core.errors import InputError
+from bpestage.core.formats import parquet
 from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.corpus.records import Picker, nested_column, value_at
 from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream, as_utf8
-from bpestage.errors import InputError
-from bpestage.formats import parquet
 
 DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:50]))  # int() refuses long ones.
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bpestage.arrays import as_bytes
+from bpestage.core.arrays import as_bytes
 
 LARGE = 1 << 22  # Characters of a record.
 

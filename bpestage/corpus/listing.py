@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
+from bpestage.core.errors import InputError
+from bpestage.core.formats.manifest import dataset_holding
+from bpestage.core.strings import STANDARD_INPUT
 from bpestage.corpus import objects
 from bpestage.corpus.held_back import check_one_split
 from bpestage.corpus.paths import File, Match, Paths, access_to, find_matches
@@ -22,9 +25,6 @@ from bpestage.corpus.strays import (
     is_secret_by_name,
     skipped_note,
 )
-from bpestage.errors import InputError
-from bpestage.formats.manifest import dataset_holding
-from bpestage.inputs.text import STANDARD_INPUT
 
 # From paths to each file's size, its digest if that is known, and its `nature`.
 Examine = Callable[[list[str]], Iterable[tuple[int, str, str]]]

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError
 from bpestage.corpus.sources import Source
-from bpestage.digests import digest_value
-from bpestage.errors import InputError
 
 _PREFIXES = ("s3://", "hf://datasets/")
 _PRIVATE = "; if the dataset is private or gated, set HF_TOKEN or run `hf auth login`"

@@ -10,13 +10,13 @@ from operator import attrgetter, not_
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bpestage.core.errors import InputError, shortened
+from bpestage.core.files import PathLike
+from bpestage.core.strings import STANDARD_INPUT, items_of
 from bpestage.corpus import objects
 from bpestage.corpus.objects import is_remote
 from bpestage.corpus.saved_datasets import Exists, Read, data_among
 from bpestage.corpus.sources import ARCHIVES, Reading, format_of
-from bpestage.errors import InputError, shortened
-from bpestage.files import PathLike
-from bpestage.inputs.text import STANDARD_INPUT, items_of
 
 Paths = PathLike | Iterable[PathLike]
 

@@ -7,6 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import groupby
 
+from bpestage.core.digests import Hasher
+from bpestage.core.errors import InputError
+from bpestage.core.progress import Advance, ignore
+from bpestage.core.strings import STANDARD_INPUT, clean_bytes, display_name
 from bpestage.corpus import batches, objects, sources
 from bpestage.corpus.batches import Cuts, PendingBatch
 from bpestage.corpus.objects import ObjectFile, is_remote
@@ -20,10 +24,6 @@ from bpestage.corpus.streams import (
     as_utf8,
     decompressed,
 )
-from bpestage.digests import Hasher
-from bpestage.errors import InputError
-from bpestage.inputs.text import STANDARD_INPUT, clean_bytes, display_name
-from bpestage.progress import Advance, ignore
 
 _MAX_NESTING = 4  # Of archives, since a zip file can hold itself.
 _READ_IN_RANGES = (Format(sources.PARQUET), Format(sources.ARROW))
@@ -117,14 +117,14 @@ class Reader:
 
 def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[PendingBatch]:
     # Plain text needs no pyarrow.
-    from bpestage.corpus import delimited, json_arrays, json_lines, records, tables
+    from bpestage.corpus import columnar, delimited, json_arrays, json_lines, records
 
     readers = {
         sources.JSON_LINES: json_lines.read_json_lines,
         sources.CSV: delimited.read_csv,
         sources.TSV: delimited.read_tsv,
-        sources.PARQUET: tables.read_parquet,
-        sources.ARROW: tables.read_arrow,
+        sources.PARQUET: columnar.read_parquet,
+        sources.ARROW: columnar.read_arrow,
     }
     spans_lines = kind == sources.JSON_LINES and json_arrays.spans_lines(stream.start)
     found = (json_arrays.read_json if spans_lines else readers[kind])(stream, reading)

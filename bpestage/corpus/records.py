@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Ragged
+from bpestage.core.arrays import Ragged
+from bpestage.core.errors import InputError, excerpt, shortened
+from bpestage.core.formats import parquet
+from bpestage.core.strings import utf8
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.corpus.sources import Reading
-from bpestage.errors import InputError, excerpt, shortened
-from bpestage.formats import parquet
-from bpestage.inputs.text import utf8
 
 MAX_KEPT_NESTING = 30  # Parquet readers refuse a schema that is much deeper.
 

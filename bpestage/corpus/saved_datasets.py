@@ -5,8 +5,8 @@ import posixpath
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from bpestage.core.errors import InputError
 from bpestage.corpus.held_back import mixed_splits
-from bpestage.errors import InputError
 
 Exists = Callable[[str], bool]
 Read = Callable[[str], bytes]
@@ -48,8 +48,9 @@ def _data_files(folder: str, exists: Exists, read: Read) -> list[str] | None:
         paths = [posixpath.join(folder, entry["filename"]) for entry in entries]
     except (KeyError, TypeError):
         raise InputError(f"{state}: its list of data files is damaged") from None
-    for path in (path for path in paths if not exists(path)):
-        raise InputError(f"{path}: it is missing, though {state} lists it")
+    for path in paths:
+        if not exists(path):
+            raise InputError(f"{path}: it is missing, though {state} lists it")
     return paths
 
 

@@ -4,6 +4,8 @@ import json
 import re
 from contextlib import suppress
 
+from bpestage.core.errors import InputError
+from bpestage.core.strings import encoding_of
 from bpestage.corpus.sources import (
     ARROW,
     CSV,
@@ -17,8 +19,6 @@ from bpestage.corpus.sources import (
     format_of,
 )
 from bpestage.corpus.strays import BINARY, SECRET
-from bpestage.errors import InputError
-from bpestage.inputs.text import encoding_of
 
 START_BYTES = 1 << 13  # So much of a file decides what it is.
 RECORDS = "records"

@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import chain, compress, repeat
 from typing import NamedTuple
 
-from bpestage.digests import digest_value
-from bpestage.errors import InputError, excerpt
-from bpestage.inputs.text import STANDARD_INPUT, is_text
-from bpestage.lazy import cached_property
+from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.lazy import cached_property
+from bpestage.core.strings import STANDARD_INPUT, is_text
 
 TEXT, JSON_LINES, CSV, TSV = "text", "JSON Lines", "CSV", "TSV"
 PARQUET, ARROW, TAR, ZIP = "Parquet", "Arrow", "tar", "zip"
@@ -58,10 +58,12 @@ class Reading:
         if isinstance(given, list | tuple) and given:
             object.__setattr__(self, "text_field", tuple(given) if len(given) > 1 else given[0])
         for key, names in [("text_field", self.fields), ("keep", self.keep)]:
-            for name in (name for name in names if not (name and is_text(name))):
-                raise InputError(f"{key}: expected text, found {excerpt(name)}")
-            for name in (name for name in names if names.count(name) > 1):
-                raise InputError(f"{key}: {excerpt(name)} is listed twice")
+            for name in names:
+                if not (name and is_text(name)):
+                    raise InputError(f"{key}: expected text, found {excerpt(name)}")
+            for name in names:
+                if names.count(name) > 1:
+                    raise InputError(f"{key}: {excerpt(name)} is listed twice")
         if self.missing_text not in MISSING_TEXT:
             found = excerpt(self.missing_text)
             raise InputError(f"missing_text: expected {' or '.join(MISSING_TEXT)}, found {found}")

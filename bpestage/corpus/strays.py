@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from bpestage.core.display import counted
 from bpestage.corpus.sources import PLAIN_TEXT, Reading, format_of
-from bpestage.display import counted
 
 # Why a file is skipped, as manifests say it.
 BINARY, SECRET, METADATA, HOLDOUT = "binary", "secret", "metadata", "holdout"

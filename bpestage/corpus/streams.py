@@ -14,14 +14,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from bpestage.arrays import Bytes, as_bytes
+from bpestage.core.arrays import Bytes, as_bytes
+from bpestage.core.digests import Hasher
+from bpestage.core.errors import InputError
+from bpestage.core.progress import Advance
+from bpestage.core.strings import UTF8, decoding, encoding_of, utf8
 from bpestage.corpus.objects import ObjectFile
 from bpestage.corpus.signatures import START_BYTES
 from bpestage.corpus.sources import Source
-from bpestage.digests import Hasher
-from bpestage.errors import InputError
-from bpestage.inputs.text import UTF8, decoding, encoding_of, utf8
-from bpestage.progress import Advance
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -8,33 +8,33 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Array
+from bpestage.core.arrays import Array
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.files import write_json
 from bpestage.datasets import documents
+from bpestage.datasets.arrangement import VALIDATION, Arrangement, chunk_names
+from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.documents import KEPT, Table, numbers, take, with_numbers
-from bpestage.datasets.labels import TableLabels
 from bpestage.datasets.packing import laid_out
-from bpestage.datasets.parts import Parts
+from bpestage.datasets.parquet_writer.labels import TableLabels
 from bpestage.datasets.shuffling import shuffled
-from bpestage.errors import InputError, excerpt
-from bpestage.files import write_json
-from bpestage.inputs.dataset import VALIDATION, Arrangement, part_names
 
 ROWS = "rows.json"  # Their length and their padding.
 
 
 def arrange(
-    folder: Path, shards: Parts, wanted: Arrangement, parts: Mapping[str, int], pad: int | None
+    folder: Path, shards: Chunks, wanted: Arrangement, chunks: Mapping[str, int], pad: int | None
 ) -> None:
     """Write the table of each part, under that part's name."""
     schema = _common_schema(shards, wanted)
-    for split, count in parts.items():
+    for split, count in chunks.items():
         size = n_tokens = 0
         for table in _documents_of(split, shards, wanted.validation, schema):
             size, n_tokens = size + table.nbytes, n_tokens + int(numbers(table, "length").sum())
         tables = _documents_of(split, shards, wanted.validation, schema)
         if wanted.shuffle is not None:
             tables = shuffled(tables, wanted.shuffle, size, folder)
-        paths = [table_of(folder, name) for name in part_names(split, count)]
+        paths = [table_of(folder, name) for name in chunk_names(split, count)]
         for path in paths:
             _append(path, documents.empty(schema.append(pa.field("at", pa.int64()))))
         for table in laid_out(tables, wanted.pack):
@@ -46,8 +46,8 @@ def arrange(
     write_json(folder / ROWS, {"length": wanted.pack and wanted.pack.length, "pad": pad})
 
 
-def table_of(folder: Path, part: str) -> Path:
-    return folder / f"{part}.arrows"
+def table_of(folder: Path, chunk: str) -> Path:
+    return folder / f"{chunk}.arrows"
 
 
 def _append(path: Path, table: Table) -> None:
@@ -59,13 +59,13 @@ def is_validation(hashes: Array, share: float) -> Array:
     return hashes < np.uint64(share * 2**64)
 
 
-def _documents_of(split: str, shards: Parts, share: float, schema: pa.Schema) -> Iterator[Table]:
+def _documents_of(split: str, shards: Chunks, share: float, schema: pa.Schema) -> Iterator[Table]:
     for table in documents.regrouped(_conformed(each, schema) for each in shards.documents()):
         chosen = is_validation(numbers(table, "hash"), share) == (split == VALIDATION)
         yield take(with_numbers(table, at=numbers(table, "start")), np.flatnonzero(chosen))
 
 
-def _common_schema(shards: Parts, wanted: Arrangement) -> pa.Schema:
+def _common_schema(shards: Chunks, wanted: Arrangement) -> pa.Schema:
     """A kept field gets the type that holds all its values, so that every file has the same."""
     fields = {KEPT + name: pa.null() for name in wanted.keep}
     for table in shards.documents() if fields else ():

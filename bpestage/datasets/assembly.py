@@ -9,37 +9,37 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Int64s
+from bpestage.core.arrays import Int64s
+from bpestage.core.display import counted
+from bpestage.core.errors import warn
+from bpestage.core.formats import manifest, parquet
 from bpestage.corpus.strays import skipped_note, with_skipped
 from bpestage.datasets import documents, llmc, megatron
+from bpestage.datasets.arrangement import chunk_names, flat_links, flat_name, table_links
+from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.documents import Table, numbers, with_numbers
-from bpestage.datasets.parts import Parts
-from bpestage.datasets.token_parquet import check_fits_a_row
-from bpestage.display import counted
-from bpestage.errors import warn
-from bpestage.formats import manifest, parquet
-from bpestage.inputs.dataset import flat_links, flat_name, part_names, table_links
+from bpestage.datasets.parquet_writer.writer import check_fits_a_row
 
 _PORTION = 1 << 20
 _INDEX = documents.SCHEMA.append(pa.field("row", pa.int64()))
 
 
 def assemble(
-    folder: Path, shards: Parts, splits: Mapping[str, Parts], settings: Mapping[str, Any]
+    folder: Path, shards: Chunks, splits: Mapping[str, Chunks], settings: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Write the files that `flat_links` names, and the manifest. Returns the manifest's fields."""
     first, given = shards.facts[0], settings["fields"]
     formats, row_length = given["formats"], given["pack"] and given["pack"]["length"]
     figures = {}
     files: dict[str, str] = {}
-    for name, parts in splits.items():
-        split = _Split(name, parts, row_length)
+    for name, chunks in splits.items():
+        split = _Split(name, chunks, row_length)
         figures[name] = split.write_index(folder, is_parquet="parquet" in formats)
         split.write_flat(folder, formats, figures[name]["rows"], settings["parts"][name])
         if not figures[name]["rows"]:
             warn(f"the {name} split has no rows, so loaders may refuse it; it needs more text")
         if "parquet" in formats:
-            digests = [each["parquet"] for each in parts.facts]
+            digests = [each["parquet"] for each in chunks.facts]
             files |= dict(zip(table_links(name, len(digests)), digests, strict=True))
     totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
     placed = sum(each["tokens"] - each["padding"] for each in figures.values())
@@ -77,8 +77,8 @@ def losses(fields: Mapping[str, Any]) -> list[str]:
 
 
 class _Split:
-    def __init__(self, name: str, parts: Parts, row_length: int | None) -> None:
-        self._name, self._parts, self._row_length = name, parts, row_length
+    def __init__(self, name: str, chunks: Chunks, row_length: int | None) -> None:
+        self._name, self._chunks, self._row_length = name, chunks, row_length
 
     def write_index(self, folder: Path, is_parquet: bool) -> dict[str, Any]:
         """Returns the split's figures."""
@@ -97,7 +97,7 @@ class _Split:
                 n_cuts += int(np.count_nonzero(numbers(table, "offset")))
                 bits = np.frexp(np.maximum(lengths - 1, 0))[1]
                 lengths_below.update(dict(enumerate(np.bincount(bits).tolist())))
-        n_tokens = self._parts.n_tokens
+        n_tokens = self._chunks.n_tokens
         return {
             "documents": n_pieces - n_cuts,
             "rows": n_tokens // self._row_length if self._row_length else n_pieces,
@@ -108,7 +108,7 @@ class _Split:
         }
 
     def write_flat(self, folder: Path, formats: list[str], n_rows: int, n_files: int) -> None:
-        n_tokens, dtype = self._parts.n_tokens, self._parts.dtype
+        n_tokens, dtype = self._chunks.n_tokens, self._chunks.dtype
         if "bin" in formats or "megatron" in formats:
             self._write_tokens(folder / flat_name(self._name, "tokens.bin"), b"", 0, n_tokens)
         if "megatron" in formats:
@@ -117,12 +117,12 @@ class _Split:
         if "llmc" in formats:
             unit = self._row_length or 1
             edges = [n_tokens // unit * i // n_files * unit for i in range(n_files + 1)]
-            for name, (a, b) in zip(part_names(self._name, n_files), pairwise(edges), strict=True):
+            for name, (a, b) in zip(chunk_names(self._name, n_files), pairwise(edges), strict=True):
                 self._write_tokens(folder / f"{name}.bin", llmc.header(b - a, dtype), a, b)
 
     def _documents(self) -> Iterator[Table]:
         names = documents.SCHEMA.names
-        return documents.regrouped(table.select(names) for table in self._parts.documents())
+        return documents.regrouped(table.select(names) for table in self._chunks.documents())
 
     def _row_lengths(self, n_rows: int) -> Iterator[Int64s]:
         if not self._row_length:
@@ -134,4 +134,4 @@ class _Split:
         with open(path, "wb") as file:
             file.write(header)
             for at in range(start, stop, _PORTION):
-                file.write(self._parts.read(at, min(at + _PORTION, stop)).data)
+                file.write(self._chunks.read(at, min(at + _PORTION, stop)).data)

@@ -17,8 +17,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Array
-from bpestage.formats import parquet
+from bpestage.core.arrays import Array
+from bpestage.core.formats import parquet
 
 Table = Any  # pyarrow has no types.
 

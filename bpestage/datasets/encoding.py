@@ -7,15 +7,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bpestage.arrays import Array, Int64s, Ragged, as_bytes
+from bpestage.core.arrays import Array, Int64s, Ragged, as_bytes
+from bpestage.core.lazy import cached_property
+from bpestage.core.strings import utf8
 from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 from bpestage.corpus.driving import encode_all
-from bpestage.datasets.labels import SourceLabels
 from bpestage.datasets.longest_match import LongestMatchEncoder
-from bpestage.datasets.token_parquet import TokenParquetWriter, check_fits_a_row
-from bpestage.inputs.pipeline import unknown_token
-from bpestage.inputs.text import utf8
-from bpestage.lazy import cached_property
+from bpestage.datasets.parquet_writer.labels import SourceLabels
+from bpestage.datasets.parquet_writer.writer import TokenParquetWriter, check_fits_a_row
+from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
 

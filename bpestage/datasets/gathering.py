@@ -6,25 +6,25 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Int64s, Ragged
+from bpestage.core.arrays import Int64s, Ragged
+from bpestage.core.files import read_json
+from bpestage.core.formats import parquet
 from bpestage.datasets import documents
 from bpestage.datasets.arranging import ROWS, table_of
+from bpestage.datasets.chunks import Chunks, writing_chunk
 from bpestage.datasets.documents import KEPT, Table, numbers, with_numbers
-from bpestage.datasets.labels import TableLabels
-from bpestage.datasets.parts import Parts, writing_part
-from bpestage.files import read_json
-from bpestage.formats import parquet
+from bpestage.datasets.parquet_writer.labels import TableLabels
 
 _PAGE_TOKENS = 1 << 21
 
 
-def gather(folder: Path, shards: Parts, arranged: Path, part: str) -> None:
+def gather(folder: Path, shards: Chunks, arranged: Path, chunk: str) -> None:
     rows = read_json(arranged / ROWS)
-    tables = documents.read(table_of(arranged, part))
+    tables = documents.read(table_of(arranged, chunk))
     facts = {key: shards.facts[0][key] for key in ("tokenizer", "dtype", "n_ids")}
     labels = TableLabels(_labels(next(tables), rows["length"]))
     n_written = 0
-    with writing_part(folder, facts, labels) as writer:
+    with writing_chunk(folder, facts, labels) as writer:
         for table in tables:
             start, lengths, at = (numbers(table, name) for name in ("start", "length", "at"))
             start = start - start[0]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bpestage.arrays import Array
+from bpestage.core.arrays import Array
+from bpestage.core.errors import InputError
+from bpestage.core.formats.manifest import dataset_holding
+from bpestage.core.strings import STANDARD_INPUT, display_name, read_text, whole_number
 from bpestage.datasets import llmc
-from bpestage.errors import InputError
-from bpestage.formats.manifest import dataset_holding
-from bpestage.inputs.text import STANDARD_INPUT, display_name, read_text, whole_number
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _PORTION = 1 << 22
@@ -51,7 +51,7 @@ def _flat(path: Path, dtype: np.dtype) -> Iterator[Array]:
 
 
 def _parquet(path: str, digest: str) -> Iterator[Array]:
-    from bpestage.formats import parquet
+    from bpestage.core.formats import parquet
 
     with parquet.reading(path) as file:
         details = parquet.details_of(file, path)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bpestage.errors import InputError
+from bpestage.core.errors import InputError
 
 HEADER_BYTES = 1024
 

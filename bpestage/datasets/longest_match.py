@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bpestage.arrays import Ragged
+from bpestage.core.arrays import Ragged
+from bpestage.core.errors import InputError
 from bpestage.corpus.batches import Batch
-from bpestage.errors import InputError
-from bpestage.longest_match.matcher import Matcher, Stuck
-from bpestage.split.cuts import cuts_outside
+from bpestage.text.splitting.cuts import cuts_outside
+from bpestage.tokenizer.longest_match.matcher import Matcher, Stuck
 
 
 class LongestMatchEncoder:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bpestage.arrays import Int32s, Int64s, offsets_of
-from bpestage.errors import InputError
+from bpestage.core.arrays import Int32s, Int64s, offsets_of
+from bpestage.core.errors import InputError
 
 _MAGIC = b"MMIDIDX\0\0"
 _HEADER = struct.Struct("<9sQBQQ")  # Magic, version, dtype, sequences, documents + 1.

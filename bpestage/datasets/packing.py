@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from bpestage.arrays import Array, Int64s, offsets_of
+from bpestage.core.arrays import Array, Int64s, offsets_of
+from bpestage.core.jit import kernel
+from bpestage.core.jit.intrinsics import trailing_zeros
 from bpestage.datasets import documents
+from bpestage.datasets.arrangement import Packing
 from bpestage.datasets.documents import Table, numbers, take, with_numbers
-from bpestage.inputs.dataset import Packing
-from bpestage.jit import kernel
-from bpestage.jit.intrinsics import trailing_zeros
 
 
 def laid_out(tables: Iterable[Table], pack: Packing | None) -> Iterator[Table]:

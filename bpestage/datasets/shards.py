@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from bpestage.arrays import Array, Ragged, offsets_of
+from bpestage.core.arrays import Array, Ragged, offsets_of
+from bpestage.core.formats import parquet
 from bpestage.corpus.batches import Batch
 from bpestage.datasets import documents
+from bpestage.datasets.chunks import writing_chunk
 from bpestage.datasets.documents import KEPT, Table
 from bpestage.datasets.encoding import DatasetEncoder, Encoded
-from bpestage.datasets.labels import SourceLabels
-from bpestage.datasets.parts import writing_part
-from bpestage.formats import parquet
+from bpestage.datasets.parquet_writer.labels import SourceLabels
 
 
 def write_shard(
@@ -37,7 +37,7 @@ def write_shard(
         "skipped_files": skipped_files,
     }
     hasher = _TextHasher()
-    with writing_part(folder, facts, SourceLabels()) as writer:
+    with writing_chunk(folder, facts, SourceLabels()) as writer:
         for each in encoded:
             each.add_to(writer.tokens)
             batch, lengths, hashes = each.batch, each.finished, hasher.finished(each.batch)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from bpestage.arrays import Array
+from bpestage.core.arrays import Array
 from bpestage.datasets import documents
 from bpestage.datasets.documents import Table, numbers, take, with_numbers
 

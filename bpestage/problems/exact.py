@@ -1,9 +1,9 @@
 """Exact BPE on one sequence, with no splitting: the three steps of a problem."""
 
-from bpestage.arrays import Bytes, Int32s, Ragged
 from bpestage.bpe.engine import Engine
 from bpestage.bpe.merges import Merges
-from bpestage.parallel import ordered_map
+from bpestage.core.arrays import Bytes, Int32s, Ragged
+from bpestage.core.parallel import ordered_map
 
 _PORTION_BYTES = 1 << 20  # Replay is quickest while its cells fit the cache.
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bpestage.arrays import Int32s, Int64s, Ragged
 from bpestage.bpe.merges import Merges
-from bpestage.jit import inline, kernel
-from bpestage.jit.intrinsics import signed, wrapping_multiply
+from bpestage.core.arrays import Int32s, Int64s, Ragged
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.intrinsics import signed, wrapping_multiply
 
 _BASIS = signed(0xCBF29CE484222325)
 _PRIME = 0x100000001B3

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import TextIO
 
-from bpestage.digests import digest_bytes
-from bpestage.errors import InputError, excerpt
-from bpestage.files import PathLike
-from bpestage.inputs.text import display_name, open_text, whole_number
+from bpestage.core.digests import digest_bytes
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.files import PathLike
+from bpestage.core.strings import display_name, open_text, whole_number
 
 MAX_BYTES = 1 << 29  # Of the corpus, and of all queries together.
 MAX_MERGES = 1 << 24

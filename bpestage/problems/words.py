@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.arrays import Ragged, offsets_of
 from bpestage.bpe.engine import Engine
 from bpestage.bpe.merges import Merges
-from bpestage.errors import InputError
+from bpestage.core.arrays import Ragged, offsets_of
+from bpestage.core.errors import InputError
 
 MAX_SPELLED = 1 << 28  # Characters in all tokens and candidates together.
 

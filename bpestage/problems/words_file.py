@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from bpestage.digests import digest_value
-from bpestage.errors import InputError
-from bpestage.files import PathLike
-from bpestage.inputs.text import display_name, read_text, whole_number
+from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError
+from bpestage.core.files import PathLike
+from bpestage.core.strings import display_name, read_text, whole_number
 
 
 class Words(NamedTuple):

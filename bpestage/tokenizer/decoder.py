@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int64s, Ragged
-from bpestage.errors import InputError
-from bpestage.inputs.text import is_whole, ordered_items_of
-from bpestage.jit import kernel
-from bpestage.jit.ids import Ids, get_id, ids_of
-from bpestage.jit.intrinsics import copy_bytes
+from bpestage.core.arrays import Array, Bytes, Int64s, Ragged
+from bpestage.core.errors import InputError
+from bpestage.core.jit import kernel
+from bpestage.core.jit.ids import Ids, get_id, ids_of
+from bpestage.core.jit.intrinsics import copy_bytes
+from bpestage.core.strings import is_whole, ordered_items_of
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _STRIDE = 16  # Most tokens are no longer, and a copy of a fixed size is one instruction.

@@ -1,4 +1,4 @@
-"""The piece encoder: text to IDs, for any vocabulary, from any number of threads."""
+"""The pre-token encoder: text to IDs, for any vocabulary, from any number of threads."""
 
 import re
 from collections.abc import Callable
@@ -6,24 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged, Scratch, as_bytes
 from bpestage.bpe.lanes import new_lanes
 from bpestage.bpe.merges import Merges
-from bpestage.bpe.piece_merge import new_links
+from bpestage.bpe.pretoken_merge import new_links
 from bpestage.bpe.ranks import NO_TOKEN, build_ranks
+from bpestage.core.arrays import Array, Ragged, Scratch, as_bytes
+from bpestage.core.jit.ids import ids_of
+from bpestage.core.lazy import cached_property
+from bpestage.core.parallel import Pool
 from bpestage.corpus.batches import Batch, Cuts
-from bpestage.counts.counter import Counter
-from bpestage.inputs.splits import REGEX, Split
-from bpestage.jit.ids import ids_of
-from bpestage.lazy import cached_property
-from bpestage.parallel import Pool
-from bpestage.split.by_seams import Seams
-from bpestage.split.pieces import SPARE_BOUNDS, Pieces, Workspace
-from bpestage.split.scan import Scanner
-from bpestage.split.splitter import Splitter
-from bpestage.tokenizer import late_merges, piece_encoding
-from bpestage.tokenizer.piece_cache import COPIED_BYTES, new_cache
-from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables
+from bpestage.text.counts.counter import Counter
+from bpestage.text.splits import REGEX, Split
+from bpestage.text.splitting.by_seams import Seams
+from bpestage.text.splitting.pretokens import SPARE_BOUNDS, Pretokens, Workspace
+from bpestage.text.splitting.scan import Scanner
+from bpestage.text.splitting.splitter import Splitter
+from bpestage.tokenizer import late_merges, pretoken_encoding
+from bpestage.tokenizer.pretoken_cache import COPIED_BYTES, new_cache
+from bpestage.tokenizer.pretoken_encoding import LANES, Framing, Memory, Tables
 from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -32,7 +32,7 @@ SHORT_TEXT_BYTES = 1 << 16
 
 
 class Encoder:
-    """`two_levels` suits long pieces. By default the vocabulary decides."""
+    """`two_levels` suits long pre-tokens. By default the vocabulary decides."""
 
     def __init__(
         self, vocabulary: Vocabulary, *, allow_special: bool = False, two_levels: bool = False
@@ -73,8 +73,10 @@ class Encoder:
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
         n_ending = 0 if end_of_text is None else len(batch.documents) - batch.continues
         with self._workers.borrow() as worker:
-            pieces = self.splitter.pieces(batch.documents, worker.workspace, batch.resumes_at > 0)
-            return worker.encode(pieces, Framing(self._added_ids, end_of_text or 0, n_ending))
+            pretokens = self.splitter.pretokens(
+                batch.documents, worker.workspace, batch.resumes_at > 0
+            )
+            return worker.encode(pretokens, Framing(self._added_ids, end_of_text or 0, n_ending))
 
     def lost_bytes(self, documents: Ragged) -> int:
         """How many bytes have no token, so that they are dropped or become the unknown one."""
@@ -87,8 +89,12 @@ class Encoder:
             vocabulary.pipeline.characters or documents.values.tobytes().translate(None, present)
         ):
             return 0
-        pieces = self.splitter.pieces(documents)
-        text = pieces.rows().where(~np.isin(np.arange(len(pieces.bounds) - 1), pieces.added)).values
+        pretokens = self.splitter.pretokens(documents)
+        text = (
+            pretokens.rows()
+            .where(~np.isin(np.arange(len(pretokens.bounds) - 1), pretokens.added))
+            .values
+        )
         if vocabulary.pipeline.characters:
             wide = (
                 text.tobytes().decode(errors="surrogateescape").encode("utf-32-le", "surrogatepass")
@@ -100,14 +106,14 @@ class Encoder:
             )
         return int(np.count_nonzero(is_lacking[text]))
 
-    def encode_each(self, pieces: Pieces) -> Ragged:
-        """The IDs of each piece."""
+    def encode_each(self, pretokens: Pretokens) -> Ragged:
+        """The IDs of each pre-token."""
         with self._workers.borrow() as worker:
-            return worker.encode(pieces.apart(), Framing(self._added_ids, 0, 0))
+            return worker.encode(pretokens.apart(), Framing(self._added_ids, 0, 0))
 
-    def encode_pieces(self, pieces: Ragged) -> Ragged:
-        """Encode rows that are pieces already."""
-        portions = map(Pieces.of_rows, pieces.portions(1 << 22))
+    def encode_pretokens(self, pretokens: Ragged) -> Ragged:
+        """Encode rows that are pre-tokens already."""
+        portions = map(Pretokens.of_rows, pretokens.portions(1 << 22))
         return Ragged.joined(list(map(self.encode_each, portions)))
 
 
@@ -125,25 +131,25 @@ class _Worker:
         self._tables, self._late, self._seams = tables, late, Seams(tables.ranks.seams)
         self._memory = _new_memory()
 
-    def encode(self, pieces: Pieces, framing: Framing) -> Ragged:
-        self._make_room(len(pieces.text))
-        room = len(pieces.text) + len(pieces.added) + framing.n_ending + COPIED_BYTES
-        out, offsets = self._out.at_least(room), np.empty(len(pieces.firsts), np.int64)
+    def encode(self, pretokens: Pretokens, framing: Framing) -> Ragged:
+        self._make_room(len(pretokens.text))
+        room = len(pretokens.text) + len(pretokens.added) + framing.n_ending + COPIED_BYTES
+        out, offsets = self._out.at_least(room), np.empty(len(pretokens.firsts), np.int64)
         if self._late is None:
-            piece_encoding.encode_documents(
-                self._tables, self._memory, pieces, framing, ids_of(out), offsets
+            pretoken_encoding.encode_documents(
+                self._tables, self._memory, pretokens, framing, ids_of(out), offsets
             )
         else:
-            parts = self._seams.cut(pieces.apart(), self.workspace)
+            parts = self._seams.cut(pretokens.apart(), self.workspace)
             early, starts = (
                 ids_of(self._early.at_least(room)),
                 np.empty(len(parts.firsts), np.int64),
             )
-            piece_encoding.encode_documents(
+            pretoken_encoding.encode_documents(
                 self._tables, self._memory, parts, framing._replace(n_ending=0), early, starts
             )
             late_merges.merge_on(
-                self._late, self._memory, pieces, early, starts, framing, ids_of(out), offsets
+                self._late, self._memory, pretokens, early, starts, framing, ids_of(out), offsets
             )
         return Ragged(out[: offsets[-1]].copy(), offsets)
 
@@ -157,7 +163,7 @@ def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[b
     text, sizes = bytearray(SHORT_TEXT_BYTES + 16), np.zeros(1, np.int64)
     bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
     out = np.empty(SHORT_TEXT_BYTES + COPIED_BYTES, dtype)
-    run = piece_encoding.scan_and_encode.bind(
+    run = pretoken_encoding.scan_and_encode.bind(
         Scanner.of(split),
         tables,
         _new_memory(),

@@ -1,23 +1,23 @@
 """Encoding in two levels, for vocabularies whose last merges join words.
 
-Their pieces are long and seldom recur, so a cache of pieces is of no use. But the lowest rank goes
-first. So we cut a piece wherever no early merge can join it, take those short parts from the
+Their pre-tokens are long and seldom recur, so a cache of pre-tokens is of no use. But the lowest rank goes
+first. So we cut a pre-token wherever no early merge can join it, take those short parts from the
 cache, and merge on from their tokens. The result is the same wherever "early" ends.
 """
 
 import numpy as np
 
-from bpestage.arrays import Int32s, Int64s
 from bpestage.bpe import lanes
 from bpestage.bpe.lanes import LANE_SYMBOLS, Lanes
 from bpestage.bpe.merges import Merges
-from bpestage.bpe.piece_merge import merge_symbols
+from bpestage.bpe.pretoken_merge import merge_symbols
 from bpestage.bpe.ranks import NO_TOKEN
-from bpestage.counts import piece_table as pt
-from bpestage.jit import inline, kernel
-from bpestage.jit.ids import Ids, get_id, set_id
-from bpestage.split.pieces import Pieces
-from bpestage.tokenizer.piece_encoding import LANES, Framing, Memory, Tables, end_document
+from bpestage.core.arrays import Int32s, Int64s
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.ids import Ids, get_id, set_id
+from bpestage.text.counts import pretoken_table as pt
+from bpestage.text.splitting.pretokens import Pretokens
+from bpestage.tokenizer.pretoken_encoding import LANES, Framing, Memory, Tables, end_document
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])
@@ -46,24 +46,24 @@ def from_rank(merges: Merges, rank: int) -> Merges:
 def merge_on(
     tables: Tables,
     memory: Memory,
-    pieces: Pieces,
+    pretokens: Pretokens,
     early: Ids,
     starts: Int64s,
     framing: Framing,
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    """As `encode_documents`, where piece i has become early[starts[i] : starts[i + 1]]."""
+    """As `encode_documents`, where pre-token i has become early[starts[i] : starts[i + 1]]."""
     n = offsets[0] = 0
-    for document in range(len(pieces.firsts) - 1):
-        piece, stop = pieces.firsts[document], pieces.firsts[document + 1]
-        while piece < stop:
-            if _size(starts, piece) > LANE_SYMBOLS:
-                size = _load(tables, pieces, piece, early, starts, memory.links.symbols, 0)
-                n, piece = merge_symbols(tables.ranks, memory.links, size, out, n), piece + 1
+    for document in range(len(pretokens.firsts) - 1):
+        pretoken, stop = pretokens.firsts[document], pretokens.firsts[document + 1]
+        while pretoken < stop:
+            if _size(starts, pretoken) > LANE_SYMBOLS:
+                size = _load(tables, pretokens, pretoken, early, starts, memory.links.symbols, 0)
+                n, pretoken = merge_symbols(tables.ranks, memory.links, size, out, n), pretoken + 1
             else:
-                n, piece = _merge_some(
-                    tables, memory.lanes, pieces, piece, stop, early, starts, out, n
+                n, pretoken = _merge_some(
+                    tables, memory.lanes, pretokens, pretoken, stop, early, starts, out, n
                 )
         n = offsets[document + 1] = end_document(framing, document, out, n)
 
@@ -72,7 +72,7 @@ def merge_on(
 def _merge_some(
     tables: Tables,
     own: Lanes,
-    pieces: Pieces,
+    pretokens: Pretokens,
     first: int,
     stop: int,
     early: Ids,
@@ -80,41 +80,49 @@ def _merge_some(
     out: Ids,
     n: int,
 ) -> tuple[int, int]:
-    """The next short pieces. Returns the new n, and the next piece."""
-    piece, n_lanes, n_asked = first, 0, 0
-    while piece < stop and n_lanes < LANES and _size(starts, piece) <= LANE_SYMBOLS:
-        if _size(starts, piece) != 1:
-            size = _load(tables, pieces, piece, early, starts, own.tokens, own.starts[n_lanes])
+    """The next short pre-tokens. Returns the new n, and the next pre-token."""
+    pretoken, n_lanes, n_asked = first, 0, 0
+    while pretoken < stop and n_lanes < LANES and _size(starts, pretoken) <= LANE_SYMBOLS:
+        if _size(starts, pretoken) != 1:
+            size = _load(
+                tables, pretokens, pretoken, early, starts, own.tokens, own.starts[n_lanes]
+            )
             n_asked = lanes.add_symbols(own, n_lanes, size, n_asked)
             n_lanes += 1
-        piece += 1
+        pretoken += 1
     lanes.merge_lanes(tables.ranks, own, n_lanes, n_asked)
     lane = 0
-    for each in range(first, piece):
+    for each in range(first, pretoken):
         if _size(starts, each) == 1:
             set_id(out, n, get_id(early, starts[each]))
             n += 1
         else:
             n, lane = lanes.write_lane(own, lane, out, n), lane + 1
-    return n, piece
+    return n, pretoken
 
 
 @inline
-def _size(starts: Int64s, piece: int) -> int:
-    return starts[piece + 1] - starts[piece]
+def _size(starts: Int64s, pretoken: int) -> int:
+    return starts[pretoken + 1] - starts[pretoken]
 
 
 @inline
 def _load(
-    tables: Tables, pieces: Pieces, piece: int, early: Ids, starts: Int64s, symbols: Int32s, at: int
+    tables: Tables,
+    pretokens: Pretokens,
+    pretoken: int,
+    early: Ids,
+    starts: Int64s,
+    symbols: Int32s,
+    at: int,
 ) -> int:
-    """Copy a piece's early tokens, or else the token that it equals. Returns how many."""
-    size, start = _size(starts, piece), pieces.bounds[piece]
+    """Copy a pre-token's early tokens, or else the token that it equals. Returns how many."""
+    size, start = _size(starts, pretoken), pretokens.bounds[pretoken]
     if size > 1 and tables.whole.used[pt.ENTRIES]:
-        low, high = pt.key_of(pieces.text, start, pieces.bounds[piece + 1] - start)
-        symbols[at] = pt.value_of(tables.whole, low, high, pieces.text, start)
+        low, high = pt.key_of(pretokens.text, start, pretokens.bounds[pretoken + 1] - start)
+        symbols[at] = pt.value_of(tables.whole, low, high, pretokens.text, start)
         if symbols[at] != NO_TOKEN:
             return 1
     for i in range(size):
-        symbols[at + i] = get_id(early, starts[piece] + i)
+        symbols[at + i] = get_id(early, starts[pretoken] + i)
     return size

@@ -2,27 +2,27 @@
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Ragged, offsets_of
-from bpestage.inputs.templates import trimming_of
-from bpestage.inputs.token_kinds import NAMED
-from bpestage.normalize.edits import Edits
-from bpestage.split.pieces import Workspace
+from bpestage.core.arrays import Array, Bytes, Ragged, offsets_of
+from bpestage.text.normalize.edits import Edits
+from bpestage.text.splitting.pretokens import Workspace
+from bpestage.text.templates import trimming_of
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.token_kinds import NAMED
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 def byte_spans(vocabulary: Vocabulary, encoder: Encoder, documents: Ragged) -> tuple[Array, Array]:
     """The IDs, and a row for each with its start and end in the documents' bytes."""
     workspace = Workspace()
-    pieces = encoder.splitter.pieces(documents, workspace)
-    ids = encoder.encode_each(pieces)
+    pretokens = encoder.splitter.pretokens(documents, workspace)
+    ids = encoder.encode_each(pretokens)
     sizes = vocabulary.spelled.lengths[ids.values]
-    sizes[ids.offsets[pieces.added]] = np.diff(pieces.bounds)[pieces.added]
-    _size_unknowns(vocabulary, pieces.rows(), ids, sizes)
-    # Dropped bytes shift the rest of their own piece only.
+    sizes[ids.offsets[pretokens.added]] = np.diff(pretokens.bounds)[pretokens.added]
+    _size_unknowns(vocabulary, pretokens.rows(), ids, sizes)
+    # Dropped bytes shift the rest of their own pre-token only.
     edges = offsets_of(sizes)
-    starts = edges[:-1] + np.repeat(pieces.bounds[:-1] - edges[ids.offsets[:-1]], ids.lengths)
-    spans, text = np.column_stack([starts, starts + sizes]), pieces.text
+    starts = edges[:-1] + np.repeat(pretokens.bounds[:-1] - edges[ids.offsets[:-1]], ids.lengths)
+    spans, text = np.column_stack([starts, starts + sizes]), pretokens.text
     for earlier, edits in reversed(workspace.edits):
         spans, text = _before(spans, text, earlier, edits), earlier
     return ids.values, spans
@@ -50,13 +50,13 @@ def trimmed(spans: Array, ids: Array, vocabulary: Vocabulary, text: str | bytes)
     return spans
 
 
-def _size_unknowns(vocabulary: Vocabulary, pieces: Ragged, ids: Ragged, sizes: Array) -> None:
+def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes: Array) -> None:
     """An unknown token is as long as the text before the next token that is known."""
     unknown = vocabulary.alphabet.unknown
     for row in np.unique(
         np.searchsorted(ids.offsets, np.flatnonzero(ids.values == unknown), "right") - 1
     ):
-        text, at, stop = pieces[row].tobytes(), 0, ids.offsets[row + 1]
+        text, at, stop = pretokens[row].tobytes(), 0, ids.offsets[row + 1]
         for i in range(ids.offsets[row], stop):
             if ids.values[i] == unknown:
                 following = ids.values[i + 1] if i + 1 < stop else None

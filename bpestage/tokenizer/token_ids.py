@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array
-from bpestage.errors import InputTypeError
+from bpestage.core.arrays import Array
+from bpestage.core.errors import InputTypeError
 
 
 class TokenIds(np.ndarray[Any, Any]):

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged
 from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.ranks import NO_TOKEN, Alphabet
-from bpestage.counts.counter import table_of
-from bpestage.counts.piece_table import ENTRIES, PieceTable
-from bpestage.digests import digest_bytes, digest_value
-from bpestage.errors import InputError, excerpt
-from bpestage.inputs.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
-from bpestage.inputs.pipeline import METASPACE, Pipeline
-from bpestage.inputs.text import byte_alphabet
-from bpestage.inputs.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RESERVED, SPECIAL
-from bpestage.jit import kernel
-from bpestage.lazy import cached_property
-from bpestage.unicode.sets import N_CODES
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged
+from bpestage.core.digests import digest_bytes, digest_value
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.jit import kernel
+from bpestage.core.lazy import cached_property
+from bpestage.core.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
+from bpestage.core.strings import byte_alphabet
+from bpestage.text.counts.counter import table_of
+from bpestage.text.counts.pretoken_table import ENTRIES, PretokenTable
+from bpestage.text.pipeline import METASPACE, Pipeline
+from bpestage.text.unicode.sets import N_CODES
+from bpestage.tokenizer.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RESERVED, SPECIAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Vocabulary:
         return np.isin(self._kind_numbers, list(map(KINDS.index, ORDINARY)))
 
     @cached_property
-    def id_table(self) -> PieceTable:
+    def id_table(self) -> PretokenTable:
         """`ids`, for kernels."""
         return table_of(self.spelled.where(self.is_ordinary), np.flatnonzero(self.is_ordinary))
 
@@ -144,7 +144,7 @@ class Vocabulary:
         return replace(self, tokens=tokens, kinds=kinds, bands=bands, merges=merges)
 
     def unmerged(self) -> "Vocabulary":
-        """One that encodes a piece into the tokens that merging starts from."""
+        """One that encodes a pre-token into the tokens that merging starts from."""
         pipeline = replace(self.pipeline, whole_pieces=False)
         return replace(self, merges=Merges.of_rows([]), pipeline=pipeline)
 

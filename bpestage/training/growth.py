@@ -4,23 +4,23 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bpestage.arrays import Ragged
-from bpestage.bpe.merges import Merges, steps_of
+from bpestage.bpe.merges import Merges, merge_steps
+from bpestage.core.arrays import Ragged
+from bpestage.core.errors import InputError
+from bpestage.core.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_BYTES
 from bpestage.corpus.batches import Batch
-from bpestage.errors import InputError
-from bpestage.inputs.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_BYTES
-from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.splits import Split
-from bpestage.inputs.token_kinds import LEARNED, RESERVED, SPECIAL, placeholder
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.splits import Split
+from bpestage.tokenizer.token_kinds import LEARNED, RESERVED, SPECIAL, placeholder
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 class Growth:
     """A merge's new token takes the lowest free ID, or else the next one, up to `size`."""
 
-    def __init__(self, size: int, cutting: Pipeline) -> None:
+    def __init__(self, size: int, pipeline: Pipeline) -> None:
         self.ids: dict[bytes, int] = {}  # Of the ordinary tokens.
-        self._size, self._pipeline = size, cutting
+        self._size, self._pipeline = size, pipeline
         self._tokens: list[bytes] = []
         self._kinds: list[str] = []
         self._bands: list[str] = []
@@ -58,7 +58,7 @@ class Growth:
         """Let only so many more be added."""
         self._allowed = self._size if n_tokens is None else n_tokens
 
-    def take_whole_pieces(self) -> None:
+    def take_whole_pretokens(self) -> None:
         self._pipeline = replace(self._pipeline, whole_pieces=True)
 
     def split_by(self, split: Split) -> None:
@@ -110,9 +110,9 @@ class Growth:
             self._rows.append((left, right, token, count))
         return token
 
-    def merged(self, piece: bytes) -> list[int]:
-        """What the merges so far make of one short piece."""
-        return steps_of([self.ids[bytes([byte])] for byte in piece], self._ranks)[1]
+    def merged(self, pretoken: bytes) -> list[int]:
+        """What the merges so far make of one short pre-token."""
+        return merge_steps([self.ids[bytes([byte])] for byte in pretoken], self._ranks)[1]
 
     def encode(self, texts: Iterable[str]) -> list[list[int]]:
         from bpestage.tokenizer.encoder import Encoder

@@ -1,4 +1,4 @@
-"""Sets the merge engine to work on counted pieces.
+"""Sets the merge engine to work on counted pre-tokens.
 
 The engine breaks ties by the lower symbol, and numbers each merge anew. So its symbols are the IDs
 in the order of ties, and then one for each merge.
@@ -10,16 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from bpestage.arrays import Array, Ragged
 from bpestage.bpe.engine import Engine
 from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.word_cap import NO_CAP, WordCap
-from bpestage.counts.counter import Counts
-from bpestage.inputs.budget import Budget
-from bpestage.inputs.recipe import Learning
-from bpestage.inputs.text import byte_alphabet
+from bpestage.core.arrays import Array, Ragged
+from bpestage.core.budget import Budget
+from bpestage.core.strings import byte_alphabet
+from bpestage.text.counts.counter import Counts
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
+from bpestage.training.recipe import Learning
 from bpestage.training.scripts import Scripts
 
 Advance = Callable[[int], object]  # Is told of so many more merges.
@@ -61,7 +61,7 @@ def add_merges_by_parity(
     budget.check_training(sum(part.cells for part in parts))
     contestants = []
     for part, ratio in zip(parts, ratios, strict=True):
-        n_bytes = lengths[part.pieces.values] @ np.repeat(part.counts, part.pieces.lengths)
+        n_bytes = lengths[part.pretokens.values] @ np.repeat(part.counts, part.pretokens.lengths)
         state = symbols.engine(part, min_count=1).indexed(symbols.allows)
         contestants.append(Contestant(state, int(n_bytes), part.total, ratio))
     symbols.take(learn_by_parity(contestants), advance)
@@ -82,7 +82,7 @@ class _Symbols:
         )
 
     def engine(self, tokens: Counts, min_count: int) -> Engine:
-        sequences, symbol_of_id = tokens.pieces, np.argsort(self._ids).astype(self._dtype)
+        sequences, symbol_of_id = tokens.pretokens, np.argsort(self._ids).astype(self._dtype)
         if np.any(np.diff(self._ids) < 0):
             sequences = Ragged(symbol_of_id[sequences.values], sequences.offsets)
         return Engine(
@@ -116,8 +116,8 @@ def add_characters(growth: Growth, counts: Counts, learning: Learning) -> None:
     if not base.pipeline.characters:
         return
     scripts, found = Scripts(learning.scripts), Counter[str]()
-    for piece, count in zip(counts.pieces.to_bytes(), counts.counts.tolist(), strict=True):
-        for character in () if piece.isascii() else piece.decode(errors="ignore"):
+    for pretoken, count in zip(counts.pretokens.to_bytes(), counts.counts.tolist(), strict=True):
+        for character in () if pretoken.isascii() else pretoken.decode(errors="ignore"):
             found[character] += count
     wanted = [
         character.encode()
@@ -138,15 +138,15 @@ def _tie_order(base: Vocabulary, ties: str) -> Array:
 
 
 def as_tokens(counts: Counts, growth: Growth, by_merges_alone: bool) -> Counts:
-    """With each piece as the IDs that it has so far."""
-    pieces, base = counts.pieces, growth.vocabulary()
+    """With each pre-token as the IDs that it has so far."""
+    pretokens, base = counts.pretokens, growth.vocabulary()
     pipeline = replace(
         base.pipeline, whole_pieces=base.pipeline.whole_pieces and not by_merges_alone
     )
     if len(base.merges) or pipeline.whole_pieces or pipeline.characters or base.lacks_bytes:
         from bpestage.tokenizer.encoder import Encoder
 
-        pieces = Encoder(replace(base, pipeline=pipeline)).encode_pieces(pieces)
+        pretokens = Encoder(replace(base, pipeline=pipeline)).encode_pretokens(pretokens)
     elif not np.array_equal(base.byte_ids, np.arange(N_BYTES)):
-        pieces = Ragged(base.byte_ids.astype(base.dtype)[pieces.values], pieces.offsets)
-    return Counts(pieces, counts.counts)
+        pretokens = Ragged(base.byte_ids.astype(base.dtype)[pretokens.values], pretokens.offsets)
+    return Counts(pretokens, counts.counts)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from bpestage.core.budget import Budget
+from bpestage.core.errors import InputError, warn
 from bpestage.corpus.batches import Cuts, PendingBatch
-from bpestage.counts.counter import Counts
-from bpestage.counts.counting import add_up
-from bpestage.errors import InputError, warn
-from bpestage.inputs.budget import Budget
-from bpestage.inputs.mixture import WHOLE, Portion
+from bpestage.text.counts.counter import Counts
+from bpestage.text.counts.counting import add_up
+from bpestage.training.portions import WHOLE, Portion
 
 _LEAST_WEIGHT = 1000  # Weights are whole, so that ties are exact. This keeps three digits.
 _BLOWN_UP = 10
@@ -50,7 +50,9 @@ class Mixture:
     def mixed(self, min_count: int = 1) -> Counts:
         """`min_count` applies to each part before its weight."""
         weighted = zip(self.common(min_count), self.weights, strict=True)
-        return add_up((Counts(c.pieces, c.counts * weight) for c, weight in weighted), self._budget)
+        return add_up(
+            (Counts(c.pretokens, c.counts * weight) for c, weight in weighted), self._budget
+        )
 
     def common(self, min_count: int) -> list[Counts]:
         return [part.counts.where(part.counts.counts >= min_count) for part in self.parts]
@@ -74,8 +76,9 @@ class Mixture:
         return {"parts": described}
 
     def _weights(self, shares: Sequence[float]) -> list[int]:
-        for part in (part for part, size in zip(self.parts, self._sizes, strict=True) if not size):
-            raise InputError(f"corpus.{part.name}: it holds no text, so it cannot be balanced")
+        for part, size in zip(self.parts, self._sizes, strict=True):
+            if not size:
+                raise InputError(f"corpus.{part.name}: it holds no text, so it cannot be balanced")
         exact = [
             Fraction(float(share)) / size for share, size in zip(shares, self._sizes, strict=True)
         ]

@@ -1,6 +1,6 @@
 """Training is a list of phases. Each adds to the vocabulary that those before it left.
 
-    inherit and prune a base -> fix a layout's bands -> add the bytes -> sow seeds
+    inherit and prune a base -> fix a layout's bands -> add the bytes -> add_seeds seeds
     -> learn merges -> learn superwords
 
 Any of them may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
@@ -13,13 +13,12 @@ from functools import partial
 
 import numpy as np
 
-from bpestage.errors import InputError, excerpt, warn
-from bpestage.inputs.budget import Budget
-from bpestage.inputs.layout import Layout
-from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.recipe import Finishing, Learning
-from bpestage.inputs.token_kinds import BYTE, FIXED, SPECIAL
+from bpestage.core.budget import Budget
+from bpestage.core.errors import InputError, excerpt, warn
+from bpestage.text.pipeline import Pipeline
+from bpestage.tokenizer.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.design.layout import Layout
 from bpestage.training.growth import Growth
 from bpestage.training.merging import (
     Advance,
@@ -30,6 +29,7 @@ from bpestage.training.merging import (
 )
 from bpestage.training.mixture import Mixture
 from bpestage.training.pruning import least_useful, without
+from bpestage.training.recipe import Finishing, Learning
 
 Phase = Callable[[Growth], None]
 
@@ -52,7 +52,7 @@ def grow(
     if not base:
         phases.append(add_bytes)
     if layout:
-        phases += [partial(check_bands, layout), partial(sow, layout.seeds)]
+        phases += [partial(check_bands, layout), partial(add_seeds, layout.seeds)]
     if learning.add_tokens != 0:
         phases.append(partial(learn, corpus, learning, budget, advance))
     if learning.superwords:
@@ -79,13 +79,13 @@ def inherit(base: Vocabulary, corpus: Mixture, learning: Learning, growth: Growt
 
 
 def fix_bands(layout: Layout, growth: Growth) -> None:
-    """A piece that equals a fixed token gets its ID. IDs outside the bands stay free."""
+    """A pre-token that equals a fixed token gets its ID. IDs outside the bands stay free."""
     growth.reserve_up_to(layout.end)
     for band in layout.bands:
         growth.assign(set(range(band.first, band.last + 1)).difference(band.freed), band.name)
         for token, i in band.tokens:
             growth.put(i, token.encode(), SPECIAL if band.special else FIXED, band.name)
-    growth.take_whole_pieces()
+    growth.take_whole_pretokens()
 
 
 def add_bytes(growth: Growth) -> None:
@@ -105,7 +105,7 @@ def check_bands(layout: Layout, growth: Growth) -> None:
             )
 
 
-def sow(seeds: list[str], growth: Growth) -> None:
+def add_seeds(seeds: list[str], growth: Growth) -> None:
     """Join what the earlier merges leave of each seed, so that no later merge can break it."""
     for seed in seeds:
         while len(ids := growth.merged(seed.encode())) > 1:
@@ -124,7 +124,7 @@ def learn(
     growth.allow(growth.room - n_later)
     counts = corpus.mixed(learning.min_count)
     add_characters(growth, counts, learning)
-    # Among other words a fixed token is no piece, so merges must reach it.
+    # Among other words a fixed token is no pre-token, so merges must reach it.
     by_merges_alone = n_later > 0
     if corpus.by_parity:
         parts = [

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from bpestage.bpe.merges import Merges, steps_of
-from bpestage.counts.counter import Counts
-from bpestage.errors import InputError
-from bpestage.inputs.token_kinds import LEARNED, RESERVED, placeholder
+from bpestage.bpe.merges import Merges, merge_steps
+from bpestage.core.errors import InputError
+from bpestage.text.counts.counter import Counts
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.token_kinds import LEARNED, RESERVED, placeholder
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
@@ -18,7 +18,7 @@ def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
 
     Its occurrences pass to its parts.
     """
-    encoded = Encoder(base).encode_pieces(counts.pieces)
+    encoded = Encoder(base).encode_pretokens(counts.pretokens)
     totals = np.zeros(len(base), np.int64)
     np.add.at(totals, encoded.values, np.repeat(counts.counts, encoded.lengths))
     uses, rows, ranks = totals.tolist(), base.merges.rows(), base.merges.ranks()
@@ -26,7 +26,7 @@ def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
     for left, right, token, _ in rows:
         operands[token] += left, right
     users = Counter(part for parts in operands.values() for part in parts)
-    unmerged = Encoder(base.unmerged()).encode_pieces(base.spelled)
+    unmerged = Encoder(base.unmerged()).encode_pretokens(base.spelled)
     kept = {*base.added_ids.values(), base.alphabet.unknown}
     can_go = [
         kind == LEARNED and n > 1 and i not in kept
@@ -47,7 +47,7 @@ def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
         pruned.add(token)
         for pair in zip(operands[token][::2], operands[token][1::2], strict=True):
             ranks.pop(pair, None)
-        for part in steps_of(unmerged[token].tolist(), ranks)[1] if count else ():
+        for part in merge_steps(unmerged[token].tolist(), ranks)[1] if count else ():
             uses[part] += count
         for part in operands[token]:
             users[part] -= 1

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bpestage.arrays import Array
-from bpestage.lazy import cached_property
-from bpestage.unicode.sets import named
+from bpestage.core.arrays import Array
+from bpestage.core.lazy import cached_property
+from bpestage.text.unicode.sets import named
 
 
 class Scripts:

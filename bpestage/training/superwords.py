@@ -12,25 +12,25 @@ from typing import IO
 
 import numpy as np
 
-from bpestage.arrays import Array, Bytes, Int32s, Int64s, Ragged, power_of_two
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged, power_of_two
+from bpestage.core.budget import Budget
+from bpestage.core.errors import InputError
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.ids import Ids, get_id, ids_of, set_id
+from bpestage.core.jit.intrinsics import shift_right, wrapping_multiply
+from bpestage.core.parallel import Pool, ordered_map
 from bpestage.corpus.batches import PendingBatch
-from bpestage.counts.counter import Counter, Counts
-from bpestage.counts.sampling import Share
-from bpestage.errors import InputError
-from bpestage.inputs.budget import Budget
-from bpestage.inputs.recipe import Learning
-from bpestage.inputs.superwords import Superwords
-from bpestage.jit import inline, kernel
-from bpestage.jit.ids import Ids, get_id, ids_of, set_id
-from bpestage.jit.intrinsics import shift_right, wrapping_multiply
-from bpestage.parallel import Pool, ordered_map
-from bpestage.split.pieces import Pieces, Workspace
-from bpestage.split.splitter import Splitter
+from bpestage.text.counts.counter import Counter, Counts
+from bpestage.text.counts.sampling import Share
+from bpestage.text.splitting.pretokens import Pretokens, Workspace
+from bpestage.text.splitting.splitter import Splitter
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.merging import Advance, add_merges
 from bpestage.training.mixture import Mixture
+from bpestage.training.recipe import Learning
+from bpestage.training.superword_settings import Superwords
 
 _PAIRS_PER_TOKEN = 3  # So many of the commonest pairs stay joined, for each token to learn.
 _SLOTS_PER_TOKEN, _MOST_SLOTS = 256, 1 << 24
@@ -44,7 +44,7 @@ def learn_superwords(
     advance: Advance,
     growth: Growth,
 ) -> None:
-    growth.split_by(wanted.cutting.split)
+    growth.split_by(wanted.pipeline.split)
     growth.allow(wanted.n_tokens)
     rarest = 1 << 62
     while growth.room and rarest > corpus.least_count:
@@ -60,7 +60,7 @@ def learn_superwords(
             guess = int(np.partition(tally, place)[place])
             rarest = max(min(guess, rarest // 2), corpus.least_count)
             fragments = _fragments(file, (tally >= rarest).view(np.uint8), budget, corpus.threads)
-        values, offsets = fragments.pieces.values, fragments.pieces.offsets
+        values, offsets = fragments.pretokens.values, fragments.pretokens.offsets
         tokens = Ragged(values.view(vocabulary.dtype), offsets // vocabulary.dtype.itemsize)
         counts = Counts(tokens, fragments.counts)
         add_merges(growth, counts, learning, budget, advance, rarest, wanted.max_words)
@@ -69,9 +69,9 @@ def learn_superwords(
 def _encoded(
     corpus: Mixture, vocabulary: Vocabulary, wanted: Superwords
 ) -> Iterator[tuple[int, Ragged]]:
-    """The tokens of each piece, a batch at a time, with the batch's weight."""
+    """The tokens of each pre-token, a batch at a time, with the batch's weight."""
     encoder, workspaces = Encoder(vocabulary, two_levels=True), Pool(Workspace)
-    splitter, share = Splitter(wanted.cutting), Share(wanted.sample, wanted.seed)
+    splitter, share = Splitter(wanted.pipeline), Share(wanted.sample, wanted.seed)
 
     def encode(pending: PendingBatch) -> Ragged:
         batch = pending()
@@ -79,11 +79,13 @@ def _encoded(
             raise InputError(f"{batch.sources[0]}: it holds counts, and `superwords` needs text")
         with workspaces.borrow() as workspace:
             documents, resumes = batch.to_learn_from
-            pieces = splitter.pieces(documents, workspace, resumes)
-            rows = encoder.encode_each(Pieces(pieces.text, pieces.bounds, pieces.firsts))
-        if not len(pieces.added):
+            pretokens = splitter.pretokens(documents, workspace, resumes)
+            rows = encoder.encode_each(
+                Pretokens(pretokens.text, pretokens.bounds, pretokens.firsts)
+            )
+        if not len(pretokens.added):
             return rows
-        return rows.where(~np.isin(np.arange(len(rows)), pieces.added))
+        return rows.where(~np.isin(np.arange(len(rows)), pretokens.added))
 
     for part, weight in zip(corpus.parts, corpus.weights, strict=True):
         for rows in ordered_map(encode, share.marking(part.read(splitter.cuts)), corpus.threads):
@@ -99,18 +101,18 @@ def _fragments(file: IO[bytes], is_common: Bytes, budget: Budget, threads: int) 
         while file.tell() < end:
             yield [np.load(file) for _ in range(3)]
 
-    def cut(arrays: list[Array]) -> tuple[Pieces, Int64s]:
+    def cut(arrays: list[Array]) -> tuple[Pretokens, Int64s]:
         weight, ids, offsets = arrays
         kept, bounds = np.empty_like(ids), np.zeros(len(ids) // 2 + 2, np.int32)
         n = _cut_at_rare_pairs(ids_of(ids), offsets, is_common, ids_of(kept), bounds)
         bounds = bounds[: n + 1] * ids.itemsize
-        return Pieces(kept.view(np.uint8)[: bounds[n]], bounds, np.array([0, n])), np.full(
+        return Pretokens(kept.view(np.uint8)[: bounds[n]], bounds, np.array([0, n])), np.full(
             n, weight
         )
 
     counter = Counter()
-    for pieces, weights in ordered_map(cut, saved(), threads):
-        counter.add(pieces, weights)
+    for pretokens, weights in ordered_map(cut, saved(), threads):
+        counter.add(pretokens, weights)
         budget.check_counting(counter.memory, 0)
     return counter.counts()
 

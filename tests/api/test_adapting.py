@@ -35,9 +35,14 @@ def test_scripts_leave_other_text_as_it_was(base):
 
 def test_pruning_drops_the_rarest_token_that_no_merge_needs_again_and_again(base):
     text, vocabulary = ENGLISH[2][:3000].encode(), base._vocabulary
-    pieces, rows = literal.split(text, vocabulary.pipeline.split.pattern), vocabulary.merges.rows()
+    pretokens, rows = (
+        literal.split(text, vocabulary.pipeline.split.pattern),
+        vocabulary.merges.rows(),
+    )
     for _ in range(60):
-        uses = Counter(token for piece in pieces for token in literal.merge_piece(piece, rows))
+        uses = Counter(
+            token for pretoken in pretokens for token in literal.merge_pretoken(pretoken, rows)
+        )
         needed = {part for row in rows for part in row[:2]}
         leaves = [row for row in rows if row[2] not in needed]
         rows.remove(min(leaves, key=lambda row: (uses[row[2]], -row[2])))
@@ -52,7 +57,7 @@ def test_new_tokens_take_the_freed_ids_and_the_map_says_so(base, tmp_path):
     assert (len(new), swapped.special_tokens) == (600, base.special_tokens)
     assert sum(a != b for a, b in zip(old, new, strict=True)) == 100
     rows = swapped._vocabulary.merges.rows()
-    assert all(literal.merge_piece(new[i], rows) == [i] for i in range(599))
+    assert all(literal.merge_pretoken(new[i], rows) == [i] for i in range(599))
     for row in pq.read_table(tmp_path / "id_map.parquet").to_pylist():
         assert base.decode_bytes(row["base_ids"]) == new[row["id"]]
         assert row["base_id"] == (row["id"] if old[row["id"]] == new[row["id"]] else None)

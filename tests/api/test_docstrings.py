@@ -14,6 +14,6 @@ def test_each_public_name_has_examples_that_hold(public, tmp_path, monkeypatch):
     model = bpestage.train(texts=["low lower"], vocab_size=259, special_tokens=["<e>"])
     names = vars(sys.modules[public.__module__]) | {"model": model}
     runner = doctest.DocTestRunner()
-    for examples in doctest.DocTestFinder().find(public, globs=names):
+    for examples in doctest.DocTestFinder().find(public, module=False, globs=names):
         runner.run(examples)
     assert runner.tries > 0 == runner.failures

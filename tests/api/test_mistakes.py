@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import bpestage
-from bpestage.lazy import cached_property
+from bpestage.core.lazy import cached_property
 from tests.corpora import real_texts
 from tests.support import merged, refusal
 

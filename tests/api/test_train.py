@@ -8,8 +8,8 @@ import rustbpe
 import tokenizers
 
 import bpestage
-from bpestage.inputs.splits import PATTERNS
-from bpestage.inputs.text import byte_alphabet
+from bpestage.core.strings import byte_alphabet
+from bpestage.text.splits import PATTERNS
 from tests import literal
 from tests.corpora import awkward, real_texts
 from tests.support import merged
@@ -25,11 +25,11 @@ def test_training_matches_the_literal_rules(split, tiny_batches):
     )
     for cap in (None, 3):
         texts = [awkward(rng, 60) for _ in range(6)]
-        pieces = Counter(
-            piece for text in texts for piece in literal.split(text, pattern, ["<|eos|>"])
+        pretokens = Counter(
+            pretoken for text in texts for pretoken in literal.split(text, pattern, ["<|eos|>"])
         )
-        del pieces[b"<|eos|>"]
-        rows, _ = literal.train(pieces, 40, list(pieces.values()), max_size=cap)
+        del pretokens[b"<|eos|>"]
+        rows, _ = literal.train(pretokens, 40, list(pretokens.values()), max_size=cap)
         model = bpestage.train(
             texts=texts,
             vocab_size=297,

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from benchmarks import make_problems
-from bpestage.arrays import Ragged, as_bytes, offsets_of
 from bpestage.bpe.engine import Engine
 from bpestage.bpe.merges import Merges
+from bpestage.core.arrays import Ragged, as_bytes, offsets_of
 from bpestage.problems import exact
 from bpestage.problems.fold import fold
 from tests import literal

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import bpestage
+from bpestage.core.errors import InputError
 from bpestage.corpus.listing import list_corpus
 from bpestage.corpus.paths import reading_of
-from bpestage.errors import InputError
 from tests.corpora import real_texts
 from tests.corpus.test_sources import tar, zipped
 from tests.support import merged, refusal

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from bpestage.core.errors import InputError
 from bpestage.corpus.listing import list_corpus
 from bpestage.corpus.paths import find_files, reading_of
-from bpestage.errors import InputError
 
 
 @pytest.fixture(autouse=True)

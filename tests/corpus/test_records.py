@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import bpestage
+from bpestage.core.errors import InputError
 from bpestage.corpus import batches, json_lines
 from bpestage.corpus.listing import list_corpus
 from bpestage.corpus.paths import reading_of
 from bpestage.corpus.reader import Reader
-from bpestage.errors import InputError
 from tests.support import ask_peers
 
 RECORDS = [

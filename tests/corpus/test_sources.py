@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from bpestage.core.digests import digest_file
+from bpestage.core.errors import InputError
 from bpestage.corpus import streams
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading, Source
-from bpestage.digests import digest_file
-from bpestage.errors import InputError
-from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.splits import Split
-from bpestage.split.splitter import Splitter
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.splits import Split
+from bpestage.text.splitting.splitter import Splitter
 
 pytestmark = pytest.mark.usefixtures("tiny_batches")
 

@@ -10,12 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
+from bpestage.api.datasets import encode_sources
 from bpestage.api.model import BPE
-from bpestage.cli.dataset_building import encode_sources
-from bpestage.datasets import thrift
-from bpestage.errors import InputError
-from bpestage.exchange.reference import Reference
-from bpestage.inputs.dataset import FORMATS
+from bpestage.core.errors import InputError
+from bpestage.datasets.arrangement import FORMATS
+from bpestage.datasets.parquet_writer import thrift
+from bpestage.tokenizer.exchange.reference import Reference
 from tests.corpora import real_texts
 from tests.dataset_readers import read_rows, read_split, widened
 from tests.support import bpestage, refusal
@@ -31,9 +31,9 @@ def small_buffers(monkeypatch, tiny_batches):
         "datasets.documents.GROUP_ROWS": 37,
         "datasets.documents.GROUP_BYTES": 3000,
         "datasets.gathering._PAGE_TOKENS": 150,
-        "datasets.token_parquet._GROUP_TOKENS": 900,
+        "datasets.parquet_writer.writer._GROUP_TOKENS": 900,
         "datasets.assembly._PORTION": 70,
-        "plan.datasets.DEFAULT_SHARD_BYTES": 9000,
+        "datasets.description.DEFAULT_SHARD_BYTES": 9000,
     }.items():
         monkeypatch.setattr(f"bpestage.{name}", size)
 
@@ -145,7 +145,7 @@ def test_the_order_depends_on_the_seed_and_the_texts_alone(project, build, monke
     whole = ids(project.write("all.jsonl", json_lines(records)), shuffle=7, threads=1)
     dealt = [project.write(f"{i}.jsonl", json_lines(records[i::3][::-1])) for i in range(3)]
     monkeypatch.setattr("bpestage.datasets.documents.GROUP_BYTES", 2000)
-    monkeypatch.setattr("bpestage.plan.datasets.DEFAULT_SHARD_BYTES", 9000)
+    monkeypatch.setattr("bpestage.datasets.description.DEFAULT_SHARD_BYTES", 9000)
     assert ids(*dealt, shuffle=7) == whole
     assert ids(*dealt, shuffle=8) != whole
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from bpestage.core.errors import InputError
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Reading, Source
 from bpestage.datasets.encoding import DatasetEncoder
-from bpestage.errors import InputError
 from tests import literal
 from tests.corpora import awkward
 from tests.dataset_readers import widened
@@ -30,7 +30,7 @@ def encoded(encoder, paths, text_field=None):
 def test_other_readers_get_each_documents_ids(
     project, model, monkeypatch, end_of_text, dtype, group_tokens
 ):
-    monkeypatch.setattr("bpestage.datasets.token_parquet._GROUP_TOKENS", group_tokens)
+    monkeypatch.setattr("bpestage.datasets.parquet_writer.writer._GROUP_TOKENS", group_tokens)
     rng = random.Random(0)
     texts = [awkward(rng, rng.choice([0, 0, 3, 300])) for _ in range(30)] + [b"a b " * 75]
     paths = [str(project.write(f"{i} é.txt", text)) for i, text in enumerate(texts)]

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from bpestage.errors import InputError
+from bpestage.core.errors import InputError
 from bpestage.problems.problem_file import Problem, read_problem
 from tests.corpora import damaged
 from tests.support import problem_text

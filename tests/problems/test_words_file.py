@@ -1,6 +1,6 @@
 import pytest
 
-from bpestage.errors import InputError
+from bpestage.core.errors import InputError
 from bpestage.problems.words_file import read_words
 
 

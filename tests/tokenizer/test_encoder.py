@@ -8,14 +8,14 @@ import pyarrow as pa
 import pytest
 
 import bpestage
-from bpestage.arrays import Ragged
 from bpestage.bpe.merges import Merges
-from bpestage.counts.counter import Counter
-from bpestage.exchange.model_folder import Origin
-from bpestage.inputs.pipeline import Pipeline
-from bpestage.inputs.splits import PATTERNS
-from bpestage.split.pieces import Pieces
+from bpestage.core.arrays import Ragged
+from bpestage.text.counts.counter import Counter
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.splits import PATTERNS
+from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.exchange.model_folder import Origin
 from bpestage.tokenizer.vocabulary import Vocabulary
 from tests import literal
 from tests.corpora import awkward, real_texts
@@ -46,20 +46,20 @@ def test_the_lowest_rank_present_goes_first(padding, tables, dtype):
         texts = [
             bytes(runs_of(rng, b"aabc", rng.choice([0, 1, 7, 15, 16, 45, 200]))) for _ in range(20)
         ]
-        expected = [literal.merge_piece(text, rows) for text in texts]
+        expected = [literal.merge_pretoken(text, rows) for text in texts]
         assert [ids.tolist() for ids in model.encode_batch(texts * 2)] == expected * 2
         assert [model.encode(text).tolist() for text in texts] == expected
         assert model.encode(b"").dtype == dtype
 
 
 @pytest.mark.parametrize("window", [8, 24, 170])
-def test_a_long_piece_is_merged_in_windows(monkeypatch, window):
-    monkeypatch.setattr("bpestage.bpe.piece_merge._WINDOW", window)
+def test_a_long_pretoken_is_merged_in_windows(monkeypatch, window):
+    monkeypatch.setattr("bpestage.bpe.pretoken_merge._WINDOW", window)
     rng = random.Random(window)
     for _ in range(25):
         model, rows = irregular(rng, 0)
         for text in (bytes(runs_of(rng, b"aabc", 500)), b"a" * rng.randint(161, 500), b"ab" * 200):
-            assert model.encode(text).tolist() == literal.merge_piece(text, rows)
+            assert model.encode(text).tolist() == literal.merge_pretoken(text, rows)
 
 
 @pytest.mark.parametrize("allow_special", [False, True])
@@ -71,9 +71,10 @@ def test_any_bytes_encode_by_the_rules_and_round_trip(model, allow_special, tiny
     for text, ids in zip(
         texts, model.encode_batch(texts, allow_special=allow_special), strict=True
     ):
-        pieces = literal.split(text, PATTERNS["cl100k"], specials)
+        pretokens = literal.split(text, PATTERNS["cl100k"], specials)
         tokens = (
-            [1999] if piece == b"<|eos|>" else literal.merge_piece(piece, rows) for piece in pieces
+            [1999] if pretoken == b"<|eos|>" else literal.merge_pretoken(pretoken, rows)
+            for pretoken in pretokens
         )
         assert ids.tolist() == [token for each in tokens for token in each]
         assert np.array_equal(ids, model.encode(text, allow_special=allow_special))
@@ -86,10 +87,10 @@ def test_a_long_list_keeps_the_texts_that_follow_a_large_one(model):
     assert [model.decode(ids) for ids in found] == texts
 
 
-def test_pieces_in_a_counters_order_do_not_pile_up_in_the_cache(model):
+def test_pretokens_in_a_counters_order_do_not_pile_up_in_the_cache(model):
     counter, encoder = Counter(), Encoder(model._vocabulary)
-    counter.add(Pieces.of_rows(Ragged.of_bytes([b"%d" % i for i in range(200_000)])))
-    encoder.encode_pieces(counter.counts().pieces.rows(0, 20_000))
+    counter.add(Pretokens.of_rows(Ragged.of_bytes([b"%d" % i for i in range(200_000)])))
+    encoder.encode_pretokens(counter.counts().pretokens.rows(0, 20_000))
     cache = encoder._workers.take()._memory.cache
     free = np.flatnonzero(cache.directory == 0)
     assert np.diff(free).max() < 100
@@ -97,25 +98,27 @@ def test_pieces_in_a_counters_order_do_not_pile_up_in_the_cache(model):
 
 @pytest.mark.parametrize("slots", [4096, 1 << 14, 1 << 20])
 @pytest.mark.parametrize("longest", [12, 260])
-def test_blocks_of_new_and_known_pieces_with_a_cache_that_fills(slots, longest, monkeypatch):
+def test_blocks_of_new_and_known_pretokens_with_a_cache_that_fills(slots, longest, monkeypatch):
     monkeypatch.setattr("bpestage.tokenizer.encoder.CACHE_SLOTS", slots)
     rng = random.Random(longest)
     model, rows = irregular(rng, 0)
     sizes = [rng.randrange(longest) for _ in range(100)]
-    # No merge holds a digit, so a number at the end makes a piece new and its tokens easy to tell.
+    # No merge holds a digit, so a number at the end makes a pre-token new and its tokens easy to tell.
     heads = {
-        h: literal.merge_piece(h, rows) for h in (bytes(runs_of(rng, b"abc", n)) for n in sizes)
+        h: literal.merge_pretoken(h, rows) for h in (bytes(runs_of(rng, b"abc", n)) for n in sizes)
     }
     numbers = [b"", *(b"%d" % i for i in range(300))]
-    pieces = list(
+    pretokens = list(
         zip(rng.choices(list(heads), k=30_000), rng.choices(numbers, k=30_000), strict=True)
     )
-    found = Encoder(model._vocabulary).encode_pieces(Ragged.of_bytes([a + b for a, b in pieces]))
-    assert [ids.tolist() for ids in found] == [[*heads[a], *b] for a, b in pieces]
+    found = Encoder(model._vocabulary).encode_pretokens(
+        Ragged.of_bytes([a + b for a, b in pretokens])
+    )
+    assert [ids.tolist() for ids in found] == [[*heads[a], *b] for a, b in pretokens]
 
 
 @pytest.mark.parametrize("text", [" " * 2_000_000 + "x", "the" * 700_000], ids=["spaces", "word"])
-def test_a_piece_of_megabytes(model, text):
+def test_a_pretoken_of_megabytes(model, text):
     ids = model.encode(text)
     assert len(ids) < len(text) / 2
     assert model.decode(ids) == text

@@ -7,8 +7,8 @@ import pytest
 import tokenizers
 
 import bpestage
-from bpestage.inputs.splits import PATTERNS
-from bpestage.inputs.text import byte_alphabet
+from bpestage.core.strings import byte_alphabet
+from bpestage.text.splits import PATTERNS
 from tests import literal
 from tests.corpora import real_texts
 from tests.support import merged, refusal, runs_of
@@ -16,7 +16,7 @@ from tests.support import merged, refusal, runs_of
 pytestmark = pytest.mark.filterwarnings("ignore:the corpus ran out of pairs")
 
 
-def pieces_of(text):
+def pretokens_of(text):
     return Counter(literal.split(text, PATTERNS["cl100k"]))
 
 
@@ -42,7 +42,9 @@ def test_a_share_is_a_weight_on_counts(project, seed):
     ):
         assert part["bytes"] == len(text)
         assert part["share"] == pytest.approx(given["share"], rel=0.002)
-        weighted.update({piece: n * part["weight"] for piece, n in pieces_of(text).items()})
+        weighted.update(
+            {pretoken: n * part["weight"] for pretoken, n in pretokens_of(text).items()}
+        )
     assert (
         model._vocabulary.merges.rows() == literal.train(weighted, 20, list(weighted.values()))[0]
     )
@@ -70,7 +72,7 @@ def test_parity_is_its_literal_twin(project, seed):
         part["ratio"] = ratio
     model = bpestage.train(corpus, 296, balance="parity")
     assert model._vocabulary.merges.rows() == literal.train_by_parity(
-        list(map(pieces_of, texts)), ratios, 40
+        list(map(pretokens_of, texts)), ratios, 40
     )
 
 

@@ -10,7 +10,7 @@ import tokenizers
 import bpestage
 from bpestage.api.model import BPE
 from bpestage.bpe.merges import Merges
-from bpestage.inputs.layout_yaml import read_layout
+from bpestage.training.design.layout_yaml import read_layout
 from tests import literal
 from tests.corpora import awkward, real_texts
 from tests.support import ask_peers, merged
@@ -47,9 +47,11 @@ def test_training_is_its_literal_twin(monkeypatch, seed):
         **common,
     )
     pattern = model._vocabulary.pipeline.split.pattern
-    pieces = Counter(piece for text in texts for piece in literal.split(text, pattern, ["<|eos|>"]))
-    del pieces[b"<|eos|>"]
-    rows = literal.train_superwords(pieces, first.merges.rows(), 25, words)
+    pretokens = Counter(
+        pretoken for text in texts for pretoken in literal.split(text, pattern, ["<|eos|>"])
+    )
+    del pretokens[b"<|eos|>"]
+    rows = literal.train_superwords(pretokens, first.merges.rows(), 25, words)
     assert model._vocabulary.merges.rows() == rows
 
 
@@ -69,8 +71,10 @@ def test_two_levels_encode_as_one_wherever_they_part(monkeypatch, seed):
     whole = {b"<|eos|>": len(vocabulary) - 1} | (vocabulary.ids if pipeline.whole_pieces else {})
     texts += vocabulary.tokens[256:]
     for text, ids in zip(texts, model.encode_batch(texts, allow_special=True), strict=True):
-        pieces = literal.split(text, pipeline.split.pattern, ["<|eos|>"])
-        expected = [[whole[p]] if p in whole else literal.merge_piece(p, rows) for p in pieces]
+        pretokens = literal.split(text, pipeline.split.pattern, ["<|eos|>"])
+        expected = [
+            [whole[p]] if p in whole else literal.merge_pretoken(p, rows) for p in pretokens
+        ]
         assert ids.tolist() == [i for each in expected for i in each]
 
 
@@ -155,7 +159,7 @@ def test_settings_that_conflict(options, message):
 
 def test_the_wider_split_is_named_after_the_first():
     model = bpestage.train(texts=real_texts()[1:2], vocab_size=300, superwords=10, split="code")
-    assert repr(model).endswith("split runs of the pieces of code>")
+    assert repr(model).endswith("split runs of the pre-tokens of code>")
 
 
 def test_each_size_has_its_own_last_tokens(project):

@@ -56,7 +56,9 @@ def wait_for_stage(run, stage):
     while run.poll() is None:
         with contextlib.suppress(psutil.Error):
             for child in run.children(recursive=True):
-                if any(word.startswith(f"bpestage.stages.{stage}") for word in child.cmdline()):
+                if any(
+                    word.startswith(f"bpestage.workflow.stages.{stage}") for word in child.cmdline()
+                ):
                     return child
         time.sleep(0.002)
     pytest.fail(f"the stage {stage} never ran")

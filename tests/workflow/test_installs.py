@@ -98,8 +98,8 @@ def test_remote_jobs_give_the_same_bytes_and_never_plan(tmp_path, monkeypatch):
     )
     assert remote.published() == local.published()
     imported = (remote.folder / "remote.log").read_text()
-    assert "bpestage.plan.rules" in imported
-    assert "bpestage.plan.shards" not in imported
+    assert "bpestage.workflow.snakefile.rules" in imported
+    assert "bpestage.workflow.plan.shards" not in imported
     assert remote.log.count("with external jobid") == 4  # train, encode, count and combine
 
 

@@ -75,7 +75,7 @@ def test_explain_a_query(built):
 def test_explain_a_text(model, model_folder):
     text = "the parser<|eos|>"
     shown = bpestage("explain", model_folder, "--text", text, "--allow-special").out
-    assert shown.startswith('3 pieces: "the" " parser" "<|eos|>"\n')
+    assert shown.startswith('3 pre-tokens: "the" " parser" "<|eos|>"\n')
     ids = list(map(int, re.findall(r'(\d+):"', shown)))
     assert ids == model.encode(text, allow_special=True).tolist()
     rows = model._vocabulary.merges.rows()

@@ -64,7 +64,7 @@ def test_editing_the_trainer_retrains(project):
     project.run()
     for module, jobs in [("cli/views.py", {}), ("bpe/engine_queue.py", TRAINING)]:
         with open(code / "bpestage" / module, "a") as file:
-            file.write("# An edit.\n")
+            file.write("EDITED = 1\n")
         assert project.run("-n") == jobs
 
 

@@ -1,0 +1,39 @@
+"""The memory that counting and training may take, and what to say when it is not enough."""
+
+from dataclasses import dataclass
+
+from bpestage.core.errors import InputError
+
+DEFAULT_MEMORY_MB = 2048
+
+_PROCESS_MB = 150  # Python, its libraries and the batches in flight.
+_TRAINING_BYTES_PER_CELL = (
+    26  # A cell is one symbol of one distinct pre-token, or the gap after it.
+)
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory_mb: int = DEFAULT_MEMORY_MB
+    trains_on_all: bool = False  # Every counted byte will be a cell, so counting can stop early.
+
+    @property
+    def max_cells(self) -> int:
+        return ((self.memory_mb - _PROCESS_MB) << 20) // _TRAINING_BYTES_PER_CELL
+
+    def check_counting(self, table_bytes: int, cells: int) -> None:
+        # While a table doubles, the old one is there too.
+        self._check(table_bytes * 3 // 2, "counting", "`sample: 0.1` counts a seeded tenth")
+        if self.trains_on_all:
+            self.check_training(cells)
+
+    def check_training(self, cells: int) -> None:
+        advice = "`min_count: 2` drops the pre-tokens seen once, `sample: 0.1` takes a seeded tenth"
+        self._check(cells * _TRAINING_BYTES_PER_CELL, "training", advice)
+
+    def _check(self, needed_bytes: int, work: str, advice: str) -> None:
+        if _PROCESS_MB + (needed_bytes >> 20) > self.memory_mb:
+            raise InputError(
+                f"the corpus has too many distinct pre-tokens for {work} in {self.memory_mb:,} MiB;"
+                f" {advice} of the corpus, and `memory_mb` raises the budget"
+            )

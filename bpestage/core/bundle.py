@@ -1,0 +1,17 @@
+"""Where the workflow and the examples are: inside a wheel, or at the top of a checkout."""
+
+from pathlib import Path
+
+
+def bundle() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    return package / "bundled" if (package / "bundled").is_dir() else package.parent
+
+
+def snakefile() -> str:
+    """The path of the bundled Snakefile, for Snakemake's `module`.
+
+    >>> Path(snakefile()).name
+    'Snakefile'
+    """
+    return str(bundle() / "Snakefile")

@@ -1,0 +1,44 @@
+"""Bytes as text that is safe to print."""
+
+from collections.abc import Container, Iterator, Sequence
+
+from bpestage.core.errors import escaped
+
+PREVIEW_BYTES = 32
+
+_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
+
+
+def printable(data: bytes) -> str:
+    """UTF-8 stays text. Control characters and stray bytes become escapes such as \\n and \\xff."""
+    text = data.decode(errors="surrogateescape")
+    if text.isprintable() and "\\" not in text:
+        return text
+    return "".join([c if c.isprintable() and c != "\\" else _escape(c) for c in text])
+
+
+def preview(start: bytes, length: int) -> str:
+    """The start of something `length` bytes long."""
+    return printable(start[:PREVIEW_BYTES]) + ("…" if length > PREVIEW_BYTES else "")
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> Iterator[str]:
+    """Rows as lines of columns, with control characters escaped.
+
+    A very wide cell pushes on the rest of its own line only.
+    """
+    rows = [list(map(escaped, row)) for row in rows]
+    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        yield "  ".join(c.rjust(w) if i in right else c.ljust(w) for i, (c, w) in cells).rstrip()
+
+
+def _escape(character: str) -> str:
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    return "".join(f"\\x{byte:02x}" for byte in character.encode(errors="surrogateescape"))

@@ -1,0 +1,99 @@
+"""Machine code for this processor: found on disk or compiled, and loaded."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from bpestage.core import user_cache
+from bpestage.core.code_digests import digest_code
+from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError
+from bpestage.core.lazy import no_fork
+
+ENTRY = "bpestage_entry"
+OUT_OF_BOUNDS = -(1 << 63)
+CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
+_engines: list[object] = []  # Each owns the memory of the code that it loaded.
+
+
+def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[Any], int]:
+    """The function as machine code, which `to_llvm` compiles unless it is on disk."""
+    with no_fork:
+        import llvmlite.binding as llvm
+
+        code = user_cache.read(_file_name(function, _installed_numba()))
+        if code is None:
+            code = _target_machine().emit_object(to_llvm())
+            # Named anew, since compiling imports more code, which an upgrade may have replaced.
+            user_cache.write(_file_name(function, sys.modules["numba"].__version__), code)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        _engines.append(engine)
+        function_pointer = ctypes.CFUNCTYPE(ctypes.c_int64)(engine.get_function_address(ENTRY))
+        function_pointer.argtypes = None  # type: ignore[assignment]  # Checking them is slow.
+        return function_pointer
+
+
+def checked(call: Callable[[], int]) -> Callable[[], int]:
+    """Under NUMBA_BOUNDSCHECK=1, turn a kernel's complaint into an exception."""
+
+    def call_and_check() -> int:
+        result = call()
+        if result == OUT_OF_BOUNDS:
+            raise IndexError("a kernel went out of bounds")
+        return result
+
+    return call_and_check if CHECKS_BOUNDS else call
+
+
+def _file_name(function: Callable[..., Any], numba_version: str) -> str:
+    source = digest_code(function.__module__)
+    identity = [source, function.__name__, numba_version, _host(), CHECKS_BOUNDS]
+    return f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
+
+
+@cache
+def _installed_numba() -> str:
+    """Its version. Asking takes longer than many a stage, so the answer is remembered."""
+
+    def ask() -> bytes:
+        from importlib.metadata import version
+
+        return version("numba").encode()
+
+    spec = find_spec("numba")
+    assert spec and spec.origin  # noqa: PT018
+    status = os.stat(spec.origin)
+    installation = [spec.origin, status.st_ino, status.st_ctime_ns]
+    return user_cache.remembered(f"version-{digest_value(installation)}", ask).decode()
+
+
+@cache
+def _host() -> tuple[str, str, str, tuple[int, ...]]:
+    import llvmlite.binding as llvm
+
+    if sys.byteorder != "little" or sys.maxsize < 1 << 32:
+        raise InputError("the kernels need a 64-bit, little-endian processor")
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # A name alone would promise features that a virtual machine may hide.
+        cpu, features = "generic", ""
+    cpu = os.environ.get("NUMBA_CPU_NAME", cpu)
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if cpu == "generic" else features)
+    return llvm.get_process_triple(), cpu, features, llvm.llvm_version_info
+
+
+def _target_machine() -> Any:
+    import llvmlite.binding as llvm
+
+    triple, cpu, features, _ = _host()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu=cpu, features=features, opt=3, jit=True)

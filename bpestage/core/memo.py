@@ -1,0 +1,98 @@
+"""Remembers what was computed from a file for as long as the file is unchanged."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+
+from bpestage.core.digests import digest_file
+from bpestage.core.files import replacing
+
+# A file this young could change again without its timestamps moving, so it is not remembered.
+_SETTLE_NS = 2_000_000_000
+_OPEN_FOLDERS = 64
+_STAMP = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """A short text that changes whenever the file does."""
+    return f"{hash(_STAMP(status)):x}"
+
+
+class Memo:
+    """Size, mtime, ctime and inode stand for the content. No tool can set ctime back.
+
+    A million records would be large as objects. So each folder's are one string of names and
+    records, with NULs between, and only the few folders at hand are taken apart.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._packed: dict[str, str] = {}  # By kind and folder, as are the next two.
+        self._open: dict[str, dict[str, str]] = {}
+        self._used: set[str] = set()
+        self._changed = False
+        self._settled = time.time_ns() - _SETTLE_NS
+        with suppress(FileNotFoundError, ValueError), open(path) as file:
+            self._packed = json.load(file).get("folders", {})
+
+    def digest(self, path: str) -> str:
+        return self.recall(path, digest_file)[1]
+
+    def recall(self, path: str, compute: Callable[[str], str], kind: str = "") -> tuple[int, str]:
+        """The file's size, and `compute(path)`. `kind` tells one computation from another."""
+        return next(self.recall_all([path], compute, kind))[1:]
+
+    def recall_all(
+        self, paths: Iterable[str], compute: Callable[[str], str], kind: str = ""
+    ) -> Iterator[tuple[str, int, str]]:
+        """The same, each after its path."""
+        at_hand, records = None, {}
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            if folder != at_hand:
+                at_hand, records = folder, self._unpacked(f"{kind}:{folder}")
+            status = os.stat(path)
+            stamp, (known, _, value) = stamp_of(status), records.get(name, "").partition("=")
+            if known != stamp:
+                value = compute(path)
+                if status.st_ctime_ns <= self._settled:
+                    self._unpacked(f"{kind}:{folder}")[name] = f"{stamp}={value}"
+                    self._changed = True
+            yield path, status.st_size, value
+
+    def derived(self, kind: str, key: str, compute: Callable[[], str]) -> str:
+        """For what follows from the key alone."""
+        records = self._unpacked(f"{kind}:{key[:1]}")
+        if key not in records:
+            records[key], self._changed = compute(), True
+        return records[key]
+
+    def save(self) -> None:
+        if not self._changed:
+            return
+        while self._open:
+            self._pack_oldest()
+        # Another config may want the unused records, but they must not pile up.
+        crowded = len(self._packed) > 4 * len(self._used) + 10_000
+        kept = {group: self._packed[group] for group in (self._used if crowded else self._packed)}
+        with replacing(self._path) as temporary, open(temporary, "w") as file:
+            json.dump({"folders": kept}, file)
+        self._changed = False
+
+    def _unpacked(self, group: str) -> dict[str, str]:
+        if group not in self._open:
+            if len(self._open) == _OPEN_FOLDERS:
+                self._pack_oldest()
+            words = iter(self._packed.get(group, "").split("\0"))
+            self._open[group] = dict(zip(words, words, strict=False))
+            self._used.add(group)
+        return self._open[group]
+
+    def _pack_oldest(self) -> None:
+        group = next(iter(self._open))
+        self._packed[group] = "\0".join(chain.from_iterable(self._open.pop(group).items()))

@@ -1,0 +1,71 @@
+"""Threads for kernels, which release the interpreter lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Generic, TypeVar
+
+from bpestage.core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(wanted: int | None = None) -> int:
+    """`wanted`, or else every core that this process may use."""
+    if wanted is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if wanted < 1:
+        raise InputError(f"threads must be at least 1, not {wanted}")
+    return wanted
+
+
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Like `map`, on threads, with few items in flight.
+
+    The threads end with the call, so a process that forks later has none to lose.
+    """
+    items = iter(items)
+    head = list(islice(items, 2 if threads > 1 else 0))
+    if len(head) < 2:
+        yield from map(work, chain(head, items))
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        pending: deque[Future[Result]] = deque(pool.submit(work, item) for item in head)
+        head.clear()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Pool(Generic[Item]):
+    """Lends each thread working memory of its own. It has no lock that a fork could strand."""
+
+    def __init__(self, make: Callable[[], Item]) -> None:
+        self._make = make
+        self.idle: list[Item] = []
+
+    def take(self) -> Item:
+        """An item, which the caller puts back into `idle`."""
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return self._make()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Item]:
+        item = self.take()
+        yield item
+        self.idle.append(item)  # Not after an error, which may have left it half updated.

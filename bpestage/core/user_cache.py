@@ -1,0 +1,66 @@
+"""What takes time to make and can be made again, such as machine code, kept for later processes."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from bpestage.core.digests import digest_bytes
+from bpestage.core.files import replacing, user_cache_folder
+
+_CHECKSUM_LENGTH = 32
+
+
+def remembered(name: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` returns. The name must change whenever that would."""
+    if (content := read(name)) is None:
+        write(name, content := make())
+    return content
+
+
+def read(name: str) -> bytes | None:
+    """None if no intact file has this name."""
+    for folder in _folders():
+        with contextlib.suppress(OSError), open(folder / name, "rb") as file:
+            checksum, content = file.read(_CHECKSUM_LENGTH), file.read()
+            if _is_trusted(os.fstat(file.fileno())) and checksum == _checksum(name, content):
+                return content
+    return None
+
+
+def write(name: str, content: bytes) -> None:
+    """A failure, as on a full disk, only costs the next process time."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            with replacing(folder / name) as temporary:
+                temporary.touch(0o644)
+                temporary.write_bytes(_checksum(name, content) + content)
+            return
+
+
+@cache
+def _folders() -> list[Path]:
+    """The user's cache, and after it a temporary folder if that cache cannot be written."""
+    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache_folder(), "bpestage")
+    fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
+    folders = []
+    for folder in map(Path, (chosen, fallback)):
+        with contextlib.suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if _is_trusted(folder.stat()):
+                folders.append(folder)
+                if os.access(folder, os.W_OK):
+                    break
+    return folders
+
+
+def _is_trusted(status: os.stat_result) -> bool:
+    """The cache holds code that we run, so no stranger may be able to write it."""
+    return status.st_uid in (0, os.getuid()) and not status.st_mode & stat.S_IWOTH
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    """It covers the name, so that a file which was copied over another is not taken for it."""
+    return digest_bytes(name.encode(), content).encode()

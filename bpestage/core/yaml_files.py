@@ -1,0 +1,95 @@
+"""YAML files, with errors that give the line."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.files import PathLike
+from bpestage.core.strings import read_text
+
+_MAX_NESTING = 32
+_MAX_REPEATED = 100_000
+
+
+@contextmanager
+def parsing(path: PathLike) -> Iterator[str]:
+    """Yield the file's text, and word the block's faults."""
+    text = read_text(path)
+    try:
+        _check_nesting(text, path)
+        yield text
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = f"not valid YAML: {error.problem}; text with punctuation may need quotes"
+        raise InputError.at(path, line, cause) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _check_nesting(text: str, path: PathLike) -> None:
+    """Refuse what would crash the parser, or fill the memory once its aliases are followed."""
+    anchors: dict[str | None, tuple[int, int]] = {}  # The number of values in each, and its depth.
+    open_nodes: list[tuple[str | None, int, int]] = [(None, 0, 0)]
+    repeated = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        anchor, size, depth = getattr(event, "anchor", None), 1, 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((anchor, 0, 0))
+            anchors[anchor] = 0, _MAX_NESTING  # An alias within it would nest without end.
+        elif isinstance(event, yaml.AliasEvent):
+            size, depth = anchors.get(anchor, (1, 0))
+            repeated += size
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, size, depth = open_nodes.pop()
+            anchors[anchor] = size, depth = size, depth + 1
+        name, total, deepest = open_nodes[-1]
+        open_nodes[-1] = name, total + size, max(deepest, depth)
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if len(open_nodes) - 1 + depth > _MAX_NESTING:
+            raise InputError.at(path, line, "nested too deeply")
+        if repeated > _MAX_REPEATED:
+            cause = f"its aliases repeat more than the limit of {_MAX_REPEATED:,} values"
+            raise InputError.at(path, line, cause)
+
+
+class _ConfigLoader(yaml.CSafeLoader):
+    name = ""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                cause = f"the key {excerpt(key.value)} is given twice, and the first would be lost"
+                raise InputError.at(self.name, key.start_mark.line + 1, cause)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 takes 1e-3 for text.
+_ConfigLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"\d+[eE]-\d+$"), list("123456789")
+)
+
+
+def read_config(path: PathLike) -> dict[str, Any]:
+    with parsing(path) as text:
+        loader = _ConfigLoader(text)
+        loader.name = str(path)
+        config = loader.get_single_data()
+    if not isinstance(config, dict | None):
+        raise InputError(
+            f"{path}: expected sections such as `tokenizers:`, found {excerpt(config)}"
+        )
+    return config or {}
+
+
+def scalar(text: str) -> Any:
+    """What the text would be in a config, were it not in quotes."""
+    try:
+        return yaml.load(text, _ConfigLoader) if len(text) < 40 else text
+    except (yaml.YAMLError, ValueError):
+        return text

@@ -1,0 +1,184 @@
+"""Parquet and Arrow: a column of documents, or pre-tokens with their counts."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from bpestage.core.arrays import Int64s, Ragged
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.formats import parquet
+from bpestage.corpus import batches
+from bpestage.corpus.batches import Batch
+from bpestage.corpus.records import Picker, column_at
+from bpestage.corpus.sources import Reading
+from bpestage.corpus.streams import Stream
+
+_COUNTS_COLUMNS = ["piece", "count"]
+_END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+_MAX_COUNT = 1 << 53  # Leaves room to add counts up in 64 bits.
+# Rows that are decoded at once. A file does not tell how large its repeated values become.
+_STEP = 64
+
+
+def counted_pretokens(table: parquet.Table) -> tuple[Ragged, Int64s]:
+    pretokens, counts = table.binaries("piece"), table.numbers("count", np.int64)
+    if counts.max(initial=0) > _MAX_COUNT:
+        raise InputError(f"{table.path}: a count is above the limit of {_MAX_COUNT:,}")
+    wanted = (pretokens.lengths > 0) & (counts > 0)
+    return (pretokens, counts) if wanted.all() else (pretokens.where(wanted), counts[wanted])
+
+
+def read_parquet(stream: Stream, reading: Reading) -> Iterator[Batch]:
+    name = stream.name
+    with stream.on_disk() as raw, parquet.reading(name, raw) as file:
+        are_counts = _holds_counts(name, file.schema_arrow, reading)
+        size = _rows_per_batch(file) if are_counts else min(_rows_per_batch(file), _STEP)
+        columns = _COUNTS_COLUMNS if are_counts else reading.names
+        parts = file.iter_batches(size, columns=columns, use_threads=False)
+        details = parquet.details_of(file, name)
+        yield from _counts(name, parts, details) if are_counts else _documents(name, parts, reading)
+
+
+def read_arrow(stream: Stream, reading: Reading) -> Iterator[Batch]:
+    name = stream.name
+    with stream.on_disk() as raw, parquet.naming_damage(name, "Arrow"):
+        if stream.start.startswith(b"ARROW1"):
+            file = pa.ipc.open_file(raw)
+            parts = map(file.get_batch, range(file.num_record_batches))
+        else:
+            raw.seek(max(raw.seek(0, os.SEEK_END) - len(_END_OF_ARROW_STREAM), 0))
+            if raw.read() != _END_OF_ARROW_STREAM:  # Arrow reads up to any cut between batches.
+                raise InputError(f"{name}: not a whole Arrow file: it has no end mark")
+            raw.seek(0)
+            parts = file = pa.ipc.open_stream(raw)
+        are_counts = _holds_counts(name, file.schema, reading)
+        wanted = _COUNTS_COLUMNS if are_counts else reading.names
+        tops = {*wanted, *(each.partition(".")[0] for each in wanted)}
+        columns = [at for at, each in enumerate(file.schema.names) if each in tops]
+        checked = (_validated(part.select(columns)) for part in parts)
+        yield from _counts(name, checked, {}) if are_counts else _documents(name, checked, reading)
+
+
+def _validated(rows: Any) -> Any:
+    """Arrow files have no checksums, and kernels trust their offsets."""
+    rows.validate(full=True)
+    return rows
+
+
+def _holds_counts(name: str, schema: pa.Schema, reading: Reading) -> bool:
+    """It must hold either those or the text."""
+    names = list(_names_in(schema))
+    for twice in (each for each in reading.names if schema.names.count(each) > 1):
+        raise InputError(f"{name}: two columns are named {twice!r}")
+    missing = [field for field in reading.fields if field not in names]
+    if missing and not set(_COUNTS_COLUMNS) <= set(names):
+        found = excerpt(names, 80)
+        raise InputError(f"{name}: no column {missing[0]!r} among {found}; set `text_field`")
+    return bool(missing)
+
+
+def _names_in(fields: Iterable[pa.Field]) -> Iterator[str]:
+    for field in fields:
+        yield field.name
+        if pa.types.is_struct(field.type):
+            inner = _names_in(each for each in field.type if "." not in each.name)
+            yield from (f"{field.name}.{name}" for name in inner if "." not in field.name)
+
+
+def _counts(name: str, parts: Iterable[Any], details: dict[str, Any]) -> Iterator[Batch]:
+    for rows in parts:
+        pretokens, counts = counted_pretokens(parquet.Table(name, rows, details))
+        yield Batch(pretokens, [name], counts=counts, counted_with=details.get("pattern"))
+
+
+def _documents(name: str, parts: Iterable[Any], reading: Reading) -> Iterator[Batch]:
+    picker, first = Picker(name, reading, "row"), 1
+    for group in batches.filled((rows, rows.get_total_buffer_size()) for rows in _decoded(parts)):
+        rows = pa.concat_batches(group) if len(group) > 1 else group[0]
+        found = {field: column_at(rows, field) for field in reading.names}
+        columns = {k: pa.nulls(len(rows)) if v is None else v for k, v in found.items()}
+        yield from _portions(picker.of_columns(columns, first))
+        first += len(rows)
+
+
+def _decoded(parts: Iterable[Any]) -> Iterator[Any]:
+    """The rows in plain types."""
+    plain = None
+    for rows in parts:
+        if plain is None:
+            plain = pa.schema(map(_plain_field, rows.schema))
+            is_plain = plain == rows.schema
+        if is_plain:
+            yield rows
+        else:
+            yield from (_cast(rows.slice(at, _STEP), plain) for at in range(0, len(rows), _STEP))
+
+
+def _cast(rows: Any, plain: pa.Schema) -> Any:
+    columns = [
+        # Arrow's own cast of a list view gives broken offsets.
+        pa.array(column.to_pylist(), kind)
+        if "list_view<" in str(column.type)
+        else column.cast(kind)
+        for column, kind in zip(rows.columns, plain.types, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=plain)
+
+
+def _plain_field(field: pa.Field) -> pa.Field:
+    return field.with_type(_plain(field.type))
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """The same values without dictionaries, views and extensions."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        return _plain(kind.value_type)
+    if pa.types.is_struct(kind):
+        return pa.struct(map(_plain_field, kind))
+    if pa.types.is_map(kind):
+        return pa.map_(_plain_field(kind.key_field), _plain_field(kind.item_field))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(_plain_field(kind.value_field), kind.list_size)
+    if pa.types.is_list(kind) or pa.types.is_list_view(kind):
+        return pa.list_(_plain_field(kind.value_field))
+    if pa.types.is_large_list(kind) or pa.types.is_large_list_view(kind):
+        return pa.large_list(_plain_field(kind.value_field))
+    views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return views.get(kind, kind)
+
+
+def _portions(batch: Batch) -> Iterator[Batch]:
+    """The writer chose how many rows come at once, and that may be all of them."""
+    for too_large in np.flatnonzero(batch.documents.lengths > batches.MAX_UNCUT_BYTES):
+        limit = batches.MAX_UNCUT_BYTES >> 20
+        raise InputError(f"{batch.place(int(too_large))}: larger than the limit of {limit} MiB")
+    if len(batch.documents.values) < 2 * batches.BATCH_BYTES:
+        yield batch
+        return
+    start = 0
+    for portion in batch.documents.portions(batches.BATCH_BYTES):
+        rows = slice(start, start + len(portion))
+        yield replace(
+            batch,
+            documents=portion,
+            sources=batch.sources[rows],
+            records=batch.records[rows],
+            kept=None if batch.kept is None else batch.kept[rows],
+            skipped=0 if start else batch.skipped,
+        )
+        start = rows.stop
+
+
+def _rows_per_batch(file: pyarrow.parquet.ParquetFile) -> int:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    row_bytes = max(
+        (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=1
+    )
+    return max(1, min(2 * batches.BATCH_BYTES // max(row_bytes, 1), 8192))

@@ -1,0 +1,1 @@
+"""From pre-tokens to their counts."""

@@ -1,0 +1,38 @@
+"""counts.parquet."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+
+from bpestage.core.formats import parquet
+from bpestage.corpus.columnar import counted_pretokens
+from bpestage.text.counts.counter import Counts
+
+
+def write_counts(
+    path: Path, counts: Counts, pattern: str, *, in_order: bool, skipped: Mapping[str, int] = {}
+) -> None:
+    """`in_order` puts the commonest first, which also makes the file the same on any threads."""
+    columns = {"piece": parquet.binaries(counts.pretokens), "count": parquet.numbers(counts.counts)}
+    if in_order:
+        import pyarrow.compute as pc
+
+        keys = [("count", "descending"), ("piece", "ascending")]
+        order = pc.sort_indices(pa.Table.from_arrays(list(columns.values()), list(columns)), keys)
+        columns = {name: column.take(order) for name, column in columns.items()}
+    skipped = dict(sorted((+Counter(skipped)).items()))
+    parquet.write(
+        path, "counts", columns, pattern=pattern, **({"skipped": skipped} if skipped else {})
+    )
+
+
+def read_skipped(path: Path) -> Counter[str]:
+    """How many `records` had no text, and how many files of archives were strays, by reason."""
+    with parquet.reading(path) as file:
+        return Counter(parquet.details_of(file, path).get("skipped", {}))
+
+
+def read_counts(path: Path) -> Counts:
+    return Counts(*counted_pretokens(parquet.Table.read(path, "counts")))

@@ -1,0 +1,70 @@
+"""The `sample` option: learning from a share of the corpus, chosen by content."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import xxhash
+
+from bpestage.core.arrays import Ragged
+from bpestage.corpus.batches import Batch, PendingBatch
+
+_LARGEST_WHOLE = 1 << 20  # A larger document is sampled in stretches,
+_STRETCH = 1 << 16  # of at most this size.
+
+
+@dataclass(frozen=True)
+class Share:
+    """The choice depends on the text and the seed alone: not on order, shards, or cuts."""
+
+    fraction: float = 1
+    seed: int = 0
+
+    def marking(self, batches: Iterable[PendingBatch]) -> Iterator[PendingBatch]:
+        """The same batches, each with its `sampled` text."""
+        if self.fraction == 1:
+            yield from batches
+            return
+        rest, is_large = b"", False  # Of a document that spans batches.
+        for batch in batches:
+            if not (isinstance(batch, Batch) and (batch.resumes_at or batch.continues)):
+                yield partial(self._marked, batch)
+                continue
+            rest += batch.documents.values.tobytes()
+            is_large = len(rest) > _LARGEST_WHOLE or (is_large and batch.resumes_at > 0)
+            units, rest = _stretches(rest) if is_large else ([], rest)
+            if not batch.continues:
+                units, rest = [*units, rest], b""
+            yield replace(batch, sampled=self._chosen(Ragged.of_bytes(units)))
+
+    def _marked(self, pending: PendingBatch) -> Batch:
+        batch = pending()
+        if batch.counts is not None:
+            return batch
+        units = batch.documents
+        if units.lengths.max(initial=0) > _LARGEST_WHOLE:
+            units = Ragged.of_bytes([unit for each in units.to_bytes() for unit in _units(each)])
+        return replace(batch, sampled=self._chosen(units))
+
+    def _chosen(self, units: Ragged) -> Ragged:
+        draws = [xxhash.xxh3_64_intdigest(each.data, self.seed) / 2**64 for each in units]
+        return units.where(np.array(draws) < self.fraction)
+
+
+def _units(document: bytes) -> list[bytes]:
+    stretches, rest = _stretches(document) if len(document) > _LARGEST_WHOLE else ([], document)
+    return [*stretches, rest]
+
+
+def _stretches(text: bytes) -> tuple[list[bytes], bytes]:
+    """The stretches that no further text could change, and the rest of the text."""
+    stretches, start = [], 0
+    while len(text) - start > _STRETCH:
+        stop = start + _STRETCH
+        end = text.rfind(b"\n", start, stop) + 1 or text.rfind(b" ", start + 1, stop)
+        if end < 0:  # Between two characters, at least.
+            end = next((i for i in range(stop, stop - 4, -1) if text[i] & 0xC0 != 0x80), stop)
+        stretches.append(text[start:end])
+        start = end
+    return stretches, text[start:]

@@ -1,0 +1,137 @@
+"""NFC and NFKC. Masks and a table pass over what is normal already, which is nearly all."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged, reserve
+from bpestage.core.jit import inline, kernel, utf8
+from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
+from bpestage.text.normalize import segments
+from bpestage.text.normalize.edits import Edits
+from bpestage.text.normalize.segments import CHANGES, CONTINUES, JOINS, ORDER, Form
+from bpestage.text.unicode.normal_forms import NormalForm, normal_form
+
+_MOST_CODES, _MOST_BYTES = 6, 11  # That one byte of text can become.
+
+
+class Normalizer(NamedTuple):
+    form: Form
+    suspects: Bytes  # By first two bytes: whether such a character may need a closer look.
+    lowest_lead: int
+
+    @classmethod
+    def of(cls, data: NormalForm) -> "Normalizer":
+        form = Form.of(data)
+        marked = np.flatnonzero(form.traits[:0x30000] & (ORDER | CHANGES | JOINS))
+        starts = sorted({int.from_bytes(chr(code).encode()[:2]) for code in marked.tolist()})
+        suspects = np.zeros(1 << 16, np.uint8)
+        suspects[starts] = 1
+        return cls(form, suspects, starts[0] >> 8)
+
+    def edits(self, text: Bytes, bounds: Int32s, skipped: Int64s) -> Edits:
+        """The edits within each stretch between bounds, but for the `skipped` ones."""
+        size = len(text) if _has_doubt(self, text) else 0  # Fresh memory costs more than a look.
+        starts, stops = (reserve(size + 1, np.int32) for _ in range(2))
+        new, offsets = reserve(_MOST_BYTES * size, np.uint8), reserve(size + 2, np.int64)
+        found, codes = _Found(starts, stops, new, offsets), reserve(_MOST_CODES * size, np.int64)
+        n = _find_edits(self, text, bounds, skipped, found, codes) if size else 0
+        return Edits(starts[:n], stops[:n], Ragged(new[: offsets[n]], offsets[: n + 1]))
+
+
+@cache
+def normalizer(name: str) -> Normalizer:
+    return Normalizer.of(normal_form(name))
+
+
+def replacer(old: str, new: str) -> Normalizer:
+    """For one character that is not ASCII."""
+    return Normalizer.of(NormalForm({}, {ord(old): [ord(new)]}, {}, {ord(old)}, has_hangul=False))
+
+
+class _Found(NamedTuple):
+    starts: Int32s
+    stops: Int32s
+    new: Bytes
+    offsets: Int64s
+
+
+@kernel
+def _has_doubt(normalizer: Normalizer, text: Bytes) -> int:
+    return _next_doubt(normalizer, text, 0, len(text)) < len(text)
+
+
+@kernel
+def _find_edits(
+    normalizer: Normalizer,
+    text: Bytes,
+    bounds: Int32s,
+    skipped: Int64s,
+    found: _Found,
+    codes: Int64s,
+) -> int:
+    n = passed = 0
+    for row in range(len(bounds) - 1):
+        if passed < len(skipped) and skipped[passed] == row:
+            passed += 1
+            continue
+        done, end = bounds[row], bounds[row + 1]
+        at = _next_doubt(normalizer, text, done, end)
+        while at < end:
+            start, done = _segment_around(normalizer.form, text, done, at, end)
+            written = found.offsets[n]
+            stop = segments.normalize(normalizer.form, text, start, done, codes, found.new, written)
+            if _differ(text, start, done, found.new, written, stop):
+                found.starts[n], found.stops[n], found.offsets[n + 1] = start, done, stop
+                n += 1
+            at = _next_doubt(normalizer, text, done, end)
+    return n
+
+
+@inline
+def _next_doubt(normalizer: Normalizer, text: Bytes, at: int, end: int) -> int:
+    """The first character that fails Unicode's quick check, or `end`."""
+    mark_end = mark_order = 0
+    while at < end - 1:
+        is_block = at + 65 <= end
+        leads = 1
+        if is_block:  # Neither form ever touches the commonest Cyrillic or Chinese.
+            calm = bytes_between(text, at, 0xD0, 0xD1) | bytes_between(text, at, 0xE4, 0xE9)
+            leads = bytes_between(text, at, normalizer.lowest_lead, 0xFF) & ~calm
+        while leads:
+            lead = at + trailing_zeros(leads)
+            leads &= wrapping_add(leads, -1)
+            if normalizer.suspects[(text[lead] << 8) | text[lead + 1]]:
+                code, after = utf8.decode(text, lead, end)
+                traits = normalizer.form.traits[code]
+                order = traits & ORDER
+                if traits & (CHANGES | JOINS) or (lead == mark_end and 0 < order < mark_order):
+                    return lead
+                mark_end, mark_order = after, order
+        at += 64 if is_block else 1
+    return end
+
+
+@inline
+def _segment_around(form: Form, text: Bytes, floor: int, at: int, end: int) -> tuple[int, int]:
+    """The shortest stretch around a character that can be normalized alone."""
+    code, stop = utf8.decode(text, at, end)
+    while at > floor and form.traits[code] & CONTINUES:
+        code, at = utf8.decode_before(text, floor, at)
+    while stop < end:
+        code, after = utf8.decode(text, stop, end)
+        if not form.traits[code] & CONTINUES:
+            break
+        stop = after
+    return at, stop
+
+
+@inline
+def _differ(text: Bytes, start: int, end: int, new: Bytes, first: int, stop: int) -> bool:
+    if end - start != stop - first:
+        return True
+    difference = 0
+    for i in range(end - start):
+        difference |= text[start + i] ^ new[first + i]
+    return difference != 0

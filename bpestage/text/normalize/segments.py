@@ -1,0 +1,127 @@
+"""Unicode's three steps on one short stretch: decompose, put the marks in order, compose."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.core.arrays import Bytes, Int32s, Int64s
+from bpestage.core.jit import inline, utf8
+from bpestage.text.unicode.normal_forms import NormalForm
+from bpestage.text.unicode.sets import N_CODES
+
+# Traits. JOINS: it may compose with a character before it. CONTINUES: no segment starts at it.
+ORDER, CHANGES, JOINS, CONTINUES = 0xFF, 1 << 8, 1 << 9, 1 << 10
+_SIZE_AT, _START_AT = 11, 16  # Of its decomposition.
+
+_CODE = (1 << 21) - 1
+# Hangul: a leading consonant, a vowel and perhaps a trailing consonant make a syllable.
+_LEADS, _VOWELS, _TAILS, _SYLLABLES = 0x1100, 0x1161, 0x11A7, 0xAC00
+_N_LEADS, _N_VOWELS, _N_TAILS = 19, 21, 28
+
+
+class Form(NamedTuple):
+    traits: Int32s  # By code point.
+    parts: Int32s  # All decompositions.
+    pairs: Int64s  # Sorted: the first character, the second, and what they compose to.
+
+    @classmethod
+    def of(cls, data: NormalForm) -> "Form":
+        traits, parts = np.zeros(N_CODES, np.int32), [0]
+        traits[list(data.orders)] = [order | CONTINUES for order in data.orders.values()]
+        traits[[second for _, second in data.compositions]] |= JOINS | CONTINUES
+        if data.has_hangul:
+            traits[_VOWELS : _VOWELS + _N_VOWELS] = JOINS | CONTINUES
+            traits[_TAILS + 1 : _TAILS + _N_TAILS] = JOINS | CONTINUES
+        traits[list(data.changing)] |= CHANGES
+        places = []
+        for decomposition in data.decompositions.values():
+            places.append((len(parts) << _START_AT) | (len(decomposition) << _SIZE_AT))
+            parts += decomposition
+        firsts = [decomposition[0] for decomposition in data.decompositions.values()]
+        traits[list(data.decompositions)] |= np.array(places, np.int32) | (
+            traits[firsts] & CONTINUES
+        )
+        pairs = [(a << 42) | (b << 21) | both for (a, b), both in data.compositions.items()]
+        return cls(traits, np.array(parts, np.int32), np.array(sorted(pairs), np.int64))
+
+
+@inline
+def normalize(
+    form: Form, text: Bytes, at: int, end: int, codes: Int64s, out: Bytes, written: int
+) -> int:
+    """Write the stretch's normal form, and return where that ends."""
+    n = _decompose(form, text, at, end, codes)
+    start = 0
+    for i in range(n + 1):
+        if i == n or not form.traits[codes[i]] & ORDER:
+            _sort_marks(form, codes, start, i)
+            start = i + 1
+    for i in range(_compose(form, codes, n)):
+        written = utf8.encode(codes[i], out, written)
+    return written
+
+
+@inline
+def _decompose(form: Form, text: Bytes, at: int, end: int, codes: Int64s) -> int:
+    """Hangul syllables stay, since they would only compose again."""
+    n = 0
+    while at < end:
+        code, at = utf8.decode(text, at, end)
+        start, size = form.traits[code] >> _START_AT, (form.traits[code] >> _SIZE_AT) & 31
+        codes[n] = code
+        for i in range(size):
+            codes[n + i] = form.parts[start + i]
+        n += max(size, 1)
+    return n
+
+
+@inline
+def _sort_marks(form: Form, codes: Int64s, start: int, stop: int) -> None:
+    """By order, and stably. Shell's sort, since a hostile text may have a million in a row."""
+    for i in range(start, stop):
+        codes[i] |= ((form.traits[codes[i]] & ORDER) << 53) | (i << 21)
+    gap = 1
+    while 3 * gap < stop - start:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(start + gap, stop):
+            key, hole = codes[i], i
+            while hole - gap >= start and codes[hole - gap] > key:
+                codes[hole], hole = codes[hole - gap], hole - gap
+            codes[hole] = key
+        gap //= 3
+    for i in range(start, stop):
+        codes[i] &= _CODE
+
+
+@inline
+def _compose(form: Form, codes: Int64s, n: int) -> int:
+    kept, starter, last_order = 0, -1, 0
+    for i in range(n):
+        code, traits = codes[i], form.traits[codes[i]]
+        is_reachable = starter >= 0 and (starter == kept - 1 or last_order < (traits & ORDER))
+        both = _composed(form, codes[starter], code) if is_reachable and traits & JOINS else 0
+        if both:
+            codes[starter] = both
+            continue
+        last_order = traits & ORDER
+        starter = starter if last_order else kept
+        codes[kept] = code
+        kept += 1
+    return kept
+
+
+@inline
+def _composed(form: Form, first: int, second: int) -> int:
+    """0 if they do not compose."""
+    if 0 <= first - _LEADS < _N_LEADS and 0 <= second - _VOWELS < _N_VOWELS:
+        return _SYLLABLES + ((first - _LEADS) * _N_VOWELS + second - _VOWELS) * _N_TAILS
+    syllable = first - _SYLLABLES
+    if 0 <= syllable < _N_LEADS * _N_VOWELS * _N_TAILS and 0 < second - _TAILS < _N_TAILS:
+        return first + second - _TAILS if syllable % _N_TAILS == 0 else 0
+    wanted, low, high = (first << 21) | second, 0, len(form.pairs)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if (form.pairs[middle] >> 21) < wanted else (low, middle)
+    is_found = low < len(form.pairs) and (form.pairs[low] >> 21) == wanted
+    return form.pairs[low] & _CODE if is_found else 0

@@ -1,0 +1,170 @@
+"""All that a tokenizer does to text besides merging, as one value."""
+
+import codecs
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any
+
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.strings import any_case, byte_alphabet, utf8
+from bpestage.text.splits import REGEX, Split
+
+NORMAL_FORMS = ("nfc", "nfkc")
+# Which stretches of text between added tokens get a space in front: all; those that have none; or
+# a document's first, if it has none.
+EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
+METASPACE = "\u2581"  # How a tokenizer of characters writes a space.
+TO_BYTES = codecs.charmap_build(byte_alphabet())
+
+# With no split, SentencePiece still learns only within words.
+_WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """A token that is found in the text before the text is split."""
+
+    content: str
+    special: bool = True  # It is found only under `allow_special`.
+    lstrip: bool = False  # It swallows the whitespace before it,
+    rstrip: bool = False  # or after it.
+    single_word: bool = False  # It is not found beside a word's character.
+    normalized: bool = False  # It is looked for after normalizing, and after the others.
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    added: tuple[AddedToken, ...] = ()
+    normalize: str = ""
+    prefix: str = ""
+    split: Split = field(default_factory=lambda: Split("none"))
+    characters: bool = False  # Merging starts from characters, as in SentencePiece, not from bytes.
+    unknown: str = ""  # The token for what has no other. Without one, that is dropped.
+    fuses_unknown: bool = False  # One such token stands for a whole run.
+    whole_pieces: bool = False  # A pre-token that equals a token gets its ID without any merging.
+    template: Mapping[str, Any] | None = None  # tokenizer.json's post_processor.
+    # Settings of other tools that change no ID of ours, and are handed back on export.
+    kept: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.normalize not in ("", *NORMAL_FORMS):
+            raise InputError(f"normalize: expected nfc or nfkc, found {excerpt(self.normalize)}")
+        if self.prefix not in ("", *PREFIXES):
+            raise InputError(f"no such prefix as {excerpt(self.prefix)}")
+
+    @property
+    def specials(self) -> list[str]:
+        return [token.content for token in self.added if token.special]
+
+    @property
+    def strips_space(self) -> bool:
+        """Whether decoding drops a leading space, to undo the one that encoding put there."""
+        return self.kept.get("strips_space", bool(self.characters and self.prefix))
+
+    def stripping_space(self, strips: bool) -> "Pipeline":
+        if strips == self.strips_space:
+            return self
+        return replace(self, kept={**self.kept, "strips_space": strips})
+
+    def bytes_of(self, name: str) -> bytes:
+        """The bytes of the ordinary token that a tokenizer.json spells as `name`."""
+        if self.characters:
+            return utf8(name.replace(METASPACE, " "))
+        try:
+            return codecs.charmap_encode(name, "strict", TO_BYTES)[0]
+        except UnicodeEncodeError:
+            return utf8(name)
+
+    @property
+    def signature(self) -> str:
+        """Names the pre-tokens in a table of counts. For a single split it is the pattern."""
+        if not (self.split.earlier or self.normalize):
+            return self.split.pattern
+        return json.dumps([self.normalize, *(step.pattern for step in self.split.steps)])
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.split.label} after {self.normalize.upper()}"
+            if self.normalize
+            else self.split.label
+        )
+
+    def with_specials(self, names: Iterable[str]) -> "Pipeline":
+        known = {token.content for token in self.added}
+        new = [AddedToken(name) for name in names if name not in known]
+        return replace(self, added=(*self.added, *new))
+
+    def changed(self, split: object, digits: int | None, normalize: str | None) -> "Pipeline":
+        """With those of these settings that are given, in a config's forms."""
+        new = self.split if split is None else Split.of_setting(split)
+        new = new if digits is None else new.with_digits(digits)
+        if self.characters and new != self.split:
+            raise InputError("split: a tokenizer that merges characters keeps its own")
+        form = self.normalize if normalize is None else any_case(normalize)
+        return replace(self, split=new, normalize=form)
+
+    def configured(self, settings: Mapping[str, Any]) -> "Pipeline":
+        """With these settings for tokenizer_config.json."""
+        config = {**self.kept.get("config", {}), **settings}
+        return replace(self, kept={**self.kept, "config": config}) if settings else self
+
+    def without_specials(self) -> "Pipeline":
+        return replace(self, added=tuple(token for token in self.added if not token.special))
+
+    def for_counting(self) -> "Pipeline":
+        """What decides the pre-tokens to learn from. Pipelines that cut alike share their counts."""
+        is_unsplit = self.characters and self.split == Split("none")
+        return Pipeline(
+            added=tuple(sorted(self.added, key=lambda token: token.content)),
+            normalize=self.normalize,
+            prefix=self.prefix,
+            split=Split(REGEX, _WORDS) if is_unsplit else self.split,
+            characters=self.characters,
+        )
+
+    def identity(self, specials: Mapping[str, int]) -> list[Any]:
+        """What decides a text's IDs. Datasets name its digest, so released forms never change."""
+        stripping = [token.content for token in self.added if token.lstrip]
+        first_format = [self.split.pattern, specials, self.whole_pieces, stripping]
+        later = [
+            bool(self.split.earlier),
+            self.normalize,
+            self.prefix,
+            self.characters,
+            self.unknown,
+        ]
+        if not any(later) and all(
+            t.special and not (t.rstrip or t.single_word) for t in self.added
+        ):
+            return first_format
+        added = sorted(map(astuple, self.added))
+        return [*first_format[:3], self.signature, *later, self.fuses_unknown, added]
+
+    def to_json(self) -> dict[str, Any]:
+        added = [vars(token) for token in self.added]
+        return {**vars(self), "added": added, "split": self.split.to_json()}
+
+    @classmethod
+    def of_json(cls, data: Mapping[str, Any]) -> "Pipeline":
+        added = tuple(AddedToken(**token) for token in data["added"])
+        return cls(**{**data, "added": added, "split": Split.of_json(data["split"])})
+
+    @classmethod
+    def of_format_1(cls, data: Mapping[str, Any], specials: Iterable[str]) -> "Pipeline":
+        """From what the first format kept in vocab.parquet, and in pickles."""
+        stripping = data["imported"].get("lstrip", [])
+        names = [*stripping, *(name for name in specials if name not in stripping)]
+        return cls(
+            added=tuple(AddedToken(name, lstrip=name in stripping) for name in names),
+            split=Split.of_pattern(data["pattern"]),
+            whole_pieces=data["whole_pieces"],
+            template=data["imported"].get("post_processor"),
+        )
+
+
+def unknown_token(key: str, name: str, specials: list[str]) -> InputError:
+    known = f"its special tokens are {excerpt(specials, 80)}"
+    advice = known if specials else "add it to the tokenizer's `special_tokens`"
+    return InputError(f"{key}: {excerpt(name)} is not in the vocabulary; {advice}")

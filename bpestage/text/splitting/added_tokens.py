@@ -1,0 +1,133 @@
+"""Finds added tokens as tokenizers does: the leftmost, and of those the longest."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.core.arrays import Bytes, Int32s, Int64s
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
+from bpestage.core.jit.utf8 import decode, decode_before
+from bpestage.text.automaton import Automaton, longest_from
+from bpestage.text.pipeline import AddedToken
+from bpestage.text.splitting.characters import WHITESPACE, class_table, run_end, table_of_set
+from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
+from bpestage.text.unicode.sets import word_characters
+
+_LSTRIP, _RSTRIP, _SINGLE_WORD = 1, 2, 4
+_FEW_OPENINGS = 16  # With more, a step of the automaton at each byte is quicker than the masks.
+
+
+class Finder(NamedTuple):
+    automaton: Automaton
+    numbers: Int64s  # By the automaton's token: its place among the pipeline's added tokens.
+    flags: Bytes  # Likewise.
+    openings: Bytes  # In threes: a first byte, and the lowest and highest second one.
+    classes: Bytes
+    word_characters: Bytes
+
+    @classmethod
+    def of(cls, tokens: Mapping[bytes, tuple[int, AddedToken]]) -> "Finder":
+        """`tokens` goes from what to look for to the token's number and the token."""
+        flags = [
+            token.lstrip * _LSTRIP + token.rstrip * _RSTRIP + token.single_word * _SINGLE_WORD
+            for _, token in tokens.values()
+        ]
+        openings = {(each[0], *(each[1:2] * 2 or (0, 255))) for each in tokens}
+        has_words = any(token.single_word for _, token in tokens.values())
+        return cls(
+            Automaton.of([each[::-1] for each in tokens]),
+            np.array([number for number, _ in tokens.values()], np.int64),
+            np.array(flags, np.uint8),
+            np.array(sorted(openings), np.uint8).ravel(),
+            class_table(),
+            table_of_set(word_characters()) if has_words else np.zeros(0, np.uint8),
+        )
+
+    def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
+        bounds = workspace.int32s(self, "bounds", 2 * len(pretokens.text) + len(pretokens.bounds))
+        hits = workspace.int32s(self, "hits", 2 * (len(pretokens.text) + len(pretokens.added)))
+        moved = np.empty(len(pretokens.bounds), np.int64)
+        n_hits = _find_all(self, pretokens, bounds, moved, hits)
+        if n_hits == len(pretokens.added):
+            return pretokens
+        added, numbers = hits[: 2 * n_hits].reshape(-1, 2).T.astype(np.int64, order="C")
+        return pretokens.refined(bounds, moved)._replace(added=added, numbers=numbers)
+
+
+@kernel
+def _find_all(
+    finder: Finder, pretokens: Pretokens, bounds: Int32s, moved: Int64s, hits: Int32s
+) -> int:
+    """`hits` gets the pre-token and the number of each added token, old or new. Returns how many."""
+    text = pretokens.text
+    n = n_hits = passed = bounds[0] = moved[0] = 0
+    for pretoken in range(len(pretokens.bounds) - 1):
+        start, end = pretokens.bounds[pretoken], pretokens.bounds[pretoken + 1]
+        at = start
+        if is_added(pretokens, passed, pretoken):
+            hits[2 * n_hits], hits[2 * n_hits + 1] = n, pretokens.numbers[passed]
+            n, n_hits, passed, at = n + 1, n_hits + 1, passed + 1, end
+            bounds[n] = end
+        while at < end:
+            first, token = _next_match(finder, text, at, end)
+            if first == end:
+                break
+            at = first + finder.automaton.sizes[token]
+            flags = finder.flags[token]
+            if flags & _SINGLE_WORD and _touches_a_word(finder, text, start, first, at, end):
+                continue
+            if flags & _LSTRIP:
+                first = _whitespace_start(finder.classes, text, bounds[n], first)
+            if first > bounds[n]:
+                n += 1
+                bounds[n] = first
+            hits[2 * n_hits], hits[2 * n_hits + 1] = n, finder.numbers[token]
+            n, n_hits = n + 1, n_hits + 1
+            stop = run_end(finder.classes, text, at, end, WHITESPACE) if flags & _RSTRIP else at
+            bounds[n] = max(stop, bounds[n - 1])
+        if bounds[n] < end:
+            n += 1
+            bounds[n] = end
+        moved[pretoken + 1] = n
+    return n_hits
+
+
+@inline
+def _next_match(finder: Finder, text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Its start and its token; (end, 0) if there is none."""
+    openings = finder.openings
+    while at < end:
+        is_block = at + 65 <= end and len(openings) <= 3 * _FEW_OPENINGS
+        candidates = 0 if is_block else 1
+        for i in range(0, len(openings) if is_block else 0, 3):
+            seconds = bytes_between(text, at + 1, openings[i + 1], openings[i + 2])
+            candidates |= bytes_between(text, at, openings[i], openings[i]) & seconds
+        while candidates:
+            first = at + trailing_zeros(candidates)
+            token = longest_from(finder.automaton, text, first, end)
+            if token >= 0:
+                return first, token
+            candidates &= wrapping_add(candidates, -1)
+        at += 64 if is_block else 1
+    return end, 0
+
+
+@inline
+def _touches_a_word(
+    finder: Finder, text: Bytes, start: int, first: int, stop: int, end: int
+) -> bool:
+    if first > start and finder.word_characters[decode_before(text, start, first)[0]]:
+        return True
+    return stop < end and finder.word_characters[decode(text, stop, end)[0]] != 0
+
+
+@inline
+def _whitespace_start(classes: Bytes, text: Bytes, start: int, at: int) -> int:
+    while at > start:
+        code, before = decode_before(text, start, at)
+        if not classes[code] & WHITESPACE:
+            break
+        at = before
+    return at

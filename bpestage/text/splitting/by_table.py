@@ -1,0 +1,158 @@
+"""Runs a compiled pattern. `patterns.tables` explains the two passes.
+
+A whole batch goes through at once. Each pre-token's last character ignores the place after it, and its
+first ignores the walk before it. The later bytes of a character carry both on unchanged.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, power_of_two
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros
+from bpestage.core.jit.utf8 import decode
+from bpestage.text.patterns.tables import BETWEEN, IMPOSSIBLE, Tables
+from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
+from bpestage.text.unicode.sets import N_CODES
+
+_LANES = 4
+
+
+class Automaton(NamedTuple):
+    """A state is held as the start of its row, so that a step is one addition and one load."""
+
+    rows: Int32s
+    row_bits: int
+
+    @classmethod
+    def of(cls, following: Array) -> "Automaton":
+        rows = np.zeros((len(following), power_of_two(following.shape[1])), np.int32)
+        rows[:, : following.shape[1]] = following * rows.shape[1]
+        return cls(rows.ravel(), rows.shape[1].bit_length() - 1)
+
+
+class Machine(NamedTuple):
+    classes: Bytes  # By code point.
+    contexts: Int32s  # By class: what it adds to the next symbol. Empty if nothing looks behind.
+    inner_byte: int  # The symbol of a character's later bytes.
+    last_character: int  # What that adds to a symbol.
+    first_character: int  # What that adds to a place.
+    backward: Automaton
+    forward: Automaton
+
+    @classmethod
+    def of(cls, tables: Tables) -> "Machine":
+        before, contexts = np.array(tables.backward), np.array(tables.contexts)
+        n_places, n_symbols = before.shape
+        # Each place has a twin, which says that it is carried over an inner byte.
+        twins = n_places + np.arange(n_places)[:, None]
+        symbols = np.arange(n_symbols)
+        at_end = before[contexts[symbols % len(contexts)], symbols]
+        backward = np.hstack([before, twins, np.tile(at_end, (n_places, 1))])
+        after = np.array(tables.forward)
+        after = np.where(
+            after == IMPOSSIBLE, after[BETWEEN], after
+        )  # Only a lane's guess gets there.
+        unchanged = np.tile(2 * np.arange(len(after))[:, None], n_places)
+        forward = np.hstack([after, unchanged, np.tile(after[BETWEEN], (len(after), 1))])
+        automaton = Automaton.of(np.vstack([backward, backward]))
+        return cls(
+            np.repeat(np.array(tables.classes, np.uint8), np.diff([*tables.edges, N_CODES])),
+            (contexts * len(contexts) if contexts.any() else contexts[:0]).astype(np.int32),
+            n_symbols,
+            n_symbols + 1,
+            (2 * n_places) << automaton.row_bits,
+            automaton,
+            Automaton.of(
+                np.repeat(forward, 2, axis=0)
+            ),  # A state also says if a pre-token has started.
+        )
+
+    def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
+        bounds, moved = workspace.room_for(self, pretokens)
+        one, other = (
+            workspace.int32s(Machine, name, len(pretokens.text)) for name in ("one", "other")
+        )
+        _cut(self, pretokens, one, other, bounds, moved)
+        return pretokens.refined(bounds, moved)
+
+
+@kernel
+def _cut(
+    machine: Machine,
+    pretokens: Pretokens,
+    one: Int32s,
+    other: Int32s,
+    bounds: Int32s,
+    moved: Int64s,
+) -> None:
+    old, size = pretokens.bounds, pretokens.bounds[len(pretokens.bounds) - 1]
+    symbols, places, walks = one, other, one
+    for pretoken in range(len(old) - 1):
+        _classify(machine, pretokens.text, old[pretoken], old[pretoken + 1], symbols)
+    _run(machine.backward.rows, symbols, 0, places, size - 1, -1, size)
+    for pretoken in range(len(old) - 1):
+        if old[pretoken] < old[pretoken + 1]:
+            places[old[pretoken]] += machine.first_character
+    _run(machine.forward.rows, places, machine.backward.row_bits, walks, 0, 1, size)
+    n = passed = moved[0] = 0
+    for pretoken in range(len(old) - 1):
+        if is_added(pretokens, passed, pretoken):
+            bounds[n] = old[pretoken]
+            n, passed = n + 1, passed + 1
+        else:
+            for at in range(old[pretoken], old[pretoken + 1]):
+                bounds[n] = at
+                n += (walks[at] >> machine.forward.row_bits) & 1
+        moved[pretoken + 1] = n
+    bounds[n] = size
+
+
+@inline
+def _classify(machine: Machine, text: Bytes, at: int, end: int, symbols: Int32s) -> None:
+    last, context, looks_behind = -1, 0, len(machine.contexts) > 0
+    while at < end:
+        if text[at] < 0x80 and at + 64 <= len(text) and not looks_behind:
+            stop = min(at + trailing_zeros(bytes_between(text, at, 0x80, 0xFF)), end)
+            for i in range(at, stop):
+                symbols[i] = machine.classes[text[i]]
+            last, at = stop - 1, stop
+            continue
+        code, stop = decode(text, at, end)
+        symbols[at] = machine.classes[code] + context
+        if looks_behind:
+            context = machine.contexts[machine.classes[code]]
+        for i in range(at + 1, min(stop, at + 4)):
+            symbols[i] = machine.inner_byte
+        last, at = at, stop
+    if last >= 0:
+        symbols[last] += machine.last_character
+
+
+@inline
+def _run(
+    rows: Int32s, inputs: Int32s, shift: int, states: Int32s, at: int, step: int, n: int
+) -> None:
+    """Take n steps from `at`, and keep each state.
+
+    A step waits for the one before, so four lanes run at once, each from a guessed state. Then each
+    is run again from its true state until the two agree, which as a rule is within a word.
+    """
+    lane = n // _LANES * step
+    first = second = third = fourth = 0
+    for done in range(n // _LANES):
+        i = at + done * step
+        states[i] = first = rows[first + (inputs[i] >> shift)]
+        states[i + lane] = second = rows[second + (inputs[i + lane] >> shift)]
+        states[i + 2 * lane] = third = rows[third + (inputs[i + 2 * lane] >> shift)]
+        states[i + 3 * lane] = fourth = rows[fourth + (inputs[i + 3 * lane] >> shift)]
+    for number in range(1, _LANES + 1):
+        start, is_rest = at + number * lane, number == _LANES
+        state = states[start - step] if lane else 0
+        for done in range((n % _LANES) if is_rest else n // _LANES):
+            i = start + done * step
+            state = rows[state + (inputs[i] >> shift)]
+            if state == states[i] and not is_rest:
+                break
+            states[i] = state

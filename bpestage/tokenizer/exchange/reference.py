@@ -1,0 +1,241 @@
+"""Finds and reads a tokenizer that a user names, whatever its format."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from bpestage.core.collecting import no_collecting
+from bpestage.core.errors import InputError, excerpt, naming
+from bpestage.core.formats import manifest
+from bpestage.core.lazy import cached_property
+from bpestage.core.strings import is_text, open_text
+from bpestage.text.pipeline import AddedToken
+from bpestage.text.splits import Split
+from bpestage.tokenizer.exchange import hub, known_ranks, rank_files, settings_files
+from bpestage.tokenizer.exchange.added_tokens import Additions
+from bpestage.tokenizer.exchange.definition import (
+    DEFINITIONS,
+    Definition,
+    check_id,
+    check_size,
+    interpreting,
+    read_object,
+)
+from bpestage.tokenizer.exchange.tokenizer_json_reader import read_tokenizer_json
+
+TABLES = "vocab.parquet"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A name, with what a rank file leaves unsaid. On other files these replace or add."""
+
+    path: str
+    split: object = None
+    digits: int | None = None
+    normalize: str | None = None
+    special_tokens: Sequence[str] | Mapping[str, int] | None = None
+
+    @classmethod
+    def of(cls, setting: Any) -> "Reference":
+        if not isinstance(setting, Mapping):
+            return cls(os.fspath(setting))
+        keys = [each.name for each in fields(cls)]
+        if "path" not in setting or set(setting) - set(keys):
+            raise InputError(
+                f"expected a tokenizer's {', '.join(keys)}, found {excerpt(list(setting))}"
+            )
+        return cls(**{**setting, "path": os.fspath(setting["path"])})
+
+    def as_base(self, split: object) -> "Reference":
+        """The reference for `extend`. An unknown rank file may take its extension's split."""
+        if not self.needs_options:
+            return self
+        if self.special_tokens is None and not self._settings.lists_tokens:
+            raise InputError(
+                f"{self.file}: a rank file does not list its special tokens, so new tokens could"
+                " take their IDs; state them as in `extend: {path: FILE, special_tokens: [...]}`,"
+                " with [] for none, or pass --base-special-token or --no-base-special-tokens"
+            )
+        return replace(self, split=split) if self.split is None else self
+
+    @property
+    def is_plain(self) -> bool:
+        return self == Reference(self.path)
+
+    @cached_property
+    def place(self) -> Path:
+        is_remote = self.path.startswith(hub.PREFIX)
+        return hub.download(self.path) if is_remote else Path(self.path).expanduser()
+
+    @property
+    def commit(self) -> str | None:
+        return self.place.name if self.path.startswith(hub.PREFIX) else None
+
+    @cached_property
+    def file(self) -> Path:
+        """The one that defines it: our tables, unless tokenizer.json was edited since."""
+        place = self.place
+        if os.path.lexists(place / TABLES) and not _is_edited(place / "tokenizer.json"):
+            return place / TABLES
+        for file in [place / name for name in DEFINITIONS] if place.is_dir() else [place]:
+            if os.path.lexists(file):
+                return file
+        if place.is_dir():
+            raise InputError(
+                f"{place}: no model folder, as it has none of {', '.join(DEFINITIONS)}"
+            )
+        is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+", self.path) and not place.parent.exists()
+        cure = f"; for a tokenizer on the Hub, write {hub.PREFIX}{self.path}" if is_hub_name else ""
+        raise InputError(f"{place}: no such model folder or tokenizer file{cure}")
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it is read from."""
+        merges = [self.file.with_name("merges.parquet")] if self.file.name == TABLES else []
+        settings = settings_files.settings_files(self.file.parent) if self._has_settings else []
+        return [self.file, *merges, *settings, *self._tekken_beside]
+
+    @property
+    def is_rank_file(self) -> bool:
+        with suppress(InputError), open_text(self.file) as text:
+            return bool(rank_files.FIRST_LINE.match(text.read(200)))
+        return False
+
+    @property
+    def needs_options(self) -> bool:
+        """Whether the file is a rank file that we do not know, so that it lacks a split."""
+        return self.is_rank_file and not self._known
+
+    def read(self) -> Definition:
+        """Read the definition. For our own tables it holds no merges."""
+        with no_collecting():
+            return self.completed(self._read_file())
+
+    def completed(self, definition: Definition) -> Definition:
+        """Apply the settings beside the file, and then the options that were given."""
+        pipeline, settings = definition.pipeline, self._settings
+        if self.file != self.place and self.file.name != TABLES:
+            pipeline = settings.as_class_reads(pipeline)
+        with naming(self.path):
+            pipeline = pipeline.changed(self.split, self.digits, self.normalize)
+        additions, given = Additions(replace(definition, pipeline=pipeline)), self._given_tokens()
+        with interpreting(self.file.parent, "model folder"):
+            settings.add_listed_tokens(additions)
+        with naming(f"{self.path}: special_tokens"):
+            for name, i in given.items():
+                if i is not None:
+                    additions.add(additions.tokens.get(name, AddedToken(name)), i)
+            for name, i in self._known.specials.items() if self._known else ():
+                if name not in additions.tokens and additions.is_free(i):
+                    additions.add(AddedToken(name), i)
+        with interpreting(self.file.parent, "model folder"):
+            settings.add_named_tokens(additions)
+        for name in given:
+            if name not in additions.tokens:
+                additions.add(AddedToken(name))
+        whole = additions.definition()
+        return replace(whole, pipeline=settings.applied_to(whole.pipeline))
+
+    def _read_file(self) -> Definition:
+        if self.file.name == TABLES:
+            from bpestage.tokenizer.vocabulary_files import read_rows
+
+            tokens, kinds, _, pipeline = read_rows(self.file.parent)
+            return Definition(tokens, kinds, pipeline)
+        if not self.is_rank_file:
+            definition = _read_other(self.file)
+            self._check_one_split(definition.pipeline.split)
+            return definition
+        if self.split is None and not self._known:
+            raise InputError(
+                f"{self.file}: a rank file names no split; give `split`, such as cl100k"
+            )
+        definition, known = rank_files.read_ranks(check_size(self.file)), self._known
+        if not known:
+            return definition
+        pipeline = replace(definition.pipeline, split=known.split, normalize=known.normalize)
+        return replace(definition, pipeline=pipeline)
+
+    @property
+    def _tekken_beside(self) -> list[Path]:
+        """A tekken.json that the folder holds beside the tokenizer.json that we read."""
+        tekken = self.place / "tekken.json"
+        return [tekken] if self.file.name == "tokenizer.json" and tekken.exists() else []
+
+    def _check_one_split(self, split: Split) -> None:
+        for tekken in self._tekken_beside:
+            content = read_object(tekken)
+            with interpreting(tekken, "tekken.json"):
+                other = Split.of_pattern(content["config"]["pattern"])
+            if other != split and self.split is None:
+                raise InputError(
+                    f"{self.path}: its tekken.json and tokenizer.json have different patterns, and"
+                    f" give different IDs; name the one that you mean: {tekken} or {self.file}"
+                )
+
+    @cached_property
+    def _known(self) -> known_ranks.Known | None:
+        return known_ranks.recognize(check_size(self.file)) if self.is_rank_file else None
+
+    @property
+    def _has_settings(self) -> bool:
+        """A folder's settings belong to the file with a usual name, or else to any file."""
+        usual, folder = (*DEFINITIONS, TABLES), self.file.parent
+        if self.file.name in usual:
+            return True
+        names = (*usual, settings_files.CONFIG, settings_files.ADDED)
+        present = {name for name in names if (folder / name).exists()}
+        return bool(present) and present.isdisjoint(usual)
+
+    @cached_property
+    def _settings(self) -> settings_files.Settings:
+        if not self._has_settings:
+            return settings_files.Settings()
+        return settings_files.read_settings(self.file.parent)
+
+    def _given_tokens(self) -> dict[str, int | None]:
+        """The special tokens that the user gave, each with its ID or None."""
+        given = self.special_tokens or ()
+        names = [given] if isinstance(given, str) else list(given)
+        with naming(f"{self.path}: special_tokens"):
+            for name in names:
+                if not (name and is_text(name)):
+                    raise InputError(f"expected text, found {excerpt(name)}")
+            if isinstance(given, Mapping):
+                return {name: check_id(name, i) for name, i in given.items()}
+        return dict.fromkeys(names)
+
+
+def is_token_list(content: dict[str, Any]) -> bool:
+    """Whether a JSON file maps tokens to IDs. A tokenizer's holds objects."""
+    return not isinstance(content.get("model", content.get("config")), dict)
+
+
+def _read_other(file: Path) -> Definition:
+    with open(check_size(file), "rb") as opened:
+        start = opened.read(3)
+    if start[::2] == b"\n\n" and file.suffix != ".json":  # A first pre-token, and its first field.
+        from bpestage.tokenizer.exchange.sentencepiece import read_sentencepiece
+
+        with interpreting(file, "SentencePiece model"):
+            return read_sentencepiece(file.read_bytes())
+    content = read_object(file)
+    if "model" not in content and isinstance(content.get("config"), dict):
+        with interpreting(file, "tekken.json"):
+            return rank_files.read_tekken(content)
+    with interpreting(file, "tokenizer.json"):
+        return read_tokenizer_json(content)
+
+
+def _is_edited(definition: Path) -> bool:
+    folder = definition.parent
+    if not definition.exists():
+        return False
+    return not (folder / manifest.NAME).exists() or not manifest.is_as_listed(
+        definition, manifest.read_manifest(folder)
+    )

@@ -1,0 +1,200 @@
+"""The files in which transformers keeps roles, added tokens, the chat template and settings."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from bpestage.core.errors import InputError
+from bpestage.core.strings import read_text
+from bpestage.text.pipeline import FIRST, MISSING, AddedToken, Pipeline
+from bpestage.text.splits import Split
+from bpestage.text.templates import starting_with
+from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
+from bpestage.tokenizer.exchange.definition import interpreting, read_object
+
+CONFIG, ROLES, ADDED, MODEL, TEMPLATE = FILES = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "config.json",
+    "chat_template.jinja",
+)
+MORE_TEMPLATES = "additional_chat_templates"
+
+_END = "<|endoftext|>"
+_ROBERTA = {
+    "bos": "<s>",
+    "cls": "<s>",
+    "eos": "</s>",
+    "sep": "</s>",
+    "unk": "<unk>",
+    "pad": "<pad>",
+    "mask": "<mask>",
+}
+_GPT2 = {"bos": _END, "eos": _END, "unk": _END}
+_LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+# What transformers' own classes assume. We must name the general class, so this is spelled out.
+_ROLES_OF_CLASS = {
+    **dict.fromkeys(["gpt2", "gptneo", "gptj", "whisper"], _GPT2),
+    **dict.fromkeys(["roberta", "bart"], _ROBERTA),
+    **dict.fromkeys(["llama", "mistral"], _LLAMA),
+    "gptneox": {**_GPT2, "pad": "<|padding|>"},
+    "qwen2": {"eos": _END, "unk": _END, "pad": _END},
+    "gemma": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
+}
+_ROLES_IN_ORDER = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+_PADDING_LEFT = ("llama", "mistral", "gemma")
+# Beside these types of model, transformers ignores the Llama class and takes the file as it is.
+_READ_AS_THEY_ARE = (
+    *("mistral", "mistral3", "mixtral", "ministral", "pixtral", "phi3", "phi3_v", "phimoe"),
+    *("arctic", "ernie4_5", "ernie4_5_moe", "fuyu", "internlm2", "internlm3", "jamba", "llava"),
+    *("llava_next", "minicpm3", "minicpmv", "nemotron", "openvla", "vipllava"),
+)
+# Beside these, it ignores the class that a folder names and builds a pipeline of its own.
+_QWEN2 = Pipeline(normalize="nfc", split=Split("cl100k", digits=1))
+_IMPOSED = {
+    **dict.fromkeys(["qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"], _QWEN2),
+    "hyperclovax_vision_v2": Pipeline(split=Split("gpt2")),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What transformers reads beside a tokenizer's file."""
+
+    config: dict[str, Any] = field(default_factory=dict)  # As one tokenizer_config.json would be.
+    kind: str = ""  # The tokenizer's class, such as "llama" for LlamaTokenizerFast.
+    model_type: str = ""
+    added_ids: dict[str, int] = field(default_factory=dict)  # From added_tokens.json.
+
+    @property
+    def lists_tokens(self) -> bool:
+        return bool(self.added_ids or self.config.get("added_tokens_decoder"))
+
+    def applied_to(self, pipeline: Pipeline) -> Pipeline:
+        """Keep the settings for the export, with the defaults of their class spelled out."""
+        if not (self.config or self.kind):
+            return pipeline
+        known = {token.content for token in pipeline.added}
+        roles = {
+            f"{role}_token": name
+            for role, name in _ROLES_OF_CLASS.get(self.kind, {}).items()
+            if name in known
+        }
+        side = {"padding_side": "left"} if self.kind in _PADDING_LEFT else {}
+        # The export would otherwise assume an end token that the original lacks.
+        config = {"eos_token": None, **roles, **side, **pipeline.kept.get("config", {})}
+        config |= self.config
+        start = config.get("bos_token") if config.get("add_bos_token") else None
+        if start in pipeline.specials and not pipeline.template:
+            pipeline = replace(pipeline, template=starting_with(start))
+        return replace(pipeline, kept={**pipeline.kept, "config": config})
+
+    def as_class_reads(self, pipeline: Pipeline) -> Pipeline:
+        """A class of transformers decides the leading space by its settings, not by the file."""
+        adds_space = self.config.get("add_prefix_space")
+        if (
+            self.kind == "llama"
+            and pipeline.characters
+            and self.model_type not in _READ_AS_THEY_ARE
+        ):
+            scheme = MISSING if self.config.get("legacy") else FIRST
+            prefix = "" if adds_space is False else scheme
+            pipeline = replace(pipeline, prefix=prefix, split=Split("none"), normalize="")
+            return pipeline.stripping_space(bool(prefix))
+        if adds_space and self.kind in _ROLES_OF_CLASS and pipeline.split == Split("gpt2"):
+            return replace(pipeline, prefix=MISSING)
+        return pipeline
+
+    def add_listed_tokens(self, additions: Additions) -> None:
+        """Add the tokens that the settings give an ID."""
+        described = self.config.get("added_tokens_decoder")
+        for i, entry in sorted((int(i), entry) for i, entry in (described or {}).items()):
+            additions.add(added_token(entry), i)
+        specials = set(self._special_names())
+        for name, i in sorted(self.added_ids.items(), key=lambda item: item[1]):
+            if described is None and name not in additions.tokens:
+                is_special = name in specials
+                additions.add(AddedToken(name, is_special, normalized=not is_special), i)
+
+    def add_named_tokens(self, additions: Additions) -> None:
+        """Add the special tokens that the settings only name, such as a new `pad_token`."""
+        for name in self._special_names():
+            if name not in additions.tokens:
+                additions.add(AddedToken(name))
+
+    def _special_names(self) -> Iterator[str]:
+        roles = [self.config.get(f"{role}_token") for role in _ROLES_IN_ORDER]
+        extra = self.config.get("extra_special_tokens")
+        extra = extra or self.config.get("additional_special_tokens") or []
+        names = [*roles, *(extra.values() if isinstance(extra, dict) else extra)]
+        return (name for name in names if name and isinstance(name, str))
+
+
+def settings_files(folder: Path) -> list[Path]:
+    named = [folder / name for name in FILES if (folder / name).exists()]
+    return [*named, *sorted(folder.glob(f"{MORE_TEMPLATES}/*.jinja"))]
+
+
+def read_settings(folder: Path) -> Settings:
+    config, roles, added, model = (_object(folder / name) for name in (CONFIG, ROLES, ADDED, MODEL))
+    config = {**config, **roles} if "added_tokens_decoder" not in config else {**roles, **config}
+    templates = {
+        "default" if path.name == TEMPLATE else path.stem: read_text(path)
+        for path in settings_files(folder)
+        if path.suffix == ".jinja"
+    }
+    if templates:
+        listed = [{"name": name, "template": text} for name, text in templates.items()]
+        config["chat_template"] = templates["default"] if list(templates) == ["default"] else listed
+    with interpreting(folder / CONFIG, CONFIG):
+        model_type = model.get("model_type") or ""
+        kind = config.pop("tokenizer_class", None) or model_type
+        config |= {
+            key: _plain(value)
+            for key, value in config.items()
+            if key.endswith(("_token", "_tokens"))
+        }
+        config.pop("auto_map", None)  # It would load the base's own code in place of our files.
+        kind = kind.lower().partition("tokenizer")[0].replace("_", "")
+        return Settings(config, kind, model_type, added)
+
+
+def _object(path: Path) -> dict[str, Any]:
+    return read_object(path) if path.exists() else {}
+
+
+def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int) -> bytes:
+    # Under any other class, transformers replaces the split with that class's own.
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+    config |= {"eos_token": _END} if _END in pipeline.specials else {}
+    config |= pipeline.kept.get("config", {})
+    if "added_tokens_decoder" in config:
+        tokens = sorted(pipeline.added, key=lambda token: added_ids[token.content])
+        config["added_tokens_decoder"] = {
+            added_ids[token.content]: asdict(token) for token in tokens
+        }
+    if "vocab_size" in config:
+        config["vocab_size"] = size
+    return json.dumps(config, indent=2).encode() + b"\n"
+
+
+def check_not_overruled(folder: Path, pipeline: Pipeline) -> None:
+    """Refuse to save beside a model for which AutoTokenizer would give other IDs than ours."""
+    model_type = str(_object(folder / MODEL).get("model_type"))
+    own = replace(pipeline, added=(), template=None, kept={})
+    if _IMPOSED.get(model_type, own) != own:
+        raise InputError(
+            f"{folder / MODEL}: beside a {model_type} model, AutoTokenizer replaces the tokenizer's"
+            f" pipeline with {_IMPOSED[model_type].label} and would give other IDs, so nothing was"
+            " saved; choose a folder of its own, such as a subfolder `tokenizer`"
+        )
+
+
+def _plain(token: Any) -> Any:
+    """A role's token may be an object, whose flags tokenizer.json has too."""
+    if isinstance(token, list):
+        return list(map(_plain, token))
+    return token["content"] if isinstance(token, dict) and "content" in token else token

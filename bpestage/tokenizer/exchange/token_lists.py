@@ -1,0 +1,22 @@
+"""A JSON file of token to ID, for the longest-match encoder."""
+
+from pathlib import Path
+
+from bpestage.core.errors import InputError, excerpt, naming
+from bpestage.core.strings import utf8
+from bpestage.tokenizer.exchange.definition import read_object
+from bpestage.tokenizer.longest_match.tokenizer import check_entries
+
+_MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.
+
+
+def read_token_list(path: Path) -> dict[bytes, int]:
+    entries = read_object(path)
+    with naming(path):
+        check_entries(entries, {})
+    for token, i in entries.items():
+        if i > _MAX_ID:
+            raise InputError(
+                f"{path}: the ID of {excerpt(token)} is above a dataset's limit of {_MAX_ID:,}"
+            )
+    return {utf8(token): i for token, i in entries.items()}

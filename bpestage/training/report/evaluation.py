@@ -1,0 +1,213 @@
+"""The figures of metrics.json. docs/evaluation.md defines each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bpestage.core.arrays import Array, Ragged, offsets_of
+from bpestage.core.display import printable
+from bpestage.core.parallel import ordered_map
+from bpestage.corpus.batches import Batch
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.offsets import byte_spans
+from bpestage.tokenizer.token_kinds import FIXED, NAMED, RESERVED, SPECIAL
+from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.report import ngram, origin, parts
+from bpestage.training.report.figures import ratio
+from bpestage.training.report.health import health, losses
+from bpestage.training.report.intervals import FEWEST_DOCUMENTS
+from bpestage.training.report.text import Text, pretokens_of
+
+CONTEXTS = (4096, 16384, 65536)
+
+_FRAGMENTED = 15
+_DESCRIPTIONS = {
+    True: "held-out text",
+    False: "a sample of the training corpus, since no holdout was given",
+    None: "the text that was named",
+}
+
+
+class Contender(NamedTuple):
+    name: str
+    role: str  # trained, base, plain or compared
+    vocabulary: Vocabulary
+    manifest: Mapping[str, Any] = {}
+
+
+def evaluate(
+    contenders: Sequence[Contender],
+    samples: Mapping[str, Batch],
+    held_out: bool | None,
+    threads: int,
+) -> dict[str, Any]:
+    """`held_out` is None where nothing is known of what the tokenizers have seen."""
+    text = Text.of(samples, may_quote=held_out is not False)
+    measured = list(ordered_map(lambda each: _measure(each, text), contenders, threads))
+    (_, first), *others = measured
+    return {
+        "text": _described(text, held_out),
+        "bits_per_byte_model": ngram.DESCRIPTION,
+        "tokenizers": [figures for figures, _ in measured],
+        "advantage": {
+            figures["name"]: {
+                name: parts.advantage(part, first, tokens) for name, part in text.parts.items()
+            }
+            for figures, tokens in others
+        },
+        "overlap": _overlap([each.vocabulary for each in contenders]),
+    }
+
+
+def _described(text: Text, held_out: bool | None) -> dict[str, Any]:
+    return {
+        "held_out": held_out,
+        "description": _DESCRIPTIONS[held_out],
+        "documents": len(text.batch.documents),
+        "bytes": len(text.batch.documents.values),
+        "parts": {
+            name: {
+                "documents": len(part.sizes),
+                "bytes": int(part.sizes.sum()),
+                "words": int(part.words.sum()),
+            }
+            for name, part in text.parts.items()
+        },
+        "fewest_documents": FEWEST_DOCUMENTS,
+        "region_bytes": {name: int(np.diff(spans).sum()) for name, spans in text.regions.items()},
+        "excerpt_parts": [part for part, _, _ in text.excerpts],
+        "excerpt_sources": [source for _, source, _ in text.excerpts],
+    }
+
+
+def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
+    """Its figures, and the number of its tokens in each document."""
+    vocabulary, documents = contender.vocabulary, text.batch.documents
+    encoder = Encoder(vocabulary)
+    ids, spans = byte_spans(vocabulary, encoder, documents)
+    tokens = encoder.encode(text.batch).lengths
+    bounds = np.append(spans[:, 0], len(documents.values))
+    uses = np.bincount(ids, minlength=len(vocabulary))
+    overall = ratio(bounds[-1], len(ids))
+
+    def cut(texts: list[bytes]) -> list[list[bytes]]:
+        rows = encoder.encode(Batch(Ragged.of_bytes(texts), ()))
+        return [[vocabulary.tokens[i] for i in row] for row in rows]
+
+    def spelled(texts: list[bytes]) -> list[list[str]]:
+        return [[token.decode(errors="backslashreplace") for token in row] for row in cut(texts)]
+
+    by_part, firsts, predictions = {}, offsets_of(tokens), []
+    for name, part in text.parts.items():
+        first, stop = firsts[part.documents.start], firsts[part.documents.stop]
+        predictions.append(_predicted(ids[first:stop], bounds[first : stop + 1], len(vocabulary)))
+        by_part[name] = parts.rates(part, tokens) | {
+            "bits_per_byte": ratio(*predictions[-1]),
+            "passage": list(map(printable, cut([part.passage])[0])),
+        }
+    fragments = spelled([name.encode() for name, _ in text.identifiers])
+    fragmented: list[dict[str, Any]] = [
+        {"identifier": name, "count": count, "tokens": row}
+        for (name, count), row in zip(text.identifiers, fragments, strict=True)
+        if len(row) > 1
+    ]
+    fragmented.sort(key=lambda row: row["count"] * (1 - len(row["tokens"])))
+    figures = {
+        "name": contender.name,
+        "role": contender.role,
+        "vocab_size": len(vocabulary),
+        "wanted_size": origin.wanted_size(contender.manifest),
+        "mixture": origin.mixture(contender.manifest),
+        "split": vocabulary.pipeline.label,
+        "tokens": len(ids),
+        "bytes_per_token": {
+            "overall": overall,
+            **{name: _within(region, bounds) for name, region in text.regions.items()},
+        },
+        "context_bytes": {str(size): overall and round(size * overall) for size in CONTEXTS},
+        "bits_per_byte": ratio(*np.sum(predictions, axis=0)),
+        "parts": by_part,
+        "inequality": parts.inequality(by_part),
+        "health": health(vocabulary, encoder, uses),
+        "losses": losses(vocabulary, documents.values, uses),
+        "vocabulary_use": ratio(np.count_nonzero(uses), len(vocabulary)),
+        "bands": _bands(vocabulary, uses),
+        "compression_by_size": _curve(vocabulary, text.batch)
+        if contender.role in ("trained", "plain")
+        else [],
+        "fragmented_identifiers": fragmented[:_FRAGMENTED],
+        "excerpts": spelled([data for _, _, data in text.excerpts]),
+    }
+    return figures, tokens
+
+
+def _predicted(ids: Array, bounds: Array, vocab_size: int) -> tuple[float, int]:
+    """The bits and the bytes of a text's second half, given its first. No corpus plays a part."""
+    half = int(np.searchsorted(bounds, (bounds[0] + bounds[-1]) // 2))
+    return ngram.bits(ids[:half], ids[half:], vocab_size), bounds[-1] - bounds[half]
+
+
+def _overlap(vocabularies: list[Vocabulary]) -> list[list[int]]:
+    """For each two, how many spellings they share among the tokens that text can become."""
+    spellings = [
+        {t for t, kind in zip(v.tokens, v.kinds, strict=True) if kind not in (SPECIAL, RESERVED)}
+        for v in vocabularies
+    ]
+    return [[len(a if a is b else a & b) for b in spellings] for a in spellings]
+
+
+def _within(spans: Array, bounds: Array) -> float | None:
+    """A token that lies partly inside counts by the share of its bytes that do."""
+    if not len(spans):
+        return None
+    tokens_before = np.interp(spans, bounds, np.arange(len(bounds)))
+    return ratio(np.diff(spans).sum(), np.diff(tokens_before).sum())
+
+
+def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
+    """The layout's bands, and each other kind of token as if it were one."""
+    members: dict[tuple[bool, str], list[int]] = {}
+    for i, (band, kind) in enumerate(zip(vocabulary.bands, vocabulary.kinds, strict=True)):
+        members.setdefault((bool(band), band or kind), []).append(i)
+    kinds, rows = np.array(vocabulary.kinds), []
+    for (is_band, name), ids in sorted(members.items(), key=lambda member: member[1][-1]):
+        n_tokens, n_used = int(np.sum(kinds[ids] != RESERVED)), int(np.count_nonzero(uses[ids]))
+        rows.append(
+            {
+                "name": name,
+                "in_layout": is_band,
+                "first": ids[0],
+                "last": ids[-1],
+                "ids": len(ids),
+                "token_ranges": _ranges([i for i in ids if vocabulary.kinds[i] != RESERVED]),
+                "reserved_ranges": _ranges([i for i in ids if vocabulary.kinds[i] == RESERVED]),
+                "tokens": n_tokens,
+                "used": n_used,
+                "hit_rate": ratio(n_used, n_tokens),
+                "share_of_text": ratio(uses[ids].sum(), uses.sum()),
+            }
+        )
+    return rows
+
+
+def _ranges(ids: list[int]) -> list[list[int]]:
+    """First and last of each run of consecutive IDs."""
+    runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
+    return [[int(run[0]), int(run[-1])] for run in runs if len(run)]
+
+
+def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None]]:
+    """Bytes per token, had training stopped at each power of two."""
+    merges, size = vocabulary.merges, len(vocabulary)
+    kinds = np.array(vocabulary.kinds)
+    is_given = ~np.isin(kinds, NAMED)
+    is_given[merges.token[merges.count > 0]] = False
+    last_given = np.flatnonzero(is_given | (kinds == FIXED))[-1]
+    smallest = 1 + max(last_given, vocabulary.alphabet.unknown)
+    pretokens, points = pretokens_of(batch, replace(vocabulary.pipeline, added=())), []
+    for point in sorted({smallest, size, *(n for n in 1 << np.arange(22) if smallest < n < size)}):
+        lengths = Encoder(vocabulary.first(point)).encode_pretokens(pretokens.pretokens).lengths
+        points.append((int(point), ratio(len(batch.documents.values), lengths @ pretokens.counts)))
+    return points

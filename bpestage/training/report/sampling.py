@@ -1,0 +1,47 @@
+"""A fair sample of documents, which does not depend on their order."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import xxhash
+
+from bpestage.core.arrays import Array, Ragged
+from bpestage.corpus.batches import Batch, Cuts, PendingBatch
+
+
+def sample_cuts() -> Cuts:
+    """Large files are sampled in parts, cut after a letter or digit and before whitespace."""
+    cuts = np.zeros((256, 256), bool)
+    alphanumerics = [byte for byte in range(256) if bytes([byte]).isalnum()]
+    cuts[np.ix_(alphanumerics, list(b" \n"))] = True
+    return cuts
+
+
+def draw(batches: Iterable[PendingBatch], size: int) -> Batch:
+    """The documents with the lowest hashes, until they hold `size` bytes."""
+    kept: list[tuple[int, str, bytes]] = []  # A heap, with the highest hash on top.
+    total = 0
+    for pending in batches:
+        for source, document in _documents(pending()):
+            rank = -xxhash.xxh3_64_intdigest(document.data)
+            if len(document) and (total < size or rank > kept[0][0]):
+                heapq.heappush(kept, (rank, source, document[:size].tobytes()))
+                total += min(len(document), size)
+                while total - len(kept[0][2]) >= size:
+                    total -= len(heapq.heappop(kept)[2])
+    kept.sort(reverse=True)
+    return Batch(Ragged.of_bytes([data for _, _, data in kept]), [source for _, source, _ in kept])
+
+
+def _documents(batch: Batch) -> Iterator[tuple[str, Array]]:
+    if batch.counts is None:
+        yield from zip(batch.sources, batch.documents, strict=True)
+    elif len(batch.counts):  # No text is left, so pre-tokens drawn by their counts stand in for it.
+        chances = batch.counts / batch.counts.sum(dtype=float)
+        size = min(int(batch.counts.sum(dtype=float)) // 100 + 100, 1 << 16)
+        rows = np.random.default_rng(0).choice(len(chances), size, p=chances)
+        yield (
+            f"pieces of {batch.sources[0]}",
+            np.concatenate([batch.documents[row] for row in rows]),
+        )

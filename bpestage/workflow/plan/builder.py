@@ -1,0 +1,128 @@
+"""Collects the jobs of a run."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from bpestage.core.code_digests import digest_code
+from bpestage.core.digests import digest_value
+from bpestage.core.memo import Memo
+from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.paths import Paths, as_list, reading_of
+from bpestage.corpus.sources import describe_corpus
+from bpestage.corpus.strays import with_skipped
+from bpestage.workflow.plan.shards import DEFAULT_SHARD_BYTES, Shard, examiner, shards_of
+from bpestage.workflow.store.job import Job, key_of
+from bpestage.workflow.store.links import Publication
+from bpestage.workflow.store.store import Inventory, Store
+
+Inputs = Mapping[str, str | Sequence[str]]
+
+_BYTES_PER_THREAD = 1 << 24
+_MAX_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a job asks for, which cannot change its result."""
+
+    mem_mb: int = 512
+    minutes: int = 10
+    threads: int = 1
+    hints: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_text(cls, size: int, memory_mb: int, **hints: Any) -> "Needs":
+        threads = min(1 + size // _BYTES_PER_THREAD, _MAX_THREADS)
+        return cls(
+            mem_mb=300 + 64 * threads + min(size >> 20, memory_mb),
+            minutes=10 + (size >> 26),  # Enough for a custom regex.
+            threads=threads,
+            hints=hints,
+        )
+
+    @classmethod
+    def of_shard(cls, shard: Shard, memory_mb: int, **hints: Any) -> "Needs":
+        return cls.of_text(shard.text_bytes, memory_mb, shard=shard.sources.columns, **hints)
+
+
+class Corpus(NamedTuple):
+    shards: list[Shard]
+    skipped: Mapping[str, int]  # How many files, by reason.
+
+
+class Plan:
+    """`require` is told of each path of the user's before it is read, and may raise `Waiting`."""
+
+    def __init__(self, store: Store, require: Callable[[Paths], None]) -> None:
+        self.store, self.require = store, require
+        self.memo = Memo(store.root / "digests.json")
+        self.inventory = Inventory(store, self.memo.digest)
+        self.jobs: dict[str, Job] = {}  # By key.
+        self.keys: dict[str, dict[str, None]] = defaultdict(dict)  # By entry, in order.
+        # By folder and by first link: each publication, and the jobs' outputs that it needs.
+        self.publications: dict[str, dict[str, tuple[Publication, list[str]]]] = defaultdict(dict)
+        self._corpora: dict[object, Corpus] = {}
+        self.code_of = cache(lambda stage: digest_code(f"bpestage.workflow.stages.{stage}"))
+
+    def corpus(
+        self, paths: Paths, entry: Mapping[str, Any], held_out: frozenset[str] | None = frozenset()
+    ) -> Corpus:
+        """`held_out` is as in `list_corpus`. A corpus that entries share is listed once."""
+        self.require(paths)
+        reading = reading_of(entry)
+        shard_bytes = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
+        key = tuple(as_list(paths)), reading, shard_bytes, held_out
+        if key not in self._corpora:
+            outputs, examine = [self.store.results], examiner(self.memo)
+            listing = list_corpus(paths, reading, outputs, examine, held_out)
+            self._corpora[key] = Corpus(shards_of(listing, reading, shard_bytes), listing.skipped)
+        return self._corpora[key]
+
+    def describe(self, corpora: Collection[Corpus]) -> dict[str, Any]:
+        """The manifest's `corpus`. It is remembered, since it sorts the digests of all files."""
+        shards = [shard for corpus in corpora for shard in corpus.shards]
+        described = self.memo.derived(
+            digest_code(describe_corpus.__module__),
+            digest_value([shard.contents for shard in shards]),
+            lambda: json.dumps(describe_corpus([shard.sources for shard in shards])),
+        )
+        return with_skipped(json.loads(described), *(corpus.skipped for corpus in corpora))
+
+    def publish(self, publication: Publication, needs: Sequence[str] | None = None) -> None:
+        """`needs` names the whole folders of jobs whose files vary; by default, the files."""
+        outputs = list(publication.files.values() if needs is None else needs)
+        self.publications[publication.folder][next(iter(publication.files))] = publication, outputs
+
+    def publish_each(self, folder: str, job: Job, *names: str) -> None:
+        for name in names:
+            self.publish(Publication(folder, {name: job.file(name)}))
+
+
+@dataclass(frozen=True)
+class EntryPlan:
+    """Adds jobs to a plan on behalf of one entry, such as `tokenizers/example`."""
+
+    plan: Plan
+    entry: str
+
+    def add(
+        self,
+        stage: str,
+        settings: Mapping[str, Any] | None = None,
+        inputs: Inputs | None = None,
+        needs: Needs | None = None,
+    ) -> Job:
+        """A new job, or the equal one that is there: equal work is done once."""
+        plan, settings = self.plan, dict(settings or {})
+        paths = {k: [v] if isinstance(v, str) else list(v) for k, v in (inputs or {}).items()}
+        code = plan.code_of(stage)
+        key = key_of(code, settings, paths)
+        if key not in plan.jobs:
+            name = plan.inventory.name_for(stage, key, self.entry.partition("/")[2])
+            plan.jobs[key] = Job(stage, key, settings, paths, name, code, **vars(needs or Needs()))
+        plan.keys[self.entry][key] = None
+        return plan.jobs[key]

@@ -1,0 +1,62 @@
+"""Tokenizers that other jobs use: an entry's, or one from outside the workflow."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from bpestage.core.code_digests import digest_code
+from bpestage.core.digests import digest_value
+from bpestage.core.strings import utf8
+from bpestage.text.pipeline import Pipeline
+from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.training.recipe import Outline
+from bpestage.workflow.plan.builder import EntryPlan, Needs
+
+
+class Model(NamedTuple):
+    folder: str  # Within the store.
+    outline: Outline
+    may_have: Callable[[str], bool]  # False only if it is sure to lack this token.
+    commit: str | None = None  # If it is from the Hub.
+
+
+def import_model(entry: EntryPlan, reference: Reference) -> Model:
+    memo = entry.plan.memo
+    files = [(str(file), memo.digest(str(file))) for file in reference.files]
+    given = {
+        name: getattr(reference, name)
+        for name in ("split", "digits", "normalize", "special_tokens")
+    }
+    settings = {
+        "digests": [
+            (file.name, digest) for file, (_, digest) in zip(reference.files, files, strict=True)
+        ],
+        "given": given,
+    }
+
+    def recall(question: str, answer: Callable[[], object]) -> Any:
+        kind = digest_value([digest_code(__name__), settings, question])
+        return json.loads(memo.recall(files[0][0], lambda _: json.dumps(answer()), kind)[1])
+
+    def may_have(token: str) -> bool:
+        return bool(recall(f"has {token!r}", lambda: utf8(token) in reference.read().tokens))
+
+    pipeline, size = recall("outline", lambda: _summarize(reference))
+    outline = Outline(Pipeline.of_json(pipeline), size)
+    needs = Needs(2048, hints={"path": str(reference.place), "files": files})
+    job = entry.add("import_tokenizer", settings | regex_identity(outline.pipeline), {}, needs)
+    return Model(job.folder, outline, may_have, reference.commit)
+
+
+def regex_identity(pipeline: Pipeline) -> dict[str, str]:
+    """A regex that we cannot compile means what its package says. Later jobs inherit this key."""
+    is_custom = any(step.regex for step in pipeline.split.steps)
+    return {"regex_version": version("regex")} if is_custom else {}
+
+
+def _summarize(reference: Reference) -> list[object]:
+    definition = reference.read()
+    pipeline = replace(definition.pipeline, template=None, kept={})
+    return [pipeline.to_json(), len(definition.tokens)]

@@ -1,0 +1,204 @@
+"""From a whole config to jobs, a unit at a time.
+
+A unit is a section of files, or one entry. It is planned by the contents of its inputs. So one
+whose input is still to be made, by us or by a user's rule, waits until that file has arrived.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError, naming, warn
+from bpestage.corpus.objects import is_remote
+from bpestage.corpus.paths import Paths, as_list
+from bpestage.workflow.plan.builder import EntryPlan, Plan
+from bpestage.workflow.plan.datasets import plan_dataset
+from bpestage.workflow.plan.names import check_name, files_by_stem, place_in_results
+from bpestage.workflow.plan.problems import plan_problem
+from bpestage.workflow.plan.tokenizers import Tokenizers
+from bpestage.workflow.plan.words import plan_words
+from bpestage.workflow.store import links, requests
+from bpestage.workflow.store.job import Job, folder_of
+from bpestage.workflow.store.links import ResultFolder
+from bpestage.workflow.store.store import Store
+
+
+class Waiting(Exception):
+    """`pattern` is what the config names, and `files` are all that must be made first."""
+
+    def __init__(self, pattern: str, files: list[str]) -> None:
+        self.pattern, self.files, self.key = pattern, files, digest_value(files)
+
+
+class Planner:
+    """`upstream` gives the files that other rules make of those that a path or a glob names."""
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        store: Store,
+        upstream: Callable[[str], list[str]] = lambda _: [],
+    ) -> None:
+        self._config, self._upstream = config, upstream
+        self.plan = Plan(store, self._require)
+        self._tokenizers = Tokenizers(self.plan, config.get("tokenizers", {}))
+        self.units = [section for section in ("problems", "words") if config.get(section)]
+        self.units += [f"tokenizers/{name}" for name in config.get("tokenizers", {})]
+        self.units += [f"datasets/{check_name(n, 'datasets')}" for n in config.get("datasets", {})]
+        self.arrived: set[str] = set()
+        self.waiting: dict[str, Waiting] = {}
+        self.entries: dict[str, str] = {}  # By each results folder that is planned.
+        self.folders: dict[str, ResultFolder] = {}
+        # By folder and link, the `publish` job that makes it. The last one makes them all.
+        self.requests: dict[str, dict[str, Job]] = {}
+        # By folder: each file that has taken the place of a link, and where its copy goes.
+        self.replaced: dict[str, dict[Path, Path]] = {}
+        self._started: set[str] = set()
+        self._finished: set[str] = set()
+        self._saved: set[str] = set()
+
+    def advance(self) -> None:
+        """Plan each unit that can be planned by now."""
+        for unit in self.units:
+            try:
+                self._plan_unit(unit)
+                self.waiting.pop(unit, None)
+            except Waiting as waiting:
+                self.waiting[unit] = waiting
+
+    def save(self) -> None:
+        """Write what is new to the store. No result changes."""
+        store = self.plan.store
+        for replaced in self.replaced.values():
+            for file, copy in replaced.items():
+                links.keep(file, copy)
+        for job in [job for job in self.plan.jobs.values() if job.key not in self._saved]:
+            self._saved.add(job.key)
+            (requests.request_if_outdated if job.stage == "publish" else Store.save)(store, job)
+        requests.record_plan(store, [[*jobs.values()][-1] for jobs in self.requests.values()])
+        self.plan.memo.save()
+
+    def unit_of(self, folder: str) -> str:
+        section, _, name = folder.partition("/")
+        if section == "tokenizers":
+            return f"tokenizers/{self._tokenizers.entry_of.get(name)}"
+        return folder if section == "datasets" else section
+
+    def links_in(self, folder: str) -> list[str]:
+        return [f"{self.plan.store.results}/{folder}/{name}" for name in self.requests[folder]]
+
+    def last_link_in(self, folder: str) -> str:
+        """Asking Snakemake for this link builds the whole folder, and shows it in one job."""
+        return self.links_in(folder)[-1]
+
+    def is_current(self, folder: str) -> bool:
+        return self.folders[folder].is_current(self.plan.store)
+
+    def jobs_of(self, folder: str) -> list[Job]:
+        """Those of its own entry that lead to it, in the order of planning."""
+        own = [self.plan.jobs[key] for key in self.plan.keys[self.entries[folder]]]
+        needed = {each for job in self.requests[folder].values() for each in job.input_folders}
+        for job in reversed(own):
+            if job.folder in needed:
+                needed.update(job.input_folders)
+        return [job for job in own if job.folder in needed]
+
+    def _plan_unit(self, unit: str) -> None:
+        if unit in self._finished:
+            return
+        if unit in self._started:
+            raise InputError(
+                f"it reads a result of {unit}, which needs it in turn; copy that result out with"
+                " `cp -rL`, and name the copy"
+            )
+        self._started.add(unit)
+        try:
+            for folder, entry in list(self._plan_entries(unit)):
+                self._request(folder, entry)
+            self._finished.add(unit)
+        finally:
+            self._started.remove(unit)
+
+    def _plan_entries(self, unit: str) -> Iterator[tuple[str, EntryPlan]]:
+        section, _, name = unit.partition("/")
+        if section == "tokenizers":
+            for result in self._tokenizers.plan_entry(name):
+                yield f"tokenizers/{result}", EntryPlan(self.plan, unit)
+        elif section == "datasets":
+            entry = EntryPlan(self.plan, unit)
+            with naming(f"datasets.{name}"):
+                plan_dataset(entry, self._config[section][name], self._tokenizers)
+            yield unit, entry
+        else:
+            self._require(self._config[section])
+            for stem, path in files_by_stem(self._config[section], self.plan.store).items():
+                entry = EntryPlan(self.plan, f"{section}/{stem}")
+                (plan_problem if section == "problems" else plan_words)(entry, path)
+                yield entry.entry, entry
+
+    def _request(self, folder: str, entry: EntryPlan) -> None:
+        planned = list(self.plan.publications[folder].values())
+        whole = self.folders[folder] = ResultFolder(folder, [each for each, _ in planned])
+        self.entries[folder], self.requests[folder] = entry.entry, {}
+        for publication, needs in planned:
+            names = list(publication.files)
+            if publication is planned[-1][0]:
+                names = list(whole.files)
+                needs = list(dict.fromkeys(path for _, paths in planned for path in paths))
+            settings = {"folder": whole.to_json(), "names": names}
+            job = entry.add("publish", settings, {"files": needs})
+            # A publication's first link goes last, since that is the one to ask for.
+            self.requests[folder] |= dict.fromkeys(reversed(publication.files), job)
+        store = self.plan.store
+        self.replaced[folder] = dict(whole.replaced(store, self.plan.memo.digest))
+        for file, copy in self.replaced[folder].items():
+            warn(f"{file}: a file has replaced this link; a run restores it, and keeps {copy}")
+        linked = {
+            folder_of(file) for _, file in links.links_into_store(store, store.results / folder)
+        }
+        for damaged in sorted(linked & self.plan.inventory.damaged):
+            warn(
+                f"{store.results}/{folder}: a file of its {damaged.partition('/')[0]} stage was"
+                " edited or damaged, so a run builds it again; `bpestage gc` then frees the old one"
+            )
+
+    def _require(self, paths: Paths) -> None:
+        patterns = [os.path.expanduser(each) for each in as_list(paths) if not is_remote(each)]
+        awaited: dict[str, str] = {}  # By file, the pattern that reaches it.
+        for pattern in patterns:
+            outdated = [each for each in self._plan_reached(pattern) if not self.is_current(each)]
+            ours = list(map(self.last_link_in, outdated))
+            for file in ours or self._upstream(pattern):
+                if file not in self.arrived:
+                    awaited.setdefault(file, pattern)
+        if awaited:
+            raise Waiting(next(iter(awaited.values())), list(awaited))
+
+    def _plan_reached(self, pattern: str) -> list[str]:
+        """Plan the results that a path or a glob reaches, and return their folders."""
+        store = self.plan.store
+        place = place_in_results(pattern, store)
+        if place is None:
+            return []
+        section, name = [*place, "*", "*"][:2]
+
+        def is_reached(folder: str) -> bool:
+            top, _, below = folder.partition("/")
+            return fnmatchcase(top, section) and (below in ("", name) or fnmatchcase(below, name))
+
+        results = [f"tokenizers/{result}" for result in self._tokenizers.entry_of]
+        for unit in (*self.units, *results):
+            if is_reached(unit) and self.unit_of(unit) in self.units:
+                self._plan_unit(self.unit_of(unit))
+        for path in sorted(store.results.glob("*/*")):
+            folder = f"{path.parent.name}/{path.name}"
+            is_left = path.parent != store.root and folder not in self.requests
+            if is_left and is_reached(folder) and any(links.links_into_store(store, path)):
+                raise InputError(
+                    f"{pattern}: no entry of this config makes {path}, so it may be stale; name"
+                    " a current entry or a copy made with `cp -rL`, or delete that folder"
+                )
+        return [folder for folder in self.requests if is_reached(folder)]

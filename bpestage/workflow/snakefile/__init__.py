@@ -1,0 +1,1 @@
+"""What the Snakefile imports. No other code touches Snakemake's objects."""

@@ -1,0 +1,69 @@
+"""How a rule starts its stage."""
+
+import atexit
+import contextlib
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+_LAUNCHER = Path(__file__).parent.parent / "stages/launch.py"
+# Python would answer a Ctrl-C during its start with a traceback. The launcher takes stream 3 back.
+_QUIET_START = "3>&2 2>/dev/null"
+_ADDRESS = "_BPESTAGE_STANDBY"  # As the launcher has it.
+
+
+def command_of(stage: str) -> str:
+    """Users' settings and paths stay in the job file, and never reach the shell."""
+    launch = shlex.join([sys.executable, "-I", "-S", str(_LAUNCHER)])
+    launch = launch.replace("{", "{{").replace("}", "}}")
+    return f"{launch} bpestage.workflow.stages.{stage} {{params.job:q}} {{threads}} {{log:q}} {_QUIET_START}"
+
+
+class Standby:
+    """`stages.standby` for the jobs of this process. It does its imports while the plan is made."""
+
+    def __init__(self, is_wanted: bool) -> None:
+        self._address, self._is_used = "", False
+        self._process: subprocess.Popen[bytes] | None = None
+        if is_wanted:
+            # Where no socket can be made, as under a very long TMPDIR, each job starts afresh.
+            with contextlib.suppress(OSError):
+                self._start()
+
+    def use(self, is_local: bool) -> None:
+        if not is_local:
+            self._end()
+        elif self._process:
+            os.environ[_ADDRESS], self._is_used = self._address, True
+
+    def _start(self) -> None:
+        folder = tempfile.TemporaryDirectory(prefix="bpestage-")  # Only we can enter it.
+        atexit.register(folder.cleanup)
+        self._address = os.path.join(folder.name, "socket")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(self._address)
+            listener.listen(socket.SOMAXCONN)
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "bpestage.workflow.stages.standby",
+                    str(listener.fileno()),
+                ],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            )
+        atexit.register(self._end)
+
+    def _end(self) -> None:
+        if self._process:
+            if not self._is_used:
+                self._process.kill()
+            self._process.communicate()
+            self._process = None

@@ -1,0 +1,129 @@
+"""What Snakemake knows of this run.
+
+It has no public names for most of this, so pyproject.toml pins its minor version, and only
+this module and `remote` touch its `workflow` object.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from bpestage.core.bundle import bundle
+from bpestage.core.errors import InputError
+from bpestage.corpus.paths import find_files
+
+_WILDCARD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
+_GLOB = re.compile(r"[*?[]")
+
+
+class Invocation:
+    def __init__(self, workflow: Any, config: Mapping[str, Any], checkpoints: Any) -> None:
+        self.results: str = workflow.pathvars.apply("<results>")
+        store = f"{self.results}/store"
+        self._workflow, self._checkpoints = workflow, checkpoints
+        self._is_prefixed = workflow.modifier.path_modifier.replace_prefix(store) != store
+        self.config = config
+        self.arguments = sys.argv[1:]  # Snakemake tells of its targets only after parsing.
+        self.config_files = workflow.overwrite_configfiles
+        self.is_main_process: bool = workflow.is_main_process
+        self.is_module: bool = workflow.modifier.skip_configfile
+
+    def check(self) -> None:
+        if self._is_prefixed:
+            raise InputError(
+                "a module's `prefix:` and `replace_prefix:` are not supported;"
+                ' move the results with `pathvars: results="..."`'
+            )
+
+    def has_stopped_early(self) -> bool:
+        """Whether this was a real run with `--until` or `--omit-from`. Ask when it is over."""
+        workflow = self._workflow
+        if workflow.scheduler is None or workflow.dryrun:
+            return False
+        return bool(workflow.dag_settings.until or workflow.dag_settings.omit_from)
+
+    def wait(self, key: str) -> None:
+        self._checkpoints.wait_for_inputs.get(key=key)
+
+    def upstream(self, pattern: str) -> list[str]:
+        """The files that users' rules make, of those that a path or a glob names."""
+        pattern, ours = os.path.normpath(pattern), str(bundle() / "workflow/rules")
+        rules = [
+            rule
+            for rule in self._workflow.rules
+            if not os.path.abspath(rule.snakefile).startswith(ours)
+        ]
+        made: list[str] = []
+        known: list[str] | None = None
+        for rule in rules:
+            outputs = [os.path.normpath(output) for output in rule.output]
+            if not rule.has_wildcards():
+                made += [output for output in outputs if _overlap(output, pattern)]
+            elif not _GLOB.search(pattern) and (named := _products(rule, [pattern])):
+                made += named
+            elif not os.path.isfile(pattern):
+                known = _known_files(pattern, rules) if known is None else known
+                if _products(rule, known) or any(_may_fill(output, pattern) for output in outputs):
+                    raise InputError(
+                        f"{pattern}: the rule {rule.name} has wildcards, so we cannot tell which"
+                        " files it has yet to put there; list the files in the config, for"
+                        " example with `expand`"
+                    )
+        return made
+
+
+def _known_files(pattern: str, rules: list[Any]) -> list[str]:
+    """The files of a folder or a glob that are there, or that some rule has as plain inputs."""
+    inputs = (each for rule in rules for each in rule.input if isinstance(each, str))
+    listed = {os.path.normpath(str(each)) for each in inputs if not _WILDCARD.search(each)}
+    depth = os.path.abspath(pattern).replace("/**", "").count("/")
+    files = {
+        each
+        for each in listed
+        if os.path.abspath(each).count("/") >= depth and _overlap(each, pattern)
+    }
+    with suppress(InputError):  # It may not exist yet.
+        files.update(file.path for file in find_files(pattern))
+    return sorted(files)
+
+
+def _products(rule: Any, files: list[str]) -> list[str]:
+    """Those of the files that the rule makes, spelt as it spells them."""
+    spell = os.path.abspath if any(map(os.path.isabs, rule.output)) else os.path.relpath
+    spellings = (filter(rule.is_producer, (file, spell(file))) for file in files)
+    return [product for each in spellings if (product := next(each, ""))]
+
+
+def _may_fill(output: str, pattern: str) -> bool:
+    """Whether an output with wildcards, such as `clean/{name}.txt`, may lie in what is named."""
+    if not os.path.dirname(output.partition("{")[0]):  # Only its files can tell where it writes.
+        return False
+    made = os.path.abspath(_WILDCARD.sub("*", output))
+    is_as_deep = made.count("/") >= os.path.abspath(pattern).replace("/**", "").count("/")
+    return is_as_deep and _overlap(made, pattern)
+
+
+def _overlap(output: str, pattern: str) -> bool:
+    """Whether either lies in the other, as a file does in a folder."""
+    parts = zip(
+        os.path.abspath(output).split("/"), os.path.abspath(pattern).split("/"), strict=False
+    )
+    for name, wanted in parts:
+        if wanted == "**":
+            return True
+        if not _may_be_equal(name, wanted):
+            return False
+    return True
+
+
+def _may_be_equal(name: str, other: str) -> bool:
+    """For two names of which either, or both, may be a glob."""
+    if "*" in name and "*" in other:
+        starts = sorted((_GLOB.split(each)[0] for each in (name, other)), key=len)
+        ends = sorted((re.split(r"[]*?]", each)[-1] for each in (name, other)), key=len)
+        return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+    return name == other or fnmatchcase(name, other) or fnmatchcase(other, name)

@@ -1,0 +1,241 @@
+"""What the Snakemake rules ask of a plan."""
+
+import atexit
+import gc
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from bpestage.core.collecting import no_collecting
+from bpestage.core.errors import InputError, InputWarning, describe
+from bpestage.workflow.snakefile.invocation import Invocation
+from bpestage.workflow.store.job import KEY, Job
+from bpestage.workflow.store.store import SEAL, Store
+
+if TYPE_CHECKING:
+    from bpestage.workflow.plan.planner import Planner
+
+Wildcards = Any
+
+_SECTIONS = ("problems", "words", "tokenizers", "datasets")
+
+
+class RuleJobs:
+    """The jobs of one rule. Its wildcards name a job, and all else comes from that job's file.
+
+    So a cluster job, which parses the Snakefile again, has nothing to list or digest.
+    """
+
+    def __init__(self, store: Store, name: str, load: Callable[[str], Job]) -> None:
+        self._store, self._name, self._load = store, name, cache(load)
+        self.folder = f"{store.root}/{name}/{{entry,[^/]+}}-{{key,{KEY}}}"
+        self.log = f"{self.folder}.log"
+        self.seal = self.output(SEAL)
+
+    def output(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def input(self, role: str) -> Callable[[Wildcards], list[str]]:
+        root = self._store.root
+        return lambda job: [f"{root}/{path}" for path in self._job(job).inputs.get(role, [])]
+
+    def setting(self, name: str) -> Callable[[Wildcards], Any]:
+        return lambda job: self._job(job).settings[name]
+
+    def job_file(self, wildcards: Wildcards) -> str:
+        return str(self._store.job_file(self._job(wildcards).folder))
+
+    def threads(self, wildcards: Wildcards) -> int:
+        return self._job(wildcards).threads
+
+    def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
+        """Each retry doubles the request."""
+        return self._job(wildcards).mem_mb << (attempt - 1)
+
+    def runtime(self, wildcards: Wildcards, attempt: int) -> int:
+        return self._job(wildcards).minutes << (attempt - 1)
+
+    def _job(self, wildcards: Wildcards) -> Job:
+        return self._load(f"{self._name}/{wildcards.entry}-{wildcards.key}")
+
+
+class Jobs:
+    """A run's plan. Only the process that the user started makes one."""
+
+    watched: ClassVar[bool] = False  # Whether our logger is there to tell of faults and warnings.
+    current: ClassVar["Jobs | None"] = None
+
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self.store = Store(Path(invocation.results))
+        self.planner: Planner | None = None
+        self.warnings: list[str] = []
+        self.faults: list[str] = []
+        self.wanted: set[str] = set()  # The folders and units that the targets have asked for.
+        self._is_planned = self._has_failed = False
+        self._awaited: dict[str, list[str]] = {}
+        if not invocation.is_main_process:
+            return
+        from bpestage.workflow.plan import planner
+        from bpestage.workflow.plan.config import complete_config
+
+        Jobs.current = self
+        with self._reporting():
+            invocation.check()
+            config = complete_config(
+                invocation.config, invocation.config_files, invocation.is_module
+            )
+            self.store.lock()
+            self.planner = planner.Planner(config, self.store, invocation.upstream)
+        atexit.register(self._show_partial_results)  # No handler runs if all jobs were cached.
+        if not invocation.is_module:  # There the user's rules are not all known yet.
+            self._planned()
+            atexit.register(gc.freeze)  # Collecting Snakemake's objects would delay the exit.
+
+    def stage(self, name: str) -> RuleJobs:
+        return RuleJobs(self.store, name, self._job_in)
+
+    def _job_in(self, folder: str) -> Job:
+        """From the plan if it is there, since a job's file may list many sources."""
+        job = self.planner.plan.jobs.get(folder.rpartition("-")[2]) if self.planner else None
+        return job if job and job.folder == folder else self.store.load(folder)
+
+    def results(self, section: str = "") -> Callable[[Wildcards], list[str]]:
+        """The links of a section, as far as it is planned."""
+
+        def links(_: Wildcards) -> list[str]:
+            planner = self._planned()
+            folders = [folder for folder in planner.requests if folder.startswith(section)]
+            return [link for folder in folders for link in self._links_to_ask_for(folder)]
+
+        return links
+
+    def remaining(self, section: str = "") -> Callable[[Wildcards], list[str]]:
+        """The same, once the inputs of its other entries have arrived."""
+
+        def links(wildcards: Wildcards) -> list[str]:
+            units = [unit for unit in self._planned().units if unit.startswith(section)]
+            self.wanted.update(units)
+            for unit in units:
+                self._wait_for(unit)
+            return self.results(section)(wildcards)
+
+        return links
+
+    def folder_targets(self) -> dict[str, list[Callable[[Wildcards], list[str]]]]:
+        """Each folder of results on the command line, with the inputs of a rule of that name.
+
+        As a rule's output, the folder would be removed before every run.
+        """
+        targets = {}
+        for argument in self._invocation.arguments if self.planner else ():
+            place = Path(os.path.relpath(argument or ".", self.store.results)).parts
+            if (
+                self._invocation.is_module
+                or len(place) > 2
+                or (place and place[0] not in _SECTIONS)
+            ):
+                continue
+            name = "/".join(place)
+            whole = [self.results(name), self.remaining(name)]
+            targets[argument] = [self._folder(name)] if len(place) == 2 else whole
+        return targets
+
+    def _folder(self, folder: str) -> Callable[[Wildcards], list[str]]:
+        def links(_: Wildcards) -> list[str]:
+            planner = self._planned()
+            self._wait_for(planner.unit_of(folder))
+            if folder not in planner.requests:
+                return [f"({folder} is no result of this config)"]
+            return self._links_to_ask_for(folder)
+
+        return links
+
+    def _links_to_ask_for(self, folder: str) -> list[str]:
+        planner = self._planned()
+        is_cleaning = "--delete-all-output" in self._invocation.arguments
+        return planner.links_in(folder) if is_cleaning else [planner.last_link_in(folder)]
+
+    def note_failure(self) -> None:
+        self._has_failed = True
+
+    def _show_partial_results(self) -> None:
+        """`--until` and `--omit-from` leave out the `publish` jobs, so their work is done here."""
+        if self.planner and self._invocation.has_stopped_early() and not self._has_failed:
+            for name, folder in self.planner.folders.items():
+                if name in self.wanted and folder.has_news(self.store):
+                    folder.publish(self.store)
+
+    def awaited(self, wildcards: Wildcards) -> list[str]:
+        return self._awaited[wildcards.key]
+
+    def published(self, section: str = "", file: str = "") -> Callable[[Wildcards], list[str]]:
+        """The inputs of the job that makes a link: the store's files, and the job's own file."""
+
+        def inputs(wildcards: Wildcards) -> list[str]:
+            folder, name, job = self._request(wildcards, section, file)
+            if job is None:
+                return [f"({folder}/{name} is no result of this config)"]
+            files = [f"{self.store.root}/{path}" for path in job.inputs["files"]]
+            return [*files, str(self.store.job_file(job.folder))]
+
+        return inputs
+
+    def request(self, section: str = "", file: str = "") -> Callable[[Wildcards], str]:
+        def job_file(wildcards: Wildcards) -> str:
+            _, _, job = self._request(wildcards, section, file, waits=False)
+            return str(self.store.job_file(job.folder)) if job else ""
+
+        return job_file
+
+    def _request(
+        self, wildcards: Wildcards, section: str, file: str, waits: bool = True
+    ) -> tuple[str, str, Job | None]:
+        folder, name = f"{section or wildcards.section}/{wildcards.entry}", file or wildcards.file
+        planner = self._planned()
+        self.wanted.add(folder)
+        if waits:
+            self._wait_for(planner.unit_of(folder))
+        return folder, name, planner.requests.get(folder, {}).get(name)
+
+    def _wait_for(self, unit: str) -> None:
+        planner = self._planned()
+        self.wanted.add(unit)
+        while waiting := planner.waiting.get(unit):
+            self._awaited[waiting.key] = waiting.files
+            self._invocation.wait(waiting.key)  # Raises, until Snakemake has made the files.
+            planner.arrived.update(waiting.files)
+            self._is_planned = False
+            self._planned()
+
+    def _planned(self) -> "Planner":
+        assert self.planner, "only the main process publishes"
+        if not self._is_planned:
+            with self._reporting(), no_collecting():
+                self.planner.advance()
+                self.planner.save()
+            self._is_planned = True
+        return self.planner
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
+            try:
+                yield
+            except (InputError, OSError) as error:
+                self.faults.append(f"bpestage: {describe(error)}")
+                if not self.watched:
+                    print(self.faults[-1], file=sys.stderr)
+                # Snakemake would take any other exception as a cue to use the old results.
+                raise SystemExit(2) from None
+        for message in (str(each.message) for each in caught):
+            if message not in self.warnings:
+                self.warnings.append(message)
+                if not self.watched:
+                    print(f"bpestage: warning: {message}", file=sys.stderr)

@@ -1,0 +1,19 @@
+"""One script for each rule: `python -m bpestage.workflow.stages.NAME JOB_FILE THREADS LOG`.
+
+`launch` and `standby` start them, and `runner` and `dataset_encoder` are what they share.
+"""
+
+import sys
+import time
+from typing import Any
+
+started = time.monotonic()  # Before a stage's imports, which are part of its time.
+
+
+def _unless_interrupted(kind: type[BaseException], *rest: Any) -> None:
+    """Ctrl-C may come during those imports, before anything can catch it."""
+    if kind is not KeyboardInterrupt:
+        sys.__excepthook__(kind, *rest)
+
+
+sys.excepthook = _unless_interrupted

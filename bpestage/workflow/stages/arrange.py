@@ -1,0 +1,17 @@
+"""Split, shuffle and pack a dataset's documents, by their hashes and lengths."""
+
+from bpestage.datasets.arrangement import Arrangement
+from bpestage.datasets.arranging import arrange
+from bpestage.datasets.chunks import Chunks
+from bpestage.workflow.stages.dataset_encoder import encoder_of
+from bpestage.workflow.stages.runner import Stage, main
+
+
+def run(stage: Stage) -> None:
+    wanted = Arrangement.of(stage.settings["arrangement"])
+    pad = encoder_of(stage).id_of("pack.pad", wanted.pad) if wanted.pad else None
+    arrange(stage.folder, Chunks(stage.inputs["shards"]), wanted, stage.settings["parts"], pad)
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,107 @@
+"""What a release stored must open in every later one. Never regenerate tests/data/format-*."""
+
+import json
+import pickle
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+import tokenizers
+
+import bpestage
+from bpestage.bpe.merges_file import read_problem_merges
+from bpestage.cli.views import view
+from bpestage.core.formats import manifest
+from bpestage.datasets.id_files import read_ids
+from bpestage.problems import token_files as tokens
+from bpestage.problems.fold import fold
+from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.training.design.layout_yaml import read_layout
+from tests.dataset_readers import read_split
+from tests.support import DATA
+
+STORED = DATA / "format-1"
+TEXT = "const int value = std::size(x);<|endoftext|>"
+IDS = [4, 11, 309, 317, 320, 308, 76, 156, 77, 95, 0]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("*/**/*.*")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
+def test_inspect_opens_each_artifact(path):
+    assert list(view(path, 3, None))
+
+
+def test_a_problem():
+    folder = STORED / "problem"
+    stored = fold(
+        read_problem_merges(folder / "merges.parquet"),
+        tokens.read_corpus_tokens(folder / "corpus_tokens.parquet"),
+        tokens.read_query_tokens(folder / "query_tokens.parquet"),
+    )
+    assert stored == int((folder / "hash.txt").read_text()) == 16448412884496270296
+    assert tokens.read_queries(folder / "queries.parquet").to_bytes() == [b"aaaa", b"", b"daaab"]
+
+
+def test_a_tokenizer():
+    folder = STORED / "tokenizer"
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    unpickled = pickle.loads((STORED / "bpe.pickle").read_bytes())
+    for model in (bpestage.load(folder), bpestage.load(folder / "tokenizer.json"), unpickled):
+        assert model.encode(TEXT, allow_special=True).tolist() == IDS
+    assert read_layout(folder / "layout.lock.yaml").fixed["__device__"] == 28
+    assert pickle.loads((STORED / "tokenizer.pickle").read_bytes()).tokenize("ab<e>") == [2, 9]
+
+
+def test_a_tokenizer_with_a_pipeline():
+    folder = DATA / "format-2/tokenizer"
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    unpickled = pickle.loads((folder.parent / "bpe.pickle").read_bytes())
+    stock = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    text = "low lowe\u0301st 123 дж</s>"
+    for model in (bpestage.load(folder), unpickled):
+        assert model.encode(text, allow_special=True).tolist() == stock.encode(text).ids
+    assert list(view(folder / "id_map.parquet", 3, None))
+
+
+def test_counts_still_train():
+    folder = STORED / "tokenizer"
+    again = bpestage.train(
+        folder / "counts.parquet", 420, split="code", layout=folder / "layout.lock.yaml"
+    )
+    assert again.encode(TEXT, allow_special=True).tolist() == IDS
+
+
+def test_a_dataset():
+    folder, model = STORED / "dataset", bpestage.load(STORED / "tokenizer")
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    for name in ("tokens.bin", "data/train-00000-of-00001.parquet"):
+        ((_, _, ids),) = read_ids([str(folder / name)], model._vocabulary)
+        assert model.decode(ids).startswith("#pragma once\n")
+        assert len(ids) == manifest.read_manifest(folder)["tokens"]
+
+
+def test_a_dataset_of_the_first_release_is_shown_as_a_whole():
+    shown = "\n".join(view(STORED / "dataset", 40, Reference(str(STORED / "tokenizer"))))
+    assert 'first row: "#pragma once' in shown
+
+
+def test_a_packed_dataset_and_its_tokenizer_of_superwords():
+    folder, model = DATA / "format-2/dataset", bpestage.load(DATA / "format-2/superwords")
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    assert model.tokenize("the cat sat") == ["theĠcat", "Ġs", "at"]
+    rows, index = read_split(folder, "train")
+    assert {len(row["input_ids"]) for row in rows} == {8}
+    assert sorted(model.decode(pretoken["ids"]) for pretoken in index) == ["a dog", "the cat sat"]
+    assert "padding" in "\n".join(view(folder, 3, None))
+
+
+def test_a_newer_version_is_refused(tmp_path):
+    folder = shutil.copytree(STORED / "tokenizer", tmp_path / "model")
+    table = pq.read_table(folder / "merges.parquet")
+    newer = json.dumps({"kind": "merges", "format_version": 99})
+    pq.write_table(table.replace_schema_metadata({"bpestage": newer}), folder / "merges.parquet")
+    (folder / "manifest.json").write_text(newer)
+    for read in (bpestage.load, manifest.read_manifest):
+        with pytest.raises(ValueError, match=r"format version 99.*upgrade bpestage"):
+            read(folder)

@@ -1,0 +1,77 @@
+import math
+import random
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import bpestage
+from bpestage.core.arrays import Ragged
+from bpestage.corpus.batches import Batch, batches_of
+from bpestage.training.report import ngram
+from bpestage.training.report.evaluation import Contender, evaluate
+from bpestage.training.report.page import render
+from bpestage.training.report.sampling import draw, sample_cuts
+from tests.corpora import real_texts
+
+
+def batch_of(*texts):
+    return Batch(Ragged.of_bytes(texts), ["source"] * len(texts))
+
+
+def test_the_bigram_model_equals_its_formula():
+    rng = random.Random(0)
+    for n in (0, 1, 5, 300):
+        training, test = rng.choices(range(6), k=n), rng.choices(range(8), k=50)
+        pairs, singles = Counter(pairwise(training)), Counter(training)
+
+        def chance(before, after, n=n, pairs=pairs, singles=singles):
+            alone = (singles[after] + 1) / (n + 8)
+            seen = [count for (first, _), count in pairs.items() if first == before]
+            if not seen:
+                return alone
+            return (max(pairs[before, after] - 0.75, 0) + 0.75 * len(seen) * alone) / sum(seen)
+
+        assert sum(chance(1, after) for after in range(8)) == pytest.approx(1)
+        expected = -sum(math.log2(chance(*pair)) for pair in pairwise([None, *test]))
+        assert ngram.bits(np.array(training, "u2"), np.array(test, "u2"), 8) == pytest.approx(
+            expected
+        )
+
+
+def test_figures_on_a_text_small_enough_to_check_by_eye():
+    model = bpestage.train(texts=["// 12 ab ab"] * 2, vocab_size=261, split="code")
+    text = batch_of(b"//ab\n", b"x = 12;\nstd::y abc\n")
+    metrics = evaluate([Contender("t", "trained", model._vocabulary)], {"all": text}, True, 1)
+    (ours,) = metrics["tokenizers"]
+    # // a b \n | x _ = _12 ; \n | s t d : : y _ab c \n
+    assert metrics["text"]["region_bytes"] == {"comments": 4, "numbers": 2, "std": 11}
+    assert ours["bytes_per_token"] == pytest.approx(
+        {"overall": 24 / 19, "comments": 4 / 3, "numbers": 3, "std": 11 / 9}
+    )
+    assert ours["context_bytes"]["4096"] == round(4096 * 24 / 19)
+    assert [(band["name"], band["used"]) for band in ours["bands"]] == [
+        ("byte", 13),
+        ("learned", 3),
+    ]
+    assert ours["fragmented_identifiers"][0] == {
+        "identifier": "abc",
+        "count": 1,
+        "tokens": ["a", "b", "c"],
+    }
+    assert ours["compression_by_size"][0] == (256, 1)
+
+
+def test_no_text_still_gives_a_page(model):
+    contenders = [Contender(name, "trained", model._vocabulary) for name in "ab"]
+    metrics = evaluate(contenders, {"all": draw([], 100)}, False, 1)
+    assert metrics["tokenizers"][0]["bytes_per_token"]["overall"] is None
+    assert "n/a" in render(metrics, None, [])
+
+
+def test_a_sample_has_its_size_whatever_the_order():
+    lines = [("source", line.encode()) for line in real_texts()[0].splitlines()]
+    one, other = (draw(batches_of(each, sample_cuts), 5000) for each in (lines, lines[::-1]))
+    assert one.documents.to_bytes() == other.documents.to_bytes()
+    assert 5000 <= len(one.documents.values) < 5100

@@ -1,0 +1,40 @@
+from bpestage.corpus.sources import Sources
+from bpestage.workflow.plan.builder import EntryPlan, Plan
+from bpestage.workflow.plan.evaluation import Evaluation, holdout_of
+from bpestage.workflow.store.store import Store
+
+
+def fields_read(project, **more):
+    """The text field that each sampled file is read with."""
+    paths = {
+        name: str(project.write(f"{name}.jsonl", f'{{"body": "{name}", "code": "x"}}\n'))
+        for name in ("en", "cpp", "other")
+    }
+    corpus = {"en": paths["en"], "cpp": {"paths": paths["cpp"], "text_field": "code"}}
+    settings = {"corpus": corpus, "text_field": "body", **more}
+    plan = Plan(Store(project.results), lambda _: None)
+    shards = (
+        plan.corpus(paths["en"], settings).shards + plan.corpus(paths["cpp"], corpus["cpp"]).shards
+    )
+    Evaluation(
+        EntryPlan(plan, "tokenizers/t"),
+        settings,
+        {"": shards},
+        holdout_of(plan, settings),
+        [],
+        None,
+    )
+    return {
+        path.rpartition("/")[2]: job.settings["reading"]["text_field"]
+        for job in plan.jobs.values()
+        for path in Sources(job.hints["shard"]).paths
+    }
+
+
+def test_each_shard_is_sampled_as_it_is_read(project):
+    assert fields_read(project) == {"en.jsonl": "body", "cpp.jsonl": "code"}
+
+
+def test_a_holdout_is_read_like_the_part_of_its_name(project):
+    holdout = {"cpp": project.folder / "other.jsonl", "new": project.folder / "cpp.jsonl"}
+    assert fields_read(project, holdout=holdout) == {"other.jsonl": "code", "cpp.jsonl": "body"}
