@@ -22,8 +22,8 @@ from benchmarks.measure import (
     side_by_side,
     workflow,
 )
+from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import find_files
-from bpestage.corpus.sources import Reading
 from tests import published
 
 _END = "<|endoftext|>"

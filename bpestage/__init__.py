@@ -9,14 +9,27 @@ from bpestage.core.bundle import snakefile
 from bpestage.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from bpestage.api.compare import compare
+    from bpestage.api.datasets import build_dataset
     from bpestage.api.model import BPE, load
     from bpestage.api.train import train
     from bpestage.tokenizer.longest_match.tokenizer import Tokenizer
 
-__all__ = ["BPE", "Tokenizer", "__version__", "load", "snakefile", "train"]
+__all__ = [
+    "BPE",
+    "Tokenizer",
+    "__version__",
+    "build_dataset",
+    "compare",
+    "load",
+    "snakefile",
+    "train",
+]
 
 _HOMES = {
     "BPE": "api.model",
+    "build_dataset": "api.datasets",
+    "compare": "api.compare",
     "load": "api.model",
     "train": "api.train",
     "Tokenizer": "tokenizer.longest_match.tokenizer",

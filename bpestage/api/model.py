@@ -1,6 +1,5 @@
 """The `BPE` class, and `load`."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from operator import length_hint
@@ -17,6 +16,7 @@ from bpestage.core.files import PathLike
 from bpestage.core.lazy import cached_property, no_fork
 from bpestage.core.parallel import thread_count
 from bpestage.core.strings import is_whole, ordered_items_of, utf8
+from bpestage.core.version import VERSION
 from bpestage.corpus.batches import BATCH_BYTES, MAX_UNCUT_BYTES, Batch, batches_of
 from bpestage.corpus.driving import encode_all
 from bpestage.text.templates import frame_of
@@ -31,6 +31,7 @@ from bpestage.tokenizer.exchange.model_folder import (
     save_model,
 )
 from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.tokenizer.exchange.settings_files import ROLES, settings_of
 from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
@@ -60,6 +61,26 @@ class BPE:
     @property
     def special_tokens(self) -> dict[str, int]:
         return dict(self._vocabulary.specials)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The special token that plays each role, as transformers knows them.
+
+        >>> import bpestage
+        >>> bpestage.train(texts=["a"], vocab_size=257, roles={"eos": "</s>"}).roles
+        {'eos': '</s>'}
+        """
+        settings = settings_of(self._vocabulary.pipeline)
+        named = {role: settings.get(f"{role}_token") for role in ROLES}
+        return {role: token for role, token in named.items() if token}
+
+    @property
+    def chat_template(self) -> str | None:
+        """The text of the Jinja chat template, or None. Of several, this is the default one."""
+        template = settings_of(self._vocabulary.pipeline).get("chat_template")
+        if isinstance(template, list):
+            return {each["name"]: each["template"] for each in template}.get("default")
+        return template
 
     def id_to_token(self, id: int) -> str:
         """The token as a tokenizer.json spells it. For its text, use `decode`.
@@ -214,7 +235,7 @@ class BPE:
 
         >>> model.save("my-tokenizer")
         """
-        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, force)
+        save_model(Path(folder).expanduser(), self._vocabulary, self._origin, VERSION, force)
 
     def _encode(
         self, texts: Sequence[str | bytes], allow_special: bool, threads: int | None
@@ -303,11 +324,17 @@ def load(
     normalize: str | None = None,
     special_tokens: Sequence[str] | Mapping[str, int] | None = None,
 ) -> BPE:
-    """Read a model folder, a tokenizer.json, tekken.json, rank file or SentencePiece model.
+    """Load a tokenizer of ours or a published one.
 
-    `hf:ORG/NAME` or `hf:ORG/NAME@REVISION` names one on the Hugging Face Hub. A rank file needs
-    `split`, unless it is Llama's, Qwen's or OpenAI's.
-    Listed `special_tokens` follow the last ID; a dict gives each its own.
+    Args:
+        path: A model folder, a tokenizer.json, a tekken.json, a tiktoken rank file, a
+            SentencePiece model, or `hf:ORG/NAME[@REVISION]` for the Hugging Face Hub.
+        split: The split, in place of the file's own. A rank file has none, so it needs this
+            option, unless it is one of Llama's, Qwen's or OpenAI's.
+        digits: The most digits in a pre-token, under cl100k and o200k.
+        normalize: "nfc" or "nfkc", in place of the file's own normal form.
+        special_tokens: Special tokens to add. Those of a list follow the last ID, and a dict
+            gives each its own.
 
     >>> model.save("my-tokenizer")
     >>> load("my-tokenizer/tokenizer.json").encode("low").tolist()
@@ -316,5 +343,6 @@ def load(
     >>> ranks.special_tokens
     {'<e>': 258}
     """
-    reference = Reference(os.fspath(path), split, digits, normalize, special_tokens)
+    options = {"split": split, "digits": digits, "normalize": normalize}
+    reference = Reference.of({"path": path, "special_tokens": special_tokens, **options})
     return BPE(read_model(reference), origin_of(reference))

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from bpestage.core import progress
 from bpestage.core.digests import Hasher
+from bpestage.core.progress import Advance, Progress, ignore
 from bpestage.core.strings import STANDARD_INPUT, documents_in
 from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
 from bpestage.corpus.driving import feed
 from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import Paths, check_not_among
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading, Source, Sources, describe_corpus
+from bpestage.corpus.sources import Source, Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
 from bpestage.text.counts.counting import Counting
 from bpestage.text.counts.sampling import Share
@@ -33,7 +34,7 @@ class Files:
         self.size = self._listing.total_bytes
         self.can_be_read_again, self.skips = STANDARD_INPUT not in paths, reading.skips
 
-    def batches(self, cuts: Cuts, advance: progress.Advance) -> Iterator[PendingBatch]:
+    def batches(self, cuts: Cuts, advance: Advance) -> Iterator[PendingBatch]:
         self._reader = Reader(cuts, self._reading, advance)
         return self._reader.batches(self._listing.sources)
 
@@ -56,14 +57,14 @@ class Texts:
         self._texts = texts
         self._digests = self._number = self._bytes = 0
 
-    def batches(self, cuts: Cuts, advance: progress.Advance) -> Iterator[PendingBatch]:
+    def batches(self, cuts: Cuts, advance: Advance) -> Iterator[PendingBatch]:
         return batches_of(self._documents(advance), lambda: cuts)
 
     def describe(self) -> dict[str, object]:
         digest = f"xxh128:{self._digests % 2**128:032x}"
         return {"digest": digest, "texts": self._number, "bytes": self._bytes}
 
-    def _documents(self, advance: progress.Advance) -> Iterable[tuple[str, bytes]]:
+    def _documents(self, advance: Advance) -> Iterable[tuple[str, bytes]]:
         for data in documents_in(self._texts):
             advance(len(data))
             self._digests += Hasher(data).intdigest()
@@ -95,14 +96,17 @@ class _Recording:
 
 
 class Survey:
-    def __init__(self, corpora: Mapping[str, Corpus], recipe: Recipe, threads: int) -> None:
+    def __init__(
+        self, corpora: Mapping[str, Corpus], recipe: Recipe, threads: int, progress: Progress
+    ) -> None:
+        self._progress = progress
         self._recipe, self._threads, self._skipped = recipe, threads, 0
-        self._pipeline, layout = recipe.first_pipeline.for_counting(), recipe.layout
+        self._pipeline, layout = recipe.counting_pipeline, recipe.layout
         self._tally = None
         if layout and layout.prunes:
             self._tally = TokenTally(layout.audited, self._pipeline.specials)
         parts = [self._count(name, corpus) for name, corpus in corpora.items()]
-        self.mixture = Mixture(parts, recipe.balance, recipe.budget, threads)
+        self.mixture = Mixture(parts, recipe.spec.balance, recipe.budget, threads)
         # Of a layout's tokens, if some of those may be pruned.
         self.token_counts = self._tally.figures()["token_counts"] if self._tally else None
         self.description = _described(list(corpora.values()))
@@ -116,15 +120,17 @@ class Survey:
         takers = [counting.add, tally.add] if tally else [counting.add]
         # A document is cut only where all the splits allow.
         cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
-        recording = _Recording() if recipe.superwords and not corpus.can_be_read_again else None
+        recording = (
+            _Recording() if recipe.spec.superwords and not corpus.can_be_read_again else None
+        )
         if recording:
             cuts = cuts & Splitter(recipe.pipeline.for_counting()).cuts
-        with progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
+        with self._progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
             batches = corpus.batches(cuts, advance)
             batches = recording.record(batches) if recording else batches
-            batches = Share(recipe.sample, recipe.seed).marking(batches)
+            batches = Share(recipe.spec.sample, recipe.spec.seed).marking(batches)
             self._skipped += feed(batches, takers, self._threads)
-        read = recording.replay if recording else partial(corpus.batches, advance=progress.ignore)
+        read = recording.replay if recording else partial(corpus.batches, advance=ignore)
         return Part(name, recipe.portions[name], counting.finish(), read)
 
 

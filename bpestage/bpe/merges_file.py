@@ -5,20 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bpestage.bpe.merges import N_BYTES, Merges
+from bpestage.bpe.merges import Merges
 from bpestage.core.arrays import Array
-from bpestage.core.display import PREVIEW_BYTES, preview
 from bpestage.core.errors import InputError
 from bpestage.core.formats import parquet
-
-
-def previews(merges: Merges) -> tuple[list[int], list[str]]:
-    """The length and the start of each of a problem's tokens, which may be too long to spell."""
-    lengths, starts = [1] * N_BYTES, [bytes([byte]) for byte in range(N_BYTES)]
-    for left, right in zip(merges.left.tolist(), merges.right.tolist(), strict=True):
-        lengths.append(lengths[left] + lengths[right])
-        starts.append((starts[left] + starts[right])[:PREVIEW_BYTES])
-    return lengths[N_BYTES:], list(map(preview, starts[N_BYTES:], lengths[N_BYTES:]))
 
 
 def write_merges(

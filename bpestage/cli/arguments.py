@@ -2,17 +2,16 @@
 
 import argparse
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bpestage.core.errors import InputError
-from bpestage.text.splits import DEFAULT, PATTERNS
-
-if TYPE_CHECKING:
-    from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.core.kinds import Choice, Either, Kind, ListOf, Named, Switch
+from bpestage.core.options import Keys, Option, Options, options_of
+from bpestage.text.splits import PATTERNS
+from bpestage.tokenizer.exchange.reference import Reference
 
 Commands = Any  # argparse does not name the type of `add_subparsers()`.
 
-INTERNAL = ("command", "given", "refuse")  # Of the parsed arguments, those that are no flags.
 MODEL_HELP = "a model folder, a tokenizer's file, or hf:ORG/NAME"
 SOURCES_HELP = "files, folders or globs; - for standard input"
 
@@ -46,38 +45,51 @@ def count(word: str) -> int:
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=count, metavar="N", help="default: every core")
+    parser.add_argument("--threads", type=count, metavar="N", help="Default: one for each core.")
 
 
-def add_source_options(parser: argparse.ArgumentParser) -> None:
-    for flag in ("--include", "--exclude"):
-        parser.add_argument(
-            flag, action="append", default=[], metavar="GLOB", help="may be repeated"
-        )
-    parser.add_argument(
-        "--text-field",
-        action="append",
-        metavar="NAME",
-        help="of records, such as body.text (default: text); several are joined",
-    )
-    parser.add_argument(
-        "--missing-text",
-        choices=["error", "skip"],
-        help="what a record without text does (default: error)",
-    )
-    parser.add_argument(
-        "--quoting", choices=["csv", "none"], help="whether a TSV or CSV quotes its fields"
-    )
+def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: str = "") -> None:
+    """Give each option of a group its flag. `given_options` collects their values again."""
+    for name, declared in options_of(group).items():
+        kind, flag = declared.kind, declared.flag or f"--{name.replace('_', '-')}"
+        kind = kind.kinds[0] if isinstance(kind, Either) else kind
+        if name == "split":
+            _add_split_flags(parser, declared)
+        elif isinstance(kind, Keys):
+            add_options(parser, kind.group, f"{name}.")
+        elif declared.flag is not None:
+            shape = _shape_of(kind, declared.metavar)
+            again = " May be repeated." if shape.get("action") == "append" else ""
+            has_default = declared.shown_default or declared.default not in (None, (), False)
+            default = f" Default: {declared.default_in_words}." if has_default else ""
+            parser.add_argument(
+                flag,
+                dest=prefix + name,
+                default=None,
+                help=declared.help + again + default,
+                **shape,
+            )
 
 
-def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
+def _shape_of(kind: Kind, metavar: str) -> dict[str, Any]:
+    """The arguments of `add_argument` that an option's kind decides."""
+    if isinstance(kind, Switch):
+        return {"action": "store_true"}
+    if isinstance(kind, ListOf):
+        return {**_shape_of(kind.item, metavar), "action": "append"}
+    if isinstance(kind, Named):
+        return {"action": "append", "type": assignment, "metavar": metavar}
+    choices = f"{{{','.join(kind.names)}}}" if isinstance(kind, Choice) else "N"
+    return {"type": kind.parsed, "metavar": metavar or choices}
+
+
+def _add_split_flags(parser: argparse.ArgumentParser, declared: Option) -> None:
     """Several of --split and --regex make a chain, in their order."""
     parser.add_argument(
         "--split",
         action="append",
-        type=str.lower,
-        choices=PATTERNS,
-        help=f"default: the model's, or without one {DEFAULT}; an unknown rank file needs it",
+        metavar=f"{{{','.join(PATTERNS)}}}",
+        help=f"{declared.help} Default: {declared.default_in_words}.",
     )
     parser.add_argument(
         "--regex",
@@ -85,25 +97,34 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=lambda regex: {"regex": regex},
         metavar="PATTERN",
-        help="a split of your own; each further split cuts the pre-tokens of the one before",
-    )
-    parser.add_argument(
-        "--digits", type=count, metavar="N", help="the most in one pre-token: 1 to 3"
-    )
-    parser.add_argument("--normalize", type=str.lower, choices=["nfc", "nfkc"])
-    parser.add_argument(
-        "--special-token",
-        dest="special_tokens",
-        action="append",
-        metavar="TEXT",
-        help="may be repeated",
+        help="A pattern of your own, in place of --split or after it.",
     )
 
 
-def reference_of(model: str, arguments: argparse.Namespace) -> "Reference":
-    """The model, with the options that a rank file needs."""
-    from bpestage.tokenizer.exchange.reference import Reference
+def assignment(word: str) -> tuple[str, str]:
+    name, _, value = word.partition("=")
+    return name, value
 
-    return Reference(
-        model, arguments.split, arguments.digits, arguments.normalize, arguments.special_tokens
-    )
+
+def given_options(
+    arguments: argparse.Namespace, group: type[Options], prefix: str = ""
+) -> dict[str, Any]:
+    """The values of a group's flags that were given, as a config would have them."""
+    given = {}
+    for name, declared in options_of(group).items():
+        value = getattr(arguments, prefix + name, None)
+        if isinstance(declared.kind, Keys):
+            value = given_options(arguments, declared.kind.group, f"{name}.") or None
+        elif isinstance(declared.kind, Named) and value:
+            if len(dict(value)) < len(set(value)):
+                raise InputError(
+                    f"{declared.flag} gives one name twice, and the first would be lost"
+                )
+            value = dict(value)
+        if value is not None:
+            given[name] = value
+    return given
+
+
+def reference_of(model: str, arguments: argparse.Namespace) -> Reference:
+    return Reference.of({**given_options(arguments, Reference), "path": model})

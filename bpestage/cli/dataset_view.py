@@ -10,7 +10,7 @@ from bpestage.cli import token_texts
 from bpestage.core.display import aligned, counted, printable
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc
-from bpestage.datasets.assembly import losses
+from bpestage.datasets.description import losses
 from bpestage.tokenizer.exchange.reference import Reference
 
 _FIGURES = ("documents", "rows", "tokens", "padding", "cuts")

@@ -2,68 +2,48 @@
 
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from bpestage.cli.arguments import (
     MODEL_HELP,
     SOURCES_HELP,
     Commands,
     add_command,
-    add_pipeline_options,
-    add_source_options,
+    add_options,
     add_threads,
-    count,
+    given_options,
     reference_of,
 )
 from bpestage.core.errors import InputError, naming
-from bpestage.datasets.arrangement import FORMATS, METHODS
-
-_FOR_SOURCES = (
-    *("text_field", "missing_text", "quoting", "include", "exclude"),
-    *("keep", "validation", "shuffle", "pack", "formats"),
-)
+from bpestage.core.options import options_of
+from bpestage.datasets.spec import DatasetSpec, Encoding
+from bpestage.tokenizer.exchange.reference import Reference
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "encode", encode)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    add_pipeline_options(parser)
     parser.add_argument("paths", nargs="*", metavar="SOURCE", help=SOURCES_HELP)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="OUT", help="a .parquet or .bin file, or a folder"
+        "-o", "--output", type=Path, metavar="OUT", help="A .parquet or .bin file, or a folder."
     )
-    parser.add_argument("--force", action="store_true", help="replace another tool's file at OUT")
-    parser.add_argument("--text", metavar="STRING", help="print this text's IDs instead")
-    parser.add_argument("--begin-of-text", metavar="TOKEN", help="comes before each document")
-    parser.add_argument("--end-of-text", metavar="TOKEN", help="follows each document")
+    parser.add_argument("--force", action="store_true", help="Replace another tool's table at OUT.")
     parser.add_argument(
-        "--allow-special", action="store_true", help="find special tokens in the text"
+        "--text", metavar="STRING", help="Print this text's IDs, and write nothing."
     )
-    add_source_options(parser)
-    _add_arranging_options(parser)
+    add_options(parser, DatasetSpec)
+    add_options(parser, Reference)
     add_threads(parser)
     parser = add_command(commands, "decode", decode)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    add_pipeline_options(parser)
     parser.add_argument(
         "tokens",
         nargs="+",
         metavar="TOKENS",
         help="IDs, or a .parquet, .bin or text file of them; - for standard input",
     )
-
-
-def _add_arranging_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--keep", action="append", metavar="FIELD", help="as a column; may be repeated")
-    add("--validation", type=float, metavar="SHARE", help="of the documents; needs a folder")
-    add("--shuffle", type=count, metavar="SEED")
-    add("--pack", type=count, metavar="LENGTH", help="into rows of this many tokens")
-    add("--pack-method", choices=METHODS, help="default: best_fit with --pad, else concat")
-    add("--pad", metavar="TOKEN", help="fills up a packed row")
-    add("--format", dest="formats", action="append", choices=FORMATS, help="of a folder's files")
+    add_options(parser, Reference)
 
 
 def encode(arguments: Namespace) -> None:
@@ -72,35 +52,24 @@ def encode(arguments: Namespace) -> None:
     if (bool(arguments.paths), bool(arguments.output)) != (not has_text, not has_text):
         raise InputError("give either SOURCE... and -o OUT, or --text STRING")
 
-    from bpestage.api.datasets import encode_sources
-    from bpestage.datasets.encoding import DatasetEncoder
-    from bpestage.tokenizer.exchange.model_folder import read_model
+    from bpestage.api.datasets import build_dataset, encoder_of
+    from bpestage.datasets.description import losses
 
-    settings, model = _settings_of(arguments), reference_of(arguments.model, arguments)
-    if not has_text:
-        paths, output = arguments.paths, arguments.output
-        for note in encode_sources(
-            model, paths, output, settings, arguments.threads, arguments.force
-        ):
-            print(f"bpestage: {note}", file=sys.stderr)
+    options, model = given_options(arguments, DatasetSpec), reference_of(arguments.model, arguments)
+    if has_text:
+        if others := [key for key in options if key not in options_of(Encoding)]:
+            flag = options_of(DatasetSpec)[others[0]].flag or f"--{others[0].replace('_', '-')}"
+            raise InputError(f"{flag} applies to sources, not to --text")
+        encoder = encoder_of(model, Encoding.of(options))
+        print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
         return
-    for key in (key for key in _FOR_SOURCES if key in settings):
-        flag = key.removesuffix("s").replace("_", "-")
-        raise InputError(f"--{flag} applies to sources, not to --text")
-    encoder = DatasetEncoder.of_bpe(read_model(model), settings, arguments.allow_special)
-    print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
-
-
-def _settings_of(arguments: Namespace) -> dict[str, Any]:
-    """The flags as a dataset's keys."""
-    keys = (*_FOR_SOURCES, "begin_of_text", "end_of_text", "allow_special")
-    settings = {key: value for key in keys if (value := getattr(arguments, key)) not in (None, [])}
-    pack = {"length": arguments.pack, "method": arguments.pack_method, "pad": arguments.pad}
-    if arguments.pack is not None:
-        settings["pack"] = pack
-    elif any(pack.values()):
+    if "pack" in options and "length" not in options["pack"]:
         raise InputError("--pack-method and --pad need --pack LENGTH")
-    return settings
+    options |= {"force": arguments.force, "threads": arguments.threads}
+    for note in losses(
+        build_dataset(model.to_json(), arguments.paths, arguments.output, **options)
+    ):
+        print(f"bpestage: {note}", file=sys.stderr)
 
 
 def decode(arguments: Namespace) -> None:

@@ -4,14 +4,15 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, add_pipeline_options, count, reference_of
+from bpestage.cli.arguments import Commands, add_command, add_options, count, reference_of
 from bpestage.core.errors import InputError
+from bpestage.tokenizer.exchange.reference import Reference
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "explain", explain)
     parser.add_argument("result", metavar="PATH", help="a problem's results folder, or a model")
-    add_pipeline_options(parser)
+    add_options(parser, Reference)
     parser.add_argument("--query", type=count, metavar="N", help="of a problem, counted from 0")
     parser.add_argument("--text", metavar="STRING", help="for a model")
     parser.add_argument(

@@ -3,7 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, add_pipeline_options, count, reference_of
+from bpestage.cli.arguments import Commands, add_command, add_options, count, reference_of
+from bpestage.tokenizer.exchange.reference import Reference
 
 
 def add_commands(commands: Commands) -> None:
@@ -12,7 +13,7 @@ def add_commands(commands: Commands) -> None:
         "file", type=Path, metavar="PATH", help="a result, its folder, or a problem file"
     )
     parser.add_argument("--model", help="the tokenizer of a dataset, unless its manifest finds it")
-    add_pipeline_options(parser)
+    add_options(parser, Reference)
     parser.add_argument(
         "--limit",
         type=count,

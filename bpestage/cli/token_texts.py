@@ -11,9 +11,8 @@ from bpestage.core.display import preview, printable
 from bpestage.core.errors import InputError
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
-from bpestage.tokenizer.exchange.definition import read_object
 from bpestage.tokenizer.exchange.model_folder import read_model
-from bpestage.tokenizer.exchange.reference import Reference, is_token_list
+from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.exchange.token_lists import read_token_list
 from bpestage.workflow.store.job import folder_of
 from bpestage.workflow.store.store import Store
@@ -65,26 +64,21 @@ def tokens_of_dataset(path: Path, model: Reference | None) -> dict[int, bytes]:
 
 
 def _input_of(path: Path, role: str) -> Path | None:
-    """For a file of the store: that input of its job, or of the first shard that it joins."""
-    if held := Store.holding(path):
-        store, job = held
-        job = (
-            store.find(folder_of(job.inputs["shards"][0])) or job if "shards" in job.inputs else job
-        )
-        for found in (store.root / each for each in job.inputs.get(role, [])):
-            return (
-                (found.parent if found.name == "vocab.parquet" else found)
-                if found.exists()
-                else None
-            )
+    """For a file of the store: that input of its job, or of the first job before it that has one."""
+    store, job = Store.holding(path) or (None, None)
+    while store and job:
+        if role in job.inputs:
+            found = store.root / job.inputs[role][0]
+            return found if found.exists() else None
+        earlier = job.inputs.get("shards") or job.inputs.get("figures")
+        job = store.find(folder_of(earlier[0])) if earlier else None
     return None
 
 
 def _spellings(model: Path, named: Reference | None = None) -> tuple[dict[int, bytes], str]:
-    if model.is_file() and model.suffix == ".json" and is_token_list(read_object(model)):
-        tokens = {i: token for token, i in read_token_list(model).items()}
-        digest = manifest.file_digest(model, "xxh128")
-    else:
-        vocabulary = read_model(named or Reference(str(model)))
-        tokens, digest = dict(enumerate(vocabulary.tokens)), vocabulary.digest
-    return tokens, digest
+    reference = named or Reference.named(model)
+    if model.suffix == ".json" and reference.is_token_list:
+        ids, digest = read_token_list(model)
+        return {i: token for token, i in ids.items()}, digest
+    vocabulary = read_model(reference)
+    return dict(enumerate(vocabulary.tokens)), vocabulary.digest

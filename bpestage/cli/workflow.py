@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+from platformdirs import user_cache_dir
+
 from bpestage.cli.arguments import Commands, add_command
 from bpestage.core.bundle import bundle, snakefile
 from bpestage.core.errors import InputError, excerpt
-from bpestage.core.files import user_cache_folder, write_bytes
+from bpestage.core.files import write_bytes
 
 
 def add_commands(commands: Commands) -> None:
@@ -65,14 +67,27 @@ def run(arguments: list[str]) -> None:
                 f"--config: expected SECTION=VALUE, such as problems=p.txt, found"
                 f" {excerpt(setting)}; targets go before --config"
             )
-    if not _can_write(user_cache_folder()):
+    if not _can_write(user_cache_dir()):
         # As in a container without a home. Snakemake cannot start without a cache folder.
         os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
     if not sys.flags.safe_path:  # The user's files must not stand in for Snakemake's imports.
         del sys.path[0]
     collector.set_threshold(100_000)  # Snakemake's imports make many objects, and no garbage.
-    sys.argv[1:] = ["--snakefile", str(snakefile()), *arguments]
+    sys.argv[1:] = ["--snakefile", str(snakefile()), *_profile_flags(arguments), *arguments]
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+
+
+def _profile_flags(arguments: list[str]) -> list[str]:
+    """Our default profile as flags, since Snakemake announces a profile on every run."""
+    from bpestage.core.yaml_files import read_config
+
+    ours, theirs = bundle() / "profiles/default", Path("profiles/default")
+    has_another = theirs.exists() and not theirs.samefile(ours)
+    if has_another or any(_values_of(arguments, "--workflow-profile")):
+        return []
+    settings = read_config(ours / "config.yaml")
+    flags = (f"--{key}" if value is True else f"--{key}={value}" for key, value in settings.items())
+    return ["--workflow-profile=none", *flags]
 
 
 def _values_of(arguments: list[str], *options: str) -> Iterator[str]:

@@ -12,10 +12,6 @@ from bpestage.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def user_cache_folder() -> str:
-    return os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-
-
 def temporary_beside(path: Path) -> Path:
     """An unused name in the same folder, where a rename is atomic."""
     return path.with_name(f".{path.name[:64]}.{os.urandom(6).hex()}.tmp")

@@ -30,14 +30,15 @@ class Memo:
     records, with NULs between, and only the few folders at hand are taken apart.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
+        """`path` is where the memo is kept between runs, if anywhere."""
         self._path = path
         self._packed: dict[str, str] = {}  # By kind and folder, as are the next two.
         self._open: dict[str, dict[str, str]] = {}
         self._used: set[str] = set()
         self._changed = False
         self._settled = time.time_ns() - _SETTLE_NS
-        with suppress(FileNotFoundError, ValueError), open(path) as file:
+        with suppress(FileNotFoundError, ValueError), open(path or os.devnull) as file:
             self._packed = json.load(file).get("folders", {})
 
     def digest(self, path: str) -> str:
@@ -73,7 +74,7 @@ class Memo:
         return records[key]
 
     def save(self) -> None:
-        if not self._changed:
+        if not (self._changed and self._path):
             return
         while self._open:
             self._pack_oldest()

@@ -1,8 +1,9 @@
-"""Progress bars, shown only on a terminal."""
+"""Progress bars on standard error."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 Advance = Callable[[int], object]
 
@@ -11,12 +12,16 @@ def ignore(_: int) -> None:
     pass
 
 
-@contextmanager
-def bar(label: str, total: int | None, unit: str) -> Iterator[Advance]:
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield ignore
-        return
-    from tqdm import tqdm
+class Progress(NamedTuple):
+    is_wanted: bool | None = None  # None shows bars only on a terminal.
 
-    with tqdm(desc=label, total=total, unit=unit, unit_scale=True, leave=False) as progress:
-        yield progress.update
+    @contextmanager
+    def bar(self, label: str, total: int | None, unit: str) -> Iterator[Advance]:
+        is_terminal = sys.stderr and sys.stderr.isatty()
+        if not (is_terminal if self.is_wanted is None else self.is_wanted):
+            yield ignore
+            return
+        from tqdm import tqdm
+
+        with tqdm(desc=label, total=total, unit=unit, unit_scale=True, leave=False) as bar:
+            yield bar.update

@@ -139,8 +139,3 @@ def documents_in(texts: Any) -> Iterator[bytes]:
 
 def _is_iterable(value: object) -> bool:
     return isinstance(value, Iterable) or hasattr(value, "__getitem__")
-
-
-def any_case(name: Any) -> Any:
-    """The name of a split, a normal form or a preset in lower case. Other values are unchanged."""
-    return name.lower() if isinstance(name, str) else name

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from bpestage.core.digests import digest_bytes
-from bpestage.core.files import replacing, user_cache_folder
+from bpestage.core.files import replacing
 
 _CHECKSUM_LENGTH = 32
 
@@ -40,13 +42,18 @@ def write(name: str, content: bytes) -> None:
             return
 
 
+def path_for(name: str) -> Path | None:
+    """A place for a file that its owner reads and writes itself, or None if there is no cache."""
+    return next((folder / name for folder in _folders() if os.access(folder, os.W_OK)), None)
+
+
 @cache
 def _folders() -> list[Path]:
     """The user's cache, and after it a temporary folder if that cache cannot be written."""
-    chosen = os.environ.get("BPESTAGE_CACHE") or os.path.join(user_cache_folder(), "bpestage")
+    chosen = os.environ.get("BPESTAGE_CACHE") or user_cache_path("bpestage")
     fallback = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"bpestage-{os.getuid()}")
     folders = []
-    for folder in map(Path, (chosen, fallback)):
+    for folder in (Path(chosen), Path(fallback)):
         with contextlib.suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if _is_trusted(folder.stat()):

@@ -11,22 +11,17 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
+from bpestage.core.digests import Hasher
 from bpestage.core.errors import InputError
 from bpestage.corpus.held_back import check_one_split
+from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import member_filter
-from bpestage.corpus.signatures import RECORDS, nature_of
-from bpestage.corpus.sources import (
-    PLAIN_TEXT,
-    TAR,
-    TEXT,
-    Format,
-    Reading,
-    check_field_applies,
-    format_of,
-)
-from bpestage.corpus.strays import METADATA, Neighbourhood
+from bpestage.corpus.signatures import START_BYTES, nature_of, unpacked_start
+from bpestage.corpus.sources import TAR, TEXT, Format, Source, check_field_applies, format_of
+from bpestage.corpus.strays import HOLDOUT, METADATA, RECORDS, Neighbourhood
 from bpestage.corpus.streams import Stream
 
+_BY_NAME_ALONE = Reading()
 _LOOKAHEAD_BYTES = 1 << 24  # A tar has no index, so its start must tell whether it is data or code.
 
 
@@ -46,12 +41,12 @@ class Archive:
 
     def documents(self, skipped: Counter[str]) -> Iterator[tuple[Stream, Format]]:
         """Each file to read. The strays are counted in `skipped`."""
-        members = self._members()
+        members = self._without_holdout(self._members(), skipped)
         head = list(_read_ahead(members))
         place = Neighbourhood([member.name for member in head], self._reading)
         examined = list(map(self._examined, head))
         is_data = place.is_mostly_data(
-            stream.name
+            (stream.name, content)
             for stream, content in examined
             if not (place.is_paperwork(stream.name) or place.reason_to_skip(stream.name, content))
         )
@@ -94,10 +89,29 @@ class Archive:
             self._is_empty = False
             yield member._replace(name=path)
 
+    def _without_holdout(
+        self, members: Iterator[_Member], skipped: Counter[str]
+    ) -> Iterator[_Member]:
+        """A member that is as large as one of the holdout's files is read first, and compared."""
+        held_out = set(self._reading.held_out)
+        sizes = {int(identity.partition(":")[0]) for identity in held_out} - {0}
+        for member in members:
+            if member.size not in sizes:
+                yield member
+                continue
+            content = member.file.read()
+            if Source("", member.size, Hasher(content).hexdigest()).identity in held_out:
+                skipped[HOLDOUT] += 1
+            else:
+                yield member._replace(file=io.BytesIO(content))
+
     def _examined(self, member: _Member) -> tuple[Stream, str]:
         stream = Stream(member.name, member.file.readinto)
-        has_no_format = format_of(member.name, Reading()) == PLAIN_TEXT
-        return stream, nature_of(member.name, stream.start) if has_no_format else TEXT
+        kind, codec = format_of(member.name, _BY_NAME_ALONE)
+        if kind != TEXT:
+            return stream, TEXT
+        start = unpacked_start(io.BytesIO(stream.start), codec, START_BYTES)
+        return stream, nature_of(member.name, start)
 
 
 def _read_ahead(members: Iterator[_Member]) -> Iterator[_Member]:

@@ -14,8 +14,8 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.formats import parquet
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
+from bpestage.corpus.options import Reading
 from bpestage.corpus.records import Picker, column_at
-from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
 
 _COUNTS_COLUMNS = ["piece", "count"]

@@ -10,9 +10,9 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import check_decoded, decoding
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
+from bpestage.corpus.options import Reading
 from bpestage.corpus.records import Picker
 from bpestage.corpus.signatures import MAX_LINES_ABOVE_HEADER
-from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
 
 _LARGE_ROW = 1 << 22  # Characters. Python's parser takes four bytes for each.

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 from bpestage.core.errors import InputError
+from bpestage.corpus.strays import SOURCE_CODE
 
-# A split's name is a whole folder, or ends a file's stem: `test/`, `c4-test.0001.json`.
+# A split's name is a whole word of a path: `test/`, `c4-test.0001.json`, `test_sft-00000.parquet`.
 _SPLIT = re.compile(
     r"(?<![^/._-])(?:(?P<train>train(?:ing)?)|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval(?:uation)?)"
-    r"(?=[/.]|[-_]?\d|$)",
+    r"(?=[/._\d-]|$)",
     re.IGNORECASE,
 )
 
@@ -19,8 +20,9 @@ def check_one_split(
     """`paths` lie below `top`. In a code repository, `train.py` and `test/` are no splits."""
     below = top.rstrip("/") + "/"
     found = [m for path in paths if (m := _SPLIT.search(path, len(below) * path.startswith(below)))]
-    if not is_data and len(found) < len(paths):
+    if not is_data and 2 * len(found) <= len(paths):
         return
+    found = [each for each in found if not re.search(SOURCE_CODE, each.string)]
     training = {each.string[: each.start()]: each for each in found if each["train"]}
     for other in found:
         if not other["train"] and (train := training.get(other.string[: other.start()])):

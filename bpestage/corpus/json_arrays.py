@@ -12,8 +12,8 @@ from bpestage.core.strings import check_decoded, decoding, encoding_of
 from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import PendingBatch
 from bpestage.corpus.json_lines import DECODER
+from bpestage.corpus.options import Reading
 from bpestage.corpus.records import Picker
-from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream
 
 _MARK = re.compile(r"[^ \t\r\n]")

@@ -16,8 +16,8 @@ from bpestage.core.errors import InputError
 from bpestage.core.formats import parquet
 from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.options import Reading
 from bpestage.corpus.records import Picker, nested_column, value_at
-from bpestage.corpus.sources import Reading
 from bpestage.corpus.streams import Stream, as_utf8
 
 DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:50]))  # int() refuses long ones.

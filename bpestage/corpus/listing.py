@@ -1,25 +1,31 @@
 """Chooses the files of a corpus: those that the user's paths match, without the strays."""
 
+import io
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
+from bpestage.core.code_digests import digest_code
+from bpestage.core.digests import digest_file
 from bpestage.core.errors import InputError
 from bpestage.core.formats.manifest import dataset_holding
+from bpestage.core.memo import Memo
 from bpestage.core.strings import STANDARD_INPUT
 from bpestage.corpus import objects
 from bpestage.corpus.held_back import check_one_split
+from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import File, Match, Paths, access_to, find_matches
 from bpestage.corpus.saved_datasets import check_one_saved_split
-from bpestage.corpus.signatures import RECORDS, START_BYTES, nature_of
-from bpestage.corpus.sources import TEXT, Reading, Source, check_field_applies, format_of
+from bpestage.corpus.signatures import START_BYTES, nature_of, unpacked_start
+from bpestage.corpus.sources import TEXT, Source, check_field_applies, format_of
 from bpestage.corpus.strays import (
     HOLDOUT,
     METADATA,
+    RECORDS,
     SECRET,
     Neighbourhood,
     is_secret_by_name,
@@ -29,8 +35,9 @@ from bpestage.corpus.strays import (
 # From paths to each file's size, its digest if that is known, and its `nature`.
 Examine = Callable[[list[str]], Iterable[tuple[int, str, str]]]
 
+_DIGEST_LENGTH = 32
 _BY_NAME_ALONE = Reading()
-_UNPACKERS = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma", "lzma": "lzma"}
+_START_OF_RECORDS = 1 << 18  # The first `text` field may follow a long one.
 
 
 @dataclass
@@ -50,15 +57,11 @@ def nature(path: str) -> str:
     kind, codec = format_of(path, _BY_NAME_ALONE)
     if kind != TEXT or path == STANDARD_INPUT:
         return TEXT
+    size = START_BYTES if format_of(path, _BY_NAME_ALONE, True).kind == TEXT else _START_OF_RECORDS
     if objects.is_remote(path):
-        return TEXT if codec else nature_of(path, objects.read(path, START_BYTES))
-    if not codec:
-        with open(path, "rb", buffering=0) as file:
-            return nature_of(path, file.read(START_BYTES))
-    start = b""
-    with suppress(Exception), import_module(_UNPACKERS[codec]).open(path) as file:
-        start = file.read(START_BYTES)  # The reader will report any damage, with its place.
-    return nature_of(path, start)
+        return nature_of(path, unpacked_start(io.BytesIO(objects.read(path, size)), codec, size))
+    with open(path, "rb") as file:
+        return nature_of(path, unpacked_start(file, codec, size))
 
 
 def examine_starts(paths: list[str]) -> Iterator[tuple[int, str, str]]:
@@ -70,6 +73,23 @@ def examine_starts(paths: list[str]) -> Iterator[tuple[int, str, str]]:
             yield 0 if path == STANDARD_INPUT else os.path.getsize(path), "", nature(path)
 
 
+def examine_contents(memo: Memo, paths: list[str]) -> Iterator[tuple[int, str, str]]:
+    """Also digest each file. Only the files that have changed since the memo saw them are read."""
+    kind = digest_code(__name__)
+    if paths == [STANDARD_INPUT]:
+        yield from examine_starts(paths)
+    elif paths and objects.is_remote(paths[0]):
+        for path, size, digest, _ in map(objects.as_listed, paths):
+            yield size, digest, memo.derived(kind, digest, partial(nature, path))
+    else:
+        for _, size, facts in memo.recall_all(paths, _digest_and_nature, kind):
+            yield size, facts[:_DIGEST_LENGTH], sys.intern(facts[_DIGEST_LENGTH:])
+
+
+def _digest_and_nature(path: str) -> str:
+    return digest_file(path) + nature(path)
+
+
 def list_corpus(
     paths: Paths,
     reading: Reading,
@@ -77,14 +97,16 @@ def list_corpus(
     examine: Examine = examine_starts,
     held_out: Container[str] | None = (),
 ) -> Listing:
-    """`held_out` has the digests of a holdout's files, and is None when listing a holdout."""
+    """`held_out` has the `identity` of each of a holdout's files, and is None when listing a holdout."""
     listing, matches = Listing(), find_matches(paths, reading, outputs)
     for match in matches:
         found = _without_strays(match, reading, examine, listing.skipped)
-        kept = [row for row in found if not (row[1].size and row[1].digest in (held_out or ()))]
+        kept = [
+            row for row in found if not (held_out and row[1].size and row[1].identity in held_out)
+        ]
         listing.skipped += Counter({HOLDOUT: len(found) - len(kept)})
         if match.top and held_out is not None:
-            _check_splits(match.top, [source.path for _, source in kept], reading)
+            _check_splits(match.top, [source for _, source in kept], reading)
         listing.names += (file.name for file, _ in kept)
         listing.sources += _as_typed(match.pattern, [source for _, source in kept])
     if not listing.sources:
@@ -114,10 +136,12 @@ def _without_strays(
         if reason := place.reason_to_skip(file.path, facts[2]):
             reasons.append(reason)
             continue
+        if file.path.endswith((".bin", ".idx")):
+            _check_is_no_dataset(file.path)
         kept.append((file, facts))
         if place.is_paperwork(file.path):
             paperwork.add(file)
-    is_data = place.is_mostly_data(file.path for file, _ in kept if file not in paperwork)
+    is_data = place.is_mostly_data((f.path, facts[2]) for f, facts in kept if f not in paperwork)
     dropped = paperwork if is_data else set()
     skipped.update(reasons + [METADATA] * len(dropped))
     return [_row(file, *facts, is_data) for file, facts in kept if file not in dropped]
@@ -127,9 +151,11 @@ def _row(file: File, size: int, digest: str, content: str, is_data: bool) -> tup
     return file, Source(file.path, size, digest, is_data and content == RECORDS)
 
 
-def _check_splits(top: str, paths: list[str], reading: Reading) -> None:
+def _check_splits(top: str, sources: list[Source], reading: Reading) -> None:
+    paths = [source.path for source in sources]
+    files = ((source.path, RECORDS if source.has_records else TEXT) for source in sources)
     check_one_saved_split(paths, *access_to(top))
-    check_one_split(paths, top, Neighbourhood((), reading).is_mostly_data(paths))
+    check_one_split(paths, top, Neighbourhood((), reading).is_mostly_data(files))
 
 
 def _check_is_no_dataset(path: str) -> None:

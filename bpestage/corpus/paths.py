@@ -4,19 +4,20 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter, not_
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bpestage.core.errors import InputError, shortened
 from bpestage.core.files import PathLike
 from bpestage.core.strings import STANDARD_INPUT, items_of
 from bpestage.corpus import objects
 from bpestage.corpus.objects import is_remote
+from bpestage.corpus.options import Reading
 from bpestage.corpus.saved_datasets import Exists, Read, data_among
-from bpestage.corpus.sources import ARCHIVES, Reading, format_of
+from bpestage.corpus.sources import ARCHIVES, format_of
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -59,18 +60,6 @@ def as_list(paths: Paths | None) -> list[str]:
     if isinstance(paths, str | os.PathLike):
         return [os.fspath(paths)]
     return [] if paths is None else [os.fspath(path) for path in items_of(paths, "paths")]
-
-
-def reading_of(settings: Mapping[str, Any]) -> Reading:
-    """From an entry's keys, or a command's flags."""
-    return Reading(
-        settings.get("text_field"),
-        tuple(as_list(settings.get("include"))),
-        tuple(as_list(settings.get("exclude"))),
-        settings.get("missing_text") or "error",
-        tuple(as_list(settings.get("keep"))),
-        settings.get("quoting"),
-    )
 
 
 def find_matches(

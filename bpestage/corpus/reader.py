@@ -14,8 +14,9 @@ from bpestage.core.strings import STANDARD_INPUT, clean_bytes, display_name
 from bpestage.corpus import batches, objects, sources
 from bpestage.corpus.batches import Cuts, PendingBatch
 from bpestage.corpus.objects import ObjectFile, is_remote
+from bpestage.corpus.options import Reading
 from bpestage.corpus.signatures import START_BYTES, check_content, content_of, starts_with_record
-from bpestage.corpus.sources import Format, Reading, Source
+from bpestage.corpus.sources import Format, Source
 from bpestage.corpus.streams import (
     CODECS,
     ObjectStream,

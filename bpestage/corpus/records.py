@@ -15,7 +15,7 @@ from bpestage.core.errors import InputError, excerpt, shortened
 from bpestage.core.formats import parquet
 from bpestage.core.strings import utf8
 from bpestage.corpus.batches import Batch, PendingBatch
-from bpestage.corpus.sources import Reading
+from bpestage.corpus.options import Reading
 
 MAX_KEPT_NESTING = 30  # Parquet readers refuse a schema that is much deeper.
 

@@ -1,29 +1,19 @@
 """What a file's first bytes say that it is, and whether its name agrees."""
 
-import json
 import re
 from contextlib import suppress
+from importlib import import_module
+from typing import IO
 
 from bpestage.core.errors import InputError
-from bpestage.core.strings import encoding_of
-from bpestage.corpus.sources import (
-    ARROW,
-    CSV,
-    JSON_LINES,
-    PARQUET,
-    TAR,
-    TEXT,
-    TSV,
-    ZIP,
-    Reading,
-    format_of,
-)
-from bpestage.corpus.strays import BINARY, SECRET
+from bpestage.core.strings import UTF8, encoding_of
+from bpestage.corpus.options import Reading
+from bpestage.corpus.sources import ARROW, CSV, JSON_LINES, PARQUET, TAR, TEXT, TSV, ZIP, format_of
+from bpestage.corpus.strays import BINARY, RECORDS, SECRET
 
 START_BYTES = 1 << 13  # So much of a file decides what it is.
-RECORDS = "records"
 
-_LFS = "Git LFS"
+_LFS, _NO_BOM = "Git LFS", "UTF-16 without a BOM"
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b\x08",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
@@ -36,6 +26,7 @@ _SIGNATURES = {
     ZIP: rb"PK(?:\x03\x04|\x05\x06)",
     TAR: rb".{257}ustar(?:\x0000|  \0)",
     "UTF-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
+    _NO_BOM: rb"(?:[\t-~]\0){8}|(?:\0[\t-~]){8}",
     "7z": rb"7z\xbc\xaf\x27\x1c",
     "RAR": rb"Rar!\x1a\x07",
     _LFS: rb"version https://git-lfs\.github\.com/spec/v1\r?\n",
@@ -45,14 +36,18 @@ _ANY = re.compile(b"|".join(b"(%s)" % each for each in _SIGNATURES.values()), re
 _ENDINGS = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz", "lz4": ".lz4"}
 _ENDINGS |= {kind: f".{kind.lower()}" for kind in (PARQUET, ARROW, ZIP, TAR, "lzma")}
 _LONGEST_CODEC_SIGNATURE = 10
-_PROMISES_TEXT = re.compile(r"(?:^|/)[^/.]*$|\.(?:txt|md|json|csv|tsv)(?:\.[^/]*)?$", re.IGNORECASE)
+_PROMISES_TEXT = re.compile(
+    r"(?:^|/)[^/.]*$|\.(?:txt|md|jsonl?|csv|tsv)(?:\.[^/]*)?$", re.IGNORECASE
+)
 _RECORDS_IN_NAME = re.compile(r"\.(?:jsonl|ndjson)(?![a-z])[^/]*$", re.IGNORECASE)
 _MEDIA = re.compile(rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\x7fELF")
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])  # Random bytes have one in ten.
 _PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s*\n|\\n[\w+/]{16})|^PuTTY-User-Key-File"
+    r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: .*)*+[A-Za-z0-9+/]{40}|^PuTTY-User-Key-File-"
 )
-_TEXT_COLUMN = re.compile(r'(?:^|[,;\t]) *"?text"? *(?:[,;\t]|\r?$)', re.IGNORECASE | re.MULTILINE)
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*:)?|[][{}]')
+_UNPACKERS = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma", "lzma": "lzma"}
+_BY_NAME_ALONE = Reading()
 MAX_LINES_ABOVE_HEADER = 10
 
 
@@ -68,31 +63,71 @@ def nature_of(path: str, start: bytes) -> str:
     `start` is the file's first bytes, after any decompression.
     """
     found = content_of(start)
+    promises_text = _PROMISES_TEXT.search(path)
     if found != TEXT:  # Data that we cannot read is left to `check_content`, which says why.
-        is_data = found in ("7z", "RAR", "UTF-32", _LFS) or _PROMISES_TEXT.search(path)
-        return TEXT if is_data else BINARY
-    text = start.decode(encoding_of(start), "replace")
-    data = start if len(text) == len(start) else text.encode()
-    if _MEDIA.match(start) or 32 * (len(data) - len(data.translate(None, _CONTROLS))) > len(text):
+        return TEXT if found in ("7z", "RAR", "UTF-32", _LFS) or promises_text else BINARY
+    encoding = encoding_of(start)
+    text = start.decode(encoding, "replace")
+    is_broken = "\ufffd" in text[:-1] and not (promises_text and encoding != UTF8)
+    if _MEDIA.match(start) or _is_binary(text.rstrip("\0"), is_broken, encoding):
         return BINARY
-    if ("PRIVATE KEY" in text or "PuTTY" in text) and _PRIVATE_KEY.search(text):
+    # A long text that happens to hold a key is still a document.
+    is_key_file = len(start) < START_BYTES or text.startswith("-----BEGIN")
+    if is_key_file and ("PRIVATE KEY" in text or "PuTTY" in text) and _PRIVATE_KEY.search(text):
         return SECRET
-    kind = format_of(path, Reading(), has_records=True).kind
+    kind = format_of(path, _BY_NAME_ALONE, has_records=True).kind
     if kind in (CSV, TSV):
-        head = "\n".join(text.split("\n")[: MAX_LINES_ABOVE_HEADER + 1])
-        return RECORDS if _TEXT_COLUMN.search(head) else TEXT
+        return RECORDS if _has_text_column(text) else TEXT
     return RECORDS if kind == JSON_LINES and starts_with_record(start, "text") else TEXT
 
 
+def unpacked_start(file: IO[bytes], codec: str, size: int) -> bytes:
+    """Up to `size` bytes of a file's content. The reader reports any damage later, with its place."""
+    if not codec:
+        return file.read(size)
+    start = b""
+    with suppress(Exception), import_module(_UNPACKERS[codec]).open(file) as unpacked:
+        while len(start) < size and (more := unpacked.read1(size - len(start))):
+            start += more
+    return start
+
+
+def _is_binary(text: str, is_broken: bool, encoding: str) -> bool:
+    """Valid text without a NUL is never binary, even if control characters part its fields."""
+    n_zeros = text.count("\0")
+    if is_broken and (n_zeros >= 8 or encoding != UTF8):
+        return True
+    data = text.encode() if is_broken or n_zeros else b""
+    return 32 * (len(data) - len(data.translate(None, _CONTROLS))) > len(text)
+
+
+def _has_text_column(text: str) -> bool:
+    """Whether the header, which is the first line of several cells, has one named `text`."""
+    for line in text.splitlines()[: MAX_LINES_ABOVE_HEADER + 1]:
+        cells = [cell.strip(' "').lower() for cell in re.split("[,;\t|]", line)]
+        if "text" in cells or len(list(filter(None, cells))) > 1:
+            return "text" in cells
+    return False
+
+
 def starts_with_record(start: bytes, field: str) -> bool:
-    """Whether these bytes begin with a JSON object that has the field, or with an array of such."""
-    text = start.decode(encoding_of(start), "replace").lstrip().removeprefix("[").lstrip()
-    keys = {field, field.partition(".")[0]}
-    if not text.startswith("{"):
+    """Whether these bytes are JSON in which a record has the field, in any letter case.
+
+    A record is an object at the top, in an array at the top, or in a top object's array.
+    """
+    text = start.decode(encoding_of(start), "replace").lstrip().lower()
+    keys = {f'"{key}"' for key in (field.lower(), field.lower().partition(".")[0])}
+    if not (re.match(r'(\[\s*)?\{\s*"', text) and any(key in text for key in keys)):
         return False
-    with suppress(ValueError, RecursionError):
-        return not keys.isdisjoint(json.JSONDecoder().raw_decode(text)[0])
-    return any(re.search(rf'"{re.escape(key)}"\s*:', text) for key in keys)  # It goes on.
+    brackets = ""
+    for found in _JSON_TOKEN.finditer(text):
+        if found[0] in "[{":
+            brackets += found[0]
+        elif found[0] in "]}":
+            brackets = brackets[:-1]
+        elif found[2] and found[1] in keys and brackets in ("{", "[{", "{[{"):
+            return True
+    return False
 
 
 def check_content(name: str, start: bytes, expected: str, reading: Reading) -> None:
@@ -100,8 +135,8 @@ def check_content(name: str, start: bytes, expected: str, reading: Reading) -> N
     found = content_of(start)
     if found == _LFS:
         raise InputError(f"{name}: it is a Git LFS pointer, not the data; run `git lfs pull`")
-    if found == "UTF-32":
-        raise InputError(f"{name}: it is in UTF-32; save it as UTF-8")
+    if found in ("UTF-32", _NO_BOM):
+        raise InputError(f"{name}: it is in {found}; save it as UTF-8")
     may_be_misnamed = found == TEXT == expected and (
         reading.record_key or _RECORDS_IN_NAME.search(name)
     )

@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, compress, repeat
 from typing import NamedTuple
 
 from bpestage.core.digests import digest_value
-from bpestage.core.errors import InputError, excerpt
+from bpestage.core.errors import InputError
 from bpestage.core.lazy import cached_property
-from bpestage.core.strings import STANDARD_INPUT, is_text
+from bpestage.core.strings import STANDARD_INPUT
+from bpestage.corpus.options import Reading
 
 TEXT, JSON_LINES, CSV, TSV = "text", "JSON Lines", "CSV", "TSV"
 PARQUET, ARROW, TAR, ZIP = "Parquet", "Arrow", "tar", "zip"
 ARCHIVES = (TAR, ZIP)
-MISSING_TEXT = ("error", "skip")
-QUOTINGS = ("csv", "none")
 
+_COMPRESSION = 4
 _CODECS = {
     **dict.fromkeys(["gz", "gzip", "tgz"], "gzip"),
     **dict.fromkeys(["zst", "zstd", "tzst"], "zstd"),
@@ -40,56 +39,6 @@ _IDLE_ENDING = re.compile(f"{_PART}|snappy|brotli")  # The last two are what Par
 _PART_SUFFIX = re.compile(f"(?<=[a-z\\d])[-_]{_PART}$")
 # Brotli has no signature, and .br is also a language and a country.
 _BEFORE_BROTLI = {*_KINDS, *_KINDS_WITH_A_FIELD, "txt"}
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a corpus's files are chosen and read."""
-
-    text_field: str | tuple[str, ...] | None = None  # Several are joined.
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    missing_text: str = "error"
-    keep: tuple[str, ...] = ()  # The fields that come along with the text.
-    quoting: str | None = None  # What a quote means in a CSV or TSV.
-
-    def __post_init__(self) -> None:
-        given: object = self.text_field
-        if isinstance(given, list | tuple) and given:
-            object.__setattr__(self, "text_field", tuple(given) if len(given) > 1 else given[0])
-        for key, names in [("text_field", self.fields), ("keep", self.keep)]:
-            for name in names:
-                if not (name and is_text(name)):
-                    raise InputError(f"{key}: expected text, found {excerpt(name)}")
-            for name in names:
-                if names.count(name) > 1:
-                    raise InputError(f"{key}: {excerpt(name)} is listed twice")
-        if self.missing_text not in MISSING_TEXT:
-            found = excerpt(self.missing_text)
-            raise InputError(f"missing_text: expected {' or '.join(MISSING_TEXT)}, found {found}")
-        if self.quoting not in (None, *QUOTINGS):
-            raise InputError(f"quoting: expected csv or none, found {excerpt(self.quoting)}")
-
-    @property
-    def fields(self) -> tuple[str, ...]:
-        """Those that make the text."""
-        given = "text" if self.text_field is None else self.text_field
-        return given if isinstance(given, tuple) and given else (given,)  # type: ignore[return-value]
-
-    @property
-    def names(self) -> list[str]:
-        """All the fields that are read."""
-        return list(dict.fromkeys([*self.fields, *self.keep]))
-
-    @property
-    def skips(self) -> bool:
-        return self.missing_text == "skip"
-
-    @cached_property
-    def record_key(self) -> str | None:
-        """A key that is set, of those that only records can follow."""
-        given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
-        return next(filter(given.get, given), None)
 
 
 class Format(NamedTuple):
@@ -131,6 +80,11 @@ class Source(NamedTuple):
     size: int = 0
     digest: str = ""
     has_records: bool = False  # Although its name, such as rows.csv, could be that of plain text.
+
+    @property
+    def identity(self) -> str:
+        """Equal for files of equal content."""
+        return f"{self.size}:{self.digest}"
 
     def format(self, reading: Reading) -> Format:
         return format_of(self.path, reading, self.has_records)
@@ -180,6 +134,12 @@ class Sources:
 
     def formats(self, reading: Reading) -> Iterator[Format]:
         return map(format_of, self.paths, repeat(reading), map(bool, self._column(3)))
+
+    def text_bytes(self, reading: Reading) -> int:
+        """A guess at the size of the text, for resources and for the number of output files."""
+        are_packed = (form.codec or form.kind in (PARQUET, ZIP) for form in self.formats(reading))
+        packed = sum(compress(self.sizes, are_packed))
+        return self.total_bytes + (_COMPRESSION - 1) * packed
 
     def with_digest_below(self, bound: str) -> list[Source]:
         wanted = list(map(bound.__gt__, self.digests))

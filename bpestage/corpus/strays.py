@@ -8,13 +8,18 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from bpestage.core.display import counted
-from bpestage.corpus.sources import PLAIN_TEXT, Reading, format_of
+from bpestage.corpus.options import Reading
+from bpestage.corpus.sources import PLAIN_TEXT, format_of
 
 # Why a file is skipped, as manifests say it.
 BINARY, SECRET, METADATA, HOLDOUT = "binary", "secret", "metadata", "holdout"
 
+RECORDS = "records"  # The content of a .json, .csv or .tsv file that has a `text` field.
+
+SOURCE_CODE = r"\.(?:py|ipynb|sh|[cm]?js|tsx?|[ch](?:pp)?|cc|cu|rs|go|java|rb|php|lua|jl|r|ya?ml)$"
 _BY_NAME = re.compile(
-    r"(?P<secret>.*\.env|\.env\..*|id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?)"
+    rf"(?P<secret>(?!.*{SOURCE_CODE})(?:.*\.env(?:[.~].*)?|.*\.(?:pem|key|ppk)"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?))"
     r"|(?P<marker>_SUCCESS|_metadata|_common_metadata|_(?:started|committed)_\d+|Thumbs\.db"
     r"|desktop\.ini|cache-[0-9a-f]{16}(?:_\d+_of_\d+)?\.arrow)"
     r"|(?P<paperwork>(?:README|LICEN[CS]E|(?:MD5|SHA\d+)SUMS)(?:\.(?:md|txt|rst))?"
@@ -25,6 +30,8 @@ _BY_NAME = re.compile(
 )
 _MODEL_MARKS = ("tokenizer.json", "tokenizer_config.json")
 _DATA_ENDINGS = (".txt", ".csv", ".tsv", ".json")
+_PROSE_ENDINGS = (".md", ".rst")
+_OF_A_REPOSITORY = ("package.json", "requirements.txt", "cmakelists.txt")
 _SPELLS_AN_ENDING = re.compile(r"\.\w|[^*]$")
 
 
@@ -59,12 +66,21 @@ class Neighbourhood:
         """Whether the file is to be skipped if it lies among data files."""
         return _kind_by_name(path) == "paperwork" and not self.is_asked_for(path)
 
-    def is_mostly_data(self, paths: Iterable[str]) -> bool:
-        are_data = [
-            path.endswith(_DATA_ENDINGS) or format_of(path, self._reading) != PLAIN_TEXT
-            for path in paths
-        ]
-        return 2 * sum(are_data) > len(are_data)
+    def is_mostly_data(self, files: Iterable[tuple[str, str]]) -> bool:
+        """Whether these files, each with its content, are a dataset and not a code repository."""
+        n_records = n_texts = n_others = 0
+        for path, content in files:
+            name = path.lower()
+            if name.endswith(_OF_A_REPOSITORY):
+                n_others += 1
+            elif content == RECORDS or format_of(path, self._reading) != PLAIN_TEXT:
+                n_records += 1
+            elif name.endswith(_DATA_ENDINGS):
+                n_texts += 1
+            elif not name.endswith(_PROSE_ENDINGS):
+                n_others += 1
+        # A dataset often comes with a script, and a repository with a few text files.
+        return n_records >= max(n_others, 1) or n_texts > 10 * n_others
 
 
 def is_secret_by_name(path: str) -> bool:

@@ -1,37 +1,19 @@
 """What becomes of a dataset's encoded documents, and the names of its files."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from bpestage.core.errors import InputError, excerpt
+from typing import Any, NamedTuple, TypeVar
 
 TRAIN, VALIDATION = "train", "validation"
-FORMATS = ("parquet", "bin", "megatron", "llmc")
-METHODS = ("best_fit", "concat")
-MAX_ROW_LENGTH = 1 << 20
 
-_OWN_COLUMNS = ("source", "record", "input_ids", "seq_lengths")
+Place = TypeVar("Place")
 
 
 class Packing(NamedTuple):
     length: int
     method: str
     pad: str | None
-
-    @classmethod
-    def of(cls, length: int, method: str | None = None, pad: str | None = None) -> "Packing":
-        method = method or ("best_fit" if pad else "concat")
-        if not 1 <= length <= MAX_ROW_LENGTH:
-            raise InputError(
-                f"pack: expected a length from 1 to {MAX_ROW_LENGTH:,}, found {length}"
-            )
-        if method == "best_fit" and not pad:
-            raise InputError("pack: best_fit needs `pad`, the token that fills up a row")
-        if method == "concat" and pad:
-            raise InputError("pack: concat fills every row, so it takes no `pad`")
-        return cls(length, method, pad)
 
 
 @dataclass(frozen=True)
@@ -42,19 +24,8 @@ class Arrangement:
     pack: Packing | None = None
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Arrangement":
-        """From a dataset's keys, or from `to_json`."""
-        keep, share = settings.get("keep") or [], settings.get("validation") or 0
-        keep = [keep] if isinstance(keep, str) else list(keep)
-        if not 0 <= share < 1:
-            raise InputError(f"validation: expected a share from 0 to below 1, found {share}")
-        for name in keep:
-            if name in _OWN_COLUMNS or keep.count(name) > 1:
-                raise InputError(f"keep: the dataset has a column {excerpt(name)} already")
-        if keep and "parquet" not in settings.get("formats", ["parquet"]):
-            raise InputError("keep: only the format parquet has columns, so add it to `formats`")
-        pack = Packing.of(**settings["pack"]) if settings.get("pack") else None
-        return cls(keep, float(share), settings.get("shuffle"), pack)
+    def of_json(cls, data: Mapping[str, Any]) -> "Arrangement":
+        return cls(**{**data, "pack": data["pack"] and Packing(**data["pack"])})
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "pack": self.pack and self.pack._asdict()}
@@ -101,3 +72,20 @@ def flat_links(chunks: Mapping[str, int], formats: Sequence[str]) -> dict[str, s
         if "llmc" in formats:
             links |= {f"llmc/{name}.bin": f"{name}.bin" for name in chunk_names(split, count)}
     return links
+
+
+def file_names(
+    tables: Mapping[str, Sequence[Place]],
+    counts: Mapping[str, int],
+    formats: Sequence[str],
+    flat: Callable[[str], Place],
+) -> dict[str, Place]:
+    """Each file of a dataset by its name there.
+
+    `tables` has the Parquet files of the train set and the validation set, and `flat` gives the
+    place of a file that `assemble` wrote.
+    """
+    files: dict[str, Place] = {}
+    for split, each in tables.items() if "parquet" in formats else ():
+        files |= dict(zip(table_links(split, len(each)), each, strict=True))
+    return files | {link: flat(file) for link, file in flat_links(counts, formats).items()}

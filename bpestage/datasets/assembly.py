@@ -10,10 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from bpestage.core.arrays import Int64s
-from bpestage.core.display import counted
 from bpestage.core.errors import warn
 from bpestage.core.formats import manifest, parquet
-from bpestage.corpus.strays import skipped_note, with_skipped
 from bpestage.datasets import documents, llmc, megatron
 from bpestage.datasets.arrangement import chunk_names, flat_links, flat_name, table_links
 from bpestage.datasets.chunks import Chunks
@@ -25,17 +23,22 @@ _INDEX = documents.SCHEMA.append(pa.field("row", pa.int64()))
 
 
 def assemble(
-    folder: Path, shards: Chunks, splits: Mapping[str, Chunks], settings: Mapping[str, Any]
+    folder: Path,
+    shards: Chunks,
+    splits: Mapping[str, Chunks],
+    *,
+    chunk_counts: Mapping[str, int],
+    formats: list[str],
+    row_length: int | None,
 ) -> dict[str, Any]:
-    """Write the files that `flat_links` names, and the manifest. Returns the manifest's fields."""
-    first, given = shards.facts[0], settings["fields"]
-    formats, row_length = given["formats"], given["pack"] and given["pack"]["length"]
+    """Write the files that `flat_links` names. Returns the manifest's figures and digests."""
+    first = shards.facts[0]
     figures = {}
     files: dict[str, str] = {}
     for name, chunks in splits.items():
         split = _Split(name, chunks, row_length)
         figures[name] = split.write_index(folder, is_parquet="parquet" in formats)
-        split.write_flat(folder, formats, figures[name]["rows"], settings["parts"][name])
+        split.write_flat(folder, formats, figures[name]["rows"], chunk_counts[name])
         if not figures[name]["rows"]:
             warn(f"the {name} split has no rows, so loaders may refuse it; it needs more text")
         if "parquet" in formats:
@@ -44,36 +47,20 @@ def assemble(
     totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
     placed = sum(each["tokens"] - each["padding"] for each in figures.values())
     fields = {
-        "tokenizer": {**settings["tokenizer"], "digest": first["tokenizer"]},
+        "tokenizer": first["tokenizer"],
         "dtype": first["dtype"],
         **totals,
         "dropped_tokens": totals["tokens"] - placed,
         "splits": figures,
         **{key: first[key] for key in ("begin_of_text_id", "end_of_text_id")},
-        **given,
-        "corpus": with_skipped(given["corpus"], *(each["skipped_files"] for each in shards.facts)),
+        "skipped_files": sum(
+            (Counter(each["skipped_files"]) for each in shards.facts), Counter[str]()
+        ),
     }
-    links = flat_links(settings["parts"], formats)
+    links = flat_links(chunk_counts, formats)
     flat = {file: manifest.file_digest(folder / file, "xxh128") for file in set(links.values())}
     files |= {link: flat[file] for link, file in links.items()}
-    manifest.write_manifest(folder, "dataset", fields, files)
-    return fields
-
-
-def losses(fields: Mapping[str, Any]) -> list[str]:
-    """In words, all that a dataset's manifest says was left out."""
-    notes = {
-        "skipped": ("skipped {} without text", "record"),
-        "dropped_tokens": ("dropped {} that fill no row", "token"),
-        "lost_bytes": ("the tokenizer has no token for {}", "byte"),
-    }
-    found = [
-        note.format(counted(fields[k], noun)) for k, (note, noun) in notes.items() if fields.get(k)
-    ]
-    return [
-        *filter(None, [skipped_note(fields.get("corpus", {}).get("skipped_files", {}))]),
-        *found,
-    ]
+    return {**fields, "files": files}
 
 
 class _Split:

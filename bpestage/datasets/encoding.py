@@ -1,6 +1,6 @@
 """Streams batches of documents through an encoder."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,9 +15,13 @@ from bpestage.corpus.driving import encode_all
 from bpestage.datasets.longest_match import LongestMatchEncoder
 from bpestage.datasets.parquet_writer.labels import SourceLabels
 from bpestage.datasets.parquet_writer.writer import TokenParquetWriter, check_fits_a_row
+from bpestage.datasets.spec import Encoding
 from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.exchange.token_lists import TokenList
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
+
+TOTALS = ("documents", "tokens", "bytes", "skipped", "lost_bytes")
 
 
 class BatchEncoder(Protocol):
@@ -37,50 +41,36 @@ class Encoded(NamedTuple):
     def finished(self) -> Int64s:
         return self.lengths[: len(self.lengths) - self.batch.continues]
 
+    @property
+    def totals(self) -> dict[str, int]:
+        """What the batch adds to each of a dataset's `TOTALS`."""
+        batch, lengths = self.batch, self.finished
+        sizes = len(lengths), int(lengths.sum()), len(batch.documents.values)
+        return dict(zip(TOTALS, (*sizes, batch.skipped, self.lost_bytes), strict=True))
+
     def add_to(self, table: TokenParquetWriter) -> None:
         resumes = self.batch.resumes_at > 0
         table.add(self.tokens, self.batch.sources[resumes:], resumes, self.batch.continues)
 
 
 class DatasetEncoder:
-    """`marks` may name a `begin_of_text` and an `end_of_text`."""
+    """Encodes documents with a tokenizer, or with a bare list of tokens and their IDs."""
 
-    def __init__(
-        self,
-        make: Callable[[], BatchEncoder],
-        ids: Mapping[bytes, int],
-        specials: Mapping[str, int],
-        n_ids: int,
-        digest: str,
-        marks: Mapping[str, str | None],
-    ) -> None:
-        self._make, self._ids, self._specials = make, ids, specials
-        self.n_ids, self.dtype, self.digest = n_ids, id_type(n_ids - 1), digest
-        self.begin_of_text = self.id_of("begin_of_text", marks.get("begin_of_text"))
-        self.end_of_text = self.id_of("end_of_text", marks.get("end_of_text"))
-
-    @classmethod
-    def of_bpe(
-        cls, vocabulary: Vocabulary, marks: Mapping[str, str | None], allow_special: bool
-    ) -> "DatasetEncoder":
-        make = partial(Encoder, vocabulary, allow_special=allow_special)
-        return cls(
-            make, vocabulary.ids, vocabulary.added_ids, len(vocabulary), vocabulary.digest, marks
-        )
-
-    @classmethod
-    def of_longest_match(
-        cls,
-        ids: Mapping[bytes, int],
-        specials: Mapping[str, int],
-        digest: str,
-        marks: Mapping[str, str | None],
-        allow_special: bool,
-    ) -> "DatasetEncoder":
-        found = {name.encode(): token for name, token in specials.items()} if allow_special else {}
-        n_ids = 1 + max([*ids.values(), *specials.values()], default=0)
-        make = partial(LongestMatchEncoder, ids, found, id_type(n_ids - 1))
-        return cls(make, ids, specials, n_ids, digest, marks)
+    def __init__(self, tokenizer: Vocabulary | TokenList, options: Encoding) -> None:
+        self._ids, self.digest = tokenizer.ids, tokenizer.digest
+        self._make: Callable[[], BatchEncoder]
+        if options.encoder == "bpe" and isinstance(tokenizer, Vocabulary):
+            self._specials, self.n_ids = tokenizer.added_ids, len(tokenizer)
+            self._make = partial(Encoder, tokenizer, allow_special=options.allow_special)
+        else:
+            self._specials = tokenizer.specials if isinstance(tokenizer, Vocabulary) else {}
+            self.n_ids = 1 + max([*self._ids.values(), *self._specials.values()], default=0)
+            found = self._specials if options.allow_special else {}
+            sought = {name.encode(): token for name, token in found.items()}
+            self._make = partial(LongestMatchEncoder, self._ids, sought, id_type(self.n_ids - 1))
+        self.dtype = id_type(self.n_ids - 1)
+        self.begin_of_text = self.id_of("begin_of_text", options.begin_of_text)
+        self.end_of_text = self.id_of("end_of_text", options.end_of_text)
 
     def id_of(self, key: str, name: str | None) -> int | None:
         if name is None:

@@ -1,5 +1,6 @@
 """Encodes sources into a part, and notes of each document what arranging will need."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from bpestage.corpus.batches import Batch
 from bpestage.datasets import documents
 from bpestage.datasets.chunks import writing_chunk
 from bpestage.datasets.documents import KEPT, Table
-from bpestage.datasets.encoding import DatasetEncoder, Encoded
+from bpestage.datasets.encoding import TOTALS, DatasetEncoder, Encoded
 from bpestage.datasets.parquet_writer.labels import SourceLabels
 
 
@@ -26,7 +27,7 @@ def write_shard(
     skipped_files: Mapping[str, int],
 ) -> None:
     """`skipped_files` is that of the reader, which fills it as the batches pass."""
-    totals = dict.fromkeys(["documents", "tokens", "bytes", "skipped", "lost_bytes"], 0)
+    totals = Counter(dict.fromkeys(TOTALS, 0))
     facts: dict[str, Any] = {
         "tokenizer": encoder.digest,
         "dtype": encoder.dtype.name,
@@ -44,11 +45,7 @@ def write_shard(
             if len(lengths):
                 starts = totals["tokens"] + offsets_of(lengths)[:-1]
                 documents.append(writer.documents, _described(batch, starts, lengths, hashes))
-            totals["documents"] += len(lengths)
-            totals["tokens"] += int(lengths.sum())
-            totals["bytes"] += len(batch.documents.values)
-            totals["skipped"] += batch.skipped
-            totals["lost_bytes"] += each.lost_bytes
+            totals.update(each.totals)
 
 
 class _TextHasher:

@@ -1,11 +1,35 @@
-"""A problem's other tables: queries.parquet, corpus_tokens.parquet and query_tokens.parquet."""
+"""A problem's Parquet files: its merges and vocabulary, its queries, and the tokens of each."""
 
 from pathlib import Path
 
 import numpy as np
 
+from bpestage.bpe.merges import N_BYTES, Merges
+from bpestage.bpe.merges_file import write_merges
 from bpestage.core.arrays import Int32s, Ragged
+from bpestage.core.display import preview
 from bpestage.core.formats import parquet
+from bpestage.tokenizer.token_kinds import BYTE, LEARNED
+
+_SPELLED_BYTES = 256  # A problem's tokens can spell gigabytes together, so long ones are cut.
+
+
+def write_tables(folder: Path, merges: Merges) -> None:
+    """Write merges.parquet, and vocab.parquet with a row for each byte and each merge."""
+    lengths, starts = [1] * N_BYTES, [bytes([byte]) for byte in range(N_BYTES)]
+    for left, right in zip(merges.left.tolist(), merges.right.tolist(), strict=True):
+        lengths.append(lengths[left] + lengths[right])
+        starts.append((starts[left] + starts[right])[:_SPELLED_BYTES])
+    texts, sizes = list(map(preview, starts, lengths)), np.array(lengths, np.int64)
+    write_merges(folder / "merges.parquet", merges, lengths[N_BYTES:], texts[N_BYTES:])
+    columns = {
+        "id": parquet.numbers(np.arange(len(sizes), dtype=np.int32)),
+        "bytes": parquet.binaries(Ragged.of_bytes(starts), is_given=sizes <= _SPELLED_BYTES),
+        "text": parquet.strings(texts),
+        "kind": parquet.strings([BYTE] * N_BYTES + [LEARNED] * len(merges)),
+        "length": parquet.numbers(sizes),
+    }
+    parquet.write(folder / "vocab.parquet", "problem_vocab", columns)
 
 
 def write_queries(path: Path, queries: Ragged) -> None:

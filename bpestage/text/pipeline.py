@@ -7,8 +7,10 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
-from bpestage.core.strings import any_case, byte_alphabet, utf8
-from bpestage.text.splits import REGEX, Split
+from bpestage.core.kinds import Choice, ListOf, Whole
+from bpestage.core.options import Options, option
+from bpestage.core.strings import byte_alphabet, utf8
+from bpestage.text.splits import DEFAULT, REGEX, Split, SplitStep
 
 NORMAL_FORMS = ("nfc", "nfkc")
 # Which stretches of text between added tokens get a space in front: all; those that have none; or
@@ -19,6 +21,26 @@ TO_BYTES = codecs.charmap_build(byte_alphabet())
 
 # With no split, SentencePiece still learns only within words.
 _WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineOptions(Options):
+    split: Any = option(
+        ListOf(SplitStep(), may_be_empty=False),
+        help="The pattern that cuts text into pre-tokens. A list of patterns is applied in turn.",
+        shown_default=f"that of the base or the file, or else {DEFAULT}",
+        flag=None,  # `--split` and `--regex` fill the list together.
+    )
+    digits: int | None = option(
+        Whole(1, 3),
+        help="The most digits in a pre-token, under cl100k and o200k.",
+        shown_default="3",
+    )
+    normalize: str | None = option(
+        Choice(*NORMAL_FORMS),
+        help="The Unicode normal form that text is brought into before the split.",
+        shown_default="that of the base or the file, or else none",
+    )
 
 
 @dataclass(frozen=True)
@@ -96,13 +118,13 @@ class Pipeline:
         new = [AddedToken(name) for name in names if name not in known]
         return replace(self, added=(*self.added, *new))
 
-    def changed(self, split: object, digits: int | None, normalize: str | None) -> "Pipeline":
-        """With those of these settings that are given, in a config's forms."""
-        new = self.split if split is None else Split.of_setting(split)
-        new = new if digits is None else new.with_digits(digits)
+    def changed(self, options: "PipelineOptions") -> "Pipeline":
+        """This pipeline with the options that are given in place of its own settings."""
+        new = self.split if options.split is None else Split.of_setting(options.split)
+        new = new if options.digits is None else new.with_digits(options.digits)
         if self.characters and new != self.split:
             raise InputError("split: a tokenizer that merges characters keeps its own")
-        form = self.normalize if normalize is None else any_case(normalize)
+        form = options.normalize or self.normalize
         return replace(self, split=new, normalize=form)
 
     def configured(self, settings: Mapping[str, Any]) -> "Pipeline":

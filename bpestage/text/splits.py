@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
+from bpestage.core.kinds import Kind
 from bpestage.core.lazy import cached_property
-from bpestage.core.strings import is_text, is_whole
+from bpestage.core.strings import is_text
 from bpestage.text.patterns.dialects import escape, for_others
 from bpestage.text.patterns.parser import unrolled_size
 from bpestage.text.patterns.tree import Unsupported
@@ -78,18 +79,13 @@ class Split:
     earlier: tuple["Split", ...] = ()  # In a chain: this one cuts the pre-tokens that those leave.
 
     @classmethod
-    def of_setting(cls, setting: object) -> "Split":
-        if isinstance(setting, Split):
-            return setting
-        if isinstance(setting, list | tuple) and setting:
+    def of_setting(cls, setting: Any) -> "Split":
+        """From the value of the `split` option: a name, `{regex: ...}` or a list of those."""
+        if isinstance(setting, list | tuple):
             return cls.chained([step for each in setting for step in cls.of_setting(each).steps])
-        if isinstance(setting, str) and setting.lower() in PATTERNS:
-            return cls(setting.lower())
-        regex = setting.get(REGEX) if isinstance(setting, dict) and len(setting) == 1 else None
-        if not regex or not is_text(regex):
-            choices = f"{', '.join(PATTERNS)}, {{regex: ...}} or a list of them"
-            raise InputError(f"split: expected {choices}, found {excerpt(setting)}")
-        return cls.of_pattern(regex)
+        if isinstance(setting, dict):
+            return cls.of_pattern(setting[REGEX])
+        return setting if isinstance(setting, Split) else cls(setting)
 
     @classmethod
     def of_pattern(cls, pattern: str) -> "Split":
@@ -128,8 +124,6 @@ class Split:
         return steps if self.earlier else steps[0]
 
     def with_digits(self, digits: int) -> "Split":
-        if not is_whole(digits) or digits not in _DIGITS:
-            raise InputError(f"digits: expected 1, 2 or 3, found {excerpt(digits)}")
         if not any(step.name in _WITH_DIGITS for step in self.steps):
             raise InputError(f"digits: it applies to cl100k and o200k, not to {self.label}")
         return Split.chained(
@@ -202,6 +196,21 @@ class Split:
             if cut <= set(split.literals):
                 return split
             split = replace(split, literals=tuple(sorted(cut.union(split.literals))))
+
+
+class SplitStep(Kind):
+    """The kind of one step of the `split` option."""
+
+    expected = f"one of {', '.join(PATTERNS)} or {{regex: ...}}"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, str | dict | Split)
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return value.lower() if value.lower() in PATTERNS else None
+        is_regex = isinstance(value, dict) and list(value) == [REGEX] and is_text(value[REGEX])
+        return value if isinstance(value, Split) or (is_regex and value[REGEX]) else None
 
 
 _SCANNED = [

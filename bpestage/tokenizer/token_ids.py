@@ -17,13 +17,13 @@ class TokenIds(np.ndarray[Any, Any]):
     __slots__ = ()
 
     def __add__(self, other: Any) -> Any:
-        return super().__add__(_no_list(other))
+        return super().__add__(self._addend(other))
 
     def __radd__(self, other: Any) -> Any:
-        return super().__radd__(_no_list(other))
+        return super().__radd__(self._addend(other))
 
     def __iadd__(self, other: Any) -> Any:
-        super().__iadd__(_no_list(other))
+        super().__iadd__(self._addend(other))
         return self
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
@@ -39,11 +39,11 @@ class TokenIds(np.ndarray[Any, Any]):
     def _plain(self) -> Array:
         return self.view(np.ndarray)
 
-
-def _no_list(other: Any) -> Any:
-    if isinstance(other, list | tuple):
-        raise InputTypeError(
-            "token IDs are a numpy array, so `+` would add to every ID and not join the two;"
-            " write `[*ids, eos]`, or use `ids.tolist()`"
-        )
-    return other
+    def _addend(self, other: Any) -> Any:
+        is_other_text = isinstance(other, TokenIds) and other.shape != self.shape
+        if is_other_text or isinstance(other, list | tuple):
+            raise InputTypeError(
+                "token IDs are a numpy array, so `+` would add to every ID and not join the two;"
+                " write `[*ids, eos]`, or use `ids.tolist()`"
+            )
+        return other

@@ -1,6 +1,7 @@
 """A tokenizer's whole definition: what each ID spells, the merges and the pipeline."""
 
 import codecs
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -147,6 +148,10 @@ class Vocabulary:
         """One that encodes a pre-token into the tokens that merging starts from."""
         pipeline = replace(self.pipeline, whole_pieces=False)
         return replace(self, merges=Merges.of_rows([]), pipeline=pipeline)
+
+    def keeping(self, kept: Mapping[str, Any]) -> "Vocabulary":
+        """The same tokenizer with other settings for its export, such as roles. No ID changes."""
+        return replace(self, pipeline=replace(self.pipeline, kept=kept))
 
     def with_specials(self, names: list[str]) -> "Vocabulary":
         return replace(

@@ -19,7 +19,7 @@ from bpestage.core.strings import byte_alphabet
 from bpestage.text.counts.counter import Counts
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
-from bpestage.training.recipe import Learning
+from bpestage.training.learning import Learning
 from bpestage.training.scripts import Scripts
 
 Advance = Callable[[int], object]  # Is told of so many more merges.

@@ -8,7 +8,6 @@ adds the special tokens. It is apart because one training can serve several size
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +19,7 @@ from bpestage.tokenizer.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.design.layout import Layout
 from bpestage.training.growth import Growth
+from bpestage.training.learning import Learning
 from bpestage.training.merging import (
     Advance,
     add_characters,
@@ -29,7 +29,6 @@ from bpestage.training.merging import (
 )
 from bpestage.training.mixture import Mixture
 from bpestage.training.pruning import least_useful, without
-from bpestage.training.recipe import Finishing, Learning
 
 Phase = Callable[[Growth], None]
 
@@ -137,15 +136,16 @@ def learn(
         add_merges(growth, tokens, learning, budget, advance, corpus.least_count)
 
 
-def finish(grown: Vocabulary, finishing: Finishing) -> Vocabulary:
-    cut = grown.first(finishing.size - len(finishing.specials))
-    for name in finishing.specials:
+def finish(grown: Vocabulary, size: int, specials: list[str]) -> Vocabulary:
+    """Cut a vocabulary so that it has `size` IDs once these special tokens follow it."""
+    cut = grown.first(size - len(specials))
+    for name in specials:
         if name.encode() in cut.ids:
             raise InputError(f"special token {excerpt(name)} is already an ordinary token")
-    vocabulary = cut.with_specials(finishing.specials)
-    if len(vocabulary) < finishing.size:
+    vocabulary = cut.with_specials(specials)
+    if len(vocabulary) < size:
         warn(
             f"the corpus ran out of pairs after {np.count_nonzero(cut.merges.count):,} merges,"
-            f" so the vocabulary has {len(vocabulary):,} IDs, not {finishing.size:,}"
+            f" so the vocabulary has {len(vocabulary):,} IDs, not {size:,}"
         )
-    return replace(vocabulary, pipeline=vocabulary.pipeline.configured(finishing.settings))
+    return vocabulary

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bpestage.core.errors import InputError, excerpt
+from bpestage.core.errors import InputError
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 
@@ -36,10 +36,6 @@ class Superwords:
 
 def widened(split: Split, across: Sequence[str]) -> Split:
     """Each run of the last step's pre-tokens becomes one. `across` names the caps that are lifted."""
-    if unknown := [each for each in across if each not in CAPS]:
-        raise InputError(
-            f"superwords_across: expected digits or lines, found {excerpt(unknown[0])}"
-        )
     *earlier, last = split.steps
     if last.name in ("none", "lines"):
         raise InputError(f"superwords: the split {last.name} lets every token span words already")

@@ -27,9 +27,9 @@ from bpestage.text.splitting.splitter import Splitter
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
+from bpestage.training.learning import Learning
 from bpestage.training.merging import Advance, add_merges
 from bpestage.training.mixture import Mixture
-from bpestage.training.recipe import Learning
 from bpestage.training.superword_settings import Superwords
 
 _PAIRS_PER_TOKEN = 3  # So many of the commonest pairs stay joined, for each token to learn.

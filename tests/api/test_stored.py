@@ -82,7 +82,7 @@ def test_a_dataset():
 
 
 def test_a_dataset_of_the_first_release_is_shown_as_a_whole():
-    shown = "\n".join(view(STORED / "dataset", 40, Reference(str(STORED / "tokenizer"))))
+    shown = "\n".join(view(STORED / "dataset", 40, Reference(path=str(STORED / "tokenizer"))))
     assert 'first row: "#pragma once' in shown
 
 

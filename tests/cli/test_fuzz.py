@@ -69,7 +69,7 @@ def test_damaged_bytes(original, read, tmp_path):
 def test_damaged_json_definitions(tmp_path):
     rng, folder = random.Random(SEED), shutil.copytree(STORED / "tokenizer", tmp_path / "model")
     for name, readers in [
-        ("tokenizer.json", [use_model, lambda path: Reference(str(path)).read()]),
+        ("tokenizer.json", [use_model, lambda path: Reference(path=str(path)).read()]),
         (
             "manifest.json",
             [

@@ -5,7 +5,8 @@ import pytest
 
 from bpestage.core.errors import InputError
 from bpestage.corpus.listing import list_corpus
-from bpestage.corpus.paths import find_files, reading_of
+from bpestage.corpus.options import Reading
+from bpestage.corpus.paths import find_files
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +46,7 @@ def tree(project, monkeypatch):
     ],
 )
 def test_what_is_found(paths, filters, names):
-    reading = reading_of(filters)
+    reading = Reading.among(filters)
     outputs = [filters["outputs"]] if "outputs" in filters else []
     assert [file.name for file in find_files(paths, reading, outputs)] == names
 
@@ -69,7 +70,7 @@ def test_an_absolute_exclude_applies_to_a_relative_corpus():
         ("src", os.path.abspath("src/sub")),
         (os.path.abspath("src"), "src/sub"),
     ]:
-        found = find_files(paths, reading_of({"exclude": exclude}))
+        found = find_files(paths, Reading.among({"exclude": exclude}))
         assert [file.name for file in found] == ["a.h", "b[1].c"]
 
 
@@ -78,16 +79,16 @@ def test_a_link_that_leads_nowhere_is_an_error(paths):
     os.symlink("nowhere", "src/broken.h")
     with pytest.raises(InputError, match=r"broken.h: it is a link that leads nowhere"):
         find_files(paths)
-    assert len(find_files("src", reading_of({"exclude": "broken.h"}))) == 4
+    assert len(find_files("src", Reading.among({"exclude": "broken.h"}))) == 4
 
 
 def test_a_field_that_no_file_has_is_an_error():
     with pytest.raises(InputError, match=r"no source has fields, for src/a\.h is read as plain"):
-        list_corpus("src", reading_of({"text_field": "text"}))
+        list_corpus("src", Reading.among({"text_field": "text"}))
 
 
 def test_include_lets_archives_through_and_exclude_does_not(project):
     project.write("src/more.tar.gz", "x")
-    found = find_files("src", reading_of({"include": "a.h"}))
+    found = find_files("src", Reading.among({"include": "a.h"}))
     assert [file.name for file in found] == ["a.h", "more.tar.gz"]
-    assert len(find_files("src", reading_of({"include": "a.h", "exclude": "*.gz"}))) == 1
+    assert len(find_files("src", Reading.among({"include": "a.h", "exclude": "*.gz"}))) == 1

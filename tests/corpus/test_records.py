@@ -17,7 +17,7 @@ import bpestage
 from bpestage.core.errors import InputError
 from bpestage.corpus import batches, json_lines
 from bpestage.corpus.listing import list_corpus
-from bpestage.corpus.paths import reading_of
+from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
 from tests.support import ask_peers
 
@@ -51,7 +51,7 @@ def arrow(table):
 
 
 def batches_in(paths, **settings):
-    reading = reading_of(settings)
+    reading = Reading.among(settings)
     found = list_corpus(paths, reading).sources
     return (pending() for pending in Reader(np.ones((256, 256), bool), reading).batches(found))
 

@@ -14,8 +14,9 @@ import pytest
 from bpestage.core.digests import digest_file
 from bpestage.core.errors import InputError
 from bpestage.corpus import streams
+from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading, Source
+from bpestage.corpus.sources import Source
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.text.splitting.splitter import Splitter
@@ -79,7 +80,10 @@ def read(project):
     def read(name, content, text_field=None, **filters):
         path = str(project.write(name, content))
         reader, documents = (
-            Reader(Splitter(Pipeline(split=Split("gpt2"))).cuts, Reading(text_field, **filters)),
+            Reader(
+                Splitter(Pipeline(split=Split("gpt2"))).cuts,
+                Reading(text_field=text_field, **filters),
+            ),
             [],
         )
         for batch in (pending() for pending in reader.batches([Source(path, len(content))])):

@@ -10,12 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
-from bpestage.api.datasets import encode_sources
+from bpestage.api.datasets import build_dataset
 from bpestage.api.model import BPE
 from bpestage.core.errors import InputError
-from bpestage.datasets.arrangement import FORMATS
 from bpestage.datasets.parquet_writer import thrift
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.datasets.spec import FORMATS
 from tests.corpora import real_texts
 from tests.dataset_readers import read_rows, read_split, widened
 from tests.support import bpestage, refusal
@@ -33,6 +32,7 @@ def small_buffers(monkeypatch, tiny_batches):
         "datasets.gathering._PAGE_TOKENS": 150,
         "datasets.parquet_writer.writer._GROUP_TOKENS": 900,
         "datasets.assembly._PORTION": 70,
+        "api.datasets.DEFAULT_SHARD_BYTES": 9000,
         "datasets.description.DEFAULT_SHARD_BYTES": 9000,
     }.items():
         monkeypatch.setattr(f"bpestage.{name}", size)
@@ -41,10 +41,8 @@ def small_buffers(monkeypatch, tiny_batches):
 @pytest.fixture
 def build(project, model_folder):
     def build(*sources, model=model_folder, threads=2, **settings):
-        folder, given = project.folder / "out", {"allow_special": False, "formats": FORMATS}
-        encode_sources(
-            Reference(str(model)), list(map(str, sources)), folder, given | settings, threads, False
-        )
+        folder = project.folder / "out"
+        build_dataset(model, sources, folder, threads=threads, **{"formats": FORMATS} | settings)
         return folder
 
     return build
@@ -145,7 +143,8 @@ def test_the_order_depends_on_the_seed_and_the_texts_alone(project, build, monke
     whole = ids(project.write("all.jsonl", json_lines(records)), shuffle=7, threads=1)
     dealt = [project.write(f"{i}.jsonl", json_lines(records[i::3][::-1])) for i in range(3)]
     monkeypatch.setattr("bpestage.datasets.documents.GROUP_BYTES", 2000)
-    monkeypatch.setattr("bpestage.datasets.description.DEFAULT_SHARD_BYTES", 9000)
+    for module in ("api.datasets", "datasets.description"):
+        monkeypatch.setattr(f"bpestage.{module}.DEFAULT_SHARD_BYTES", 9000)
     assert ids(*dealt, shuffle=7) == whole
     assert ids(*dealt, shuffle=8) != whole
 

@@ -8,9 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from bpestage.core.errors import InputError
+from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Reading, Source
+from bpestage.corpus.sources import Source
 from bpestage.datasets.encoding import DatasetEncoder
+from bpestage.datasets.spec import Encoding
+from bpestage.tokenizer.exchange.token_lists import TokenList
 from tests import literal
 from tests.corpora import awkward
 from tests.dataset_readers import widened
@@ -20,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("tiny_batches")
 
 def encoded(encoder, paths, text_field=None):
     sources = [Source(str(path), os.path.getsize(path)) for path in paths]
-    return encoder.encode(Reader(encoder.cuts, Reading(text_field)).batches(sources), 2)
+    return encoder.encode(Reader(encoder.cuts, Reading(text_field=text_field)).batches(sources), 2)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +47,7 @@ def test_other_readers_get_each_documents_ids(
     ending = [vocabulary.specials[end_of_text]] if end_of_text else []
     expected = [model.encode(text).tolist() + ending for text in texts + records]
     rows = list(zip(paths + paths[-1:] * (len(records) - 1), expected, strict=True))
-    encoder = DatasetEncoder.of_bpe(vocabulary, {"end_of_text": end_of_text}, False)
+    encoder = DatasetEncoder(vocabulary, Encoding(end_of_text=end_of_text))
     output = project.folder / "out"
     encoder.write_parquet(output, encoded(encoder, paths, "t"))
 
@@ -58,7 +61,7 @@ def test_other_readers_get_each_documents_ids(
 
 def test_no_documents_make_an_empty_table(project, model):
     output = project.folder / "out.parquet"
-    encoder = DatasetEncoder.of_bpe(model._vocabulary, {}, False)
+    encoder = DatasetEncoder(model._vocabulary, Encoding())
     encoder.write_parquet(output, encoded(encoder, [project.write("empty.jsonl", "")]))
     assert pq.read_table(output).to_pydict() == {"source": [], "input_ids": []}
 
@@ -66,9 +69,8 @@ def test_no_documents_make_an_empty_table(project, model):
 def test_longest_match_across_batches(project):
     vocab = {"a": 1, "ab": 2, "aba": 3, "b": 4, " ": 5, "é": 70_000, "<e>": 6}
     marks = {"begin_of_text": "b", "end_of_text": "<e>"}
-    encoder = DatasetEncoder.of_longest_match(
-        {t.encode(): i for t, i in vocab.items()}, {}, "", marks, False
-    )
+    tokens = TokenList({token.encode(): i for token, i in vocab.items()}, "")
+    encoder = DatasetEncoder(tokens, Encoding(encoder="longest_match", **marks))
     text, output = "".join(random.Random(0).choices("aab é", k=3000)), project.folder / "out.bin"
     encoder.write_bin(output, encoded(encoder, [project.write("a.txt", text)] * 2))
     assert np.fromfile(output, "u4").tolist() == [4, *literal.longest_match(text, vocab), 6] * 2

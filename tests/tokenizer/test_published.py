@@ -85,6 +85,10 @@ def test_a_known_rank_file_has_its_special_tokens_and_an_extension_follows_them(
     first = min(specials.values())
     renamed = bpestage.load(file_of(name), special_tokens={"<mine>": first})
     assert (renamed.decode(first), renamed.vocab_size) == ("<mine>", size)
+    listed = bpestage.load(
+        file_of(name), special_tokens=["<mine>"], split=published.OPTIONS[name]["split"]
+    )
+    assert listed._vocabulary.digest == renamed._vocabulary.digest
 
 
 def test_gpt2_with_an_added_token_that_is_spelled_like_a_byte(tmp_path):

@@ -68,6 +68,7 @@ def test_an_added_token_may_be_spelled_like_a_token_of_the_model(make, names, is
         {
             "config": {
                 "pad_token": "<pad>",
+                "image_token": "<x>",
                 "additional_special_tokens": ["<|im_end|>"],
                 "legacy": True,
             }
@@ -141,6 +142,17 @@ def test_force_leaves_only_the_new_tokenizer(project, model):
         model.save(project.folder)
     model.save(project.folder, force=True)
     assert [path for path in [*paths, weights] if path.exists()] == [weights]
+
+
+def test_force_never_deletes_what_the_training_reads(project):
+    corpus, template = (
+        project.write("t/merges.txt", "a a"),
+        project.write("t/chat_template.jinja", "a"),
+    )
+    for inputs in ([corpus], [project.write("a.txt", "a"), "--chat-template", template]):
+        assert "an output too" in refusal(
+            "train", *inputs, "--vocab-size", 256, "-o", corpus.parent, "--force"
+        )
 
 
 def test_a_tekken_file_with_another_pattern_asks_which(project, model_folder):

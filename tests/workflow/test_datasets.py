@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bpestage.datasets.arrangement import FORMATS
+from bpestage.datasets.spec import FORMATS
 from tests.dataset_readers import read_rows, read_split
 from tests.support import ask_peers
 

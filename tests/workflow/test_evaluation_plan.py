@@ -1,5 +1,6 @@
 from bpestage.corpus.sources import Sources
 from bpestage.workflow.plan.builder import EntryPlan, Plan
+from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.evaluation import Evaluation, holdout_of
 from bpestage.workflow.store.store import Store
 
@@ -11,21 +12,14 @@ def fields_read(project, **more):
         for name in ("en", "cpp", "other")
     }
     corpus = {"en": paths["en"], "cpp": {"paths": paths["cpp"], "text_field": "code"}}
-    settings = {"corpus": corpus, "text_field": "body", **more}
+    spec = TokenizerEntry(corpus=corpus, text_field="body", **more)
     plan = Plan(Store(project.results), lambda _: None)
-    shards = (
-        plan.corpus(paths["en"], settings).shards + plan.corpus(paths["cpp"], corpus["cpp"]).shards
-    )
+    shards = [plan.corpus(p.paths, p.reading, p.shard_bytes).shards[0] for p in spec.parts.values()]
     Evaluation(
-        EntryPlan(plan, "tokenizers/t"),
-        settings,
-        {"": shards},
-        holdout_of(plan, settings),
-        [],
-        None,
+        EntryPlan(plan, "tokenizers/t"), spec, {"": shards}, holdout_of(plan, spec), [], None
     )
     return {
-        path.rpartition("/")[2]: job.settings["reading"]["text_field"]
+        path.rpartition("/")[2]: job.settings["reading"]["text_field"][0]
         for job in plan.jobs.values()
         for path in Sources(job.hints["shard"]).paths
     }

@@ -1,6 +1,7 @@
 """The promises of the cache, each through real Snakemake."""
 
 import os
+import re
 import shutil
 
 import duckdb
@@ -128,6 +129,21 @@ def test_the_artifacts_open_everywhere(solved):
         ("corpus.bin", "the cat"),
     ]:
         assert shown in solved.command("inspect", folder / name).out
+
+
+def test_the_manuals_queries_run_and_miss_no_token(project, monkeypatch, capsys):
+    shutil.copytree(ROOT / "config", project.folder / "config")
+    project.run("results/problems/weather")
+    monkeypatch.chdir(project.folder)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/problems.md").read_text(), re.S):
+        exec(block, names)
+    folder = project.results / "problems/weather"
+    n_tokens = len(pq.read_table(folder / "corpus_tokens.parquet"))
+    assert sum(row[-1] for row in names["uses"].fetchall()) == n_tokens
+    spellings = pq.read_table(folder / "vocab.parquet")["bytes"].to_pylist()
+    tokens = pq.read_table(folder / "corpus_tokens.parquet")["token"].to_pylist()
+    assert b"".join(spellings[token] for token in tokens) == (folder / "corpus.bin").read_bytes()
 
 
 def test_gc_frees_only_what_no_result_uses(solved):

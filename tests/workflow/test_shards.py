@@ -1,20 +1,22 @@
 import random
+from functools import partial
 
 import pytest
 
 from bpestage.core.errors import InputError
 from bpestage.core.memo import Memo
-from bpestage.corpus.listing import list_corpus
-from bpestage.corpus.sources import Reading, Source, Sources
-from bpestage.workflow.plan import evaluation
+from bpestage.corpus.listing import examine_contents, list_corpus
+from bpestage.corpus.options import Reading
+from bpestage.corpus.sources import Source, Sources
+from bpestage.training.report import spec
 from bpestage.workflow.plan.names import check_name, files_by_stem
-from bpestage.workflow.plan.shards import examiner, shards_of
+from bpestage.workflow.plan.shards import shards_of
 from bpestage.workflow.store.store import Store
 
 
 def test_an_edit_changes_one_shard_and_an_addition_at_most_splits_it(project):
     def keys():
-        examine = examiner(Memo(project.folder / "memo"))
+        examine = partial(examine_contents, Memo(None))
         listing = list_corpus(project.folder / "data", Reading(), examine=examine)
         shards = shards_of(listing, Reading(), 1 << 19)
         return {shard.contents["contents"] for shard in shards}
@@ -37,10 +39,10 @@ def test_the_pool_of_a_sample_is_the_first_files_by_digest():
         files = [Source(str(i), n, rng.randbytes(16).hex()) for i, n in enumerate(sizes)]
         sample_bytes, expected = rng.choice([1, 10, 1000, 10**6]), []
         for file in sorted(files, key=lambda file: file.digest):
-            if sum(each.size for each, _ in expected) < evaluation._POOL * sample_bytes:
+            if sum(each.size for each, _ in expected) < spec._POOL * sample_bytes:
                 expected.append((file, int(file.path) % 2))
         parts = [Sources.of(files[::2]), Sources.of(files[1::2])]
-        assert evaluation.pool_of(parts, sample_bytes) == expected
+        assert spec.pool_of(parts, sample_bytes) == expected
 
 
 @pytest.mark.parametrize(

@@ -25,13 +25,18 @@ def test_a_partial_run_shows_its_files_and_none_that_it_outdated(project):
     assert not (project.results / "problems/p/hash.txt").exists()
 
 
-def test_a_new_tokenizer_never_stands_beside_the_old_report(project):
+@pytest.mark.parametrize("target", [["results/tokenizers/t/tokenizer.json"], ["--until", "finish"]])
+def test_a_new_tokenizer_never_stands_beside_the_old_report_or_dataset(project, target):
     project.write("a.txt", TEXT)
-    for size, target in [(300, []), (280, ["results/tokenizers/t/tokenizer.json"])]:
-        project.configure(tokenizers={"t": {"corpus": "a.txt", "vocab_size": size}})
-        project.run(*target)
-    assert bpestage.load(project.results / "tokenizers/t").vocab_size == 280
-    assert not (project.results / "tokenizers/t/report.html").exists()
+    for size, arguments in [(300, []), (280, target)]:
+        datasets = {"d": {"tokenizer": "t", "sources": "a.txt"}}
+        project.configure(
+            tokenizers={"t": {"corpus": "a.txt", "vocab_size": size}}, datasets=datasets
+        )
+        project.run(*arguments)
+    shown = {path.rpartition("/")[2] for path in project.published()}
+    assert shown.isdisjoint(["report.html", "documents.parquet"])
+    assert ("tokenizer.json" in shown) == (len(target) == 1)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Datasets: encode each shard, arrange the documents in parts if that is asked, and join those."""
+"""Datasets: encode each shard, arrange the documents in chunks if that is asked, and join those."""
 
 stage = jobs.stage("encode_shard")
 
@@ -27,7 +27,7 @@ stage = jobs.stage("arrange")
 
 
 rule arrange:
-    """Which documents go where: the split, the order and the packing."""
+    """Which documents go where: train or validation, the order and the packing."""
     input:
         model=stage.input("model"),
         shards=stage.input("shards"),
@@ -49,14 +49,14 @@ stage = jobs.stage("gather")
 
 
 rule gather:
-    """The rows of one part, from the shards' tokens."""
+    """The rows of one chunk, from the shards' tokens."""
     input:
         arranged=stage.input("arranged"),
         shards=stage.input("shards"),
     output:
-        part=directory(stage.folder),
+        chunk=directory(stage.folder),
     params:
-        part=stage.setting("part"),
+        chunk=stage.setting("chunk"),
         job=stage.job_file,
     log:
         stage.log,
@@ -71,7 +71,7 @@ stage = jobs.stage("assemble")
 
 
 rule assemble:
-    """The manifest, the index of documents, and the flat files that are wanted."""
+    """The index of documents, and the flat files that are wanted."""
     input:
         train=stage.input("train"),
         validation=stage.input("validation"),
@@ -87,3 +87,24 @@ rule assemble:
         runtime=stage.runtime,
     shell:
         command_of("assemble")
+
+
+stage = jobs.stage("describe")
+
+
+rule describe:
+    """Write the manifest, which records the settings, the tokenizer's name and our version."""
+    input:
+        figures=stage.input("figures"),
+    output:
+        manifest=stage.output("manifest.json"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
+    log:
+        stage.log,
+    localrule: True
+    resources:
+        mem_mb=stage.mem_mb,
+    shell:
+        command_of("describe")

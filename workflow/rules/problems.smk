@@ -54,6 +54,7 @@ rule train:
         corpus=stage.input("corpus"),
     output:
         merges=stage.output("merges.parquet"),
+        vocab=stage.output("vocab.parquet"),
         corpus_tokens=stage.output("corpus_tokens.parquet"),
         seal=stage.seal,
     params:

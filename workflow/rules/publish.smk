@@ -8,6 +8,7 @@ rule publish_problem:
         "<results>/problems/{entry,[^/]+}/corpus.bin",
         "<results>/problems/{entry,[^/]+}/queries.parquet",
         "<results>/problems/{entry,[^/]+}/merges.parquet",
+        "<results>/problems/{entry,[^/]+}/vocab.parquet",
         "<results>/problems/{entry,[^/]+}/corpus_tokens.parquet",
         "<results>/problems/{entry,[^/]+}/query_tokens.parquet",
     params:

@@ -4,7 +4,7 @@ stage = jobs.stage("count")
 
 
 rule count:
-    """Count the pieces of one shard, whose files are known by their `contents`."""
+    """Count the pre-tokens of one shard, whose files are known by their `contents`."""
     output:
         counts=stage.output("counts.parquet"),
         seal=stage.seal,
@@ -28,7 +28,7 @@ stage = jobs.stage("combine")
 rule combine:
     """Add up the shards' counts."""
     input:
-        parts=stage.input("parts"),
+        shards=stage.input("shards"),
     output:
         counts=stage.output("counts.parquet"),
         seal=stage.seal,
@@ -67,13 +67,34 @@ rule learn:
         command_of("learn")
 
 
+stage = jobs.stage("finish")
+
+
+rule finish:
+    """Cut the vocabulary to one size. Datasets and reports read this, and not the export."""
+    input:
+        learned=stage.input("learned"),
+    output:
+        tables=directory(stage.folder),
+    params:
+        size=stage.setting("size"),
+        job=stage.job_file,
+    log:
+        stage.log,
+    localrule: True
+    resources:
+        mem_mb=stage.mem_mb,
+    shell:
+        command_of("finish")
+
+
 stage = jobs.stage("export")
 
 
 rule export:
-    """Write one size as a model folder, with tokenizer.tiktoken where that is exact."""
+    """Write the model folder, with the roles, the chat template and the manifest."""
     input:
-        learned=stage.input("learned"),
+        finished=stage.input("finished"),
         counts=stage.input("counts"),
         base=stage.input("base"),
         layout=stage.input("layout"),
@@ -99,7 +120,7 @@ rule import_tokenizer:
     output:
         tables=directory(stage.folder),
     params:
-        digests=stage.setting("digests"),
+        meaning=stage.setting("meaning"),
         job=stage.job_file,
     log:
         stage.log,

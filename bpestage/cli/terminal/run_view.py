@@ -120,7 +120,7 @@ class RunView:
 
     def _start(self, details: dict[str, Any]) -> None:
         wildcards = details["wildcards"]
-        entry, key = wildcards.get("entry", ""), wildcards.get("key", "")
+        entry, _, key = wildcards.get("job", f"{wildcards.get('entry', '')}-").rpartition("-")
         job = _Job(details["rule_name"], entry, key, time.monotonic())
         self._running[details["jobid"]] = job
         if entry and key and entry not in self._announced and not (self._bar or self._is_quiet):
@@ -147,11 +147,11 @@ class RunView:
         self._causes[job.key or job.label] = lines
 
     def _complain(self, message: str, is_error: bool) -> None:
-        if unknown := re.search(r"\((.* is no result of this config)\)", message):
-            self._errors.append(f"bpestage: {unknown[1]}")
-        elif is_error and not _AFTERMATH.match(message):
+        if _AFTERMATH.match(message):
+            return
+        if is_error:
             self._errors.append(message.rstrip())
-        elif not is_error and not _AFTERMATH.match(message):
+        else:
             self._print(message)
 
     def _print(self, line: str) -> None:

@@ -13,7 +13,7 @@ from bpestage.workflow.store.job import Job, folder_of, without_name
 from bpestage.workflow.store.links import links_into_store
 
 _MAX_NAMED = 3
-_DIGESTS = ("contents", "names", "digest", "digests", "token_list")  # Of the users' files.
+_DIGESTS = ("contents", "names", "digest", "meaning", "token_list")  # Of the users' files.
 _DERIVED = ("corpus", "facts", "tables", "pattern")  # Settings that follow from others.
 
 

@@ -10,7 +10,6 @@ from bpestage.core.digests import digest_file
 from bpestage.core.errors import InputError
 from bpestage.core.files import read_json, write_json
 from bpestage.core.formats.versions import check_version, stamped
-from bpestage.core.version import VERSION
 
 NAME = "manifest.json"
 
@@ -23,8 +22,9 @@ def file_digest(path: Path, algorithm: str) -> str:
         return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
-def write_manifest(folder: Path, kind: str, fields: dict[str, Any], files: dict[str, str]) -> None:
-    write_json(folder / NAME, stamped(kind, {"version": VERSION, **fields, "files": files}))
+def write_manifest(folder: Path, kind: str, version: str, fields: dict[str, Any]) -> None:
+    """The caller passes bpestage's version, so that no stage's code depends on that number."""
+    write_json(folder / NAME, stamped(kind, {"version": version, **fields}))
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -54,8 +54,10 @@ def numbers(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def binaries(rows: Ragged) -> pa.Array:
-    buffers = [None, pa.py_buffer(rows.offsets), pa.py_buffer(rows.values)]
+def binaries(rows: Ragged, is_given: Array | None = None) -> pa.Array:
+    """The rows that `is_given` does not mark are null."""
+    marks = None if is_given is None else pa.py_buffer(np.packbits(is_given, bitorder="little"))
+    buffers = [marks, pa.py_buffer(rows.offsets), pa.py_buffer(rows.values)]
     return pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)
 
 

@@ -40,6 +40,7 @@ class Definition:
     pipeline: Pipeline
     merges: NamedMerges | None = None
     ranking: Sequence[int] = ()  # Where no merges are given: the tokens, the first to form first.
+    bands: Sequence[str] = ()  # Only our own tables have them.
 
 
 def check_size(path: Path) -> Path:

@@ -30,38 +30,47 @@ def download(reference: str) -> Path:
 
 
 def _download(repository: str, revision: str | None) -> Path | None:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
-
-    def is_settled(name: str, revision: str | None) -> bool:
-        """Whether the cache holds the file, or knows that the commit has none."""
-        return try_to_load_from_cache(repository, name, revision=revision) is not None
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import LocalEntryNotFoundError
 
     cached = [try_to_load_from_cache(repository, name, revision=revision) for name in DEFINITIONS]
-    names = [name for name, path in zip(DEFINITIONS, cached, strict=True) if isinstance(path, str)]
-    for name in DEFINITIONS:
-        try:
-            file = hf_hub_download(repository, name, revision=revision)
-            break
-        except RemoteEntryNotFoundError:
-            continue
-        except LocalEntryNotFoundError:  # The Hub is out of reach.
-            if not names:
-                raise
-    else:
-        return None
-    folder = Path(file).parent
+    earlier = next((Path(path) for path in cached if isinstance(path, str)), None)
+    file = None
     try:
+        file = next(
+            filter(None, (_fetch(repository, name, revision) for name in DEFINITIONS)), None
+        )
+        if file is None:
+            return None
+        commit = file.parent.name
         for name in ("tekken.json", *settings_files.FILES):
-            if not is_settled(name, folder.name):
-                with suppress(RemoteEntryNotFoundError):
-                    hf_hub_download(repository, name, revision=folder.name)
-        for name in _more_templates(repository, folder):
-            hf_hub_download(repository, name, revision=folder.name)
-    except LocalEntryNotFoundError:
-        if file not in cached:  # The connection broke, and what arrived is not whole.
-            raise
-    return folder
+            if try_to_load_from_cache(repository, name, revision=commit) is None:
+                _fetch(repository, name, commit)
+        for name in _more_templates(repository, file.parent):
+            _fetch(repository, name, commit)
+    except BaseException as error:
+        if isinstance(error, LocalEntryNotFoundError) and earlier and file in (None, earlier):
+            return earlier.parent  # The Hub is out of reach.
+        if file and file != earlier:
+            file.unlink()  # Or the next run would take the half-fetched folder for whole.
+        raise
+    return file.parent
+
+
+def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
+    """The file in the Hub's cache, or None if the repository has no such file."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision))
+    except RemoteEntryNotFoundError:
+        return None
+    except LocalEntryNotFoundError as error:
+        # A mirror may answer 404 without the header by which the client knows a missing file.
+        if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+            return None
+        raise
 
 
 def _more_templates(repository: str, folder: Path) -> list[str]:

@@ -24,11 +24,10 @@ MODEL_FILES = (TABLES, "merges.parquet", *_EXPORTS, *_RECORDS, manifest.NAME)
 _OTHERS_FILES = (
     "vocab.json",
     "merges.txt",
-    "vocab.txt",
     "tokenizer.model",
     "tekken.json",
     settings_files.ADDED,
-    settings_files.ROLES,
+    settings_files.ROLE_MAP,
     settings_files.TEMPLATE,
 )
 
@@ -90,7 +89,7 @@ def _has_own_settings(reference: Reference) -> bool:
     return all(manifest.is_as_listed(path, listed) for path in reference.files[2:])
 
 
-def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin) -> None:
+def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: str) -> None:
     """Fill an empty folder."""
     from bpestage.tokenizer.vocabulary_files import write_vocabulary
 
@@ -118,10 +117,12 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin) -> None:
         **{key: origin.fields.get(key) for key in ("settings", "corpus", "extends")},
     }
     digests = {path.name: manifest.file_digest(path, "sha256") for path in sorted(folder.iterdir())}
-    manifest.write_manifest(folder, "tokenizer", fields, digests)
+    manifest.write_manifest(folder, "tokenizer", version, {**fields, "files": digests})
 
 
-def save_model(folder: Path, vocabulary: Vocabulary, origin: Origin, force: bool) -> None:
+def save_model(
+    folder: Path, vocabulary: Vocabulary, origin: Origin, version: str, force: bool
+) -> None:
     """An earlier model in the folder stays whole until all of this one is written."""
     check_replaceable(folder, force)
     settings_files.check_not_overruled(folder, vocabulary.pipeline)
@@ -130,7 +131,7 @@ def save_model(folder: Path, vocabulary: Vocabulary, origin: Origin, force: bool
     staging = temporary_beside(folder / "model")
     staging.mkdir()
     try:
-        write_model(staging, vocabulary, origin)
+        write_model(staging, vocabulary, origin, version)
         for name in MODEL_FILES:
             if (staging / name).exists():
                 (staging / name).replace(folder / name)
@@ -165,6 +166,11 @@ def _others_files(folder: Path) -> list[Path]:
     """The files of another tool's tokenizer, which loaders would mix with ours."""
     named = [folder / name for name in _OTHERS_FILES if os.path.lexists(folder / name)]
     return [*named, *folder.glob(f"{settings_files.MORE_TEMPLATES}/*.jinja")]
+
+
+def files_replaced_in(folder: Path) -> list[Path]:
+    """The files that saving may write or delete."""
+    return [*(folder / name for name in MODEL_FILES), *_others_files(folder)]
 
 
 def _earlier_manifest(folder: Path) -> dict[str, Any]:

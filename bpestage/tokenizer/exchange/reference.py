@@ -4,23 +4,25 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bpestage.core.collecting import no_collecting
-from bpestage.core.errors import InputError, excerpt, naming
+from bpestage.core.errors import InputError, naming
 from bpestage.core.formats import manifest
+from bpestage.core.kinds import PATH, Either, ListOf, Named, Text, Whole
 from bpestage.core.lazy import cached_property
-from bpestage.core.strings import is_text, open_text
-from bpestage.text.pipeline import AddedToken
+from bpestage.core.limits import MAX_VOCAB_SIZE
+from bpestage.core.options import Keys, option
+from bpestage.core.strings import open_text
+from bpestage.text.pipeline import AddedToken, PipelineOptions
 from bpestage.text.splits import Split
 from bpestage.tokenizer.exchange import hub, known_ranks, rank_files, settings_files
 from bpestage.tokenizer.exchange.added_tokens import Additions
 from bpestage.tokenizer.exchange.definition import (
     DEFINITIONS,
     Definition,
-    check_id,
     check_size,
     interpreting,
     read_object,
@@ -30,26 +32,27 @@ from bpestage.tokenizer.exchange.tokenizer_json_reader import read_tokenizer_jso
 TABLES = "vocab.parquet"
 
 
-@dataclass(frozen=True)
-class Reference:
-    """A name, with what a rank file leaves unsaid. On other files these replace or add."""
+@dataclass(frozen=True, kw_only=True)
+class Reference(PipelineOptions):
+    """A tokenizer as a user names it: a path, and the options that a rank file leaves open.
 
-    path: str
-    split: object = None
-    digits: int | None = None
-    normalize: str | None = None
-    special_tokens: Sequence[str] | Mapping[str, int] | None = None
+    For any other file, the options replace or add to what the file says.
+    """
+
+    path: str = option(
+        PATH, required=True, flag=None, help="A model folder, a tokenizer's file, or hf:ORG/NAME."
+    )
+    special_tokens: Sequence[str] | Mapping[str, int] | None = option(
+        Either(ListOf(Text()), Named(Whole(0, MAX_VOCAB_SIZE - 1), "IDs")),
+        help="Special tokens to add. Those of a list follow the last ID, and a mapping gives IDs.",
+        flag="--special-token",
+        metavar="TEXT",
+    )
 
     @classmethod
-    def of(cls, setting: Any) -> "Reference":
-        if not isinstance(setting, Mapping):
-            return cls(os.fspath(setting))
-        keys = [each.name for each in fields(cls)]
-        if "path" not in setting or set(setting) - set(keys):
-            raise InputError(
-                f"expected a tokenizer's {', '.join(keys)}, found {excerpt(list(setting))}"
-            )
-        return cls(**{**setting, "path": os.fspath(setting["path"])})
+    def named(cls, setting: Any) -> "Reference":
+        """From a path, or from a mapping with `path` and options."""
+        return cls.of(setting if isinstance(setting, Mapping) else {"path": setting})
 
     def as_base(self, split: object) -> "Reference":
         """The reference for `extend`. An unknown rank file may take its extension's split."""
@@ -65,7 +68,7 @@ class Reference:
 
     @property
     def is_plain(self) -> bool:
-        return self == Reference(self.path)
+        return self == Reference.named(self.path)
 
     @cached_property
     def place(self) -> Path:
@@ -107,6 +110,14 @@ class Reference:
         return False
 
     @property
+    def is_token_list(self) -> bool:
+        """Whether it is a JSON file of token to ID. A tokenizer's JSON file holds objects."""
+        if not self.place.is_file() or self.place.suffix == ".model" or self.is_rank_file:
+            return False
+        content = read_object(self.place)
+        return not isinstance(content.get("model", content.get("config")), dict)
+
+    @property
     def needs_options(self) -> bool:
         """Whether the file is a rank file that we do not know, so that it lacks a split."""
         return self.is_rank_file and not self._known
@@ -122,8 +133,11 @@ class Reference:
         if self.file != self.place and self.file.name != TABLES:
             pipeline = settings.as_class_reads(pipeline)
         with naming(self.path):
-            pipeline = pipeline.changed(self.split, self.digits, self.normalize)
-        additions, given = Additions(replace(definition, pipeline=pipeline)), self._given_tokens()
+            # Naming a known rank file's own split must not undo its rule for digits.
+            is_own = self._known and self.split == (self._known.split.name,)
+            pipeline = pipeline.changed(replace(self, split=None) if is_own else self)
+        additions = Additions(replace(definition, pipeline=pipeline))
+        given = self._given_tokens()
         with interpreting(self.file.parent, "model folder"):
             settings.add_listed_tokens(additions)
         with naming(f"{self.path}: special_tokens"):
@@ -145,8 +159,8 @@ class Reference:
         if self.file.name == TABLES:
             from bpestage.tokenizer.vocabulary_files import read_rows
 
-            tokens, kinds, _, pipeline = read_rows(self.file.parent)
-            return Definition(tokens, kinds, pipeline)
+            tokens, kinds, bands, pipeline = read_rows(self.file.parent)
+            return Definition(tokens, kinds, pipeline, bands=bands)
         if not self.is_rank_file:
             definition = _read_other(self.file)
             self._check_one_split(definition.pipeline.split)
@@ -201,19 +215,17 @@ class Reference:
     def _given_tokens(self) -> dict[str, int | None]:
         """The special tokens that the user gave, each with its ID or None."""
         given = self.special_tokens or ()
-        names = [given] if isinstance(given, str) else list(given)
-        with naming(f"{self.path}: special_tokens"):
-            for name in names:
-                if not (name and is_text(name)):
-                    raise InputError(f"expected text, found {excerpt(name)}")
-            if isinstance(given, Mapping):
-                return {name: check_id(name, i) for name, i in given.items()}
-        return dict.fromkeys(names)
+        if isinstance(given, Mapping):
+            return dict(given)
+        if self._known and not set(given) <= self._known.specials.keys():
+            # Such a list is another model's, as Qwen2.5's is, and renames the IDs in their order.
+            return {name: i for i, name in enumerate(given, min(self._known.specials.values()))}
+        return dict.fromkeys(given)
 
 
-def is_token_list(content: dict[str, Any]) -> bool:
-    """Whether a JSON file maps tokens to IDs. A tokenizer's holds objects."""
-    return not isinstance(content.get("model", content.get("config")), dict)
+TOKENIZER = Either(
+    PATH, Keys(Reference), expected="a tokenizer's name, or a mapping with its `path`"
+)
 
 
 def _read_other(file: Path) -> Definition:

@@ -14,7 +14,7 @@ from bpestage.text.templates import starting_with
 from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
 from bpestage.tokenizer.exchange.definition import interpreting, read_object
 
-CONFIG, ROLES, ADDED, MODEL, TEMPLATE = FILES = (
+CONFIG, ROLE_MAP, ADDED, MODEL, TEMPLATE = FILES = (
     "tokenizer_config.json",
     "special_tokens_map.json",
     "added_tokens.json",
@@ -44,7 +44,7 @@ _ROLES_OF_CLASS = {
     "qwen2": {"eos": _END, "unk": _END, "pad": _END},
     "gemma": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
 }
-_ROLES_IN_ORDER = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order of transformers.
 _PADDING_LEFT = ("llama", "mistral", "gemma")
 # Beside these types of model, transformers ignores the Llama class and takes the file as it is.
 _READ_AS_THEY_ARE = (
@@ -126,7 +126,8 @@ class Settings:
                 additions.add(AddedToken(name))
 
     def _special_names(self) -> Iterator[str]:
-        roles = [self.config.get(f"{role}_token") for role in _ROLES_IN_ORDER]
+        keys = [*(f"{role}_token" for role in ROLES), *self.config]  # Also such as `image_token`.
+        roles = [self.config.get(key) for key in keys if key.endswith("_token")]
         extra = self.config.get("extra_special_tokens")
         extra = extra or self.config.get("additional_special_tokens") or []
         names = [*roles, *(extra.values() if isinstance(extra, dict) else extra)]
@@ -139,7 +140,9 @@ def settings_files(folder: Path) -> list[Path]:
 
 
 def read_settings(folder: Path) -> Settings:
-    config, roles, added, model = (_object(folder / name) for name in (CONFIG, ROLES, ADDED, MODEL))
+    config, roles, added, model = (
+        _object(folder / name) for name in (CONFIG, ROLE_MAP, ADDED, MODEL)
+    )
     config = {**config, **roles} if "added_tokens_decoder" not in config else {**roles, **config}
     templates = {
         "default" if path.name == TEMPLATE else path.stem: read_text(path)
@@ -166,11 +169,19 @@ def _object(path: Path) -> dict[str, Any]:
     return read_object(path) if path.exists() else {}
 
 
+def settings_of(pipeline: Pipeline) -> dict[str, Any]:
+    """The roles, the chat template and the other settings that a tokenizer is saved with."""
+    assumed = {"eos_token": _END} if _END in pipeline.specials else {}
+    return {**assumed, **pipeline.kept.get("config", {})}
+
+
 def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int) -> bytes:
     # Under any other class, transformers replaces the split with that class's own.
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
-    config |= {"eos_token": _END} if _END in pipeline.specials else {}
-    config |= pipeline.kept.get("config", {})
+    config: dict[str, Any] = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "clean_up_tokenization_spaces": False,
+    }
+    config |= settings_of(pipeline)
     if "added_tokens_decoder" in config:
         tokens = sorted(pipeline.added, key=lambda token: added_ids[token.content])
         config["added_tokens_decoder"] = {

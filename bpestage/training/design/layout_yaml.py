@@ -179,12 +179,15 @@ class _Reader:
         for item in value.value if isinstance(value, SequenceNode) else [value]:
             start, end = item.start_mark, item.end_mark
             ends |= dict.fromkeys(range(start.line, end.line), _MAX_BYTES) | {end.line: end.column}
+        comment = r"[^#]*(#\S+)" if isinstance(value, ScalarNode) else r"[^#]*(#\w+)"
         for number, line in enumerate(islice(self._lines, first, None), first):
             is_inside = not line.strip() or len(line) - len(line.lstrip()) > indent
             if number > max(first, value.end_mark.line - 1) and not is_inside:
                 break
+            if getattr(value, "flow_style", False) and number >= value.end_mark.line:
+                line = line[: value.end_mark.column] * (number == value.end_mark.line)
             start = ends.get(number, key.end_mark.column if number == first else 0)
-            if (start or is_inside) and (lost := re.match(r"[^#]*(#\w+)", line[start:])):
+            if (start or is_inside) and (lost := re.match(comment, line[start:])):
                 cause = f"YAML reads {lost[1]} in the {key.value} of {what} as a comment"
                 raise InputError.at(self._path, number + 1, f"{cause}; put it in quotes")
 

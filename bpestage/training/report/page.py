@@ -7,7 +7,7 @@ import jinja2
 
 from bpestage.core.display import counted, printable
 from bpestage.core.errors import shortened
-from bpestage.training.report import charts, figures
+from bpestage.training.report import charts, figures, summaries
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

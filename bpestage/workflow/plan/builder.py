@@ -3,18 +3,21 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from bpestage.core.code_digests import digest_code
 from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError
 from bpestage.core.memo import Memo
-from bpestage.corpus.listing import list_corpus
-from bpestage.corpus.paths import Paths, as_list, reading_of
+from bpestage.core.strings import STANDARD_INPUT
+from bpestage.corpus.listing import examine_contents, list_corpus
+from bpestage.corpus.options import Reading
+from bpestage.corpus.paths import Paths, as_list
 from bpestage.corpus.sources import describe_corpus
 from bpestage.corpus.strays import with_skipped
-from bpestage.workflow.plan.shards import DEFAULT_SHARD_BYTES, Shard, examiner, shards_of
+from bpestage.workflow.plan.shards import Shard, shards_of
 from bpestage.workflow.store.job import Job, key_of
 from bpestage.workflow.store.links import Publication
 from bpestage.workflow.store.store import Inventory, Store
@@ -69,16 +72,24 @@ class Plan:
         self.code_of = cache(lambda stage: digest_code(f"bpestage.workflow.stages.{stage}"))
 
     def corpus(
-        self, paths: Paths, entry: Mapping[str, Any], held_out: frozenset[str] | None = frozenset()
+        self,
+        paths: Paths,
+        reading: Reading,
+        shard_bytes: int,
+        held_out: frozenset[str] | None = frozenset(),
     ) -> Corpus:
-        """`held_out` is as in `list_corpus`. A corpus that entries share is listed once."""
+        """List a corpus and group it into shards. A corpus that entries share is listed once.
+
+        `held_out` is as in `list_corpus`.
+        """
         self.require(paths)
-        reading = reading_of(entry)
-        shard_bytes = entry.get("shard_bytes", DEFAULT_SHARD_BYTES)
         key = tuple(as_list(paths)), reading, shard_bytes, held_out
         if key not in self._corpora:
-            outputs, examine = [self.store.results], examiner(self.memo)
+            outputs, examine = [self.store.results], partial(examine_contents, self.memo)
             listing = list_corpus(paths, reading, outputs, examine, held_out)
+            if any(source.path == STANDARD_INPUT for source in listing.sources):
+                raise InputError("the workflow cannot read standard input, which has no digest")
+            reading = replace(reading, held_out=tuple(sorted(held_out or ())))
             self._corpora[key] = Corpus(shards_of(listing, reading, shard_bytes), listing.skipped)
         return self._corpora[key]
 
@@ -109,6 +120,10 @@ class EntryPlan:
     plan: Plan
     entry: str
 
+    @property
+    def name(self) -> str:
+        return self.entry.partition("/")[2]
+
     def add(
         self,
         stage: str,
@@ -122,7 +137,7 @@ class EntryPlan:
         code = plan.code_of(stage)
         key = key_of(code, settings, paths)
         if key not in plan.jobs:
-            name = plan.inventory.name_for(stage, key, self.entry.partition("/")[2])
+            name = plan.inventory.name_for(stage, key, self.name)
             plan.jobs[key] = Job(stage, key, settings, paths, name, code, **vars(needs or Needs()))
         plan.keys[self.entry][key] = None
         return plan.jobs[key]

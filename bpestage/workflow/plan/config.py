@@ -1,20 +1,68 @@
-"""Finds the config, checks it against the schema, and words what is wrong with it."""
+"""Finds the config and checks it. The classes here say which keys it may have."""
 
-import difflib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import jsonschema
-import yaml
-
-from bpestage.core.bundle import bundle
-from bpestage.core.errors import InputError, excerpt, warn
-from bpestage.core.yaml_files import read_config, scalar
+from bpestage.core.errors import InputError, warn
+from bpestage.core.kinds import PATH, Either, ListOf, Misfit, Named
+from bpestage.core.options import Keys, Options, option, redeclared
+from bpestage.core.yaml_files import read_config
+from bpestage.corpus.options import Sharding
+from bpestage.datasets.spec import DatasetSpec
+from bpestage.tokenizer.exchange.reference import TOKENIZER
+from bpestage.training.report.spec import TEXTS, SampleOptions
+from bpestage.training.spec import VOCAB_SIZE, TrainingSpec
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
-_SCHEMA = bundle() / "workflow/schemas/config.schema.yaml"
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
+    """One name under `tokenizers`: a training, perhaps in several sizes, and its evaluation."""
+
+    corpus: Any = redeclared(TrainingSpec, "corpus", required=True)
+    vocab_size: Any = redeclared(
+        TrainingSpec,
+        "vocab_size",
+        kind=Either(VOCAB_SIZE, ListOf(VOCAB_SIZE, True, may_be_empty=False)),
+    )
+    holdout: Any = option(
+        TEXTS,
+        help="Text to evaluate on, which is left out of training. A mapping gives several texts.",
+        recorded="never",
+    )
+    compare: tuple[Any, ...] = option(
+        ListOf(TOKENIZER), (), help="Other tokenizers to show in the report.", recorded="never"
+    )
+
+    def results(self, name: str) -> dict[str, "TokenizerEntry"]:
+        """The entry once for each of its sizes, by the name of that size's folder."""
+        if not isinstance(self.vocab_size, tuple):
+            return {name: self}
+        return {f"{name}-{size}": replace(self, vocab_size=size) for size in self.vocab_size}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetEntry(Sharding, DatasetSpec):
+    """One name under `datasets`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    problems: tuple[str, ...] = option(
+        ListOf(PATH), (), help="Problem files. Each result is named after its file's stem."
+    )
+    words: tuple[str, ...] = option(
+        ListOf(PATH), (), help="Word BPE files. Each result is named after its file's stem."
+    )
+    tokenizers: dict[str, Any] | None = option(
+        Named(Keys(TokenizerEntry), "settings"), help="The tokenizers to train, by name."
+    )
+    datasets: dict[str, Any] | None = option(
+        Named(Keys(DatasetEntry), "settings"), help="The datasets to build, by name."
+    )
 
 
 def complete_config(
@@ -34,59 +82,23 @@ def complete_config(
         config = _overlaid(written, given)
     elif not given:
         raise InputError(f"{DEFAULT_CONFIG}: no such file; `bpestage init` writes one")
-    schema = yaml.load(_SCHEMA.read_bytes(), yaml.CSafeLoader)
-    config = _as_meant(config, schema, schema["$defs"])
-    if faults := _faults(config, schema):
-        is_written = faults[0] in _faults(_as_meant(written, schema, schema["$defs"]), schema)
-        raise InputError(f"{origin if is_written else '--config'}: {faults[0]}")
-    if not any(config.values()):
+    checked = _checked(config)
+    if isinstance(checked, Misfit):
+        is_written = str(checked) == str(_checked(written))
+        raise InputError(f"{origin if is_written else '--config'}: {checked}")
+    if not any(checked.values()):
         warn(f"{origin}: every section is empty, so there is nothing to do")
-    return config
+    return checked
 
 
-def _as_meant(value: Any, schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
-    """A key with no value is no key, and a number is one even in quotes, as `--config` has it."""
-    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-    types = schema.get("type", "string")
-    if isinstance(value, str) and "string" not in types:
-        return scalar(value)
-    if isinstance(value, list | tuple):
-        return [_as_meant(item, schema.get("items", {}), definitions) for item in value]
-    if not isinstance(value, Mapping):
-        return value
-    keys, others = schema.get("properties", {}), schema.get("additionalProperties") or {}
-    meant = {k: _as_meant(item, keys.get(k, others), definitions) for k, item in value.items()}
-    return {key: item for key, item in meant.items() if key not in keys or item not in (None, "")}
+def _checked(config: Mapping[str, Any]) -> dict[str, Any] | Misfit:
+    try:
+        return Keys(Config).checked(Keys(Config).parsed(config))
+    except Misfit as fault:
+        return fault
 
 
 def _overlaid(base: Any, top: Any) -> Any:
     if not (isinstance(base, Mapping) and isinstance(top, Mapping)):
         return top
     return {**base, **{key: _overlaid(base.get(key), value) for key, value in top.items()}}
-
-
-def _faults(config: Mapping[str, Any], schema: dict[str, Any]) -> list[str]:
-    # JSON Schema takes 1.0e+6 for an integer, which Python then would not.
-    types = jsonschema.Draft202012Validator.TYPE_CHECKER.redefine(
-        "integer", lambda _, value: type(value) is int
-    )
-    validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, type_checker=types)(
-        schema
-    )
-    errors = list(validator.iter_errors(config))
-    # A misspelt key also leaves one missing; the misspelling is the news.
-    errors.sort(key=lambda error: error.validator != "additionalProperties")
-    placed = ((".".join(map(str, error.absolute_path)), _cause(error)) for error in errors)
-    return [f"{place}: {cause}" if place else cause for place, cause in placed]
-
-
-def _cause(error: Any) -> str:
-    if error.validator == "additionalProperties":
-        known = list(error.schema["properties"])
-        key = next(str(key) for key in error.instance if key not in known)
-        close = difflib.get_close_matches(key, known, 1)
-        advice = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
-        return f"unknown key {key!r}; {advice}"
-    if error.validator != "required" and "description" in error.schema:
-        return f"expected {error.schema['description']}, found {excerpt(error.instance)}"
-    return str(error.message)

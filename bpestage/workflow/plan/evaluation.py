@@ -1,23 +1,20 @@
 """The jobs that measure a trained tokenizer and draw its report. No training depends on them."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bpestage.core.errors import naming
-from bpestage.corpus.sources import Reading, Source, Sources
-from bpestage.training.portions import WHOLE, parts_of
+from bpestage.corpus.options import Reading
+from bpestage.corpus.sources import Source, Sources
+from bpestage.training.portions import WHOLE
 from bpestage.training.report.names import column_names
+from bpestage.training.report.spec import pool_of
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
+from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.shards import Shard
 from bpestage.workflow.store.job import Job
 
-DEFAULT_EVALUATION_BYTES = 1 << 23
-
-_POOL = 4  # A sample is drawn from files that hold this many times its size.
-_ABOVE_DIGESTS = "g"
 _PLAIN = "plain BPE"
 
 
@@ -34,53 +31,32 @@ class Compared(NamedTuple):
     folder: str
 
 
-def bytes_of_each(total: int, n_parts: int) -> int:
-    return max(total // n_parts, 1)
-
-
-def pool_of(parts: list[Sources], sample_bytes: int) -> list[tuple[Source, int]]:
-    """Digests are as good as random, so the first files in their order are a fair draw.
-
-    Each comes with the number of its part. Only those below a likely bound are sorted.
-    """
-    wanted = _POOL * sample_bytes
-    share = 1.25 * wanted / max(sum(part.total_bytes for part in parts), 1)
-    while True:
-        bound = f"{int(share * 16**12):012x}" if share < 1 else _ABOVE_DIGESTS
-        found = [(s, i) for i, part in enumerate(parts) for s in part.with_digest_below(bound)]
-        found.sort(key=lambda each: each[0].digest)
-        needed = 1 + bisect_left(list(accumulate(source.size for source, _ in found)), wanted)
-        if needed <= len(found) or share >= 1:
-            return found[:needed]
-        share *= 4
-
-
-def holdout_of(plan: Plan, settings: Mapping[str, Any]) -> dict[str, list[Shard]]:
+def holdout_of(plan: Plan, spec: TokenizerEntry) -> dict[str, list[Shard]]:
     """Each part of an entry's holdout. It is read like the corpus's part of the same name."""
-    given = settings.get("holdout", {})
-    namesakes, parts = parts_of(settings["corpus"], settings), {}
+    given, shards = spec.holdout or {}, {}
     for name, paths in (given if isinstance(given, Mapping) else {WHOLE: given}).items():
+        like = spec.parts.get(name) or spec.part(paths)
         # The corpus may exclude the holdout by name, so `exclude` does not apply to it.
-        keys = {**namesakes.get(name, settings), "exclude": ()}
+        reading = replace(like.reading, exclude=())
         with naming(f"holdout.{name}" if name else "holdout"):
-            parts[name] = plan.corpus(paths, keys, held_out=None).shards
-    return parts
+            shards[name] = plan.corpus(paths, reading, like.shard_bytes, held_out=None).shards
+    return shards
 
 
 class Evaluation:
     def __init__(
         self,
         entry: EntryPlan,
-        settings: Mapping[str, Any],
+        spec: TokenizerEntry,
         corpus: Mapping[str, list[Shard]],
         holdout: Mapping[str, list[Shard]],
         compared: list[Compared],
         base: Compared | None,
     ) -> None:
         self._entry, self._compared, self._base = entry, compared, [base] if base else []
-        self._size = settings.get("evaluation_bytes", DEFAULT_EVALUATION_BYTES)
+        self._size = spec.evaluation_bytes
         is_held_out, parts = bool(holdout), holdout or corpus
-        size, sources = bytes_of_each(self._size, len(parts)), _sources(parts)
+        size, sources = spec.bytes_of_each(len(parts)), _sources(parts)
         samples = [
             (name or ("holdout" if is_held_out else "corpus"), sample)
             for name, shards in parts.items()

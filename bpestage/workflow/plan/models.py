@@ -7,10 +7,10 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from bpestage.core.code_digests import digest_code
-from bpestage.core.digests import digest_value
+from bpestage.core.digests import digest_bytes, digest_file, digest_value
 from bpestage.core.strings import utf8
 from bpestage.text.pipeline import Pipeline
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.tokenizer.exchange.reference import TABLES, Reference
 from bpestage.training.recipe import Outline
 from bpestage.workflow.plan.builder import EntryPlan, Needs
 
@@ -23,30 +23,23 @@ class Model(NamedTuple):
 
 
 def import_model(entry: EntryPlan, reference: Reference) -> Model:
+    """The job's key covers only what decides IDs, so a new chat template encodes nothing again."""
     memo = entry.plan.memo
     files = [(str(file), memo.digest(str(file))) for file in reference.files]
-    given = {
-        name: getattr(reference, name)
-        for name in ("split", "digits", "normalize", "special_tokens")
-    }
-    settings = {
-        "digests": [
-            (file.name, digest) for file, (_, digest) in zip(reference.files, files, strict=True)
-        ],
-        "given": given,
-    }
+    given = {**reference.to_json(), "path": str(reference.place)}
 
     def recall(question: str, answer: Callable[[], object]) -> Any:
-        kind = digest_value([digest_code(__name__), settings, question])
+        kind = digest_value([digest_code(__name__), files, given, question])
         return json.loads(memo.recall(files[0][0], lambda _: json.dumps(answer()), kind)[1])
 
     def may_have(token: str) -> bool:
         return bool(recall(f"has {token!r}", lambda: utf8(token) in reference.read().tokens))
 
-    pipeline, size = recall("outline", lambda: _summarize(reference))
+    pipeline, size, meaning = recall("outline", lambda: _summarize(reference))
     outline = Outline(Pipeline.of_json(pipeline), size)
-    needs = Needs(2048, hints={"path": str(reference.place), "files": files})
-    job = entry.add("import_tokenizer", settings | regex_identity(outline.pipeline), {}, needs)
+    settings = {"meaning": meaning, **regex_identity(outline.pipeline)}
+    needs = Needs(2048, hints={"reference": given, "files": files})
+    job = entry.add("import_tokenizer", settings, {}, needs)
     return Model(job.folder, outline, may_have, reference.commit)
 
 
@@ -57,6 +50,12 @@ def regex_identity(pipeline: Pipeline) -> dict[str, str]:
 
 
 def _summarize(reference: Reference) -> list[object]:
+    """The pipeline, the size, and a digest of all that `import_tokenizer` would store."""
     definition = reference.read()
-    pipeline = replace(definition.pipeline, template=None, kept={})
-    return [pipeline.to_json(), len(definition.tokens)]
+    merges: object = definition.merges or list(definition.ranking)
+    if reference.file.name == TABLES:
+        merges = digest_file(reference.file.with_name("merges.parquet"))
+    pipeline = replace(definition.pipeline, kept={}).to_json()
+    rest = digest_value([pipeline, definition.kinds, definition.bands, merges])
+    meaning = digest_bytes(rest.encode(), *definition.tokens)
+    return [definition.pipeline.to_json(), len(definition.tokens), meaning]

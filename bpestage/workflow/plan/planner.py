@@ -15,6 +15,7 @@ from bpestage.core.errors import InputError, naming, warn
 from bpestage.corpus.objects import is_remote
 from bpestage.corpus.paths import Paths, as_list
 from bpestage.workflow.plan.builder import EntryPlan, Plan
+from bpestage.workflow.plan.config import DatasetEntry
 from bpestage.workflow.plan.datasets import plan_dataset
 from bpestage.workflow.plan.names import check_name, files_by_stem, place_in_results
 from bpestage.workflow.plan.problems import plan_problem
@@ -97,6 +98,20 @@ class Planner:
     def is_current(self, folder: str) -> bool:
         return self.folders[folder].is_current(self.plan.store)
 
+    def is_outdated_by(self, folder: str, others: set[str]) -> bool:
+        """Whether the folder shows what was made with an earlier form of one of these tokenizers."""
+        store = self.plan.store
+        tokenizers = [each for each in others & self.requests.keys() if each != folder]
+        if folder in others or not tokenizers or self.is_current(folder):
+            return False
+        new = {
+            job.folder for each in tokenizers for job in self.jobs_of(each) if job.stage == "finish"
+        }
+        read = {each for job in self.jobs_of(folder) for each in job.input_folders}
+        linked = links.links_into_store(store, store.results / folder)
+        shown = store.ancestry(folder_of(file) for _, file in linked)
+        return any(store.seal(model) and model not in shown for model in new & read)
+
     def jobs_of(self, folder: str) -> list[Job]:
         """Those of its own entry that lead to it, in the order of planning."""
         own = [self.plan.jobs[key] for key in self.plan.keys[self.entries[folder]]]
@@ -130,7 +145,7 @@ class Planner:
         elif section == "datasets":
             entry = EntryPlan(self.plan, unit)
             with naming(f"datasets.{name}"):
-                plan_dataset(entry, self._config[section][name], self._tokenizers)
+                plan_dataset(entry, DatasetEntry(**self._config[section][name]), self._tokenizers)
             yield unit, entry
         else:
             self._require(self._config[section])

@@ -36,7 +36,7 @@ def plan_problem(entry: EntryPlan, path: str) -> None:
     for files in (
         [corpus],
         [queries],
-        [merges, corpus_tokens],
+        [merges, train.file("vocab.parquet"), corpus_tokens],
         [query_tokens],
         [fold.file("hash.txt")],
     ):

@@ -1,31 +1,22 @@
 """A corpus as shards, each of which is one job's share of the files."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
 import xxhash
 
-from bpestage.core.code_digests import digest_code
-from bpestage.core.digests import digest_bytes, digest_file, digest_value
-from bpestage.core.errors import InputError
+from bpestage.core.digests import digest_bytes, digest_value
 from bpestage.core.lazy import cached_property
-from bpestage.core.memo import Memo
-from bpestage.core.strings import STANDARD_INPUT, utf8
-from bpestage.corpus.listing import Examine, Listing, nature
-from bpestage.corpus.objects import as_listed, is_remote
-from bpestage.corpus.sources import ARCHIVES, PARQUET, ZIP, Format, Reading, Source, Sources
-
-DEFAULT_SHARD_BYTES = 1 << 28
+from bpestage.core.strings import utf8
+from bpestage.corpus.listing import Listing
+from bpestage.corpus.options import Reading
+from bpestage.corpus.sources import ARCHIVES, Format, Source, Sources
 
 _SMALLEST_WEIGHT_BITS = 15  # Opening a file costs about as much as reading this much of it.
 # By a size's bits: within a factor of two of it, and the same from 4^n to 4^(n + 1).
 _WEIGHTS = [1 << max((bits - 1) | 1, _SMALLEST_WEIGHT_BITS) for bits in range(64)]
-_COMPRESSION = 4
-_DIGEST_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -46,15 +37,19 @@ class Shard:
         """The settings that say what is read. Names and filters matter only within archives."""
         paths = self.sources.paths if self.reading.include or self.reading.exclude else []
         filtered = [p for form, a, b in self._runs if form.kind in ARCHIVES for p in paths[a:b]]
+        reading = self.reading.to_json() | ({} if filtered else {"include": (), "exclude": ()})
+        if self._has_archives:
+            reading["held_out"] = self.reading.held_out
         return {
             "contents": digest_value([self._runs, "".join(self.sources.digests), filtered]),
-            "reading": vars(self.reading) | ({} if filtered else {"include": (), "exclude": ()}),
+            "reading": self.reading.to_json()
+            | ({} if filtered else {"include": (), "exclude": ()}),
         }
 
     @property
     def may_skip(self) -> bool:
         """Whether reading it can pass over records, or over files within archives."""
-        return self.reading.skips or any(form.kind in ARCHIVES for form, _, _ in self._runs)
+        return self.reading.skips or self._has_archives
 
     @cached_property
     def names(self) -> str:
@@ -62,34 +57,7 @@ class Shard:
 
     @cached_property
     def text_bytes(self) -> int:
-        """A guess, for resources."""
-        sizes = self.sources.sizes
-        return sum(
-            sum(sizes[start:stop])
-            * (_COMPRESSION if form.codec or form.kind in (PARQUET, ZIP) else 1)
-            for form, start, stop in self._runs
-        )
-
-
-def examiner(memo: Memo) -> Examine:
-    """Gives each file's size, digest and nature, and reads only the files that have changed."""
-    kind = digest_code(nature.__module__)
-
-    def examine(paths: list[str]) -> Iterator[tuple[int, str, str]]:
-        if STANDARD_INPUT in paths:
-            raise InputError("the workflow cannot read standard input, which has no digest")
-        if paths and is_remote(paths[0]):
-            for path, size, digest, _ in map(as_listed, paths):
-                yield size, digest, memo.derived(kind, digest, partial(nature, path))
-        else:
-            for _, size, facts in memo.recall_all(paths, _digest_and_nature, kind):
-                yield size, facts[:_DIGEST_LENGTH], sys.intern(facts[_DIGEST_LENGTH:])
-
-    return examine
-
-
-def _digest_and_nature(path: str) -> str:
-    return digest_file(path) + nature(path)
+        return self.sources.text_bytes(self.reading)
 
 
 def shards_of(listing: Listing, reading: Reading, shard_bytes: int) -> list[Shard]:

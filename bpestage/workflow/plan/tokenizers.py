@@ -7,22 +7,24 @@ from bpestage.core.errors import InputError, naming
 from bpestage.tokenizer.exchange import hub
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.workflow.plan.builder import EntryPlan, Plan
+from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.evaluation import Compared, Evaluation
 from bpestage.workflow.plan.models import Model, import_model
 from bpestage.workflow.plan.names import check_name, place_in_results
-from bpestage.workflow.plan.training import Settings, Training, sizes_of
+from bpestage.workflow.plan.training import Settings, Training
 
 
 class Tokenizers:
     """Plans each entry once, when it is first needed, since entries refer to each other."""
 
     def __init__(self, plan: Plan, entries: Mapping[str, Settings]) -> None:
-        self._plan, self._entries = plan, entries
+        self._plan = plan
+        self._entries = {name: TokenizerEntry(**keys) for name, keys in entries.items()}
         self._trainings: dict[str, Training] = {}
         self._started: set[str] = set()
         self.entry_of: dict[str, str] = {}  # By the name of a result.
-        for name, entry in entries.items():
-            for result in sizes_of(check_name(name, "tokenizers"), entry):
+        for name, entry in self._entries.items():
+            for result in entry.results(check_name(name, "tokenizers")):
                 if self.entry_of.setdefault(result, name) != name:
                     raise InputError(
                         f"tokenizers.{name}: {self.entry_of[result]!r} also makes {result!r}"
@@ -30,16 +32,13 @@ class Tokenizers:
 
     def plan_entry(self, name: str) -> list[str]:
         """Returns the names of its results."""
-        settings, training = self._entries[name], self._training(name)
+        spec, training = self._entries[name], self._training(name)
         entry = EntryPlan(self._plan, f"tokenizers/{name}")
         with naming(f"tokenizers.{name}"):
-            others = settings.get("compare", [])
-            references = map(Reference.of, others if isinstance(others, list) else [others])
+            references = map(Reference.named, spec.compare)
             compared = [self._compared(other, self.model(other, entry)) for other in references]
-            base = training.base and self._compared(Reference.of(settings["extend"]), training.base)
-            evaluation = Evaluation(
-                entry, settings, training.parts, training.holdout, compared, base
-            )
+            base = training.base and self._compared(Reference.named(spec.extend), training.base)
+            evaluation = Evaluation(entry, spec, training.parts, training.holdout, compared, base)
         for result, recipe in training.recipes.items():
             plain = training.plain(recipe)
             audit = training.audit(result, plain)
@@ -51,7 +50,7 @@ class Tokenizers:
         if reference in self.entry_of:
             return reference
         if reference in self._entries:
-            choices = ", ".join(sizes_of(reference, self._entries[reference]))
+            choices = ", ".join(self._entries[reference].results(reference))
             raise InputError(f"{reference!r} has several sizes; name one of {choices}")
         match place_in_results(str(Path(reference).expanduser()), self._plan.store):
             case ("tokenizers", name) | ("tokenizers", name, "tokenizer.json"):
@@ -59,7 +58,7 @@ class Tokenizers:
         return None
 
     def model(
-        self, reference: Reference, user: EntryPlan, extension: Settings | None = None
+        self, reference: Reference, user: EntryPlan, extension: TokenizerEntry | None = None
     ) -> Model:
         """`extension` is the entry that extends this tokenizer, if one does."""
         if result := self.result_named(reference.path):
@@ -70,9 +69,7 @@ class Tokenizers:
             return self._training(self.entry_of[result]).models[result]
         if not reference.path.startswith(hub.PREFIX):
             self._plan.require(reference.path)
-        return import_model(
-            user, reference.as_base(extension.get("split")) if extension else reference
-        )
+        return import_model(user, reference.as_base(extension.split) if extension else reference)
 
     def _compared(self, reference: Reference, model: Model) -> Compared:
         return Compared(self.result_named(reference.path) or reference.path, model.folder)
@@ -81,14 +78,14 @@ class Tokenizers:
         if name in self._started:
             raise InputError(f"`extend` leads in a circle back to {name!r}")
         if name not in self._trainings:
-            settings, entry = self._entries[name], EntryPlan(self._plan, f"tokenizers/{name}")
+            spec, entry = self._entries[name], EntryPlan(self._plan, f"tokenizers/{name}")
             self._started.add(name)
             try:
                 with naming(f"tokenizers.{name}"):
                     base = None
-                    if "extend" in settings:
-                        base = self.model(Reference.of(settings["extend"]), entry, settings)
-                    self._trainings[name] = Training(entry, settings, base)
+                    if spec.extend:
+                        base = self.model(Reference.named(spec.extend), entry, spec)
+                    self._trainings[name] = Training(entry, spec, base)
             finally:
                 self._started.remove(name)
         return self._trainings[name]

@@ -1,19 +1,15 @@
 """The jobs of one entry under `tokenizers`, from counting to export."""
 
-import os
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from bpestage.core.strings import read_text
 from bpestage.core.version import VERSION
-from bpestage.corpus.paths import reading_of
 from bpestage.text.pipeline import Pipeline
 from bpestage.training.design.layout import Layout
-from bpestage.training.design.layout_yaml import read_layout
-from bpestage.training.portions import parts_of, portions_of
 from bpestage.training.recipe import Outline, Recipe
 from bpestage.workflow.plan.builder import EntryPlan, Needs
+from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.evaluation import Plain, holdout_of
 from bpestage.workflow.plan.models import Model, regex_identity
 from bpestage.workflow.plan.shards import Shard
@@ -24,69 +20,45 @@ Settings = Mapping[str, Any]
 
 _EXPORTS = ("vocab.parquet", "merges.parquet", "tokenizer_config.json", "manifest.json")
 _TIKTOKEN = "tokenizer.tiktoken"
-_RECIPE_KEYS = {field.name for field in fields(Recipe)} - {
-    "vocab_size",
-    "layout",
-    "base",
-    "chat_template",
-}
-
-
-def sizes_of(name: str, settings: Settings) -> dict[str, int | None]:
-    sizes = settings.get("vocab_size")
-    return {f"{name}-{size}": size for size in sizes} if isinstance(sizes, list) else {name: sizes}
 
 
 class Training:
-    """One entry: it counts once. It learns once, for its largest size, unless it has superwords."""
+    """Plans one entry. Its sizes share the counts, and where they can, the learned merges too."""
 
-    def __init__(self, entry: EntryPlan, settings: Settings, base: Model | None) -> None:
-        self._entry, self.base = entry, base
-        entry.plan.require(
-            [settings[key] for key in ("layout", "chat_template") if key in settings]
-        )
-        layout = read_layout(settings["layout"]) if "layout" in settings else None
-        options = {key: settings[key] for key in _RECIPE_KEYS & set(settings)}
-        if "chat_template" in settings:
-            options["chat_template"] = read_text(os.path.expanduser(settings["chat_template"]))
-        parts = parts_of(settings["corpus"], settings)
-        options |= {"portions": portions_of(parts), "text_field": reading_of(settings).text_field}
+    def __init__(self, entry: EntryPlan, spec: TokenizerEntry, base: Model | None) -> None:
+        self._entry, self._spec, self.base, plan = entry, spec, base, entry.plan
+        plan.require([path for path in (spec.layout, spec.chat_template) if path])
         self.recipes = {
-            result: Recipe(size, layout=layout, base=base.outline if base else None, **options)
-            for result, size in sizes_of(entry.entry.partition("/")[2], settings).items()
+            result: Recipe(each, base.outline if base else None)
+            for result, each in spec.results(entry.name).items()
         }
         self._largest = max(self.recipes.values(), key=lambda recipe: recipe.size)
-        self.holdout = holdout_of(entry.plan, settings)
-        held_out = frozenset(
-            digest for part in self.holdout.values() for s in part for digest in s.sources.digests
-        )
-        corpora = {name: entry.plan.corpus(p["paths"], p, held_out) for name, p in parts.items()}
+        self.holdout = holdout_of(plan, spec)
+        held_shards = [shard for shards in self.holdout.values() for shard in shards]
+        held_out = frozenset(source.identity for shard in held_shards for source in shard.sources)
+        corpora = {
+            name: plan.corpus(part.paths, part.reading, part.shard_bytes, held_out)
+            for name, part in spec.parts.items()
+        }
         self.parts = {name: corpus.shards for name, corpus in corpora.items()}
         self.shards = [shard for shards in self.parts.values() for shard in shards]
-        self._counts = self._count(self._largest.first_pipeline, self.shards)
+        self._counts = self._count(self._largest.counting_pipeline, self.shards)
         self._start = {"base": base.folder} if base else {}  # What the first phases read.
-        if layout:
+        if layout := self._largest.layout:
             self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
-        self._corpus = entry.plan.describe(corpora.values())
+        self._corpus = plan.describe(corpora.values())
         if any(shard.reading.skips for shard in self.shards):
             self._corpus["skipped"] = 0  # Until counting tells how many.
-        self.models = {
-            result: self._export(result, self._learn(self._learned_for(recipe), {}, self._start))
-            for result, recipe in self.recipes.items()
-        }
-
-    def _learned_for(self, recipe: Recipe) -> Recipe:
-        """The largest size serves the others, where a smaller vocabulary is its beginning."""
-        return recipe if recipe.superwords or recipe.shrinks else self._largest
+        self.models = {result: self._finish(result) for result in self.recipes}
 
     def plain(self, recipe: Recipe) -> Plain | None:
         """None if the entry is plain BPE itself."""
-        if not (recipe.layout or recipe.base or recipe.superwords):
+        if not (recipe.layout or recipe.base or recipe.spec.superwords):
             return None
         plain = self._largest.plain()
         # Without its base, an extension has more to learn from than its budget may allow.
-        learned = self._learn(plain, {"fit_mb": plain.memory_mb}, {})
-        specials = list(plain.special_tokens)
+        learned = self._learn(plain, {"fit_mb": plain.spec.memory_mb}, {})
+        specials = list(plain.spec.special_tokens)
         return Plain(learned.folder, recipe.size - len(specials), specials)
 
     def audit(self, result: str, plain: Plain | None) -> Job | None:
@@ -107,8 +79,8 @@ class Training:
         return job
 
     def _learn(self, recipe: Recipe, more: Settings, start: Mapping[str, str]) -> Job:
-        counts = [self._count(recipe.first_pipeline, shards) for shards in self.parts.values()]
-        read = self.parts if recipe.superwords else {}
+        counts = [self._count(recipe.counting_pipeline, shards) for shards in self.parts.values()]
+        read = self.parts if recipe.spec.superwords else {}
         parts = [
             {"name": name, "portion": portion, "shards": [s.contents for s in read.get(name, [])]}
             for name, portion in recipe.portions.items()
@@ -133,23 +105,23 @@ class Training:
             self._entry.add(
                 stage,
                 {**settings, **shard.contents},
-                needs=Needs.of_shard(shard, recipe.memory_mb, budget=vars(recipe.budget)),
+                needs=Needs.of_shard(shard, self._spec.memory_mb, budget=vars(recipe.budget)),
             )
             for shard in shards
         ]
 
     def _count(self, pipeline: Pipeline, shards: list[Shard]) -> Job:
         settings = {
-            "pipeline": pipeline.for_counting().to_json(),
+            "pipeline": pipeline.to_json(),
             **regex_identity(pipeline),
-            "sample": float(self._largest.sample),
-            "seed": self._largest.seed,
+            "sample": self._spec.sample,
+            "seed": self._spec.seed,
         }
-        parts = {"parts": _files(self._per_shard("count", settings, shards), "counts.parquet")}
+        inputs = {"shards": _files(self._per_shard("count", settings, shards), "counts.parquet")}
         return self._entry.add(
             "combine",
-            {"pattern": pipeline.for_counting().signature},
-            parts,
+            {"pattern": pipeline.signature},
+            inputs,
             self._for_whole_corpus(),
         )
 
@@ -167,23 +139,39 @@ class Training:
     def _for_whole_corpus(self) -> Needs:
         recipe, size = self._largest, sum(shard.text_bytes for shard in self.shards)
         return Needs(
-            mem_mb=min(512 + ((30 * size) >> 20), recipe.memory_mb + 256),
+            mem_mb=min(512 + ((30 * size) >> 20), self._spec.memory_mb + 256),
             minutes=10 + (size >> 30),
             hints={"budget": vars(recipe.budget)},
         )
 
-    def _export(self, result: str, learned: Job) -> Model:
+    def _finish(self, result: str) -> Model:
+        """Other jobs read the output of `finish`, which holds only what decides a text's IDs."""
+        recipe = self.recipes[result]
+        # The largest size serves the others, where a smaller vocabulary is its beginning.
+        is_apart = recipe.spec.superwords or recipe.shrinks
+        learned = self._learn(recipe if is_apart else self._largest, {}, self._start)
+        settings = {
+            "size": recipe.size,
+            "specials": recipe.new_specials,
+            "balance": recipe.spec.balance,
+        }
+        needs = Needs(512 + (recipe.size >> 8))
+        finished = self._entry.add("finish", settings, {"learned": learned.folder}, needs)
+        self._export(result, finished, needs)
+        return Model(finished.folder, Outline(recipe.pipeline, recipe.size), self._may_have)
+
+    def _export(self, result: str, finished: Job, needs: Needs) -> None:
         plan, recipe, folder = self._entry.plan, self.recipes[result], f"tokenizers/{result}"
         settings = {
             "settings": recipe.recorded(self.base.commit if self.base else None),
             "corpus": self._corpus,
-            "finishing": vars(recipe.finishing),
+            "kept": recipe.pipeline.kept,
             "version": VERSION,
         }
-        inputs = {"learned": learned.folder, **self._start}
+        inputs = {"finished": finished.folder, **self._start}
         if any(shard.may_skip for shard in self.shards):
             inputs["counts"] = self._counts.file("counts.parquet")  # It tells how many were.
-        job = self._entry.add("export", settings, inputs, Needs(512 + (recipe.size >> 8)))
+        job = self._entry.add("export", settings, inputs, needs)
         links, tiktoken = (
             {name: job.file(name) for name in _EXPORTS},
             {_TIKTOKEN: job.file(_TIKTOKEN)},
@@ -192,7 +180,9 @@ class Training:
             links["tokenizer.json"] = job.file("tokenizer.json")
         # With any of these, only the export can tell whether tiktoken would be exact.
         split = recipe.pipeline.split
-        is_unsure = recipe.layout or recipe.base or recipe.normalize or split.regex or split.earlier
+        is_unsure = (
+            recipe.layout or recipe.base or recipe.spec.normalize or split.regex or split.earlier
+        )
         followers = {"id_map.parquet": job.file("id_map.parquet")} if self.base else {}
         if is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
             plan.publish(Publication(folder, links | followers, optional=tiktoken), [job.folder])
@@ -201,7 +191,6 @@ class Training:
         plan.publish_each(folder, self._counts, "counts.parquet")
         if "layout" in inputs:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))
-        return Model(job.folder, Outline(recipe.pipeline, recipe.size), self._may_have)
 
     def _may_have(self, token: str) -> bool:
         """A word with marks around it can be learned only if the split keeps it whole."""

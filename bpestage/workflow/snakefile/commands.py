@@ -20,7 +20,8 @@ def command_of(stage: str) -> str:
     """Users' settings and paths stay in the job file, and never reach the shell."""
     launch = shlex.join([sys.executable, "-I", "-S", str(_LAUNCHER)])
     launch = launch.replace("{", "{{").replace("}", "}}")
-    return f"{launch} bpestage.workflow.stages.{stage} {{params.job:q}} {{threads}} {{log:q}} {_QUIET_START}"
+    arguments = "{params.job:q} {threads} {log:q}"
+    return f"{launch} bpestage.workflow.stages.{stage} {arguments} {_QUIET_START}"
 
 
 class Standby:

@@ -39,12 +39,13 @@ class Invocation:
                 ' move the results with `pathvars: results="..."`'
             )
 
-    def has_stopped_early(self) -> bool:
-        """Whether this was a real run with `--until` or `--omit-from`. Ask when it is over."""
-        workflow = self._workflow
-        if workflow.scheduler is None or workflow.dryrun:
-            return False
-        return bool(workflow.dag_settings.until or workflow.dag_settings.omit_from)
+    def has_run(self) -> bool:
+        """Whether this was a real run, and no dry run or drawing. Ask when it is over."""
+        return self._workflow.scheduler is not None and not self._workflow.dryrun
+
+    def stops_early(self) -> bool:
+        settings = self._workflow.dag_settings
+        return bool(settings.until or settings.omit_from)
 
     def wait(self, key: str) -> None:
         self._checkpoints.wait_for_inputs.get(key=key)

@@ -33,7 +33,8 @@ class RuleJobs:
 
     def __init__(self, store: Store, name: str, load: Callable[[str], Job]) -> None:
         self._store, self._name, self._load = store, name, cache(load)
-        self.folder = f"{store.root}/{name}/{{entry,[^/]+}}-{{key,{KEY}}}"
+        # With the entry and the key in one wildcard, `--dag` shows the entry on every job.
+        self.folder = f"{store.root}/{name}/{{job,[^/]+-{KEY}}}"
         self.log = f"{self.folder}.log"
         self.seal = self.output(SEAL)
 
@@ -61,7 +62,7 @@ class RuleJobs:
         return self._job(wildcards).minutes << (attempt - 1)
 
     def _job(self, wildcards: Wildcards) -> Job:
-        return self._load(f"{self._name}/{wildcards.entry}-{wildcards.key}")
+        return self._load(f"{self._name}/{wildcards.job}")
 
 
 class Jobs:
@@ -92,7 +93,7 @@ class Jobs:
             )
             self.store.lock()
             self.planner = planner.Planner(config, self.store, invocation.upstream)
-        atexit.register(self._show_partial_results)  # No handler runs if all jobs were cached.
+        atexit.register(self._correct_results)  # No handler runs if all jobs were cached.
         if not invocation.is_module:  # There the user's rules are not all known yet.
             self._planned()
             atexit.register(gc.freeze)  # Collecting Snakemake's objects would delay the exit.
@@ -151,10 +152,18 @@ class Jobs:
             planner = self._planned()
             self._wait_for(planner.unit_of(folder))
             if folder not in planner.requests:
-                return [f"({folder} is no result of this config)"]
+                return self._unknown(folder)
             return self._links_to_ask_for(folder)
 
         return links
+
+    def _unknown(self, result: str) -> list[str]:
+        """Refuse a target that the config does not make."""
+        if self._invocation.is_module:
+            # A user's rule may make it. An input that cannot exist makes our rule stand back.
+            return [f"{self.store.root}/no entry of the config makes {result}"]
+        with self._reporting():
+            raise InputError(f"{result} is no result of this config")
 
     def _links_to_ask_for(self, folder: str) -> list[str]:
         planner = self._planned()
@@ -164,12 +173,15 @@ class Jobs:
     def note_failure(self) -> None:
         self._has_failed = True
 
-    def _show_partial_results(self) -> None:
-        """`--until` and `--omit-from` leave out the `publish` jobs, so their work is done here."""
-        if self.planner and self._invocation.has_stopped_early() and not self._has_failed:
-            for name, folder in self.planner.folders.items():
-                if name in self.wanted and folder.has_news(self.store):
-                    folder.publish(self.store)
+    def _correct_results(self) -> None:
+        """After a run that built only part of the config, remove or renew the links it outdated."""
+        if not (self.planner and self._invocation.has_run()) or self._has_failed:
+            return
+        # `--until` and `--omit-from` leave out the `publish` jobs.
+        partial = self.wanted if self._invocation.stops_early() else set()
+        for name, folder in self.planner.folders.items():
+            if name in partial or self.planner.is_outdated_by(name, self.wanted):
+                folder.publish(self.store)
 
     def awaited(self, wildcards: Wildcards) -> list[str]:
         return self._awaited[wildcards.key]
@@ -180,7 +192,7 @@ class Jobs:
         def inputs(wildcards: Wildcards) -> list[str]:
             folder, name, job = self._request(wildcards, section, file)
             if job is None:
-                return [f"({folder}/{name} is no result of this config)"]
+                return self._unknown(f"{folder}/{name}")
             files = [f"{self.store.root}/{path}" for path in job.inputs["files"]]
             return [*files, str(self.store.job_file(job.folder))]
 

@@ -8,9 +8,11 @@ from bpestage.workflow.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
-    wanted = Arrangement.of(stage.settings["arrangement"])
+    wanted = Arrangement.of_json(stage.settings["arrangement"])
     pad = encoder_of(stage).id_of("pack.pad", wanted.pad) if wanted.pad else None
-    arrange(stage.folder, Chunks(stage.inputs["shards"]), wanted, stage.settings["parts"], pad)
+    arrange(
+        stage.folder, Chunks(stage.inputs["shards"]), wanted, stage.settings["chunk_counts"], pad
+    )
 
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ from bpestage.workflow.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
-    total = add_up(map(read_counts, stage.inputs["parts"]), Budget(**stage.hints["budget"]))
+    total = add_up(map(read_counts, stage.inputs["shards"]), Budget(**stage.hints["budget"]))
     path, skipped = (
         stage.folder / "counts.parquet",
-        sum(map(read_skipped, stage.inputs["parts"]), Counter[str]()),
+        sum(map(read_skipped, stage.inputs["shards"]), Counter[str]()),
     )
     write_counts(path, total, stage.settings["pattern"], in_order=True, skipped=skipped)
 

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from bpestage.core.files import write_json
-from bpestage.core.formats import manifest
+from bpestage.core.files import read_json, write_json
 from bpestage.core.formats.versions import stamped
 from bpestage.corpus.batches import Batch
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
@@ -32,7 +31,7 @@ def run(stage: Stage) -> str:
 
 
 def _contender(name: str, role: str, folder: Path) -> Contender:
-    fields = manifest.read_manifest(folder) if (folder / manifest.NAME).exists() else {}
+    fields = read_json(folder / "origin.json") if (folder / "origin.json").exists() else {}
     return Contender(name, role, read_vocabulary(folder), fields)
 
 

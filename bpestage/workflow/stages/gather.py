@@ -7,7 +7,7 @@ from bpestage.workflow.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     shards = Chunks(stage.inputs["shards"])
-    gather(stage.folder, shards, stage.input("arranged"), stage.settings["part"])
+    gather(stage.folder, shards, stage.input("arranged"), stage.settings["chunk"])
 
 
 if __name__ == "__main__":

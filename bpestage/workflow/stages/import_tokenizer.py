@@ -13,7 +13,7 @@ def run(stage: Stage) -> None:
             check_unchanged(path, planned, digest_file(path))
 
     check()
-    vocabulary = read_model(Reference(stage.hints["path"], **stage.settings["given"]))
+    vocabulary = read_model(Reference.of(stage.hints["reference"])).keeping({})
     check()
     write_vocabulary(stage.folder, vocabulary)
 

@@ -8,16 +8,16 @@ from typing import Any
 from bpestage.core.budget import Budget
 from bpestage.core.files import write_json
 from bpestage.corpus.batches import Cuts, PendingBatch
-from bpestage.corpus.paths import reading_of
+from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Sources
 from bpestage.text.counts.counts_file import read_counts
 from bpestage.tokenizer.vocabulary_files import read_vocabulary, write_vocabulary
 from bpestage.training.design.layout_yaml import read_layout
+from bpestage.training.learning import Learning
 from bpestage.training.mixture import Mixture, Part
 from bpestage.training.phases import grow
 from bpestage.training.portions import Portion
-from bpestage.training.recipe import Learning
 from bpestage.workflow.stages.runner import Stage, check_all_unchanged, main
 
 
@@ -40,7 +40,7 @@ def run(stage: Stage) -> None:
 def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:
     def read(cuts: Cuts) -> Iterator[PendingBatch]:
         for shard, sources in zip(settings["shards"], stage.hints["shards"][name], strict=True):
-            reader = Reader(cuts, reading_of(shard["reading"]))
+            reader = Reader(cuts, Reading(**shard["reading"]))
             yield from reader.batches(Sources(sources))
             check_all_unchanged(Sources(sources), reader.sources)
 

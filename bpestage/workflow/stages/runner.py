@@ -15,8 +15,8 @@ from typing import Any
 
 from bpestage.core.code_digests import digest_code
 from bpestage.core.errors import InputError, InputWarning, describe
-from bpestage.corpus.paths import reading_of
-from bpestage.corpus.sources import Reading, Source, Sources
+from bpestage.corpus.options import Reading
+from bpestage.corpus.sources import Source, Sources
 from bpestage.workflow import stages
 from bpestage.workflow.store.job import Job
 from bpestage.workflow.store.store import LOGS_ARE_READ, Seal, Store
@@ -44,7 +44,7 @@ class Stage:
 
     @property
     def reading(self) -> Reading:
-        return reading_of(self.settings["reading"])
+        return Reading(**self.settings["reading"])
 
     def check_sources(self, found: list[Source]) -> None:
         check_all_unchanged(self.sources, found)

@@ -1,7 +1,7 @@
 """A process that has done the stages' imports once, and forks for each job of a local run.
 
-Imports take longer than most jobs. `python -m bpestage.workflow.stages.standby FD` serves the socket FD
-until its standard input ends.
+Imports take longer than most jobs. This module is run with the number of a listening socket as its
+argument, and serves that socket until its standard input ends.
 """
 
 import contextlib

@@ -51,10 +51,6 @@ class ResultFolder:
     def is_current(self, store: Store) -> bool:
         return self.shows(store, list(self.files))
 
-    def has_news(self, store: Store) -> bool:
-        """Whether some file is built and not yet shown."""
-        return any(self._corrections(store).values())
-
     def replaced(self, store: Store, digest: Callable[[str], str]) -> Iterator[tuple[Path, Path]]:
         """Each file that has replaced a link, as after `sed -i`, and a place to keep a copy."""
         optional = {

@@ -54,7 +54,7 @@ def record_plan(store: Store, last_jobs: list[Job]) -> None:
 
 def unfinished(store: Store) -> list[str]:
     """The `publish` jobs of the latest plan that are still due, as after a failed run."""
-    with suppress(FileNotFoundError, ValueError):
+    with suppress(FileNotFoundError, ValueError, TypeError):
         jobs = map(store.find, json.loads(_plan_file(store).read_bytes()))
         return [job.folder for job in jobs if job and _REQUESTED in job.hints]
     return []

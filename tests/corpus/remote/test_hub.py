@@ -81,9 +81,7 @@ class Mirror(Hub):
         self.send_response_only(404 if self.body is None else 200)
         self.send_header("X-Repo-Commit", commit)
         self.send_header("Content-Length", len(self.body or b""))
-        if self.body is None:
-            self.send_header("X-Error-Code", "EntryNotFound")
-        else:
+        if self.body is not None:
             self.send_header("ETag", hashlib.sha1(self.body).hexdigest())
         self.end_headers()
 

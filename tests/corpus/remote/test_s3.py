@@ -20,7 +20,8 @@ import pytest
 
 from bpestage.core.errors import InputError
 from bpestage.corpus.listing import list_corpus
-from bpestage.corpus.paths import find_files, reading_of
+from bpestage.corpus.options import Reading
+from bpestage.corpus.paths import find_files
 from bpestage.corpus.reader import Reader
 from tests.support import ROOT, refusal
 
@@ -117,7 +118,7 @@ def s3(port, serve, monkeypatch, _isolated):
 
 
 def batches_in(paths, **keys):
-    reading = reading_of(keys)
+    reading = Reading.among(keys)
     found = list_corpus(paths, reading).sources
     return Reader(np.zeros((256, 256), bool), reading).batches(found)
 
@@ -164,11 +165,11 @@ def test_objects_are_found_and_read_as_files_are(s3, project):
         ("c/a/x.jsonl.gz", {"include": "*.txt"}),
     ]:
         places = f"s3://data/{pattern}", f"{project.folder}/{pattern}"
-        remote, local = (find_files(place, reading_of(keys)) for place in places)
+        remote, local = (find_files(place, Reading.among(keys)) for place in places)
         assert [file.name for file in remote] == [file.name for file in local]
-        assert len({list_corpus(place, reading_of(keys)).total_bytes for place in places}) == 1
+        assert len({list_corpus(place, Reading.among(keys)).total_bytes for place in places}) == 1
         assert texts_in(batches_in(places[0], **keys)) == texts_in(batches_in(places[1], **keys))
-    assert len(find_files("s3://data", reading_of({"exclude": "s3://data/c"}))) == 1
+    assert len(find_files("s3://data", Reading.among({"exclude": "s3://data/c"}))) == 1
 
 
 def test_a_listing_of_several_pages(s3):

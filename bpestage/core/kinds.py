@@ -1,0 +1,247 @@
+"""The kinds of value that an option can take, each with its limits.
+
+A kind checks a value from Python, a config or a flag in the same way, and returns it in a plain
+form that JSON can hold. For example, `ListOf(PATH).checked(Path("a"))` gives `("a",)`.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from bpestage.core.errors import InputError, InputTypeError, excerpt
+from bpestage.core.strings import is_text, is_whole
+
+
+class Misfit(InputError):
+    """A value that an option cannot take. Its place is a path of keys, such as `pack.length`."""
+
+    def __init__(self, cause: str, place: str = "") -> None:
+        super().__init__(f"{place}: {cause}" if place else cause)
+        self.cause, self.place = cause, place
+
+
+class TypeMisfit(Misfit, InputTypeError):
+    """A value of the wrong type, or an unknown keyword."""
+
+
+@contextmanager
+def at_key(key: object) -> Iterator[None]:
+    """Put a key in front of the place of the block's `Misfit`."""
+    try:
+        yield
+    except Misfit as error:
+        raise type(error)(error.cause, f"{key}.{error.place}".removesuffix(".")) from None
+
+
+class Kind:
+    @property
+    def expected(self) -> str:
+        """The words that complete "expected ..." in an error."""
+        raise NotImplementedError
+
+    def takes(self, value: Any) -> bool:
+        """Whether the value has the right type."""
+        raise NotImplementedError
+
+    def checked(self, value: Any) -> Any:
+        if not self.takes(value):
+            raise TypeMisfit(f"expected {self.expected}, found {excerpt(value)}")
+        if (plain := self._plain(value)) is None:
+            raise Misfit(f"expected {self.expected}, found {excerpt(value)}")
+        return plain
+
+    def parsed(self, value: Any) -> Any:
+        """Read what a flag or `--config` gives, where a number arrives as text."""
+        return value
+
+    def _plain(self, value: Any) -> Any:
+        """The plain form of a value of the right type, or None if it is beyond the limits."""
+        return value
+
+
+class _Scalar(Kind):
+    def parsed(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if value.isdecimal() and len(value) < 40:
+            return int(value)
+        from bpestage.core.yaml_files import scalar
+
+        return scalar(value)
+
+
+class Switch(_Scalar):
+    expected = "true or false"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, bool)
+
+
+@dataclass(frozen=True)
+class Whole(_Scalar):
+    lowest: int = 0
+    highest: int | None = None
+
+    @property
+    def expected(self) -> str:
+        if self.highest is None:
+            return f"a whole number, {self.lowest} or more"
+        return f"a whole number from {self.lowest} to {self.highest:,}"
+
+    def takes(self, value: Any) -> bool:
+        return is_whole(value)
+
+    def _plain(self, value: Any) -> int | None:
+        return int(value) if self.lowest <= value <= (self.highest or (1 << 64) - 1) else None
+
+
+@dataclass(frozen=True)
+class Number(_Scalar):
+    """A number between 0 and `highest`. One of those two ends is allowed, and the other is not."""
+
+    noun: str
+    highest: int
+    allows_zero: bool = False
+
+    @property
+    def expected(self) -> str:
+        bounds = "from 0 to below" if self.allows_zero else "above 0 and up to"
+        return f"{self.noun} {bounds} {self.highest:,}"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, Real) and not isinstance(value, bool)
+
+    def _plain(self, value: Any) -> float | None:
+        is_allowed_end = value == (0 if self.allows_zero else self.highest)
+        return float(value) if 0 < value < self.highest or is_allowed_end else None
+
+
+@dataclass(frozen=True)
+class Text(Kind):
+    least_bytes: int = 1
+
+    @property
+    def expected(self) -> str:
+        size = f" of {self.least_bytes} or more bytes" if self.least_bytes > 1 else ""
+        return f"text{size} (in YAML it may need quotes)"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, str)
+
+    def _plain(self, value: Any) -> str | None:
+        return value if is_text(value) and len(value.encode()) >= self.least_bytes else None
+
+
+class FilePath(Kind):
+    expected = "a path"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, str | os.PathLike)
+
+    def _plain(self, value: Any) -> str | None:
+        return os.fspath(value) or None
+
+
+class Choice(Kind):
+    """One of some names, in any letter case."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+    @property
+    def expected(self) -> str:
+        return f"{', '.join(self.names[:-1])} or {self.names[-1]}"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, str)
+
+    def _plain(self, value: Any) -> str | None:
+        return value.lower() if value.lower() in self.names else None
+
+
+@dataclass(frozen=True)
+class ListOf(Kind):
+    """A list. A single item stands for a list of one."""
+
+    item: Kind
+    are_distinct: bool = False
+    may_be_empty: bool = True
+
+    @property
+    def expected(self) -> str:
+        return f"{self.item.expected}, or a list of such"
+
+    def takes(self, value: Any) -> bool:
+        if self.item.takes(value):
+            return True
+        is_unordered = isinstance(value, Set) and self.are_distinct
+        return isinstance(value, Iterable) and not (
+            is_unordered or isinstance(value, str | bytes | Mapping)
+        )
+
+    def parsed(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(self.item.parsed, value))
+        return self.item.parsed(value)
+
+    def _plain(self, value: Any) -> tuple[Any, ...] | None:
+        items = tuple(map(self.item.checked, [value] if self.item.takes(value) else value))
+        if self.are_distinct and len(set(items)) < len(items):
+            twice = next(item for item in items if items.count(item) > 1)
+            raise Misfit(f"{excerpt(twice)} is listed twice")
+        return items if items or self.may_be_empty else None
+
+
+@dataclass(frozen=True)
+class Named(Kind):
+    """A mapping from names that the user chooses to values."""
+
+    value: Kind
+    noun: str
+    name: Kind = Text()
+
+    @property
+    def expected(self) -> str:
+        return f"a mapping from names to {self.noun}"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, Mapping)
+
+    def parsed(self, value: Any) -> Any:
+        return {k: self.value.parsed(v) for k, v in value.items()} if self.takes(value) else value
+
+    def _plain(self, value: Any) -> dict[str, Any]:
+        plain = {}
+        for name, item in value.items():
+            name = self.name.checked(name)
+            with at_key(name):
+                plain[name] = self.value.checked(item)
+        return plain
+
+
+class Either(Kind):
+    """The first of several kinds that takes the value's type."""
+
+    def __init__(self, *kinds: Kind, expected: str = "") -> None:
+        self.kinds, self._expected = kinds, expected
+
+    @property
+    def expected(self) -> str:
+        return self._expected or ", or ".join(kind.expected for kind in self.kinds)
+
+    def takes(self, value: Any) -> bool:
+        return any(kind.takes(value) for kind in self.kinds)
+
+    def parsed(self, value: Any) -> Any:
+        readings = (kind.parsed(value) for kind in self.kinds)
+        return next((each for each in readings if each != value), value)
+
+    def _plain(self, value: Any) -> Any:
+        return next(kind for kind in self.kinds if kind.takes(value)).checked(value)
+
+
+PATH = FilePath()
+PATHS = ListOf(PATH, may_be_empty=False)

@@ -1,0 +1,99 @@
+"""The options that choose a corpus's files, and say how their records are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bpestage.core.kinds import PATH, Choice, ListOf, Text, Whole
+from bpestage.core.lazy import cached_property
+from bpestage.core.options import Options, option
+
+DEFAULT_SHARD_BYTES = 1 << 28
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(Options):
+    include: tuple[str, ...] = option(
+        ListOf(PATH),
+        (),
+        help="In folders and archives, read only the files that match one of these globs.",
+        metavar="GLOB",
+        recorded="never",
+    )
+    exclude: tuple[str, ...] = option(
+        ListOf(PATH),
+        (),
+        help="Leave out the files and folders that match one of these globs or paths.",
+        metavar="GLOB",
+        recorded="never",
+    )
+    text_field: tuple[str, ...] | None = option(
+        ListOf(Text(), are_distinct=True, may_be_empty=False),
+        help="The field of a record that holds its text, such as `body.text`. Several are joined.",
+        shown_default="text",
+        metavar="NAME",
+        recorded="always",
+    )
+    missing_text: str = option(
+        Choice("error", "skip"), "error", help="What happens to a record that has no text."
+    )
+    quoting: str | None = option(
+        Choice("csv", "none"),
+        help="Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.",
+        shown_default="csv for a CSV; a TSV must state it if both readings fit",
+    )
+
+    @property
+    def reading(self) -> "Reading":
+        return Reading.among(vars(self))
+
+    def recorded(self) -> dict[str, object]:
+        settings = super().recorded()
+        if self.text_field and len(self.text_field) == 1:
+            settings["text_field"] = self.text_field[0]
+        return settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(SourceOptions):
+    """All that a reader needs to know, besides the files."""
+
+    keep: tuple[str, ...] = option(
+        ListOf(Text(), are_distinct=True),
+        (),
+        help="Fields of the records to copy into the Parquet files, beside the tokens.",
+        metavar="FIELD",
+        recorded="always",
+    )
+    # No option: the `identity` of each file of the holdout, which archives must leave out too.
+    held_out: Sequence[str] = ()
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields that make up the text."""
+        return self.text_field or ("text",)
+
+    @property
+    def names(self) -> list[str]:
+        """All the fields that are read."""
+        return list(dict.fromkeys([*self.fields, *self.keep]))
+
+    @property
+    def skips(self) -> bool:
+        return self.missing_text == "skip"
+
+    @cached_property
+    def record_key(self) -> str | None:
+        """The name of an option that is set and applies only to records, if there is one."""
+        given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
+        return next(filter(given.get, given), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sharding(Options):
+    shard_bytes: int = option(
+        Whole(1),
+        DEFAULT_SHARD_BYTES,
+        help="About how many bytes of source files one job of the workflow reads.",
+        flag=None,
+        recorded="never",
+    )

@@ -1,0 +1,171 @@
+"""The options of a training, for the config, the command and Python alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bpestage.core.budget import DEFAULT_MEMORY_MB
+from bpestage.core.errors import InputError
+from bpestage.core.kinds import PATH, PATHS, Choice, Either, ListOf, Named, Number, Text, Whole
+from bpestage.core.limits import MAX_VOCAB_SIZE
+from bpestage.core.options import Keys, option
+from bpestage.corpus.options import Sharding, SourceOptions
+from bpestage.text.pipeline import PipelineOptions
+from bpestage.tokenizer.exchange.reference import TOKENIZER
+from bpestage.tokenizer.exchange.settings_files import ROLES
+from bpestage.training.portions import WHOLE, Portion
+from bpestage.training.superword_settings import CAPS, DEFAULT_WORDS
+
+_TOKEN_COUNT = Whole(0, MAX_VOCAB_SIZE)
+_SPECIAL_TOKEN = Text(least_bytes=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartSpec(Sharding, SourceOptions):
+    """One named part of a mixture. Its source options default to those of the whole training."""
+
+    paths: tuple[str, ...] = option(
+        PATHS, required=True, help="The part's files, folders or globs."
+    )
+    share: float | None = option(
+        Number("a share", 1),
+        help="The share of the corpus's bytes that this part should weigh.",
+        shown_default="its natural share",
+    )
+    ratio: float | None = option(
+        Number("a number", 1_000_000),
+        help="Under parity, the part's wanted bytes per token, relative to the other parts.",
+        shown_default="1",
+    )
+
+    @property
+    def portion(self) -> Portion:
+        return Portion(self.share, self.ratio)
+
+
+CORPUS = Either(
+    PATHS,
+    Named(Either(PATHS, Keys(PartSpec)), "parts"),
+    expected="paths, or a mapping from names to parts",
+)
+VOCAB_SIZE = Whole(256, MAX_VOCAB_SIZE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSpec(SourceOptions, PipelineOptions):
+    corpus: Any = option(
+        CORPUS,
+        help="The files, folders or globs to learn from, or a mixture of named parts.",
+        flag=None,
+        recorded="never",
+    )
+    vocab_size: int | None = option(
+        VOCAB_SIZE,
+        help="The number of IDs, with the 256 bytes and the special tokens.",
+        shown_default="required, unless `add_tokens` or `prune` decides it",
+    )
+    special_tokens: tuple[str, ...] = option(
+        ListOf(_SPECIAL_TOKEN, are_distinct=True),
+        (),
+        help="Special tokens. They take the last IDs, unless the layout or the base has them.",
+        flag="--special-token",
+        metavar="TEXT",
+        recorded="always",
+    )
+    roles: Mapping[str, str] | None = option(
+        Named(_SPECIAL_TOKEN, "tokens", Choice(*ROLES)),
+        help=f"The special token that plays each role in transformers: {', '.join(ROLES)}.",
+        flag="--role",
+        metavar="ROLE=TOKEN",
+    )
+    reserved_tokens: int = option(
+        _TOKEN_COUNT, 0, help="The number of spare special tokens to add, for later use."
+    )
+    chat_template: str | None = option(
+        PATH,
+        help="A Jinja file, which is saved as the chat template for transformers.",
+        metavar="FILE",
+        recorded="never",
+    )
+    ties: str = option(
+        Choice("bytes", "huggingface"),
+        "bytes",
+        help="How a tie between pairs is broken: by their bytes, or as Hugging Face does.",
+        recorded="always",
+    )
+    max_token_bytes: int | None = option(
+        Whole(1), help="The length of the longest token to learn.", recorded="always"
+    )
+    balance: str = option(
+        Choice("shares", "parity"),
+        "shares",
+        help="Whether to weigh a mixture's parts by shares, or to compress them equally well.",
+    )
+    extend: Any = option(
+        TOKENIZER,
+        help="A tokenizer to start from, called the base. Its IDs and merges are kept.",
+        metavar="MODEL",
+        recorded="never",
+    )
+    add_tokens: int | None = option(
+        _TOKEN_COUNT, help="The number of tokens to add to the base, in place of `vocab_size`."
+    )
+    prune: int = option(
+        _TOKEN_COUNT, 0, help="The number of the base's least useful tokens to drop first."
+    )
+    scripts: tuple[str, ...] = option(
+        ListOf(Text()),
+        (),
+        help="Add only tokens in these Unicode scripts to the base, such as Cyrillic or Han.",
+        flag="--script",
+        metavar="NAME",
+    )
+    layout: str | None = option(
+        PATH,
+        help="Fixed tokens at stable IDs: the preset `cpp`, or a layout file.",
+        metavar="LAYOUT",
+    )
+    superwords: int = option(
+        _TOKEN_COUNT, 0, help="How many of the last tokens are learned across words."
+    )
+    max_token_words: int | None = option(
+        Whole(),
+        help="The most words in a superword, or 0 for no limit.",
+        shown_default=str(DEFAULT_WORDS),
+    )
+    superwords_across: tuple[str, ...] = option(
+        ListOf(Choice(*CAPS)), (), help="Let superwords also span numbers, line breaks or both."
+    )
+    min_count: int = option(
+        Whole(1),
+        1,
+        help="Ignore the pre-tokens that occur less often than this, to save memory.",
+        recorded="always",
+    )
+    sample: float = option(
+        Number("a share", 1),
+        1.0,
+        help="Learn from only this share of the documents, to save time and memory.",
+        metavar="SHARE",
+        recorded="always",
+    )
+    seed: int = option(Whole(), 0, help="The seed that chooses the sample.", recorded="always")
+    memory_mb: int = option(
+        Whole(256),
+        DEFAULT_MEMORY_MB,
+        help="The memory in MiB that training may take. It stops early if it would need more.",
+        recorded="never",
+    )
+
+    @property
+    def parts(self) -> dict[str, PartSpec]:
+        """The corpus by part. A corpus that is no mixture has one, whose name is empty."""
+        if self.corpus == {}:
+            raise InputError("corpus: it has no parts")
+        given = self.corpus if isinstance(self.corpus, dict) else {WHOLE: self.corpus}
+        return {name: self.part(each) for name, each in given.items() if each}
+
+    def part(self, given: Any) -> PartSpec:
+        """A part from its paths or its keys, with this training's options as the defaults."""
+        own = given if isinstance(given, dict) else {"paths": given}
+        return PartSpec.among({**vars(self), **own})
