@@ -42,9 +42,12 @@ class Shard:
             reading["held_out"] = self.reading.held_out
         return {
             "contents": digest_value([self._runs, "".join(self.sources.digests), filtered]),
-            "reading": self.reading.to_json()
-            | ({} if filtered else {"include": (), "exclude": ()}),
+            "reading": reading,
         }
+
+    @property
+    def _has_archives(self) -> bool:
+        return any(form.kind in ARCHIVES for form, _, _ in self._runs)
 
     @property
     def may_skip(self) -> bool:
