@@ -3,7 +3,7 @@ BIN := .venv/bin
 KERNEL_TESTS := $(addprefix tests/,bpe problems text tokenizer training datasets/test_packing.py cli/test_fuzz.py)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: run test test-all test-arm test-remote test-wheel lint bench
+.PHONY: run test test-all test-oldest test-arm test-remote test-wheel lint bench
 
 run: .venv/has-core
 	$(BIN)/snakemake --cores all
@@ -12,9 +12,13 @@ test: .venv/has-test
 	$(PYTEST) -m 'not (slow or download or server)'
 
 # Also the slow tests and those that download; then the kernels' again, with every access checked.
-test-all: test .venv-peers/ready
+test-all: test test-oldest .venv-peers/ready
 	$(PYTEST) -m '(slow or download) and not server'
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m 'not (download or server)' $(KERNEL_TESTS)
+
+# The main job with the oldest Snakemake and Numba that we accept. `.venv` has the newest.
+test-oldest: .venv-oldest/ready
+	.venv-oldest/bin/pytest --numprocesses auto tests/problems tests/bpe tests/workflow/test_problems.py
 
 test-arm: .venv/has-core
 	$(BIN)/python -m scripts.check_arm
@@ -44,6 +48,11 @@ $(BIN)/python:
 
 .venv-s3/bin/weed:
 	micromamba create --quiet --yes --prefix ./.venv-s3 --channel conda-forge seaweedfs=4.18
+
+.venv-oldest/ready: pyproject.toml tests/oldest.txt
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable .
+	touch $@
 
 # Peers that cannot share an environment with the others.
 .venv-peers/ready: tests/peers.txt

@@ -32,8 +32,9 @@ def of_merges(path: Path) -> dict[int, str]:
 def dataset_description(path: Path) -> dict[str, Any] | None:
     """The manifest of the dataset that a file belongs to, or the like of one shard."""
     folder = path.absolute().parent
-    if (folder / "shard.json").exists():
-        return read_json(folder / "shard.json")
+    for name in ("shard.json", "figures.json"):  # Within the store.
+        if (folder / name).exists():
+            return read_json(folder / name)
     folder = folder.parent if folder.name in ("data", "llmc") else folder
     described = manifest.read_manifest(folder) if (folder / manifest.NAME).exists() else {}
     return {**described, "folder": folder} if "tokenizer" in described else None

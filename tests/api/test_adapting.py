@@ -110,7 +110,7 @@ def test_settings_that_we_do_not_know_survive(model_folder, tmp_path):
         ({"prune": 344}, "only 343 tokens that can go"),
         ({"add_tokens": 1, "vocab_size": 700}, "give only one"),
         ({"add_tokens": 1, "scripts": ["Klingon"]}, "no Unicode script"),
-        ({"add_tokens": 1, "roles": {"end": "<e>"}}, "roles: expected tokens for bos"),
+        ({"add_tokens": 1, "roles": {"end": "<e>"}}, "roles: expected bos, eos"),
     ],
 )
 def test_bad_options(base, options, message):

@@ -81,8 +81,8 @@ def test_a_shortfall_comes_first_and_text_stays_text(project):
         ("--on a.txt --split other=gpt2", "no tokenizer has that name; they are m"),
         ("--on a.txt --split gpt2", "it is for rank files, and there is none"),
         ("--on a.txt -o a.txt", "cannot be an output too"),
-        ("--on en=empty.txt", "--on en: there is no text in empty.txt"),
-        ("--on en=missing", "--on en: missing"),
+        ("--on en=empty.txt", "on en: there is no text in empty.txt"),
+        ("--on en=missing", "on en: missing"),
         ("m=x --on a.txt", "two tokenizers are named 'm'"),
     ],
 )

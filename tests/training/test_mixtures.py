@@ -119,8 +119,8 @@ def test_parity_is_that_of_tokenizers_but_for_ties(project, ratios):
     [
         ("--share a=0.5", "corpus.b: it needs a `share`"),
         ("--share a=0.5 --share b=0.4", "the shares add up to 0.9, not to 1"),
-        ("--share a=1 --share b=0", "corpus.b: share: expected a number above 0"),
-        ("--share a=half --share b=0.5", "corpus.a: share: expected a number above 0"),
+        ("--share a=1 --share b=0", "corpus.b.share: expected a share above 0"),
+        ("--share a=half --share b=0.5", "corpus.a.share: expected a share above 0"),
         ("--share c=1", "expected each --part's name once, found 'c'"),
         ("--share a=0.5 --share b=0.5 --balance parity", "a part has no `share`"),
         ("--ratio a=2", "a `ratio` needs `balance: parity`"),

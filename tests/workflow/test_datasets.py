@@ -94,7 +94,7 @@ def test_encoding_stays_cached_and_no_document_changes_sides(project, entry):
         {"shuffle": None, "validation": None, "pack": {"length": 10, "pad": "~"}},
     ]:
         project.configure(datasets={"d": entry | change})
-        assert set(project.run("-n")) == {"arrange", "gather", "assemble", "publish"}
+        assert set(project.run("-n")) == {"arrange", "gather", "assemble", "describe", "publish"}
     project.configure(datasets={"d": entry})
     copies = (
         (project.folder / "data/0.jsonl")
@@ -113,12 +113,12 @@ def test_encoding_stays_cached_and_no_document_changes_sides(project, entry):
         ({"pack": {"length": 8, "method": "best_fit"}}, "pack: best_fit needs `pad`"),
         ({"pack": {"length": 8, "method": "concat", "pad": "~"}}, "it takes no `pad`"),
         ({"pack": {"length": 8, "pad": "<nope>"}}, "pack.pad: '<nope>' is not in the vocabulary"),
-        ({"pack": {"length": 1 << 21}}, "expected a length from 1 to 1,048,576"),
+        ({"pack": {"length": 1 << 21}}, "pack.length: expected a whole number from 1 to 1,048,576"),
         ({"begin_of_text": "<nope>"}, "begin_of_text: '<nope>' is not in the vocabulary"),
         ({"formats": ["bin"]}, "keep: only the format parquet has columns"),
         ({"keep": ["source"]}, "keep: the dataset has a column 'source' already"),
         ({"validation": 1}, "validation: expected a share from 0 to below 1"),
-        ({"shuffle": True}, "shuffle: expected a seed"),
+        ({"shuffle": True}, "shuffle: expected a whole number"),
     ],
 )
 def test_conflicts_are_refused_when_planning(project, entry, change, message):
@@ -150,7 +150,7 @@ def test_a_kill_or_a_full_disk_in_each_stage_leaves_the_next_run_right(
             assert fault == "kill" or "No space left on device" in project.messages[0]
             assert not (project.results / "datasets/d").exists()
     project.env = {}
-    assert set(project.run()) == {"assemble", "publish"}
+    assert set(project.run()) == {"assemble", "describe", "publish"}
     project.command("verify", "results/datasets/d")
     flags = f"{FLAGS} -o out"
     project.command("encode", model_folder, "data/0.jsonl", *flags.split())

@@ -33,7 +33,7 @@ def test_init_and_run_from_a_read_only_wheel(project, tmp_path_factory):
     project.command("init")
     project.run()
     assert "profile" not in project.output
-    assert str(site / "bpestage/workflow/stages") in project.log
+    assert str(site / "bpestage/bundled/Snakefile") in project.log
     assert len(project.output.splitlines()) <= 40
     assert not re.search("[0-9a-f]{32}", project.output)
     assert re.search(

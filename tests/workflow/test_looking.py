@@ -52,7 +52,7 @@ def test_status_says_what_would_run_and_why_and_changes_nothing(built, project):
         r"encode +to run .* it follows train\n",
         r"count +1 of 2 to run .* data/b.txt changed\n",
         r"learn +to run .* learning.ties was 'bytes', is 'huggingface'; it follows combine\n",
-        r"encode_shard +to run .* it follows export\n",
+        r"encode_shard +to run .* it follows finish\n",
     ]:
         assert re.search(line, shown), shown
     assert sorted(project.results.rglob("*")) == before
@@ -104,10 +104,11 @@ def test_inspect(built, pattern, shown):
 
 def test_snakemakes_own_views_name_stages_and_entries(built):
     built.run("--dag")
-    assert re.search(r'label = "decode_corpus\\nentry: p\\n', built.output)
+    labels = re.findall(r'label = "(\w+)(.*?)"', built.output)
+    assert [rule for rule, more in labels if not re.search(r": [ptd]\b", more)] == ["all"]
     built.run("--summary")
     assert re.search(r"results/store/train/p-\w+/merges.parquet\t.*\ttrain\t", built.output)
-    built.run("results/problems/absent/hash.txt", status=1)
+    built.run("results/problems/absent/hash.txt", status=2)
     assert built.messages == ["problems/absent/hash.txt is no result of this config"]
 
 
@@ -165,7 +166,7 @@ def test_a_folder_of_results_is_a_target(project):
     assert os.listdir(project.results / "words") == ["a"]
     project.run("results/words")
     assert len(project.published()) == 4
-    project.run("results/words/absent", status=1)
+    project.run("results/words/absent", status=2)
     assert project.messages == ["words/absent is no result of this config"]
 
 

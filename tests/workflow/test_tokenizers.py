@@ -15,7 +15,7 @@ from tests.dataset_readers import read_megatron
 from tests.support import ROOT, ask_peers
 
 MODEL = "results/tokenizers/t/tokenizer.json"
-LEARNING = {"learn": 1, "export": 1, "publish": 1}
+LEARNING = {"learn": 1, "finish": 1, "export": 1, "publish": 1}
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_edits_redo_only_their_shard_and_sizes_count_nothing(project, corpus):
         for size in (300, 350)
         for name in ("tokenizer.json", "counts.parquet")
     ]
-    assert project.run(*targets) == {"learn": 1, "export": 2, "publish": 4}
+    assert project.run(*targets) == {"learn": 1, "finish": 2, "export": 2, "publish": 4}
     counts = project.results / "tokenizers/t-300/counts.parquet"
     for size in (300, 350):
         direct = bpestage.train(project.folder / "data", size, special_tokens=["<e>"])
@@ -85,9 +85,9 @@ def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, m
     ("entry", "message"),
     [
         ({"vocabsize": 300}, "tokenizers.t: unknown key 'vocabsize'; did you mean 'vocab_size'?"),
-        ({"vocab_size": 100}, "tokenizers.t: vocab_size: expected a whole number, from 256"),
-        ({"special_tokens": [255]}, "tokenizers.t.special_tokens.0: expected text"),
-        ({"evaluation_bytes": 1e6}, "evaluation_bytes: expected a whole number above 0"),
+        ({"vocab_size": 100}, "tokenizers.t.vocab_size: expected a whole number from 256"),
+        ({"special_tokens": [255]}, "tokenizers.t.special_tokens: expected text"),
+        ({"evaluation_bytes": 1e6}, "evaluation_bytes: expected a whole number, 1 or more"),
         ({"layout": "results/tokenizers/t/layout.lock.yaml"}, "copy that result out"),
         ({"corpus": "-"}, "cannot read standard input"),
         ({"extend": "t"}, "`extend` leads in a circle"),
@@ -171,7 +171,7 @@ def test_datasets(project, corpus, model, model_folder):
     assert project.run()["encode_shard"] == 3
     corpus[0].write_text("")
     corpus.pop(1).unlink()
-    assert project.run() == {"encode_shard": 1, "assemble": 1, "publish": 1}
+    assert project.run() == {"encode_shard": 1, "assemble": 1, "describe": 1, "publish": 1}
 
     folder = project.results / "datasets/d"
     expected = [[*model.encode(path.read_bytes()).tolist(), 1999] for path in corpus]
