@@ -1,182 +1,335 @@
-# Each description completes the sentence "expected ..." in an error message.
+# For editors. scripts/write_reference.py writes it from the options' declarations.
 $schema: https://json-schema.org/draft/2020-12/schema
-type: object
-additionalProperties: false
-properties:
-  problems: {$ref: "#/$defs/optional_paths"}
-  words: {$ref: "#/$defs/optional_paths"}
-  tokenizers:
-    description: a mapping from names to settings
-    type: object
-    propertyNames: {$ref: "#/$defs/name"}
-    additionalProperties:
-      description: a mapping with `corpus` and `vocab_size`
-      type: object
-      required: [corpus]
-      additionalProperties: false
-      properties:
-        corpus:
-          description: paths, or a mapping from names to parts
-          type: [string, array, object]
-          minLength: 1
-          minItems: 1
-          items: {$ref: "#/$defs/string"}
-          propertyNames: {$ref: "#/$defs/string"}
-          additionalProperties: {$ref: "#/$defs/part"}
-        balance: {description: shares or parity, enum: [shares, parity]}
-        superwords: {$ref: "#/$defs/whole"}
-        max_token_words: {$ref: "#/$defs/whole"}
-        superwords_across:
-          description: "a list such as [digits, lines]"
-          type: array
-          items: {description: digits or lines, enum: [digits, lines]}
-        include: {$ref: "#/$defs/strings"}
-        exclude: {$ref: "#/$defs/strings"}
-        text_field: {$ref: "#/$defs/strings"}
-        missing_text: {$ref: "#/$defs/missing_text"}
-        quoting: {$ref: "#/$defs/quoting"}
-        shard_bytes: {$ref: "#/$defs/positive"}
-        vocab_size:
-          description: a whole number, or a list of different ones
-          type: [integer, array]
-          items: {$ref: "#/$defs/positive"}
-          minItems: 1
-          uniqueItems: true
-        split:
-          description: "a split's name, {regex: ...}, or a list of them"
-          type: [string, object, array]
-        digits: {$ref: "#/$defs/positive"}
-        normalize: {description: nfc or nfkc, type: string}
-        special_tokens:
-          description: a list of tokens
-          type: array
-          items: {$ref: "#/$defs/string"}
-        ties: {description: bytes or huggingface, enum: [bytes, huggingface]}
-        max_token_bytes: {$ref: "#/$defs/positive"}
-        extend: {$ref: "#/$defs/tokenizer"}
-        add_tokens: {$ref: "#/$defs/whole"}
-        prune: {$ref: "#/$defs/whole"}
-        scripts: {description: "a list such as [Cyrillic, Han]", type: array, items: {$ref: "#/$defs/string"}}
-        roles:
-          description: "a mapping such as {bos: <s>, eos: </s>}"
-          type: object
-          additionalProperties: {$ref: "#/$defs/string"}
-        reserved_tokens: {$ref: "#/$defs/whole"}
-        chat_template: {$ref: "#/$defs/string"}
-        layout: {$ref: "#/$defs/string"}
-        min_count: {$ref: "#/$defs/positive"}
-        sample: {description: a share such as 0.1, type: number}
-        seed: {description: a whole number, type: integer}
-        memory_mb: {$ref: "#/$defs/positive"}
-        holdout:
-          description: paths, or a mapping from names to paths
-          type: [string, array, object]
-          minLength: 1
-          minItems: 1
-          minProperties: 1
-          items: {$ref: "#/$defs/string"}
-          propertyNames: {$ref: "#/$defs/name"}
-          additionalProperties: {$ref: "#/$defs/paths"}
-        compare:
-          description: a tokenizer, or a list of them
-          type: [string, object, array]
-          items: {$ref: "#/$defs/tokenizer"}
-        evaluation_bytes: {$ref: "#/$defs/positive"}
-  datasets:
-    description: a mapping from names to settings
-    type: object
-    propertyNames: {$ref: "#/$defs/name"}
-    additionalProperties:
-      description: a mapping with `tokenizer` and `sources`
-      type: object
-      required: [tokenizer, sources]
-      additionalProperties: false
-      properties:
-        tokenizer: {$ref: "#/$defs/tokenizer"}
-        sources: {$ref: "#/$defs/paths"}
-        include: {$ref: "#/$defs/strings"}
-        exclude: {$ref: "#/$defs/strings"}
-        text_field: {$ref: "#/$defs/strings"}
-        missing_text: {$ref: "#/$defs/missing_text"}
-        quoting: {$ref: "#/$defs/quoting"}
-        shard_bytes: {$ref: "#/$defs/positive"}
-        encoder: {description: bpe or longest_match, enum: [bpe, longest_match]}
-        keep: {$ref: "#/$defs/strings"}
-        begin_of_text: {$ref: "#/$defs/string"}
-        end_of_text: {$ref: "#/$defs/string"}
-        validation: {description: a share such as 0.01, type: number}
-        shuffle: {description: "a seed, which is a whole number", type: integer, minimum: 0}
-        pack:
-          description: "a mapping such as {length: 2048, method: concat}"
-          type: object
-          required: [length]
-          additionalProperties: false
-          properties:
-            length: {$ref: "#/$defs/positive"}
-            method: {description: best_fit or concat, enum: [best_fit, concat]}
-            pad: {$ref: "#/$defs/string"}
-        allow_special: {description: true or false, type: boolean}
-        formats:
-          description: a list of different formats
-          type: array
-          items: {description: "parquet, bin, megatron or llmc", enum: [parquet, bin, megatron, llmc]}
-          minItems: 1
-          uniqueItems: true
-
+$ref: '#/$defs/Config'
 $defs:
-  name: {description: a name (quote a number), type: string}
-  string: {description: text (quote it if YAML reads it as something else), type: string, minLength: 1}
-  positive: {description: a whole number above 0, type: integer, minimum: 1}
-  whole: {description: a whole number, type: integer, minimum: 0}
-  part:
-    description: paths, or a mapping with `paths` and `share`
-    type: [string, array, object]
-    minLength: 1
-    minItems: 1
-    items: {$ref: "#/$defs/string"}
-    required: [paths]
+  Config:
+    type: object
     additionalProperties: false
+    required: []
     properties:
-      paths: {$ref: "#/$defs/paths"}
-      share: {description: a share such as 0.3, type: number}
-      ratio: {description: a number such as 2.5, type: number}
-      include: {$ref: "#/$defs/strings"}
-      exclude: {$ref: "#/$defs/strings"}
-      text_field: {$ref: "#/$defs/strings"}
-      missing_text: {$ref: "#/$defs/missing_text"}
-      quoting: {$ref: "#/$defs/quoting"}
-      shard_bytes: {$ref: "#/$defs/positive"}
-  missing_text: {description: error or skip, enum: [error, skip]}
-  quoting: {description: csv or none, enum: [csv, none]}
-  tokenizer:
-    description: "an entry's name, a path, hf:ORG/NAME, or a mapping with `path` and `split`"
-    type: [string, object]
-    minLength: 1
-    required: [path]
+      problems:
+        description: Problem files. Each result is named after its file's stem.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      words:
+        description: Word BPE files. Each result is named after its file's stem.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      tokenizers:
+        description: The tokenizers to train, by name.
+        type: object
+        additionalProperties: {$ref: '#/$defs/TokenizerEntry'}
+      datasets:
+        description: The datasets to build, by name.
+        type: object
+        additionalProperties: {$ref: '#/$defs/DatasetEntry'}
+  TokenizerEntry:
+    type: object
     additionalProperties: false
+    required: [corpus]
     properties:
-      path: {$ref: "#/$defs/string"}
-      split: {description: "a split's name, {regex: ...}, or a list of them", type: [string, object, array]}
-      digits: {$ref: "#/$defs/positive"}
-      normalize: {description: nfc or nfkc, enum: [nfc, nfkc]}
+      split:
+        description: The pattern that cuts text into pre-tokens. A list of patterns is applied in turn.
+        anyOf:
+        - anyOf:
+          - enum: [gpt2, cl100k, o200k, code, code_lines, lines, none]
+          - type: object
+            required: [regex]
+        - type: array
+          items:
+            anyOf:
+            - enum: [gpt2, cl100k, o200k, code, code_lines, lines, none]
+            - type: object
+              required: [regex]
+      digits: {description: 'The most digits in a pre-token, under cl100k and o200k.', type: integer,
+        minimum: 1, maximum: 3}
+      normalize:
+        description: The Unicode normal form that text is brought into before the split.
+        enum: [nfc, nfkc]
+      include:
+        description: In folders and archives, read only the files that match one of these globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      exclude:
+        description: Leave out the files and folders that match one of these globs or paths.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      text_field:
+        description: The field of a record that holds its text, such as `body.text`. Several are joined.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      missing_text:
+        description: What happens to a record that has no text.
+        enum: [error, skip]
+      quoting:
+        description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
+        enum: [csv, none]
+      corpus:
+        description: The files, folders or globs to learn from, or a mixture of named parts.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - type: array
+            items: {type: string, minLength: 1}
+        - type: object
+          additionalProperties:
+            anyOf:
+            - anyOf:
+              - {type: string, minLength: 1}
+              - type: array
+                items: {type: string, minLength: 1}
+            - {$ref: '#/$defs/PartSpec'}
+      vocab_size:
+        description: The number of IDs, with the 256 bytes and the special tokens.
+        anyOf:
+        - {type: integer, minimum: 256, maximum: 2097151}
+        - anyOf:
+          - {type: integer, minimum: 256, maximum: 2097151}
+          - type: array
+            items: {type: integer, minimum: 256, maximum: 2097151}
       special_tokens:
-        description: a list of tokens, or a mapping from token to ID
-        type: [array, object]
-        items: {$ref: "#/$defs/string"}
-        additionalProperties: {$ref: "#/$defs/whole"}
-  strings:
-    description: a text or a list of them
-    type: [string, array]
-    minLength: 1
-    items: {$ref: "#/$defs/string"}
-  paths:
-    description: a file, a folder, a glob or a list of them
-    type: [string, array]
-    minLength: 1
-    minItems: 1
-    items: {$ref: "#/$defs/string"}
-  optional_paths:
-    description: a file, a folder, a glob or a list of them
-    type: [string, array]
-    minLength: 1
-    items: {$ref: "#/$defs/string"}
+        description: Special tokens. They take the last IDs, unless the layout or the base has them.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      roles:
+        description: 'The special token that plays each role in transformers: bos, eos, unk, sep, pad,
+          cls, mask.'
+        type: object
+        additionalProperties: {type: string, minLength: 1}
+      reserved_tokens: {description: 'The number of spare special tokens to add, for later use.', type: integer,
+        minimum: 0, maximum: 2097151}
+      chat_template: {description: 'A Jinja file, which is saved as the chat template for transformers.',
+        type: string, minLength: 1}
+      ties:
+        description: 'How a tie between pairs is broken: by their bytes, or as Hugging Face does.'
+        enum: [bytes, huggingface]
+      max_token_bytes: {description: The length of the longest token to learn., type: integer, minimum: 1}
+      balance:
+        description: Whether to weigh a mixture's parts by shares, or to compress them equally well.
+        enum: [shares, parity]
+      extend:
+        description: A tokenizer to start from, called the base. Its IDs and merges are kept.
+        anyOf:
+        - {type: string, minLength: 1}
+        - {$ref: '#/$defs/Reference'}
+      add_tokens: {description: 'The number of tokens to add to the base, in place of `vocab_size`.',
+        type: integer, minimum: 0, maximum: 2097151}
+      prune: {description: The number of the base's least useful tokens to drop first., type: integer,
+        minimum: 0, maximum: 2097151}
+      scripts:
+        description: Add only tokens in these Unicode scripts to the base, such as Cyrillic or Han.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      layout: {description: 'Fixed tokens at stable IDs: the preset `cpp`, or a layout file.', type: string,
+        minLength: 1}
+      superwords: {description: How many of the last tokens are learned across words., type: integer,
+        minimum: 0, maximum: 2097151}
+      max_token_words: {description: 'The most words in a superword, or 0 for no limit.', type: integer,
+        minimum: 0}
+      superwords_across:
+        description: Let superwords also span numbers, line breaks or both.
+        anyOf:
+        - enum: [digits, lines]
+        - type: array
+          items:
+            enum: [digits, lines]
+      min_count: {description: 'Ignore the pre-tokens that occur less often than this, to save memory.',
+        type: integer, minimum: 1}
+      sample: {description: 'Learn from only this share of the documents, to save time and memory.', type: number,
+        exclusiveMinimum: 0, maximum: 1}
+      seed: {description: The seed that chooses the sample., type: integer, minimum: 0}
+      memory_mb: {description: The memory in MiB that training may take. It stops early if it would need
+          more., type: integer, minimum: 256}
+      evaluation_bytes: {description: 'How many bytes of text to measure on, shared evenly among the named
+          texts.', type: integer, minimum: 1}
+      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
+        type: integer, minimum: 1}
+      holdout:
+        description: Text to evaluate on, which is left out of training. A mapping gives several texts.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - type: array
+            items: {type: string, minLength: 1}
+        - type: object
+          additionalProperties:
+            anyOf:
+            - {type: string, minLength: 1}
+            - type: array
+              items: {type: string, minLength: 1}
+      compare:
+        description: Other tokenizers to show in the report.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - {$ref: '#/$defs/Reference'}
+        - type: array
+          items:
+            anyOf:
+            - {type: string, minLength: 1}
+            - {$ref: '#/$defs/Reference'}
+  PartSpec:
+    type: object
+    additionalProperties: false
+    required: [paths]
+    properties:
+      include:
+        description: In folders and archives, read only the files that match one of these globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      exclude:
+        description: Leave out the files and folders that match one of these globs or paths.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      text_field:
+        description: The field of a record that holds its text, such as `body.text`. Several are joined.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      missing_text:
+        description: What happens to a record that has no text.
+        enum: [error, skip]
+      quoting:
+        description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
+        enum: [csv, none]
+      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
+        type: integer, minimum: 1}
+      paths:
+        description: The part's files, folders or globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      share: {description: The share of the corpus's bytes that this part should weigh., type: number,
+        exclusiveMinimum: 0, maximum: 1}
+      ratio: {description: 'Under parity, the part''s wanted bytes per token, relative to the other parts.',
+        type: number, exclusiveMinimum: 0, maximum: 1000000}
+  DatasetEntry:
+    type: object
+    additionalProperties: false
+    required: [tokenizer, sources]
+    properties:
+      encoder:
+        description: Whether to apply the tokenizer's merges, or to take the longest token at each place.
+        enum: [bpe, longest_match]
+      begin_of_text: {description: A token to put before each document., type: string, minLength: 1}
+      end_of_text: {description: A token to put after each document., type: string, minLength: 1}
+      allow_special: {description: Give special tokens in the text their IDs. Otherwise they are ordinary
+          text., type: boolean}
+      include:
+        description: In folders and archives, read only the files that match one of these globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      exclude:
+        description: Leave out the files and folders that match one of these globs or paths.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      text_field:
+        description: The field of a record that holds its text, such as `body.text`. Several are joined.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      missing_text:
+        description: What happens to a record that has no text.
+        enum: [error, skip]
+      quoting:
+        description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
+        enum: [csv, none]
+      keep:
+        description: Fields of the records to copy into the Parquet files, beside the tokens.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      tokenizer:
+        description: An entry under `tokenizers`, a model folder, a tokenizer's file, or hf:ORG/NAME.
+        anyOf:
+        - {type: string, minLength: 1}
+        - {$ref: '#/$defs/Reference'}
+      sources:
+        description: The files, folders or globs to encode.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      validation: {description: The share of the documents to hold out as a validation set., type: number,
+        minimum: 0, exclusiveMaximum: 1}
+      shuffle: {description: A seed with which to shuffle the documents., type: integer, minimum: 0}
+      pack: {description: 'Pack the documents into equal rows, by `length`, `method` and `pad`.', $ref: '#/$defs/PackSpec'}
+      formats:
+        description: The kinds of file to write into the dataset's folder.
+        anyOf:
+        - enum: [parquet, bin, megatron, llmc]
+        - type: array
+          items:
+            enum: [parquet, bin, megatron, llmc]
+      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
+        type: integer, minimum: 1}
+  PackSpec:
+    type: object
+    additionalProperties: false
+    required: [length]
+    properties:
+      length: {description: Pack the documents into rows of this many tokens., type: integer, minimum: 1,
+        maximum: 1048576}
+      method:
+        description: Whether to keep documents whole and pad the rows, or to cut wherever a row ends.
+        enum: [best_fit, concat]
+      pad: {description: The token that fills up a row., type: string, minLength: 1}
+  Reference:
+    type: object
+    additionalProperties: false
+    required: [path]
+    properties:
+      split:
+        description: The pattern that cuts text into pre-tokens. A list of patterns is applied in turn.
+        anyOf:
+        - anyOf:
+          - enum: [gpt2, cl100k, o200k, code, code_lines, lines, none]
+          - type: object
+            required: [regex]
+        - type: array
+          items:
+            anyOf:
+            - enum: [gpt2, cl100k, o200k, code, code_lines, lines, none]
+            - type: object
+              required: [regex]
+      digits: {description: 'The most digits in a pre-token, under cl100k and o200k.', type: integer,
+        minimum: 1, maximum: 3}
+      normalize:
+        description: The Unicode normal form that text is brought into before the split.
+        enum: [nfc, nfkc]
+      path: {description: 'A model folder, a tokenizer''s file, or hf:ORG/NAME.', type: string, minLength: 1}
+      special_tokens:
+        description: Special tokens to add. Those of a list follow the last ID, and a mapping gives IDs.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - type: array
+            items: {type: string, minLength: 1}
+        - type: object
+          additionalProperties: {type: integer, minimum: 0, maximum: 2097150}
