@@ -88,7 +88,12 @@ def schema_text():
 def rows(declared):
     def meaning(option):
         kind = option.kind.item if isinstance(option.kind, kinds.ListOf) else option.kind
-        names = ", ".join(f"`{name}`" for name in getattr(kind, "names", ()))
+        values = (
+            [*PATTERNS, "{regex: ...}"]
+            if isinstance(kind, SplitStep)
+            else getattr(kind, "names", ())
+        )
+        names = ", ".join(f"`{name}`" for name in values)
         return option.help + (f" Values: {names}." if names else "")
 
     ordered = sorted(declared.items(), key=lambda item: not item[1].required)

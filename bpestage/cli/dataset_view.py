@@ -27,7 +27,7 @@ def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[s
         rows = [[name, *(f"{each[key]:,}" for key in _FIGURES)] for name, each in splits.items()]
         yield from aligned([["split", *_FIGURES], *rows], right=range(1, 6))
         yield ""
-        yield from _histogram(splits, "pieces" if described["pack"] else "documents")
+        yield from _histogram(splits, "segments" if described["pack"] else "documents")
     yield from _first_row(folder, described, limit, model)
 
 

@@ -53,7 +53,9 @@ def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]
 
     found = encoder.splitter.pretokens(Ragged.single(as_bytes(text)))
     pretokens = found.rows().to_bytes()
-    yield f"{counted(len(pretokens), 'piece')}: " + " ".join(f'"{printable(p)}"' for p in pretokens)
+    yield f"{counted(len(pretokens), 'pre-token')}: " + " ".join(
+        f'"{printable(p)}"' for p in pretokens
+    )
     symbols = Encoder(vocabulary.unmerged()).encode_each(found._replace(added=found.added[:0]))
     for pretoken, start, row in zip(pretokens, symbols, encoder.encode_each(found), strict=True):
         if len(pretoken) > _MAX_PRETOKEN_BYTES:

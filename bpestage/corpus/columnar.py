@@ -73,7 +73,7 @@ def _validated(rows: Any) -> Any:
 def _holds_counts(name: str, schema: pa.Schema, reading: Reading) -> bool:
     """It must hold either those or the text."""
     names = list(_names_in(schema))
-    for twice in (each for each in reading.names if schema.names.count(each) > 1):
+    if twice := next((each for each in reading.names if schema.names.count(each) > 1), None):
         raise InputError(f"{name}: two columns are named {twice!r}")
     missing = [field for field in reading.fields if field not in names]
     if missing and not set(_COUNTS_COLUMNS) <= set(names):

@@ -22,7 +22,8 @@ def write_index(path: Path, portions: Iterable[Int64s], n: int, dtype: np.dtype)
         file.seek(_HEADER.size + 12 * n)
         file.write(bytes(8))  # The first document starts at sequence 0.
         for lengths in portions:
-            for long in np.flatnonzero(lengths >= 1 << 31):
+            if (is_long := lengths >= 1 << 31).any():
+                long = int(is_long.argmax())
                 raise InputError(
                     f"document {done + long} has too many tokens for Megatron's 32-bit lengths"
                 )

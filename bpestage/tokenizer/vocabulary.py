@@ -201,8 +201,9 @@ class Vocabulary:
 
     def _merge_fault(self) -> str | None:
         columns = np.stack([self.merges.left, self.merges.right, self.merges.token])
-        for outside in np.flatnonzero(((columns < 0) | (columns >= len(self))).any(axis=0)):
-            return f"merge {outside} uses an ID outside the vocabulary"
+        is_outside = ((columns < 0) | (columns >= len(self))).any(axis=0)
+        if is_outside.any():
+            return f"merge {is_outside.argmax()} uses an ID outside the vocabulary"
         spelled = self.spelled
         rank = _first_misspelling(spelled.values, spelled.offsets, *columns)
         rank = min([rank, *np.flatnonzero(~self.is_ordinary[columns].all(axis=0))[:1]])

@@ -7,7 +7,7 @@ rule census:
     """Gather the audit's figures from one shard."""
     output:
         census=stage.output("census.json"),
-        pieces=stage.output("pieces.parquet"),
+        pretokens=stage.output("pretokens.parquet"),
         seal=stage.seal,
     params:
         contents=stage.setting("contents"),
@@ -51,7 +51,7 @@ rule audit:
     """Give each proposed token its figures and its verdict."""
     input:
         census=stage.input("census"),
-        pieces=stage.input("pieces"),
+        pretokens=stage.input("pretokens"),
         plain=stage.input("plain"),
     output:
         table=stage.output("audit.parquet"),

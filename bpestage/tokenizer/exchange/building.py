@@ -34,7 +34,8 @@ def _named(named: NamedMerges, origin: object) -> Merges:
     halves = _in_utf8(named.halves, named.sizes)
     left, right = values_of(table, halves).reshape(-1, 2).T
     token = values_of(table, Ragged(halves.values, halves.offsets[::2]))
-    for rank in np.flatnonzero((left | right | token) < 0):
+    if (is_unknown := (left | right | token) < 0).any():
+        rank = int(is_unknown.argmax())
         pair = [each.tobytes().decode(errors="replace") for each in halves[2 * rank : 2 * rank + 2]]
         raise InputError(
             f"{origin}: merge {rank}, {excerpt(pair)}, uses a token that is not in the vocabulary"

@@ -42,6 +42,6 @@ def _documents(batch: Batch) -> Iterator[tuple[str, Array]]:
         size = min(int(batch.counts.sum(dtype=float)) // 100 + 100, 1 << 16)
         rows = np.random.default_rng(0).choice(len(chances), size, p=chances)
         yield (
-            f"pieces of {batch.sources[0]}",
+            f"stretches of {batch.sources[0]}",
             np.concatenate([batch.documents[row] for row in rows]),
         )

@@ -69,7 +69,7 @@ class Training:
         census = self._census(layout)
         inputs = {
             "census": _files(census, "census.json"),
-            "pieces": _files(census, "pieces.parquet"),
+            "pretokens": _files(census, "pretokens.parquet"),
             "plain": [plain.folder],
         }
         job = self._entry.add("audit", settings, inputs, self._for_whole_corpus())

@@ -15,7 +15,7 @@ from bpestage.workflow.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     census = add_figures(list(map(read_json, stage.inputs["census"])))
-    parts = map(read_counts, stage.inputs["pieces"])
+    parts = map(read_counts, stage.inputs["pretokens"])
     pretokens = add_up(parts, Budget(stage.hints["budget"]["memory_mb"]))
     plain = (
         parquet.Table.read(stage.input("plain") / "vocab.parquet", "vocab")

@@ -18,7 +18,7 @@ def run(stage: Stage) -> None:
     figures, pretokens = census.take(reader.batches(stage.sources), stage.threads)
     stage.check_sources(reader.sources)
     write_json(stage.folder / "census.json", figures)
-    write_counts(stage.folder / "pieces.parquet", pretokens, census.pattern, in_order=False)
+    write_counts(stage.folder / "pretokens.parquet", pretokens, census.pattern, in_order=False)
 
 
 if __name__ == "__main__":
