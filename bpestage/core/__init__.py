@@ -1,1 +1,1 @@
-"""Plumbing that every other folder uses: errors, files, digests, options and the kernel compiler."""
+"""Plumbing for every other folder: errors, files, digests, options and the kernel compiler."""

@@ -25,7 +25,7 @@ def as_bytes(data: bytes | bytearray | memoryview) -> Bytes:
 
 
 def reserve(length: int, dtype: DTypeLike, *, huge_pages: bool = True) -> Array:
-    """Zeros for a worst case: only the pages that are touched take memory."""
+    """Allocate a zeroed array for a worst case. Only the pages that are touched take memory."""
     size = length * np.dtype(dtype).itemsize
     if size < _HUGE_PAGE:
         return np.zeros(length, dtype)
@@ -88,13 +88,16 @@ class Ragged(Sequence[Array]):
         return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def portions(self, size: int) -> Iterator["Ragged"]:
-        """Runs of whole rows that each hold about `size` values; at least one run."""
+        """Yield runs of whole rows that each hold about `size` values.
+
+        There is at least one run.
+        """
         cuts = np.searchsorted(self.offsets, np.arange(size, len(self.values), size))
         inner = sorted(set(cuts.tolist()) - {0, len(self)})
         return (self.rows(start, stop) for start, stop in pairwise([0, *inner, len(self)]))
 
     def framed(self, before: Array, after: Array) -> "Ragged":
-        """With these values at the start of each row, and those at its end."""
+        """Return a copy with `before` at the start of each row and `after` at its end."""
         places = np.column_stack(
             [
                 np.tile(self.offsets[:-1, None], len(before)),
@@ -130,7 +133,7 @@ class Ragged(Sequence[Array]):
 
 
 class Scratch:
-    """An array that one thread uses again and again, since fresh memory is slow to fill."""
+    """An array that one thread reuses between calls, because fresh memory is slow to fill."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._array: Array = np.empty(0, dtype)

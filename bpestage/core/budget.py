@@ -1,4 +1,4 @@
-"""The memory that counting and training may take, and what to say when it is not enough."""
+"""The memory budget of counting and training, and the errors for exceeding it."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,8 @@ from bpestage.core.errors import InputError
 DEFAULT_MEMORY_MB = 2048
 
 _PROCESS_MB = 150  # Python, its libraries and the batches in flight.
-_TRAINING_BYTES_PER_CELL = (
-    26  # A cell is one symbol of one distinct pre-token, or the gap after it.
-)
+# A cell is one symbol of one distinct pre-token, or the gap after it.
+_TRAINING_BYTES_PER_CELL = 26
 
 
 @dataclass(frozen=True)

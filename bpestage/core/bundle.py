@@ -9,9 +9,12 @@ def bundle() -> Path:
 
 
 def snakefile() -> str:
-    """The path of the bundled Snakefile, for Snakemake's `module`.
+    """Return the path of the Snakefile that comes with bpestage.
 
-    >>> Path(snakefile()).name
-    'Snakefile'
+    Use it as the `snakefile:` of a Snakemake `module`, to run bpestage within your own workflow.
+
+    Examples:
+        >>> Path(snakefile()).name
+        'Snakefile'
     """
     return str(bundle() / "Snakefile")

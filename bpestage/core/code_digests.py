@@ -1,7 +1,7 @@
 """Digests of this package's own code, which key the store's jobs and the compiled kernels.
 
 A digest covers what the code means. Comments, docstrings, help texts and formatting are left out,
-so editing those computes nothing again.
+so editing them causes no rerun or recompilation.
 """
 
 import ast
@@ -53,7 +53,10 @@ def _files_and_digest(module: str) -> tuple[tuple[str, ...], str]:
 
 @cache
 def _files_of(module: str) -> list[Path]:
-    """A module's file, and those of the packages above it. The top one only exports names."""
+    """The files of a module and of the packages above it.
+
+    The top package is left out, because it only exports names.
+    """
     top, *names = module.split(".")
     if top != _PACKAGE.name or not names:
         return []
@@ -73,7 +76,10 @@ def _needs(path: Path) -> list[Path]:
 
 @cache
 def _summary(path: Path) -> _Summary:
-    """Parsing all our files takes half a second, so the answers are kept in the user's cache."""
+    """A file's digest, imports and data files.
+
+    Parsing all our files takes half a second, so summaries are kept in the user's cache.
+    """
     content = path.read_bytes()
     if path.suffix != ".py":
         return _Summary(digest_bytes(content), [], [])
@@ -89,7 +95,10 @@ def _summary(path: Path) -> _Summary:
 
 
 def _meaning(node: object) -> object:
-    """The syntax tree as plain values. Empty fields are left out, since Pythons differ in those."""
+    """The syntax tree as plain values, without its prose.
+
+    Empty fields are left out, because they differ between Python versions.
+    """
     if isinstance(node, list):
         return [_meaning(item) for item in node if not _is_prose(item)]
     if isinstance(node, ast.Constant):

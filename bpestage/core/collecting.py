@@ -1,4 +1,4 @@
-"""Python's garbage collector, where it is in the way."""
+"""Pauses Python's garbage collector while many objects are created."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def no_collecting() -> Iterator[None]:
-    """Looking for cycles among a million new objects would double the time."""
+    """Turn the garbage collector off within the block.
+
+    Looking for cycles among a million new objects would double the time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

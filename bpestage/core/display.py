@@ -10,7 +10,7 @@ _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
 
 
 def printable(data: bytes) -> str:
-    """UTF-8 stays text. Control characters and stray bytes become escapes such as \\n and \\xff."""
+    """Decode UTF-8, and write control characters and stray bytes as escapes like \\n and \\xff."""
     text = data.decode(errors="surrogateescape")
     if text.isprintable() and "\\" not in text:
         return text
@@ -18,7 +18,7 @@ def printable(data: bytes) -> str:
 
 
 def preview(start: bytes, length: int) -> str:
-    """The start of something `length` bytes long."""
+    """Show the first bytes of a value that is `length` bytes long, with "…" if it is cut."""
     return printable(start[:PREVIEW_BYTES]) + ("…" if length > PREVIEW_BYTES else "")
 
 
@@ -27,9 +27,9 @@ def counted(n: int, noun: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> Iterator[str]:
-    """Rows as lines of columns, with control characters escaped.
+    """Format rows as aligned columns, with control characters escaped.
 
-    A very wide cell pushes on the rest of its own line only.
+    A very wide cell shifts the rest of its own line, and does not widen the whole column.
     """
     rows = [list(map(escaped, row)) for row in rows]
     widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]

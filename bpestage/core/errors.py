@@ -1,4 +1,4 @@
-"""What goes wrong with input, and how it is told."""
+"""The errors and warnings for bad input, and helpers that word them."""
 
 import errno
 import os
@@ -13,7 +13,7 @@ _CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]")
 
 
 def escaped(message: str) -> str:
-    """A file's name must neither break a message's line nor command the terminal."""
+    """Escape control characters, so that a file name cannot break a line or drive the terminal."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], message)
 
 
@@ -38,7 +38,7 @@ class InputWarning(UserWarning):
 
 @contextmanager
 def naming(place: object) -> Iterator[None]:
-    """Put a file or a config entry in front of the block's errors."""
+    """Prefix the message of any `InputError` in the block with a file name or a config entry."""
     try:
         yield
     except InputError as error:
@@ -46,7 +46,7 @@ def naming(place: object) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    """The warning points at the line of the user's program that called into this package."""
+    """Issue an `InputWarning` that points at the user's line that called into this package."""
     packages = [
         frame.f_globals.get("__package__") or ""
         for frame, _ in traceback.walk_stack(sys._getframe())

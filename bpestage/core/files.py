@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 
 def temporary_beside(path: Path) -> Path:
-    """An unused name in the same folder, where a rename is atomic."""
+    """Return an unused name in the same folder as `path`, so that renaming it is atomic."""
     return path.with_name(f".{path.name[:64]}.{os.urandom(6).hex()}.tmp")
 
 
@@ -39,7 +39,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    # Only a file name that is not UTF-8 needs the handler, which then writes a JSON escape.
+    # The error handler is for file names that are not UTF-8. It writes them as JSON escapes.
     text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
     write_bytes(path, text.encode(errors="backslashreplace"))
 

@@ -29,7 +29,7 @@ class TypeMisfit(Misfit, InputTypeError):
 
 @contextmanager
 def at_key(key: object) -> Iterator[None]:
-    """Put a key in front of the place of the block's `Misfit`."""
+    """Prefix `key` to the place of any `Misfit` that the block raises."""
     try:
         yield
     except Misfit as error:
@@ -54,7 +54,7 @@ class Kind:
         return plain
 
     def parsed(self, value: Any) -> Any:
-        """Read what a flag or `--config` gives, where a number arrives as text."""
+        """Convert a value from a flag or `--config`, where numbers arrive as text."""
         return value
 
     def _plain(self, value: Any) -> Any:
@@ -146,7 +146,7 @@ class FilePath(Kind):
 
 
 class Choice(Kind):
-    """One of some names, in any letter case."""
+    """One of a fixed set of names, in any letter case."""
 
     def __init__(self, *names: str) -> None:
         self.names = names
@@ -223,7 +223,7 @@ class Named(Kind):
 
 
 class Either(Kind):
-    """The first of several kinds that takes the value's type."""
+    """A union of kinds. A value is checked by the first kind that accepts its type."""
 
     def __init__(self, *kinds: Kind, expected: str = "") -> None:
         self.kinds, self._expected = kinds, expected

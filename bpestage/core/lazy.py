@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
-# A fork waits for this lock. Hold it while importing or compiling, whose own locks a child would
-# find taken by a thread that it does not have.
+# A fork waits for this lock. Hold it while importing or compiling: a child forked then would
+# inherit their locks, held by a thread that does not exist in the child.
 no_fork = threading.RLock()
 os.register_at_fork(
     before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
@@ -16,7 +16,7 @@ os.register_at_fork(
 
 
 class cached_property(Generic[Value]):
-    """That of `functools`, without the lock that it takes before Python 3.12."""
+    """Like `functools.cached_property`, without the lock that it takes before Python 3.12."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__

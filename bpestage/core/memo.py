@@ -24,16 +24,19 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 class Memo:
-    """Size, mtime, ctime and inode stand for the content. No tool can set ctime back.
+    """A cache of values computed from files, such as their digests.
 
-    A million records would be large as objects. So each folder's are one string of names and
-    records, with NULs between, and only the few folders at hand are taken apart.
+    A file counts as unchanged while its size, mtime, ctime and inode are the same. No tool can set
+    ctime back.
+
+    A million records would be large as objects. So each folder's names and records are packed into
+    one NUL-separated string, and only a few folders are unpacked at a time.
     """
 
     def __init__(self, path: Path | None) -> None:
-        """`path` is where the memo is kept between runs, if anywhere."""
+        """Load the memo from `path`, where it is kept between runs. With None, it is not kept."""
         self._path = path
-        self._packed: dict[str, str] = {}  # By kind and folder, as are the next two.
+        self._packed: dict[str, str] = {}  # Keyed by kind and folder, like the next two.
         self._open: dict[str, dict[str, str]] = {}
         self._used: set[str] = set()
         self._changed = False
@@ -45,13 +48,13 @@ class Memo:
         return self.recall(path, digest_file)[1]
 
     def recall(self, path: str, compute: Callable[[str], str], kind: str = "") -> tuple[int, str]:
-        """The file's size, and `compute(path)`. `kind` tells one computation from another."""
+        """Return the file's size and the cached `compute(path)`. `kind` names the computation."""
         return next(self.recall_all([path], compute, kind))[1:]
 
     def recall_all(
         self, paths: Iterable[str], compute: Callable[[str], str], kind: str = ""
     ) -> Iterator[tuple[str, int, str]]:
-        """The same, each after its path."""
+        """Like `recall` for many files: yield each file's path, size and value."""
         at_hand, records = None, {}
         for path in paths:
             folder, _, name = path.rpartition("/")
@@ -67,7 +70,7 @@ class Memo:
             yield path, status.st_size, value
 
     def derived(self, kind: str, key: str, compute: Callable[[], str]) -> str:
-        """For what follows from the key alone."""
+        """Cache a value that depends only on `key`, and not on a file."""
         records = self._unpacked(f"{kind}:{key[:1]}")
         if key not in records:
             records[key], self._changed = compute(), True

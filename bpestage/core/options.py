@@ -28,9 +28,10 @@ class Option:
     help: str = ""
     required: bool = False
     shown_default: str = ""  # For a default that depends on other options.
-    flag: str | None = ""  # By default it is spelled like the key. None for no flag.
+    flag: str | None = ""  # "" spells the flag like the key. None means no flag.
     metavar: str = ""
-    recorded: Literal["always", "if given", "never"] = "if given"  # In a manifest's settings.
+    # When a manifest lists the option.
+    recorded: Literal["always", "if given", "never"] = "if given"
 
     @property
     def default_in_words(self) -> str:
@@ -48,7 +49,10 @@ def option(kind: Kind, default: Any = None, **more: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Checks its fields on creation. A field that is given as None takes its default."""
+    """The base class of option groups, which checks its fields on creation.
+
+    A field that is given as None takes its default.
+    """
 
     def __post_init__(self) -> None:
         for name, declared in options_of(type(self)).items():
@@ -67,7 +71,7 @@ class Options:
 
     @classmethod
     def among(cls, keys: Mapping[str, Any]) -> Self:
-        """Take this class's keys out of a larger set."""
+        """Build the options from this class's keys in `keys`, and ignore all other keys."""
         return cls(**{name: keys[name] for name in options_of(cls) if name in keys})
 
     def to_json(self) -> dict[str, Any]:
@@ -102,7 +106,7 @@ class Keys(Kind):
         if not self.takes(value):
             return value
         kinds = {name: each.kind for name, each in options_of(self.group).items()}
-        # In a config, a key without a value is no key.
+        # In a config, a key without a value counts as not given.
         given = {key: None if item == "" else item for key, item in value.items()}
         return {
             key: kinds[key].parsed(item) if key in kinds else item for key, item in given.items()
@@ -125,8 +129,8 @@ def redeclared(group: type[Options], name: str, **changes: Any) -> Any:
 def taking(group: type[Options], *positional: str) -> Callable[[Function], Function]:
     """Show a group's options in the signature and the docstring of a function with `**options`.
 
-    The docstring says `{options}` where they belong. `positional` names those that the function
-    takes as parameters of its own.
+    The docstring says `{options}` where they belong. `positional` names the options that the
+    function takes as parameters of its own.
     """
 
     def describe(function: Function) -> Function:

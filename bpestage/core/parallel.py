@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def thread_count(wanted: int | None = None) -> int:
-    """`wanted`, or else every core that this process may use."""
+    """Return `wanted`, or if that is None, the number of cores that this process may use."""
     if wanted is None:
         affinity = getattr(os, "sched_getaffinity", None)
         return len(affinity(0)) if affinity else os.cpu_count() or 1
@@ -29,7 +29,7 @@ def ordered_map(
 ) -> Iterator[Result]:
     """Like `map`, on threads, with few items in flight.
 
-    The threads end with the call, so a process that forks later has none to lose.
+    The threads end with the call, so a later fork does not lose any running threads.
     """
     items = iter(items)
     head = list(islice(items, 2 if threads > 1 else 0))
@@ -51,14 +51,14 @@ def ordered_map(
 
 
 class Pool(Generic[Item]):
-    """Lends each thread working memory of its own. It has no lock that a fork could strand."""
+    """Lends each thread its own working memory. It uses no lock, so it is safe across a fork."""
 
     def __init__(self, make: Callable[[], Item]) -> None:
         self._make = make
         self.idle: list[Item] = []
 
     def take(self) -> Item:
-        """An item, which the caller puts back into `idle`."""
+        """Take an idle item or make a new one. The caller puts it back into `idle`."""
         try:
             return self.idle.pop()
         except IndexError:
@@ -68,4 +68,4 @@ class Pool(Generic[Item]):
     def borrow(self) -> Iterator[Item]:
         item = self.take()
         yield item
-        self.idle.append(item)  # Not after an error, which may have left it half updated.
+        self.idle.append(item)  # Skipped after an error, which may leave it half updated.

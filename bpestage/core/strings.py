@@ -1,4 +1,4 @@
-"""Text files as people save them: any line ending, UTF-8 or UTF-16, with or without a BOM."""
+"""Reading users' text: any line ending, UTF-8 or UTF-16, with or without a BOM."""
 
 import io
 import re
@@ -25,14 +25,14 @@ def display_name(path: PathLike) -> str:
 
 
 def encoding_of(start: bytes) -> str:
-    """The codec of a file that starts so: UTF-8, unless a BOM says otherwise."""
+    """Choose the codec from a file's first bytes: UTF-8, unless a BOM says otherwise."""
     _, encoding = webencodings.decode(start[:2], webencodings.UTF8)
     return UTF8 if encoding is webencodings.UTF8 else "utf-16"
 
 
 @contextmanager
 def decoding(raw: Any, name: str, newline: str | None = None) -> Iterator[TextIO]:
-    """A buffered file as text. Bytes that are not UTF-8 become surrogates."""
+    """Wrap a buffered binary file as text. Bytes that are not UTF-8 become surrogates."""
     text = io.TextIOWrapper(raw, encoding_of(raw.peek(2)), "surrogateescape", newline)
     try:
         yield text
@@ -59,7 +59,7 @@ def read_text(path: PathLike) -> str:
 
 def clean_bytes(content: bytes, name: str) -> bytes:
     """A file's content in UTF-8 without a BOM. Bytes that are not UTF-8 stay as they are."""
-    if content[:1] < b"\xef":  # No BOM starts so, and most files are small and many.
+    if content[:1] < b"\xef":  # It cannot be a BOM. This is the fast path for many small files.
         return content
     with decoding(io.BufferedReader(io.BytesIO(content)), name, newline="") as file:
         return file.read().encode(errors="surrogateescape")
@@ -84,12 +84,15 @@ def whole_number(word: str, what: str, limit: int) -> int:
 
 
 def is_whole(value: object) -> bool:
-    """Whether it is an int, numpy's too, and no bool."""
+    """Whether the value is a Python or numpy integer. A bool does not count."""
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def is_text(value: object) -> bool:
-    """Whether it is a str that UTF-8 can hold, as an argument in another encoding is not."""
+    """Whether the value is a str that UTF-8 can encode.
+
+    A command-line argument in another encoding holds surrogates, and so is refused.
+    """
     return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
 
 
@@ -113,7 +116,10 @@ def byte_alphabet() -> str:
 
 
 def items_of(values: Any, what: str) -> Iterable[Any]:
-    """The items of a list or the like. Looping over a dict or a table would give its names."""
+    """Return the items of a list or another iterable.
+
+    A dict or a table is refused, because looping over it would give its keys or column names.
+    """
     if isinstance(values, Mapping) or hasattr(values, "columns"):
         kind = type(values).__name__
         raise InputTypeError(f"expected {what}, found a {kind}; pass one of its values or columns")

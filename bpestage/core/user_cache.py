@@ -1,4 +1,4 @@
-"""What takes time to make and can be made again, such as machine code, kept for later processes."""
+"""The user's on-disk cache, for results that are slow to rebuild, such as machine code."""
 
 import contextlib
 import os
@@ -16,14 +16,14 @@ _CHECKSUM_LENGTH = 32
 
 
 def remembered(name: str, make: Callable[[], bytes]) -> bytes:
-    """What `make` returns. The name must change whenever that would."""
+    """Return the cached result of `make()`. `name` must change whenever that result would."""
     if (content := read(name)) is None:
         write(name, content := make())
     return content
 
 
 def read(name: str) -> bytes | None:
-    """None if no intact file has this name."""
+    """Return the content of a cached file, or None if no intact file has this name."""
     for folder in _folders():
         with contextlib.suppress(OSError), open(folder / name, "rb") as file:
             checksum, content = file.read(_CHECKSUM_LENGTH), file.read()
@@ -33,7 +33,7 @@ def read(name: str) -> bytes | None:
 
 
 def write(name: str, content: bytes) -> None:
-    """A failure, as on a full disk, only costs the next process time."""
+    """Cache the content. A failure, such as a full disk, is ignored: it only costs time later."""
     for folder in _folders():
         with contextlib.suppress(OSError):
             with replacing(folder / name) as temporary:
@@ -43,7 +43,7 @@ def write(name: str, content: bytes) -> None:
 
 
 def path_for(name: str) -> Path | None:
-    """A place for a file that its owner reads and writes itself, or None if there is no cache."""
+    """Return a path in the cache for a file that the caller manages, or None without a cache."""
     return next((folder / name for folder in _folders() if os.access(folder, os.W_OK)), None)
 
 
@@ -64,10 +64,13 @@ def _folders() -> list[Path]:
 
 
 def _is_trusted(status: os.stat_result) -> bool:
-    """The cache holds code that we run, so no stranger may be able to write it."""
+    """Whether we or root own the file, and it is not world-writable.
+
+    The cache holds code that we run, so no other user may be able to write it.
+    """
     return status.st_uid in (0, os.getuid()) and not status.st_mode & stat.S_IWOTH
 
 
 def _checksum(name: str, content: bytes) -> bytes:
-    """It covers the name, so that a file which was copied over another is not taken for it."""
+    """Digest the name with the content, so that a file copied over another one is rejected."""
     return digest_bytes(name.encode(), content).encode()

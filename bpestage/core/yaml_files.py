@@ -17,7 +17,7 @@ _MAX_REPEATED = 100_000
 
 @contextmanager
 def parsing(path: PathLike) -> Iterator[str]:
-    """Yield the file's text, and word the block's faults."""
+    """Yield the file's text, and turn the block's YAML errors into `InputError`s."""
     text = read_text(path)
     try:
         _check_nesting(text, path)
@@ -32,14 +32,16 @@ def parsing(path: PathLike) -> Iterator[str]:
 
 def _check_nesting(text: str, path: PathLike) -> None:
     """Refuse what would crash the parser, or fill the memory once its aliases are followed."""
-    anchors: dict[str | None, tuple[int, int]] = {}  # The number of values in each, and its depth.
+    # Each anchor's number of values, and its depth.
+    anchors: dict[str | None, tuple[int, int]] = {}
     open_nodes: list[tuple[str | None, int, int]] = [(None, 0, 0)]
     repeated = 0
     for event in yaml.parse(text, yaml.CBaseLoader):
         anchor, size, depth = getattr(event, "anchor", None), 1, 0
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((anchor, 0, 0))
-            anchors[anchor] = 0, _MAX_NESTING  # An alias within it would nest without end.
+            # An alias inside its own anchor would nest without end.
+            anchors[anchor] = 0, _MAX_NESTING
         elif isinstance(event, yaml.AliasEvent):
             size, depth = anchors.get(anchor, (1, 0))
             repeated += size
@@ -88,7 +90,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
 
 
 def scalar(text: str) -> Any:
-    """What the text would be in a config, were it not in quotes."""
+    """Parse the text as a config would parse it without quotes."""
     try:
         return yaml.load(text, _ConfigLoader) if len(text) < 40 else text
     except (yaml.YAMLError, ValueError):

@@ -15,7 +15,10 @@ NAME = "manifest.json"
 
 
 def file_digest(path: Path, algorithm: str) -> str:
-    """Tokenizers are pinned by sha256. Datasets are large, so they get the much faster xxh128."""
+    """Digest a file for a manifest.
+
+    Tokenizers are pinned by sha256. Datasets are large, so they get the much faster xxh128.
+    """
     if algorithm == "xxh128":
         return f"xxh128:{digest_file(path)}"
     with open(path, "rb") as file:
@@ -23,7 +26,10 @@ def file_digest(path: Path, algorithm: str) -> str:
 
 
 def write_manifest(folder: Path, kind: str, version: str, fields: dict[str, Any]) -> None:
-    """The caller passes bpestage's version, so that no stage's code depends on that number."""
+    """Write manifest.json.
+
+    The caller passes bpestage's version, so that no stage's code digest depends on that number.
+    """
     write_json(folder / NAME, stamped(kind, {"version": version, **fields}))
 
 

@@ -31,7 +31,7 @@ def as_bytes(kind: str, columns: Mapping[str, pa.Array], **details: Any) -> byte
 
 @contextmanager
 def writing(path: Path, kind: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
-    """For a table that comes a portion at a time."""
+    """Open a Parquet writer, for a table that is written a portion at a time."""
     schema = schema.with_metadata({METADATA_KEY: parquet_metadata(kind)})
     with (
         open(path, "wb") as file,
@@ -55,7 +55,7 @@ def numbers(values: Array) -> pa.Array:
 
 
 def binaries(rows: Ragged, is_given: Array | None = None) -> pa.Array:
-    """The rows that `is_given` does not mark are null."""
+    """Convert rows to an Arrow binary array. The rows that `is_given` does not mark are null."""
     marks = None if is_given is None else pa.py_buffer(np.packbits(is_given, bitorder="little"))
     buffers = [marks, pa.py_buffer(rows.offsets), pa.py_buffer(rows.values)]
     return pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)
@@ -73,7 +73,10 @@ def lists(rows: Ragged) -> pa.Array:
 def reading(
     path: Path | str, opened: IO[bytes] | None = None, **options: Any
 ) -> Iterator[pq.ParquetFile]:
-    """Open any Parquet file. Arrow's complaints in the block become errors that name it."""
+    """Open any Parquet file.
+
+    Arrow's errors in the block become `InputError`s that name the file.
+    """
     with (
         nullcontext(opened) if opened else open(path, "rb") as file,
         naming_damage(path, "Parquet"),
@@ -95,7 +98,7 @@ def naming_damage(path: Path | str, kind: str) -> Iterator[None]:
 
 
 def details_of(file: pq.ParquetFile, path: Path | str) -> dict[str, Any]:
-    """Our metadata, which is empty if another program wrote the file."""
+    """Return bpestage's metadata from the file, or {} if another program wrote it."""
     text = (file.metadata.metadata or {}).get(METADATA_KEY.encode())
     if text is None:
         return {}
@@ -109,7 +112,7 @@ def details_of(file: pq.ParquetFile, path: Path | str) -> dict[str, Any]:
 
 
 class Table:
-    """Rows from a file, whose columns come out as arrays that kernels can trust."""
+    """Rows of a Parquet file. Columns are validated as they are read, so kernels can trust them."""
 
     def __init__(self, path: Path | str, rows: Any, details: dict[str, Any]) -> None:
         self.path = path
@@ -118,7 +121,7 @@ class Table:
 
     @classmethod
     def read(cls, path: Path, kind: str, repetitive: Sequence[str] = ()) -> "Table":
-        """The `repetitive` columns have few distinct values."""
+        """Read a table of this kind. The `repetitive` columns are read dictionary-encoded."""
         with reading(path) as file:
             details = details_of(file, path)
             if details.get("kind") != kind:
@@ -148,7 +151,7 @@ class Table:
 
     def strings(self, name: str) -> list[str]:
         column = self._column(name)
-        if pa.types.is_dictionary(column.type):  # Then each distinct one is made only once.
+        if pa.types.is_dictionary(column.type):  # Decode each distinct string only once.
             distinct = Table(self.path, pa.table({name: column.dictionary}), {}).strings(name)
             numbers = self._as_numbers(name, column.indices, np.int64)
             return np.array(distinct, object)[numbers].tolist()

@@ -1,4 +1,4 @@
-"""The version of everything that we store. A later release reads all earlier ones."""
+"""The format versions of the files that we write. A release reads all earlier versions."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ from bpestage.core.errors import InputError
 from bpestage.core.files import PathLike
 
 FORMAT_VERSION = 2  # The newest that we read.
-_VERSIONS = {"vocab": 2}  # Every other kind is as it was in version 1.
+_VERSIONS = {"vocab": 2}  # Every other kind of file is still at version 1.
 METADATA_KEY = "bpestage"
 
 

@@ -1,4 +1,4 @@
-"""From a mask to a list."""
+"""Turns a bit mask into a list of positions, inside kernels."""
 
 from bpestage.core.arrays import Int32s
 from bpestage.core.jit import inline
@@ -7,9 +7,10 @@ from bpestage.core.jit.intrinsics import count_ones, trailing_zeros, wrapping_ad
 
 @inline
 def append_ones(places: Int32s, n: int, at: int, mask: int) -> int:
-    """From places[n] on, write `at` plus the place of each one. Returns the new n.
+    """Append `at` plus the index of each set bit of `mask` at places[n]. Returns the new n.
 
-    Eight are written at a time, to save branches, so up to eight more items are overwritten.
+    Eight positions are written at a time, to save branches. So up to eight items past the new n are
+    overwritten.
     """
     total = n + count_ones(mask)
     while True:

@@ -1,4 +1,4 @@
-"""Machine code for this processor: found on disk or compiled, and loaded."""
+"""Loads a kernel's machine code from the disk cache, and compiles it if it is missing."""
 
 import ctypes
 import os
@@ -18,18 +18,19 @@ ENTRY = "bpestage_entry"
 OUT_OF_BOUNDS = -(1 << 63)
 CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
-_engines: list[object] = []  # Each owns the memory of the code that it loaded.
+_engines: list[object] = []  # Kept alive, since each engine owns its machine code.
 
 
 def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[Any], int]:
-    """The function as machine code, which `to_llvm` compiles unless it is on disk."""
+    """Load the function's machine code. `to_llvm` compiles it unless it is cached on disk."""
     with no_fork:
         import llvmlite.binding as llvm
 
         code = user_cache.read(_file_name(function, _installed_numba()))
         if code is None:
             code = _target_machine().emit_object(to_llvm())
-            # Named anew, since compiling imports more code, which an upgrade may have replaced.
+            # Compute the name again: compiling imports more code, which an upgrade may have
+            # replaced.
             user_cache.write(_file_name(function, sys.modules["numba"].__version__), code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -41,7 +42,7 @@ def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[
 
 
 def checked(call: Callable[[], int]) -> Callable[[], int]:
-    """Under NUMBA_BOUNDSCHECK=1, turn a kernel's complaint into an exception."""
+    """Under NUMBA_BOUNDSCHECK=1, wrap a kernel call to raise IndexError when out of bounds."""
 
     def call_and_check() -> int:
         result = call()
@@ -60,7 +61,7 @@ def _file_name(function: Callable[..., Any], numba_version: str) -> str:
 
 @cache
 def _installed_numba() -> str:
-    """Its version. Asking takes longer than many a stage, so the answer is remembered."""
+    """The installed Numba's version. It is cached, because asking takes longer than many stages."""
 
     def ask() -> bytes:
         from importlib.metadata import version
@@ -84,7 +85,8 @@ def _host() -> tuple[str, str, str, tuple[int, ...]]:
     llvm.initialize_native_asmprinter()
     try:
         cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # A name alone would promise features that a virtual machine may hide.
+    # The CPU's name alone would imply features that a virtual machine may hide.
+    except RuntimeError:
         cpu, features = "generic", ""
     cpu = os.environ.get("NUMBA_CPU_NAME", cpu)
     features = os.environ.get("NUMBA_CPU_FEATURES", "" if cpu == "generic" else features)

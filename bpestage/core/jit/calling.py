@@ -1,4 +1,4 @@
-"""The two decorators, and how Python's arguments reach machine code."""
+"""The `kernel` and `inline` decorators, and how Python's arguments reach machine code."""
 
 import ctypes
 import inspect
@@ -64,7 +64,7 @@ kernel = Kernel
 
 
 def _shape_of(kind: Any) -> Any:
-    """None for a number, a dtype for an array, and a list of shapes for a named tuple."""
+    """How to pack a type: None for a number, a dtype for an array, a list for a named tuple."""
     if kind is int or kind is bool:
         return None
     if isinstance(kind, type):

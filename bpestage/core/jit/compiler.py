@@ -1,4 +1,4 @@
-"""From a Python function to LLVM, through Numba. Only a cache miss imports this."""
+"""Compiles a Python function to LLVM through Numba. This is imported only on a cache miss."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
@@ -14,13 +14,14 @@ from numba.extending import intrinsic, register_jitable
 from bpestage.core.jit import cache, lowering
 
 # Numba hands its module over as text, where a block is known only by its label. Labels spell out
-# the types of inlined functions, and the parser would take two for one if it cut them short.
+# the types of inlined functions, and two labels could become equal if the parser truncated them.
 llvm.set_option("bpestage", f"-non-global-value-max-name-size={(1 << 31) - 1}")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True}
 _registered: set[Callable[..., Any]] = set()
 
-# Numba's functions return a status and write their result through a pointer. This gives C's form.
+# Numba's functions return a status and write their result through a pointer. This wrapper returns
+# the result directly, as a C function does.
 _C_ENTRY = """
 declare i32 @"{name}"(ptr, ptr, i64)
 define i64 @{entry}(i64 %frame) {{
@@ -52,7 +53,7 @@ def to_llvm(
         return 0
 
     entry = packed_call if function.__annotations__["return"] else packed_call_without_result
-    with patch.object(numba.config, "DISABLE_JIT", False):  # Kernels have no other way to run.
+    with patch.object(numba.config, "DISABLE_JIT", False):  # Kernels cannot run without the JIT.
         compiled = numba.njit("int64(int64)", no_cfunc_wrapper=True, **_OPTIONS)(entry)
     module = _parse(compiled.inspect_llvm(compiled.signatures[0]))
     (name,) = (each.name for each in module.functions if entry.__name__ in each.name)

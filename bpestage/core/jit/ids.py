@@ -30,7 +30,7 @@ def get_id(ids: Ids, index: int) -> int:
 
 @inline
 def set_id(ids: Ids, index: int, value: int) -> None:
-    """For widths of 2 and 4."""
+    """Store one ID. Only widths of 2 and 4 bytes are supported."""
     raw, at = ids.raw, index * ids.width
     raw[at], raw[at + 1] = value, value >> 8
     if ids.width == 4:

@@ -9,7 +9,7 @@ _ALL = (1 << 64) - 1
 
 
 def signed(value: int) -> int:
-    """The low 64 bits, as kernels hold them."""
+    """The low 64 bits of the value as a signed integer, which is how kernels hold it."""
     return ((value + (1 << 63)) & _ALL) - (1 << 63)
 
 
@@ -22,7 +22,7 @@ def wrapping_multiply(a: int, b: int) -> int:
 
 
 def shift_right(value: int, bits: int) -> int:
-    """Shift in zeros, where `>>` shifts in the sign."""
+    """A logical right shift: it shifts in zeros, whereas `>>` shifts in the sign bit."""
     return signed((value & _ALL) >> bits)
 
 
@@ -47,7 +47,7 @@ def prefetch(array: Array, index: int) -> None:
 
 
 def load_word(data: Bytes, at: int) -> int:
-    """Eight bytes, the first one lowest."""
+    """Load eight bytes as one little-endian integer."""
     return int.from_bytes(data[at : at + 8].tobytes(), "little", signed=True)
 
 
@@ -71,5 +71,5 @@ def select(condition: int, if_true: int, if_false: int) -> int:
 
 
 def likely(condition: bool) -> bool:
-    """Have the compiler favour this branch, with its registers too."""
+    """Tell the compiler that the condition is usually true, for branch layout and registers."""
     return condition

@@ -3,7 +3,7 @@
 from bpestage.core.arrays import Bytes
 from bpestage.core.jit import inline
 
-STRAY = 0xDC00  # Plus a byte that is not UTF-8, as under Python's `surrogateescape`.
+STRAY = 0xDC00  # Added to a byte that is not UTF-8, as in Python's `surrogateescape`.
 
 
 @inline
