@@ -28,7 +28,10 @@ _POSITIONS_PER_CALL = 1 << 23
 
 
 class Engine:
-    """Sequences of symbols below `alphabet`. Each merge creates the next ID."""
+    """Learns or replays merges on sequences of symbols.
+
+    The symbols are IDs below `alphabet`, and each merge creates the next ID.
+    """
 
     def __init__(
         self,
@@ -87,7 +90,11 @@ class Engine:
             token += learned
 
     def indexed(self, allows: Allows | None = None, learning: bool = True) -> State:
-        """`allows` marks which of the first pairs may merge. Every later pair holds a new token."""
+        """Index the pairs of the unmerged sequences, and return the state.
+
+        `allows` marks which of these initial pairs may merge. It does not apply to later pairs,
+        which all contain a new token.
+        """
         cell = 1
         while cell := count_pairs(self._state, learning, cell):
             larger = reserve(BYTE_PAIRS + 4 * (len(self._state.pair_table) - BYTE_PAIRS), np.int32)
@@ -110,7 +117,10 @@ class Engine:
             done = _replay(self._state, done, len(merges))
 
     def start_by_hand(self) -> list[tuple[int, int, int, int]]:
-        """For a caller that picks each pair itself: (pair, left, right, count) of them all."""
+        """Index the pairs for a caller that picks each merge itself.
+
+        Returns (pair number, left, right, count) for every pair.
+        """
         self.indexed()
         return self._pairs_from(1)
 
@@ -118,7 +128,7 @@ class Engine:
         return int(self._state.pairs["count"][pair])
 
     def merge_by_hand(self, pair: int) -> list[tuple[int, int, int, int]]:
-        """Merge one pair, and return those that this created."""
+        """Merge one pair, and return the pairs that the merge created."""
         return self._pairs_from(_merge_one(self._state, pair))
 
     def _pairs_from(self, first: int) -> list[tuple[int, int, int, int]]:
@@ -137,7 +147,9 @@ class Engine:
 
 
 def _arrange(lengths: Int64s, weights: Int64s | None) -> tuple[Int64s, int, Int64s, int]:
-    """Place the sequences: their first cells, the number of cells, block weights and block shift.
+    """Lay the sequences out in cells.
+
+    Returns each sequence's first cell, the number of cells, the block weights and the block shift.
 
     Sequences of one weight lie together and fill whole blocks, so a small table gives every
     cell's weight.
@@ -188,7 +200,7 @@ def _unload(state: State, starts: Int64s, tokens: Int32s, offsets: Int64s) -> No
 
 @kernel
 def _learn(state: State, cap: WordCap, rows: Int64s) -> int:
-    """Fill `rows` with left, right and count of the next merges. Returns how many there were."""
+    """Learn the next merges into `rows`, as left, right and count. Returns how many it learned."""
     used, learned = state.used[0], 0
     enough = used.visits + _POSITIONS_PER_CALL
     while 3 * learned < len(rows) and used.visits < enough:
@@ -217,7 +229,10 @@ def _merge_one(state: State, pair: int) -> int:
 
 @kernel
 def _expect(state: State, left: Int32s, right: Int32s) -> None:
-    """Make pair r + 1 stand for merge r. Of equal merges only the first finds anything."""
+    """Register the merges to replay: pair r + 1 stands for merge r.
+
+    If a merge is listed twice, only the first one finds any occurrences.
+    """
     for rank in range(len(left)):
         pair, later = add_pair(state, left[rank], right[rank]), max(left[rank], right[rank])
         if later >= state.used[0].tokens:

@@ -8,7 +8,7 @@ from bpestage.core.jit.intrinsics import likely, prefetch, shift_right, wrapping
 
 @inline
 def pair_slot(state: State, left: int, right: int) -> int:
-    """Where `pair_table` holds this pair, or would."""
+    """The slot of `pair_table` that holds this pair, or the empty slot where it belongs."""
     table, pairs = state.pair_table, state.pairs
     if likely((left | right) < 256):
         return (left << 8) | right
@@ -36,9 +36,10 @@ def can_be_learned(state: State, left: int, right: int, count: int) -> bool:
 
 @kernel
 def count_pairs(state: State, learning: bool, first: int) -> int:
-    """Count the pairs: all when learning, or else those in `pair_table`.
+    """Count the pairs: all of them when learning, and otherwise only those in `pair_table`.
 
-    Returns 0, or the cell to go on from once that table is larger.
+    Returns 0 when done. If the table is too full, returns the cell at which to resume once the
+    caller has enlarged it.
     """
     cells, pairs, table = state.cells, state.pairs, state.pair_table
     for block in range(first, len(cells), BLOCK):

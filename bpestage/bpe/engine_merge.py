@@ -1,7 +1,8 @@
 """Kernels that merge one pair. `engine_state` gives the invariants.
 
-One pass rewrites the cells and notes each sighting of a neighbour. Then the new pairs' sizes are
-known, and a second pass deals their positions out.
+A neighbour is a token beside the merged pair, and a sighting is one occurrence of a neighbour. The
+first pass rewrites the cells and notes each sighting. That tells how many positions each new pair
+has, and a second pass stores those positions.
 """
 
 from bpestage.bpe.engine_index import add_pair, can_be_learned
@@ -9,8 +10,8 @@ from bpestage.bpe.engine_state import NO_PAIR, State
 from bpestage.core.jit import inline
 from bpestage.core.jit.intrinsics import likely, prefetch, select
 
-_LOOK_AHEAD = 24  # Positions between asking for a cell and using it.
-_LARGE = 16  # Sightings for each neighbour.
+_LOOK_AHEAD = 24  # How many positions ahead a cell is prefetched.
+_LARGE = 16  # A merge is large from this many sightings per neighbour.
 
 Noted = tuple[int, int]  # How many sightings, and how many neighbours.
 
@@ -28,7 +29,7 @@ def merge(state: State, pair: int, learning: bool) -> None:
     n_sightings, n_seen = _replace(state, pair, token, learning)
     if not learning:
         _mark_expected(state, token, False)
-    # Dropping rare pairs means going back to the cells, which a large merge has left far behind.
+    # Dropping rare pairs revisits the cells, which after a large merge have left the CPU cache.
     drops = learning and n_sightings < _LARGE * n_seen
     if learning:
         _add_new_pairs(state, token, n_seen, drops)
@@ -41,7 +42,7 @@ def merge(state: State, pair: int, learning: bool) -> None:
 
 @inline
 def _mark_expected(state: State, token: int, is_marked: bool) -> None:
-    """Give the neighbours the pairs that later merges will make of them and this token."""
+    """For replay, mark or unmark each neighbour that a later merge will join with this token."""
     pair = state.first_expected[token]
     while pair != NO_PAIR:
         left, right = state.pairs[pair].left, state.pairs[pair].right
@@ -79,7 +80,7 @@ def _replace(state: State, pair: int, token: int, learning: bool) -> Noted:
 def _replace_run(
     state: State, noted: Noted, pair: int, token: int, start: int, learning: bool
 ) -> tuple[Noted, int]:
-    """The occurrences from `start` on that each touch the one before. Also returns their end."""
+    """Merge the back-to-back occurrences from `start` on. Returns `noted` and the run's end."""
     cells, left = state.cells, state.pairs[pair].left
     left_span, span = state.spans[left], state.spans[token]
     first, n_seen = _note(state, noted, start, 2 * token, learning)
@@ -114,16 +115,17 @@ def _rewrite(state: State, start: int, left_span: int, span: int, token: int) ->
 
 @inline
 def _note(state: State, noted: Noted, position: int, neighbour: int, learning: bool) -> Noted:
-    """Put the pair of the new token and this neighbour at its position.
+    """Record the pair that the new token forms with this neighbour at `position`.
 
-    When learning, that is the next free number; but a pair too rare to be tracked cannot turn into
-    a commoner one. Otherwise it is the pair that is expected, if any.
+    When learning, a new pair gets the next free number. If the old pair here was too rare to be
+    tracked, the new pair cannot be commoner and is not tracked either. When replaying, the pair is
+    the one that a later merge expects, if any.
     """
     cell, entry, (n_sightings, n_seen) = state.cells[position], state.neighbours[neighbour], noted
     pair = cell.pair if learning else entry.pair
     if pair != NO_PAIR:
         is_new = entry.sightings == 0
-        # Kept only if it is new, which saves a branch.
+        # Always written, to save a branch. It is kept only if the neighbour is new.
         state.seen[n_seen].neighbour, state.seen[n_seen].pair = neighbour, pair
         if learning:
             prefetch(state.pairs, pair)
@@ -161,7 +163,10 @@ def _renumber(state: State, n_sightings: int, first_new: int) -> None:
 
 @inline
 def _make_room(state: State, merged: int, n_seen: int) -> None:
-    """New pairs take the merged one's slice of positions while that lasts: it is in the cache."""
+    """Give each new pair a slice of `positions`.
+
+    The merged pair's slice is reused while it lasts, because it is in the CPU cache.
+    """
     used, free, free_end = state.used[0], state.pairs[merged].begin, state.pairs[merged].end
     for i in range(n_seen):
         entry, pair = state.neighbours[state.seen[i].neighbour], state.seen[i].pair

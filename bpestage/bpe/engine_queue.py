@@ -47,7 +47,7 @@ def _lower_floor(state: State) -> None:
 
 @inline
 def _pop(state: State) -> None:
-    """Sink the top's hole to a leaf, and let the last entry rise from there."""
+    """Remove the top entry: sink its hole to a leaf, and let the last entry rise from there."""
     heap = state.heap
     state.used[0].heap -= 1
     size, hole = state.used[0].heap, 0

@@ -1,7 +1,7 @@
 """Merges many short pre-tokens at once, each in a lane of its own.
 
-Within a pre-token each merge waits for the lookups of the one before, which miss the processor's
-caches. So every round makes one merge in every lane, and their lookups are under way together.
+Within a pre-token, each merge waits for the previous merge's rank lookups, which miss the CPU
+caches. So each round makes one merge in every lane, and the lookups of all lanes overlap.
 """
 
 from typing import NamedTuple
@@ -19,16 +19,19 @@ _DONE = NO_RANK << 8
 
 
 class Lanes(NamedTuple):
-    """Linked lists, end to end. Each is filled up to a multiple of 16, and ends in NO_TOKEN."""
+    """One linked list of tokens for each lane, end to end.
 
-    starts: Int32s  # By lane, as are the next two.
+    Each list is padded to a multiple of 16 positions, and ends in NO_TOKEN.
+    """
+
+    starts: Int32s  # Indexed by lane, like the next two.
     active: Int32s
     best: Int32s
-    tokens: Int32s  # By position, as are the next three.
+    tokens: Int32s  # Indexed by position, like the next three.
     following: Int32s
     previous: Int32s
-    keys: Int32s  # Of the pair that starts here: its rank, and 8 bits of its position in the lane.
-    asked: Int32s  # By lookup under way: the pair's position, its place in the table, and itself.
+    keys: Int32s  # For the pair that starts here: its rank, then 8 bits of position in the lane.
+    asked: Int32s  # For each pending lookup: the pair's position, table place and packed IDs.
     places: Int32s
     pairs: Int64s
 
@@ -58,7 +61,7 @@ def add_bytes(ranks: Ranks, lanes: Lanes, lane: int, text: Bytes, start: int, si
 
 @inline
 def add_symbols(lanes: Lanes, lane: int, size: int, n_asked: int) -> int:
-    """The caller has put the next lane's tokens at `starts[lane]`. Returns the new `n_asked`."""
+    """Open a lane whose tokens the caller has put at `starts[lane]`. Returns the new `n_asked`."""
     first = _open(lanes, lane, size)
     for at in range(first, first + size):
         lanes.following[at], lanes.previous[at] = at + 1, at - 1
@@ -126,7 +129,7 @@ def _choose(ranks: Ranks, lanes: Lanes, n_active: int) -> int:
 
 @inline
 def write_lane(lanes: Lanes, lane: int, out: Ids, n: int) -> int:
-    """Its tokens, from out[n] on. Returns the new n."""
+    """Write a lane's tokens from out[n] on. Returns the new n."""
     at = lanes.starts[lane]
     while lanes.tokens[at] != NO_TOKEN:
         set_id(out, n, lanes.tokens[at])

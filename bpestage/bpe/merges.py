@@ -38,7 +38,7 @@ class Merges:
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def ranks(self) -> dict[tuple[int, int], tuple[int, int]]:
-        """Each pair's lowest rank, and its token."""
+        """Map each pair to its lowest rank and the token that it becomes."""
         rows = reversed(list(enumerate(self.rows())))
         return {(left, right): (rank, token) for rank, (left, right, token, _) in rows}
 
@@ -61,7 +61,7 @@ class Merges:
 def merge_steps(
     tokens: list[int], ranks: Mapping[tuple[int, int], tuple[int, int]]
 ) -> tuple[list[int], list[int]]:
-    """Merge a short pre-token in plain Python. Returns the ranks in the order applied, and the IDs."""
+    """Merge a short pre-token in plain Python. Returns the ranks as applied, and the final IDs."""
     steps, tokens = [], list(tokens)
     while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
         (rank, token), at = min(found)

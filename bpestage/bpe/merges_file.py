@@ -1,4 +1,4 @@
-"""merges.parquet."""
+"""Reads and writes merges.parquet."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -21,10 +21,10 @@ _MERGES_PER_YIELD = 512
 
 @dataclass
 class Contestant:
-    state: State  # Indexed, with every pair however rare.
+    state: State  # Its engine's state, which indexes even the rarest pairs.
     n_bytes: int
     n_tokens: int
-    ratio: float  # The compression that it should have, relative to the others'.
+    ratio: float  # The bytes per token that this part should reach, relative to the other parts.
 
     @property
     def standing(self) -> float:
@@ -32,7 +32,10 @@ class Contestant:
 
 
 def learn_by_parity(parts: Sequence[Contestant]) -> Iterator[Merges]:
-    """A part whose pairs all occur once has no more turns. Of equal parts the first goes."""
+    """Yield merges, each chosen by the part that is compressed worst at that point.
+
+    A tie goes to the first part. A part whose pairs all occur once gets no more turns.
+    """
     alphabet, edge = int(parts[0].state.used["tokens"][0]), parts[0].state.edge
     pair = np.zeros(2, np.int64)
     proposers = {i: _propose.bind(p.state, pair) for i, p in enumerate(parts) if p.n_tokens}
@@ -63,7 +66,10 @@ def _propose(state: State, pair: Int64s) -> int:
 
 @kernel
 def _merge_given(state: State, born: Int32s, pair: Int64s) -> int:
-    """Returns the tokens that this saves. Token t made the pairs from born[t] to born[t + 1]."""
+    """Merge the given pair, and return how many tokens that saves.
+
+    The pairs that token t created are numbered from born[t] up to born[t + 1].
+    """
     left, right, used = pair[0], pair[1], state.used[0]
     born[used.tokens] = used.pairs
     later = max(left, right)
@@ -71,7 +77,7 @@ def _merge_given(state: State, born: Int32s, pair: Int64s) -> int:
     for each in range(born[later], born[later + 1] if born[later] else 0):
         if state.pairs[each].left == left and state.pairs[each].right == right:
             found = each
-    if found == NO_PAIR:  # The token still takes its number.
+    if found == NO_PAIR:  # The pair is absent here, but the token still needs its ID.
         found = add_pair(state, left, right)
     saved = state.pairs[found].count if left != right else _without_overlaps(state, found)
     first_new = used.pairs
@@ -83,7 +89,10 @@ def _merge_given(state: State, born: Int32s, pair: Int64s) -> int:
 
 @inline
 def _without_overlaps(state: State, pair: int) -> int:
-    """A run of three counts twice, but merges once."""
+    """Count how often a pair of equal tokens merges.
+
+    A run of three counts twice but merges once.
+    """
     entry = state.pairs[pair]
     total = free_from = 0
     for at in range(entry.begin, entry.end):

@@ -1,6 +1,7 @@
-"""Encodes one long pre-token: the lowest rank present goes first, and of equal ranks the leftmost.
+"""Encodes one long pre-token: the lowest rank merges first, and of equal ranks the leftmost.
 
-That rule needs no order in the table, so it suits imported ones too. Short ones go to `lanes`.
+That rule assumes nothing about the order of the merge table, so it suits imported tables too. Short
+pre-tokens are encoded in `lanes`.
 """
 
 from functools import partial
@@ -28,11 +29,11 @@ class Links(NamedTuple):
     keys: Int64s  # Rank and position of the pair that starts here.
     heap: Int64s
     symbols: Int32s  # What `merge_symbols` starts from.
-    window: int  # How many of those it merges at once.
+    window: int  # How many symbols are merged at once.
 
 
 def new_links(pretoken_bytes: int) -> Links:
-    room = partial(reserve, huge_pages=False)  # Mostly a window at its start is all that is used.
+    room = partial(reserve, huge_pages=False)  # Usually only the first window is used.
     tokens, following, previous, symbols = (room(pretoken_bytes + 1, np.int32) for _ in range(4))
     keys, heap = room(pretoken_bytes + 1, np.int64), room(2 * pretoken_bytes + 1, np.int64)
     return Links(tokens, following, previous, keys, heap, symbols, _WINDOW)
@@ -40,11 +41,11 @@ def new_links(pretoken_bytes: int) -> Links:
 
 @inline
 def merge_symbols(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> int:
-    """Merge `links.symbols[:size]`, a window at a time, so that time grows only with its size.
+    """Merge `links.symbols[:size]` a window at a time, so that the time is linear in `size`.
 
-    Tokens are a text's encoding exactly if each two neighbours are the encoding of their own text.
-    So a window starts at one of the last window's tokens, and is right if it makes that one again.
-    If it does not, larger windows start over.
+    A token sequence is a text's encoding exactly if every two adjacent tokens are the encoding of
+    their own text. So each window starts at a token of the previous window, and is correct if it
+    produces that token again. If it does not, the merging starts over with larger windows.
     """
     first_n, window, start, expected = n, links.window, 0, NO_TOKEN
     while start < size:
@@ -64,7 +65,7 @@ def merge_symbols(ranks: Ranks, links: Links, size: int, out: Ids, n: int) -> in
 
 @inline
 def _write(links: Links, before: int, out: Ids, n: int) -> tuple[int, int]:
-    """The tokens that start before a place. Returns the new n, and where the next one starts."""
+    """Write the tokens that start before `before`. Returns the new n and the next token's start."""
     at = 0
     while at < before:
         set_id(out, n, links.tokens[at])
@@ -131,7 +132,7 @@ def _rise(heap: Int64s, hole: int, key: int) -> None:
 
 @inline
 def _refill_top(heap: Int64s, n: int) -> None:
-    """Sink the top's hole to a leaf, and let the entry at n rise from there."""
+    """Refill the heap's top: sink its hole to a leaf, and let the entry at n rise from there."""
     hole, last = 0, heap[n]
     while 2 * hole + 1 < n:
         child = 2 * hole + 1

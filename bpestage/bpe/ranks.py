@@ -1,4 +1,4 @@
-"""From a pair of IDs to the rank of its merge.
+"""The lookup table from a pair of IDs to the rank of its merge.
 
 Encoding a new pre-token is a chain of such lookups, each waiting for the last. So the table is a
 perfect hash: small enough to stay in the cache, and read at one place without a branch.
@@ -26,20 +26,21 @@ class Alphabet(NamedTuple):
     """The tokens that merging starts from."""
 
     byte_ids: Int32s  # NO_TOKEN for a byte that has none.
-    character_ids: Int32s  # By code point, each plus 1. Empty where merging starts from bytes.
+    character_ids: Int32s  # Each code point's ID plus 1. Empty if merging starts from bytes.
     lacks_bytes: bool
-    unknown: int  # Stands for what has no token. If it is NO_TOKEN, that is dropped.
+    unknown: int  # The ID for text that has no token. With NO_TOKEN, such text is dropped.
     fuses_unknown: bool
 
 
 class Ranks(NamedTuple):
     alphabet: Alphabet
-    byte_ranks: Int32s  # By two bytes: the rank of their merge.
-    seams: Bytes  # By two bytes: whether any merge joins tokens there.
-    salts: Bytes  # By bucket: what sends its pairs to places of their own.
+    byte_ranks: Int32s  # For each pair of bytes, the rank of their merge.
+    seams: Bytes  # For each pair of bytes, whether any merge joins two tokens between them.
+    salts: Bytes  # For each bucket, the salt that hashes its pairs to free places.
     bucket_shift: int
     entries: Int64s  # Left, right and rank in one word.
-    tokens: Int32s  # By rank. If the merges' tokens rise, this is empty, and they are the ranks.
+    # Each rank's token. Empty if the merges' token IDs rise: they then serve as ranks.
+    tokens: Int32s
 
 
 def build_ranks(tokens: Ragged, alphabet: Alphabet, merges: Merges) -> Ranks:
@@ -88,7 +89,7 @@ def pair_of(left: int, right: int) -> int:
 
 @inline
 def rank_at(ranks: Ranks, place: int, pair: int) -> int:
-    rest = ranks.entries[place] ^ (pair << _RANK_BITS)  # Of the right entry, its rank.
+    rest = ranks.entries[place] ^ (pair << _RANK_BITS)  # Just the rank, if the entry matches.
     return (rest | -(shift_right(rest, _RANK_BITS) != 0)) & NO_RANK
 
 

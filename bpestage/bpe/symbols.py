@@ -1,4 +1,4 @@
-"""From a pre-token's bytes to the tokens that merging starts from."""
+"""Turns a pre-token's bytes into the initial tokens that merging starts from."""
 
 from bpestage.bpe.ranks import NO_TOKEN, Alphabet
 from bpestage.core.arrays import Bytes, Int32s
@@ -8,7 +8,7 @@ from bpestage.core.jit.utf8 import decode
 
 @inline
 def is_plain(alphabet: Alphabet, text: Bytes, start: int, end: int) -> bool:
-    """Whether each byte is one token."""
+    """Whether the text's initial tokens are simply its bytes, one token for each."""
     lowest = 0
     for at in range(start, end if alphabet.lacks_bytes else start):
         lowest = min(lowest, alphabet.byte_ids[text[at]])
@@ -17,7 +17,10 @@ def is_plain(alphabet: Alphabet, text: Bytes, start: int, end: int) -> bool:
 
 @inline
 def put_symbols(alphabet: Alphabet, text: Bytes, at: int, end: int, symbols: Int32s, n: int) -> int:
-    """Characters, or else their bytes, or else the unknown token. Returns the new n."""
+    """Write the text's initial tokens from symbols[n] on. Returns the new n.
+
+    Each character becomes its own token, or else its bytes' tokens, or else the unknown token.
+    """
     was_unknown = False
     while at < end:
         token, after = NO_TOKEN, at + 1

@@ -1,4 +1,4 @@
-"""Keeps the engine from learning tokens of too many words."""
+"""Keeps the engine from learning tokens that span too many words."""
 
 from typing import NamedTuple
 
@@ -11,10 +11,13 @@ _IS_IN_A_WORD = np.array([b > 127 or chr(b).isalnum() or b == ord("_") for b in 
 
 
 class WordCap(NamedTuple):
-    """A word is a run of letters, digits, underscores and bytes beyond ASCII."""
+    """A limit on the number of words in a token.
 
-    most: int  # 0 for any number.
-    words: Int32s  # By symbol, as are the next two.
+    A word is a run of letters, digits, underscores and bytes beyond ASCII.
+    """
+
+    most: int  # 0 means no limit.
+    words: Int32s  # Indexed by symbol, like the next two.
     starts_in_one: Bytes
     ends_in_one: Bytes
 
@@ -35,7 +38,7 @@ NO_CAP = WordCap(0, np.zeros(0, np.int32), np.zeros(0, np.uint8), np.zeros(0, np
 
 @inline
 def admits(cap: WordCap, left: int, right: int, token: int) -> bool:
-    """Whether the two may become `token`, which is then known to the cap."""
+    """Whether `left` and `right` may merge into `token`. This also records its word count."""
     if not cap.most:
         return True
     shared = cap.ends_in_one[left] & cap.starts_in_one[right]

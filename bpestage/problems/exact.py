@@ -1,4 +1,4 @@
-"""Exact BPE on one sequence, with no splitting: the three steps of a problem."""
+"""Exact BPE with no splitting: learn merges from a corpus, and replay them on queries."""
 
 from bpestage.bpe.engine import Engine
 from bpestage.bpe.merges import Merges
@@ -9,7 +9,7 @@ _PORTION_BYTES = 1 << 20  # Replay is quickest while its cells fit the cache.
 
 
 def train(corpus: Bytes, max_merges: int) -> tuple[Merges, Int32s]:
-    """The merges, and the corpus as they leave it."""
+    """Learn up to `max_merges` merges. Returns them, and the corpus's tokens after the last one."""
     engine = Engine(Ragged.single(corpus), min(max_merges, len(corpus)))
     merges = Merges.joined(engine.learn())
     return merges, engine.sequences().values
@@ -21,6 +21,6 @@ def encode(queries: Ragged, merges: Merges, threads: int) -> Ragged:
         engine.replay(merges)
         return engine.sequences()
 
-    # Each portion pays for the whole table, so a large table needs large portions.
+    # Every portion replays the whole merge table, so a large table needs large portions.
     portions = queries.portions(max(_PORTION_BYTES, 16 * len(merges)))
     return Ragged.joined(list(ordered_map(replay, portions, threads)))

@@ -15,7 +15,7 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.files import PathLike
 from bpestage.core.strings import display_name, open_text, whole_number
 
-MAX_BYTES = 1 << 29  # Of the corpus, and of all queries together.
+MAX_BYTES = 1 << 29  # The limit for the corpus, and for all queries together.
 MAX_MERGES = 1 << 24
 MAX_QUERIES = 1 << 22
 
@@ -68,9 +68,9 @@ class _Parser:
         self._name = name
         self._put_back("")
         self._lines_read = 0
-        self._number = 1  # Of the last line that was not blank.
-        # A short hex line and the next query's length can look like wrapped hex. If they did and
-        # that query then fails, this is the real fault.
+        self._number = 1  # The line number of the last line that was not blank.
+        # A hex line that is too short, followed by the next query's length, can look like wrapped
+        # hex. If that next query then fails, this error is the real cause.
         self._suspicion: InputError | None = None
 
     def problem(self) -> Problem:
@@ -98,7 +98,7 @@ class _Parser:
         return Problem(corpus, k, bytes(queries), sizes)
 
     def _plain_queries(self, most: int, queries: bytearray, sizes: "array[int]") -> bool:
-        """Take a block of queries at once, if each is two bare lines. Else leave it to `_line`."""
+        """Parse a block of queries at once, if each is two bare lines. Returns whether it did."""
         if self._ahead.tell() < self._ahead_size:
             return False
         block = self._file.read(_BLOCK)
@@ -137,7 +137,7 @@ class _Parser:
         return self._hex(size, what)
 
     def _hex(self, size: int, what: str) -> bytes:
-        """Read one line of digits, or lines of one width with a last one that may be shorter."""
+        """Read `size` bytes of hex: one line, or lines of one width and a shorter last line."""
         lines: list[str] = []
         missing, last_number = 2 * size, self._number
 
@@ -151,7 +151,7 @@ class _Parser:
             line = self._line(2 * missing)
             if not line:
                 raise wrong_length(2 * size - missing, " when the file ends")
-            with suppress(ValueError):  # Nearly always, this one line holds them all.
+            with suppress(ValueError):  # Nearly always, one line holds all the digits.
                 if not lines and len(data := bytes.fromhex(line)) == size:
                     return data
             digits = self._digits(line, what)
