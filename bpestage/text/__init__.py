@@ -1,1 +1,1 @@
-"""From documents to pre-tokens and their counts: normal forms, splits and added tokens."""
+"""Turns documents into pre-tokens and counts them: normal forms, splits and added tokens."""

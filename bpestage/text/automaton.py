@@ -1,8 +1,8 @@
 """Finds the longest token that starts at every position, in time linear in the text.
 
-This is an Aho-Corasick automaton of the reversed tokens, run over the reversed text. Its state at
-a position is the longest stretch from there that some token ends with, and each state knows the
-longest token that its stretch begins with.
+This is an Aho-Corasick automaton of the reversed tokens, run over the reversed text. Its state at a
+position is the longest text from there that is a suffix of some token. Each state stores the
+longest token that is a prefix of its text.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.intrinsics import prefetch, select
 
 NO_TOKEN = -1
-MAX_BYTES = 1 << 28  # Of all tokens together.
+MAX_BYTES = 1 << 28  # The limit for all tokens together.
 
 # A double array: the child of a node by a byte is at `base + byte`, if that node's `parent` agrees.
 # So one step touches one cache line.
@@ -33,12 +33,12 @@ Lanes = Annotated[Array, _LANE]
 
 class Automaton(NamedTuple):
     nodes: Nodes
-    sizes: Int64s  # By token.
+    sizes: Int64s  # Each token's length in bytes.
     longest: int
 
     @classmethod
     def of(cls, tokens: Sequence[bytes]) -> "Automaton":
-        """The tokens are distinct and not empty. Each is known by its index."""
+        """Build the automaton for distinct, non-empty tokens. A token's number is its index."""
         backwards = [token[::-1] for token in tokens]
         order = sorted(range(len(tokens)), key=backwards.__getitem__)
         rows = Ragged.of_bytes([backwards[i] for i in order])
@@ -53,7 +53,10 @@ class Automaton(NamedTuple):
         return cls(nodes[:used], sizes, int(sizes.max(initial=0)))
 
     def longest_at_each(self, text: Bytes, bounds: Int64s) -> Int32s:
-        """The token that starts at each byte. None crosses the bounds, which cover the text."""
+        """Return the longest token that starts at each byte, or NO_TOKEN.
+
+        `bounds` divide the whole text into stretches, and no token crosses a bound.
+        """
         found = np.empty(len(text), np.int32)
         _match(self, text, bounds, found, np.empty(_MAX_LANES, _LANE))
         return found
@@ -72,7 +75,10 @@ def _step(nodes: Nodes, node: int, byte: int) -> int:
 
 @inline
 def longest_from(automaton: Automaton, text: Bytes, at: int, end: int) -> int:
-    """In an automaton of reversed tokens, which so reads forwards: the longest that starts here."""
+    """Return the longest token that starts at `at`, or NO_TOKEN.
+
+    The automaton must be built from reversed tokens, so that its trie reads forwards.
+    """
     nodes, node, longest = automaton.nodes, _ROOT, NO_TOKEN
     for i in range(at, end):
         child = nodes[node].base + text[i]
@@ -86,9 +92,10 @@ def longest_from(automaton: Automaton, text: Bytes, at: int, end: int) -> int:
 
 @kernel
 def _build(nodes: Nodes, data: Bytes, offsets: Int64s, tokens: Int64s, queue: Int32s) -> int:
-    """Level by level, from sorted rows. Returns the nodes in use, or 0 if there are too few.
+    """Build the trie level by level, from sorted rows.
 
-    The queue holds a node, its depth, and the first and last-plus-one of the rows below it.
+    Returns the number of nodes in use, or 0 if `nodes` is too small. Each queue entry is four
+    numbers: a node, its depth, and the start and stop of the rows below it.
     """
     nodes[_ROOT].token, nodes[_ROOT].fallback = NO_TOKEN, _ROOT
     queue[0], queue[1], queue[2], queue[3] = _ROOT, 0, 0, len(tokens)
@@ -167,7 +174,10 @@ def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lan
 
 @inline
 def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Lanes, n_lanes: int) -> None:
-    """In a round each lane takes a byte or falls back once, without a branch."""
+    """Advance all lanes in rounds.
+
+    In a round, each lane takes a byte or falls back, branch-free.
+    """
     rounds = len(text)
     for number in range(n_lanes):
         rounds = min(rounds, lanes[number].at - lanes[number].stop)

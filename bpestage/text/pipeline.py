@@ -1,4 +1,4 @@
-"""All that a tokenizer does to text besides merging, as one value."""
+"""The pipeline: everything that a tokenizer does to text besides merging, as one value."""
 
 import codecs
 import json
@@ -13,10 +13,10 @@ from bpestage.core.strings import byte_alphabet, utf8
 from bpestage.text.splits import DEFAULT, REGEX, Split, SplitStep
 
 NORMAL_FORMS = ("nfc", "nfkc")
-# Which stretches of text between added tokens get a space in front: all; those that have none; or
-# a document's first, if it has none.
+# Which stretches of text between added tokens get a space in front. EVERY: all of them. MISSING:
+# those that do not start with a space. FIRST: a document's first, if it does not start with one.
 EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
-METASPACE = "\u2581"  # How a tokenizer of characters writes a space.
+METASPACE = "\u2581"  # How a character-level tokenizer writes a space.
 TO_BYTES = codecs.charmap_build(byte_alphabet())
 
 # With no split, SentencePiece still learns only within words.
@@ -49,10 +49,10 @@ class AddedToken:
 
     content: str
     special: bool = True  # It is found only under `allow_special`.
-    lstrip: bool = False  # It swallows the whitespace before it,
-    rstrip: bool = False  # or after it.
-    single_word: bool = False  # It is not found beside a word's character.
-    normalized: bool = False  # It is looked for after normalizing, and after the others.
+    lstrip: bool = False  # It swallows the whitespace before it.
+    rstrip: bool = False  # It swallows the whitespace after it.
+    single_word: bool = False  # It is not matched next to a word character.
+    normalized: bool = False  # It is matched in normalized text, after the other added tokens.
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,12 @@ class Pipeline:
     prefix: str = ""
     split: Split = field(default_factory=lambda: Split("none"))
     characters: bool = False  # Merging starts from characters, as in SentencePiece, not from bytes.
-    unknown: str = ""  # The token for what has no other. Without one, that is dropped.
-    fuses_unknown: bool = False  # One such token stands for a whole run.
+    # The token for text that no other token covers. Without it, such text is dropped.
+    unknown: str = ""
+    fuses_unknown: bool = False  # A run of unknown text becomes a single unknown token.
     whole_pieces: bool = False  # A pre-token that equals a token gets its ID without any merging.
     template: Mapping[str, Any] | None = None  # tokenizer.json's post_processor.
-    # Settings of other tools that change no ID of ours, and are handed back on export.
+    # Other tools' settings that do not affect our IDs. They are written back on export.
     kept: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -100,7 +101,10 @@ class Pipeline:
 
     @property
     def signature(self) -> str:
-        """Names the pre-tokens in a table of counts. For a single split it is the pattern."""
+        """A string that tells how a table of counts was split.
+
+        For a single split without a normal form, it is the pattern itself.
+        """
         if not (self.split.earlier or self.normalize):
             return self.split.pattern
         return json.dumps([self.normalize, *(step.pattern for step in self.split.steps)])
@@ -119,7 +123,7 @@ class Pipeline:
         return replace(self, added=(*self.added, *new))
 
     def changed(self, options: "PipelineOptions") -> "Pipeline":
-        """This pipeline with the options that are given in place of its own settings."""
+        """Return a copy in which the given options replace this pipeline's own settings."""
         new = self.split if options.split is None else Split.of_setting(options.split)
         new = new if options.digits is None else new.with_digits(options.digits)
         if self.characters and new != self.split:
@@ -128,7 +132,7 @@ class Pipeline:
         return replace(self, split=new, normalize=form)
 
     def configured(self, settings: Mapping[str, Any]) -> "Pipeline":
-        """With these settings for tokenizer_config.json."""
+        """Return a copy that also keeps these settings for tokenizer_config.json."""
         config = {**self.kept.get("config", {}), **settings}
         return replace(self, kept={**self.kept, "config": config}) if settings else self
 
@@ -136,7 +140,10 @@ class Pipeline:
         return replace(self, added=tuple(token for token in self.added if not token.special))
 
     def for_counting(self) -> "Pipeline":
-        """What decides the pre-tokens to learn from. Pipelines that cut alike share their counts."""
+        """Return a copy with only the settings that decide the pre-tokens to learn from.
+
+        Pipelines that cut text in the same way then share their counts.
+        """
         is_unsplit = self.characters and self.split == Split("none")
         return Pipeline(
             added=tuple(sorted(self.added, key=lambda token: token.content)),
@@ -147,7 +154,10 @@ class Pipeline:
         )
 
     def identity(self, specials: Mapping[str, int]) -> list[Any]:
-        """What decides a text's IDs. Datasets name its digest, so released forms never change."""
+        """List the settings that decide a text's IDs.
+
+        Datasets record a digest of this list, so its form must not change once it is released.
+        """
         stripping = [token.content for token in self.added if token.lstrip]
         first_format = [self.split.pattern, specials, self.whole_pieces, stripping]
         later = [
@@ -175,7 +185,7 @@ class Pipeline:
 
     @classmethod
     def of_format_1(cls, data: Mapping[str, Any], specials: Iterable[str]) -> "Pipeline":
-        """From what the first format kept in vocab.parquet, and in pickles."""
+        """Build the pipeline from what format version 1 kept in vocab.parquet and in pickles."""
         stripping = data["imported"].get("lstrip", [])
         names = [*stripping, *(name for name in specials if name not in stripping)]
         return cls(

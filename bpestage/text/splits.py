@@ -1,4 +1,4 @@
-"""Splits as patterns: what `split:` means, and what other tools are told."""
+"""Splits as regex patterns: what the `split` option means, and what other tools are given."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,9 +14,7 @@ from bpestage.text.patterns.parser import unrolled_size
 from bpestage.text.patterns.tree import Unsupported
 
 _MARKS = r"[^\s\p{L}\p{N}_]+"
-_LONE_MARKS = (
-    rf"[\r\n]\s*{_MARKS}(?!\S)"  # They begin a line and touch no word, as `}` or `//` may.
-)
+_LONE_MARKS = rf"[\r\n]\s*{_MARKS}(?!\S)"  # Marks that begin a line and touch no word, like `}`.
 _NAMES_AND_NUMBERS = (
     r" ?[\p{L}_][\p{L}\p{N}_]*(?:::)?| ?\p{N}[\p{L}\p{N}_]*(?:\.\p{N}[\p{L}\p{N}_]*)?"
 )
@@ -50,7 +48,7 @@ PATTERNS = {
 DEFAULT = "cl100k"
 REGEX = "regex"
 _MAX_REPEATS = 100_000
-DEEPSEEK = "deepseek"  # A scanner without a name in configs, for the chain below.
+DEEPSEEK = "deepseek"  # The scanner for the chain below. Configs cannot name it.
 _DEEPSEEK = [
     _DIGITS[3],
     "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
@@ -69,18 +67,22 @@ _ALTERNATIVE = re.compile(rf"((?:\\.|[^\\|(])+)(?:{re.escape(_GUARD)})?\|")
 
 @dataclass(frozen=True)
 class Split:
-    """At each pre-token's start the longest literal that fits is taken, and otherwise the pattern."""
+    """A rule that cuts text into pre-tokens.
+
+    At the start of each pre-token, the longest matching literal is taken, and otherwise the
+    pattern's match.
+    """
 
     name: str  # A key of PATTERNS, or REGEX.
     regex: str = ""
     literals: tuple[str, ...] = ()
-    digits: int = 3  # The most in one pre-token, under cl100k and o200k.
+    digits: int = 3  # The most digits in one pre-token, under cl100k and o200k.
     contractions: bool = True  # Whether o200k keeps `'s` and the like with their word.
-    earlier: tuple["Split", ...] = ()  # In a chain: this one cuts the pre-tokens that those leave.
+    earlier: tuple["Split", ...] = ()  # A chain's earlier steps. This step cuts their pre-tokens.
 
     @classmethod
     def of_setting(cls, setting: Any) -> "Split":
-        """From the value of the `split` option: a name, `{regex: ...}` or a list of those."""
+        """Build a split from the `split` option: a name, `{regex: ...}` or a list of those."""
         if isinstance(setting, list | tuple):
             return cls.chained([step for each in setting for step in cls.of_setting(each).steps])
         if isinstance(setting, dict):
@@ -89,7 +91,10 @@ class Split:
 
     @classmethod
     def of_pattern(cls, pattern: str) -> "Split":
-        """Recognises the patterns that have scanners."""
+        """Build a split from a regex.
+
+        A pattern that has its own scanner becomes that named split.
+        """
         for known in _SCANNED:
             if pattern.endswith(known.pattern):
                 escaped = _ALTERNATIVE.findall(pattern.removesuffix(known.pattern))
@@ -117,7 +122,7 @@ class Split:
         return asdict(self)
 
     def to_setting(self) -> object:
-        """As a config would give it."""
+        """Return the split as a value of the `split` option."""
         steps = [
             step.name if step == Split(step.name) else {REGEX: step.pattern} for step in self.steps
         ]
@@ -136,7 +141,7 @@ class Split:
 
     @property
     def scanned(self) -> list["Split"]:
-        """The steps as they are run: two published chains each take one scan."""
+        """The steps as they are run. Two well-known chains each run as a single scan."""
         if self.steps == [Split(REGEX, _DIGITS[1]), Split("gpt2")]:
             return [Split("gpt2", digits=1)]
         if [step.pattern for step in self.steps] == _DEEPSEEK:
@@ -145,7 +150,7 @@ class Split:
 
     @cached_property
     def pattern(self) -> str:
-        """Of the last step."""
+        """The regex of the last step, with its literals."""
         literals = sorted(self.literals, key=lambda literal: (-len(literal), literal))
         alternatives = [escape(each) + (_GUARD if _ends_in_word(each) else "") for each in literals]
         if self.name == REGEX:
@@ -170,7 +175,10 @@ class Split:
         return ", then ".join([*(step.label for step in self.earlier), name])
 
     def in_runs(self, apart: str) -> "Split":
-        """Each run of this step's pre-tokens is one, except for pre-tokens where `apart` matches."""
+        """Return a split that joins each run of this step's pre-tokens into one pre-token.
+
+        A pre-token at whose start the regex `apart` matches stays on its own.
+        """
         return Split(REGEX, f"(?:(?!{apart})(?:{self.pattern}))+|{self.pattern}")
 
     @property
@@ -223,7 +231,7 @@ _SCANNED = [
 def _compile(pattern: str) -> Any:
     import regex
 
-    if unrolled_size(pattern) > len(pattern) + _MAX_REPEATS:  # The package writes them all out.
+    if unrolled_size(pattern) > len(pattern) + _MAX_REPEATS:  # `regex` unrolls counted repeats.
         limit = f"the limit of {_MAX_REPEATS:,}"
         raise InputError(
             f"split: the counted repeats of {excerpt(pattern)} multiply to over {limit}"

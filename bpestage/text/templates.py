@@ -9,7 +9,7 @@ Part = Mapping[str, Any] | None
 
 
 def steps_of(part: Part, key: str) -> Iterator[Any]:
-    """A part of a tokenizer.json, which may be a `Sequence` that lists others under `key`."""
+    """Yield the steps of a tokenizer.json component. A `Sequence` lists its steps under `key`."""
     if part and part["type"] == "Sequence":
         for step in part[key]:
             yield from steps_of(step, key)
@@ -18,7 +18,7 @@ def steps_of(part: Part, key: str) -> Iterator[Any]:
 
 
 def frame_of(template: Part) -> tuple[list[str], list[str]]:
-    """The tokens before a text, and those after it."""
+    """Return the tokens that the template puts before a text, and those that it puts after."""
     before: list[str] = []
     after: list[str] = []
     for step in steps_of(template, "processors"):

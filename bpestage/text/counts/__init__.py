@@ -1,1 +1,1 @@
-"""From pre-tokens to their counts."""
+"""Counts pre-tokens, and stores the counts."""

@@ -33,12 +33,12 @@ class Counts(NamedTuple):
 
     @property
     def total(self) -> int:
-        """The length of all occurrences together. It is exact up to 2^53."""
+        """The total length of all occurrences. It is exact up to 2^53."""
         return int(np.sum(self.pretokens.lengths * self.counts.astype(float)))
 
     @property
     def cells(self) -> int:
-        """What the engine needs to hold them."""
+        """The number of cells that the merge engine needs to hold these pre-tokens."""
         return len(self.pretokens.values) + len(self.pretokens)
 
     def where(self, wanted: np.ndarray) -> "Counts":
@@ -86,7 +86,7 @@ class Counter:
             self._grow(len(pretokens.text))
 
     def add_counts(self, other: Counts) -> None:
-        # They may come in another table's order, which would pile up at the start of a smaller one.
+        # Grow first: pre-tokens in another table's hash order would pile up in a smaller table.
         if len(other.counts) * WIDTH > len(self.table.words) // 2:
             self.table = resized(self.table, power_of_two(2 * len(other.counts)))
         done = 0
@@ -124,7 +124,7 @@ def table_of(strings: Ragged, values: Int64s) -> PretokenTable:
 
 
 def values_of(table: PretokenTable, strings: Ragged) -> Int64s:
-    """The value of each string, or -1."""
+    """Look up each string's value in the table. A missing string gives -1."""
     values = np.empty(len(strings), np.int64)
     _look_up(table, strings.values, strings.offsets.astype(np.int32), values)
     return values
@@ -138,7 +138,7 @@ def _passed(pretokens: Pretokens, pretoken: int) -> int:
 def _count(
     table: PretokenTable, pretokens: Pretokens, counts: Int64s, first: int, passed: int
 ) -> int:
-    """Count from pre-token `first` until the table is full. Returns how far that was."""
+    """Count from pre-token `first` on, until the table is full. Returns where it stopped."""
     text, bounds, words, total = (
         pretokens.text,
         pretokens.bounds,

@@ -1,4 +1,4 @@
-"""From batches of documents to the counts of their pre-tokens, on threads and within a budget."""
+"""Counts the pre-tokens of batches of documents, on threads and within a memory budget."""
 
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -15,7 +15,7 @@ from bpestage.text.splitting.splitter import Splitter
 
 
 class Counting:
-    """Any number of threads may `add` at once: each fills a counter of its own."""
+    """Counts the pre-tokens of batches. Threads may `add` at once: each fills its own counter."""
 
     def __init__(self, pipeline: Pipeline, budget: Budget) -> None:
         self.splitter = Splitter(pipeline)

@@ -1,4 +1,4 @@
-"""counts.parquet."""
+"""Reads and writes counts.parquet."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -14,7 +14,11 @@ from bpestage.text.counts.counter import Counts
 def write_counts(
     path: Path, counts: Counts, pattern: str, *, in_order: bool, skipped: Mapping[str, int] = {}
 ) -> None:
-    """`in_order` puts the commonest first, which also makes the file the same on any threads."""
+    """Write the counts.
+
+    `in_order` sorts them with the commonest first, which also makes the file independent of the
+    number of threads.
+    """
     columns = {"piece": parquet.binaries(counts.pretokens), "count": parquet.numbers(counts.counts)}
     if in_order:
         import pyarrow.compute as pc
@@ -29,7 +33,7 @@ def write_counts(
 
 
 def read_skipped(path: Path) -> Counter[str]:
-    """How many `records` had no text, and how many files of archives were strays, by reason."""
+    """Read what counting skipped: `records` without text, and stray files in archives by reason."""
     with parquet.reading(path) as file:
         return Counter(parquet.details_of(file, path).get("skipped", {}))
 

@@ -1,7 +1,7 @@
 """A hash table keyed by pre-tokens, for counting them and for finding their IDs.
 
-An entry is four 64-bit words. A pre-token of up to 15 bytes is its own key, so finding it touches one
-cache line. A longer one is keyed by a hash, and compared with its copy in the arena.
+An entry is four 64-bit words. A pre-token of up to 15 bytes is its own key, so finding it touches
+one cache line. A longer pre-token is keyed by a hash, and compared with its copy in the arena.
 """
 
 from typing import NamedTuple
@@ -29,7 +29,8 @@ BLOCK = 256  # Pre-tokens whose entries are prefetched together.
 SHORT = 15
 _LONG_TAG = 0x7F << 56
 _MIX_LOW, _MIX_HIGH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
-_OWN_BITS = [(1 << (8 * size)) - 1 for size in range(SHORT + 1)]  # Of the 128 that are loaded.
+# Masks of a 16-byte load, by size.
+_OWN_BITS = [(1 << (8 * size)) - 1 for size in range(SHORT + 1)]
 MASKS = np.array([*map(signed, _OWN_BITS), *(signed(bits >> 64) for bits in _OWN_BITS)])
 
 
@@ -38,12 +39,13 @@ class PretokenTable(NamedTuple):
     hash_shift: int
     arena: Bytes
     used: Int64s
-    keys: Int64s  # Of the current block: the low words, the high words, then the home entries.
-    masks: Int64s  # By size: what belongs to the pre-token of its first word, then of its second.
+    keys: Int64s  # For the current block: the low words, the high words, then the home entries.
+    # By size, the bits of the first word that belong to a pre-token; then the second's.
+    masks: Int64s
 
 
 def new_table(slots: int, arena_bytes: int) -> PretokenTable:
-    """`slots` is a power of two."""
+    """Make an empty table. `slots` must be a power of two."""
     words = reserve(slots * WIDTH, np.int64)
     shift = 64 - (len(words) - 1).bit_length()
     used, keys = np.zeros(2, np.int64), np.zeros(3 * BLOCK, np.int64)
@@ -73,7 +75,10 @@ def key_of(text: Bytes, start: int, size: int) -> tuple[int, int]:
 
 @inline
 def longest_to_load(text: Bytes, end: int) -> int:
-    """Of pre-tokens that end by `end`. Reading on past a pre-token must stay in the text."""
+    """The largest size whose key may be read by a 16-byte load, for pre-tokens up to `end`.
+
+    It is -1 if such a load could run past the end of the text.
+    """
     return SHORT if end + 16 <= len(text) else -1
 
 
@@ -131,7 +136,7 @@ def key_in_block(table: PretokenTable, i: int) -> tuple[int, int]:
 
 @inline
 def find(table: PretokenTable, low: int, high: int, entry: int, text: Bytes, start: int) -> int:
-    """From the home entry on, the pre-token's entry or the empty one where it belongs."""
+    """Probe from `entry` on. Returns the pre-token's entry, or the empty one where it belongs."""
     words = table.words
     while True:
         if ((words[entry + LOW] ^ low) | (words[entry + HIGH] ^ high)) == 0:
@@ -144,7 +149,7 @@ def find(table: PretokenTable, low: int, high: int, entry: int, text: Bytes, sta
 
 @inline
 def value_of(table: PretokenTable, low: int, high: int, text: Bytes, start: int) -> int:
-    """The pre-token's value, or -1, which among IDs is NO_TOKEN."""
+    """Return the pre-token's value, or -1 if it is missing. In a table of IDs, -1 is NO_TOKEN."""
     entry = find(table, low, high, home_of(table, low, high), text, start)
     return table.words[entry + VALUE] if table.words[entry + HIGH] else -1
 
@@ -166,7 +171,10 @@ def size_of(high: int) -> int:
 
 @inline
 def is_pretoken_at(stored: Bytes, place: int, high: int, text: Bytes, start: int) -> bool:
-    """For equal keys. Then short pre-tokens are equal, and so are the last eight bytes of others."""
+    """Whether the pre-token equals the stored one, given that their keys are equal.
+
+    Equal keys already settle short pre-tokens, and the last eight bytes of long ones.
+    """
     difference = 0
     for i in range(0, (high ^ _LONG_TAG) - 8 if high >= _LONG_TAG else 0, 8):
         difference |= load_word(stored, place + i) ^ load_word(text, start + i)

@@ -10,23 +10,27 @@ import xxhash
 from bpestage.core.arrays import Ragged
 from bpestage.corpus.batches import Batch, PendingBatch
 
-_LARGEST_WHOLE = 1 << 20  # A larger document is sampled in stretches,
-_STRETCH = 1 << 16  # of at most this size.
+_LARGEST_WHOLE = 1 << 20  # A larger document is sampled in stretches.
+_STRETCH = 1 << 16  # The largest size of such a stretch.
 
 
 @dataclass(frozen=True)
 class Share:
-    """The choice depends on the text and the seed alone: not on order, shards, or cuts."""
+    """A seeded sample of a corpus's documents.
+
+    The choice depends only on the text and the seed, and not on the order, the shards or the cuts
+    between batches.
+    """
 
     fraction: float = 1
     seed: int = 0
 
     def marking(self, batches: Iterable[PendingBatch]) -> Iterator[PendingBatch]:
-        """The same batches, each with its `sampled` text."""
+        """Yield the batches, each with its `sampled` field set to the chosen text."""
         if self.fraction == 1:
             yield from batches
             return
-        rest, is_large = b"", False  # Of a document that spans batches.
+        rest, is_large = b"", False  # The state of a document that spans batches.
         for batch in batches:
             if not (isinstance(batch, Batch) and (batch.resumes_at or batch.continues)):
                 yield partial(self._marked, batch)
@@ -58,12 +62,12 @@ def _units(document: bytes) -> list[bytes]:
 
 
 def _stretches(text: bytes) -> tuple[list[bytes], bytes]:
-    """The stretches that no further text could change, and the rest of the text."""
+    """Cut off the stretches whose ends further text cannot change. Returns them and the rest."""
     stretches, start = [], 0
     while len(text) - start > _STRETCH:
         stop = start + _STRETCH
         end = text.rfind(b"\n", start, stop) + 1 or text.rfind(b" ", start + 1, stop)
-        if end < 0:  # Between two characters, at least.
+        if end < 0:  # With no line end or space, at least cut between two characters.
             end = next((i for i in range(stop, stop - 4, -1) if text[i] & 0xC0 != 0x80), stop)
         stretches.append(text[start:end])
         start = end

@@ -1,1 +1,1 @@
-"""Normal forms, as the few edits that a text needs to be in one."""
+"""Unicode normalization, computed as the few edits that bring a text into a normal form."""

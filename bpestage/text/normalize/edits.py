@@ -1,4 +1,4 @@
-"""Changes to a text, kept apart from it so that places can be traced through them."""
+"""Edits to a text, kept apart from it so that offsets can be traced through them."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from bpestage.core.jit.intrinsics import copy_bytes
 
 
 class Edits(NamedTuple):
-    """In order: text[starts[i] : stops[i]] becomes texts[i]."""
+    """Replacements in text order: edit i turns text[starts[i] : stops[i]] into texts[i]."""
 
     starts: Int32s
     stops: Int32s
@@ -31,7 +31,10 @@ class Edits(NamedTuple):
         return out
 
     def moved(self, bounds: Int32s) -> Int32s:
-        """No edit crosses a bound. What is inserted at one comes after it."""
+        """Map bounds in the original text to the edited text.
+
+        No edit may cross a bound. Text that is inserted at a bound comes after it.
+        """
         return (bounds + self.shifts[np.searchsorted(self.starts, bounds)]).astype(np.int32)
 
 

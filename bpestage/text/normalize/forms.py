@@ -1,4 +1,4 @@
-"""NFC and NFKC. Masks and a table pass over what is normal already, which is nearly all."""
+"""NFC and NFKC. Bit masks and a table skip text that is already normal, as nearly all is."""
 
 from functools import cache
 from typing import NamedTuple
@@ -13,12 +13,12 @@ from bpestage.text.normalize.edits import Edits
 from bpestage.text.normalize.segments import CHANGES, CONTINUES, JOINS, ORDER, Form
 from bpestage.text.unicode.normal_forms import NormalForm, normal_form
 
-_MOST_CODES, _MOST_BYTES = 6, 11  # That one byte of text can become.
+_MOST_CODES, _MOST_BYTES = 6, 11  # The most code points and bytes that one byte can become.
 
 
 class Normalizer(NamedTuple):
     form: Form
-    suspects: Bytes  # By first two bytes: whether such a character may need a closer look.
+    suspects: Bytes  # By its first two bytes, whether a character may need normalizing.
     lowest_lead: int
 
     @classmethod
@@ -31,8 +31,8 @@ class Normalizer(NamedTuple):
         return cls(form, suspects, starts[0] >> 8)
 
     def edits(self, text: Bytes, bounds: Int32s, skipped: Int64s) -> Edits:
-        """The edits within each stretch between bounds, but for the `skipped` ones."""
-        size = len(text) if _has_doubt(self, text) else 0  # Fresh memory costs more than a look.
+        """Find the edits in each stretch between `bounds`, except the `skipped` stretches."""
+        size = len(text) if _has_doubt(self, text) else 0  # Checking is cheaper than allocating.
         starts, stops = (reserve(size + 1, np.int32) for _ in range(2))
         new, offsets = reserve(_MOST_BYTES * size, np.uint8), reserve(size + 2, np.int64)
         found, codes = _Found(starts, stops, new, offsets), reserve(_MOST_CODES * size, np.int64)
@@ -46,7 +46,7 @@ def normalizer(name: str) -> Normalizer:
 
 
 def replacer(old: str, new: str) -> Normalizer:
-    """For one character that is not ASCII."""
+    """Make a normalizer that replaces the non-ASCII character `old` with the character `new`."""
     return Normalizer.of(NormalForm({}, {ord(old): [ord(new)]}, {}, {ord(old)}, has_hangul=False))
 
 

@@ -1,4 +1,4 @@
-"""Unicode's three steps on one short stretch: decompose, put the marks in order, compose."""
+"""Normalizes one short stretch in Unicode's three steps: decompose, sort the marks, compose."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from bpestage.core.jit import inline, utf8
 from bpestage.text.unicode.normal_forms import NormalForm
 from bpestage.text.unicode.sets import N_CODES
 
-# Traits. JOINS: it may compose with a character before it. CONTINUES: no segment starts at it.
+# The bits of a character's traits. ORDER: its combining class. CHANGES: normalizing changes it.
+# JOINS: it may compose with an earlier character. CONTINUES: no segment starts at it.
 ORDER, CHANGES, JOINS, CONTINUES = 0xFF, 1 << 8, 1 << 9, 1 << 10
-_SIZE_AT, _START_AT = 11, 16  # Of its decomposition.
+_SIZE_AT, _START_AT = 11, 16  # Where the traits hold the decomposition's size and start.
 
 _CODE = (1 << 21) - 1
 # Hangul: a leading consonant, a vowel and perhaps a trailing consonant make a syllable.
@@ -20,7 +21,7 @@ _N_LEADS, _N_VOWELS, _N_TAILS = 19, 21, 28
 
 
 class Form(NamedTuple):
-    traits: Int32s  # By code point.
+    traits: Int32s  # Each code point's trait bits.
     parts: Int32s  # All decompositions.
     pairs: Int64s  # Sorted: the first character, the second, and what they compose to.
 
@@ -63,7 +64,10 @@ def normalize(
 
 @inline
 def _decompose(form: Form, text: Bytes, at: int, end: int, codes: Int64s) -> int:
-    """Hangul syllables stay, since they would only compose again."""
+    """Decompose into `codes`, and return their number.
+
+    Hangul syllables are left whole, because they would only compose again.
+    """
     n = 0
     while at < end:
         code, at = utf8.decode(text, at, end)
@@ -77,7 +81,10 @@ def _decompose(form: Form, text: Bytes, at: int, end: int, codes: Int64s) -> int
 
 @inline
 def _sort_marks(form: Form, codes: Int64s, start: int, stop: int) -> None:
-    """By order, and stably. Shell's sort, since a hostile text may have a million in a row."""
+    """Sort marks stably by combining class.
+
+    This is a Shell sort, because a hostile text may have a million marks in a row.
+    """
     for i in range(start, stop):
         codes[i] |= ((form.traits[codes[i]] & ORDER) << 53) | (i << 21)
     gap = 1
@@ -113,7 +120,7 @@ def _compose(form: Form, codes: Int64s, n: int) -> int:
 
 @inline
 def _composed(form: Form, first: int, second: int) -> int:
-    """0 if they do not compose."""
+    """The character that the two compose to, or 0 if they do not compose."""
     if 0 <= first - _LEADS < _N_LEADS and 0 <= second - _VOWELS < _N_VOWELS:
         return _SYLLABLES + ((first - _LEADS) * _N_VOWELS + second - _VOWELS) * _N_TAILS
     syllable = first - _SYLLABLES

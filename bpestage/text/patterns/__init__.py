@@ -1,1 +1,1 @@
-"""Split patterns: their text, their meaning in two dialects, and the tables that run them."""
+"""Parses split patterns in two regex dialects, and compiles them to tables."""

@@ -1,4 +1,4 @@
-"""Rewrites a pattern, where it must, so that every engine finds the same pre-tokens by it."""
+"""Rewrites a pattern where needed, so that every regex engine finds the same pre-tokens."""
 
 import re
 from contextlib import suppress
@@ -23,28 +23,29 @@ from bpestage.text.patterns.tree import (
 )
 from bpestage.text.unicode.sets import CodeSet
 
-_SURROGATES = CodeSet((0xD800, 0xE000))  # They stand for the bytes that are not UTF-8.
+_SURROGATES = CodeSet((0xD800, 0xE000))  # Surrogates stand for bytes that are not UTF-8.
 _SPECIAL = re.compile(r"[\\.^$|?*+()\[\]{}]|[\x00-\x1f\x7f]")
-_SET_OPERATORS = re.compile(r"--|~~|&&|\\[<>]")  # tiktoken's engine gives these a meaning.
+_SET_OPERATORS = re.compile(r"--|~~|&&|\\[<>]")  # tiktoken treats these as operators.
 _MAX_WAYS = 200
 
 
 def from_tokenizers(pattern: str) -> str:
-    """A pattern of ours that means what this one does in a tokenizer.json.
+    """Translate a pattern from a tokenizer.json into our dialect.
 
     Raises `Unsupported` for a construct that we cannot be sure to read as tokenizers does.
     """
     tree = parse(pattern, TOKENIZERS)
-    if may_be_empty(tree):  # After an empty match, we alone would look for a longer one.
+    if may_be_empty(tree):  # After an empty match, only our engine would look for a longer one.
         return written(tree if isinstance(tree, Atomic) else Atomic(tree))
     return pattern if _means(pattern, OURS, tree) else written(tree)
 
 
 def for_others(pattern: str) -> str:
-    """Our pattern, as tokenizers and tiktoken must be given it. Raises `Unsupported`."""
+    """Translate our pattern for tokenizers and tiktoken. Raises `Unsupported` if that fails."""
     tree = parse(pattern, OURS)
     if may_be_empty(tree) and not isinstance(tree, Atomic):
-        # After an empty match we look for a longer one there, where other engines move on.
+        # After an empty match we look for a longer one at the same place, but other engines move
+        # on.
         ways = sorted(_ways(tree), key=may_be_empty)
         if any(isinstance(node, Captured) for node in walk(tree)):
             raise Unsupported("a backreference, and may match nothing")
@@ -59,7 +60,7 @@ def _repeats_nothing(node: Node) -> bool:
 
 
 def _ways(node: Node) -> list[Node]:
-    """The node as alternatives, in their order, of which each is always empty or never."""
+    """Rewrite the node as ordered alternatives, each of which is always empty or never empty."""
     if not may_be_empty(node):
         return [node]
     match node:
@@ -89,7 +90,10 @@ def _ways(node: Node) -> list[Node]:
 
 
 def _unrepeated(node: Repeat) -> Node:
-    """Oniguruma refuses to repeat an anchor, and engines end an empty loop in different ways."""
+    """Rewrite an optional item that may be empty as a choice.
+
+    Oniguruma refuses to repeat an anchor, and engines end an empty loop in different ways.
+    """
     if node.most is None or node.most > 1:
         raise Unsupported("a repeat of something that may be empty")
     branches = [node.item] * node.most + [Row(())] * (1 - node.least)
@@ -97,7 +101,7 @@ def _unrepeated(node: Repeat) -> Node:
 
 
 def written(node: Node) -> str:
-    """In the syntax that all engines share."""
+    """Write the tree as a pattern, in the syntax that all engines share."""
     match node:
         case Character(codes, source):
             is_shared = all(_means(source, dialect, node) for dialect in (OURS, TOKENIZERS))
@@ -129,7 +133,7 @@ def written(node: Node) -> str:
 
 
 def escape(literal: str) -> str:
-    """Only escapes that every engine reads alike."""
+    """Escape a literal for a pattern, using only escapes that every engine reads alike."""
     return _SPECIAL.sub(
         lambda m: "\\" + (m[0] if m[0].isprintable() else f"x{ord(m[0]):02x}"), literal
     )

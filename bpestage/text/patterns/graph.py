@@ -1,4 +1,4 @@
-"""A pattern as steps, and what a backtracking engine would make of each at one place."""
+"""A pattern as a graph of steps, and the outcome of each step under a backtracking engine."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from bpestage.text.unicode.sets import CodeSet
 MAX_STEPS = 4000
 
 TAKE, FORK, LEAVE, AHEAD, BEHIND, MATCH = range(6)
-# An outcome is MATCHES, or else the deepest atomic group in which the failure may be retried.
+# A step's outcome is MATCHES, or else the depth of the deepest atomic group in which backtracking
+# may retry the failure.
 MATCHES, FAILS = -1, 1 << 10
 
 
@@ -17,15 +18,15 @@ class Step(NamedTuple):
     kind: int
     then: int = 0
     other: int = 0  # A fork's second way, a lookahead's body, or the number of a set.
-    depth: int = 0  # How many atomic groups it lies in.
+    depth: int = 0  # How many atomic groups enclose the step.
     is_wanted: bool = True
 
 
 class Place(NamedTuple):
-    """All that a pattern can tell of a place in a text."""
+    """Everything that a pattern can observe about one position in a text."""
 
     takers: frozenset[tuple[int, int]]  # The TAKE steps that do not plainly fail, with outcomes.
-    behind: frozenset[int]  # Of the sets that lookbehinds ask about, those of the character before.
+    behind: frozenset[int]  # The lookbehind sets that contain the previous character.
 
 
 class Graph:
@@ -35,7 +36,7 @@ class Graph:
         self.start = self._add(pattern, 0, 0)
 
     def _add(self, node: Node, then: int, depth: int) -> int:
-        """The first step of matching `node` and going on at `then`."""
+        """Add the steps that match `node` and then go on at step `then`. Returns the first step."""
         match node:
             case tree.Character(codes):
                 return self._new(Step(TAKE, then, self._set(codes)))
@@ -93,7 +94,7 @@ class Graph:
 
 
 class Lookout:
-    """For each step at one place: its outcome, and the TAKE or MATCH step that it leads to."""
+    """Evaluates steps at one place: a step's outcome, and the TAKE or MATCH step it leads to."""
 
     def __init__(self, graph: Graph, place: Place, may_end: bool = True) -> None:
         self._graph, self._place, self._may_end = graph, place, may_end

@@ -1,4 +1,4 @@
-"""From a pattern's text to its tree.
+"""Parses a pattern into a tree.
 
 Users write in the dialect of the `regex` package. A tokenizer.json is in Oniguruma's, where `$`,
 `{1,3}+`, `\\w` and a few others mean something else.
@@ -46,7 +46,7 @@ class _Flags:
 
 @lru_cache(256)
 def parse(pattern: str, dialect: str = OURS) -> Node:
-    """For a pattern that is valid in its dialect. Raises `Unsupported`."""
+    """Parse a pattern that is valid in its dialect. Raises `Unsupported` for other constructs."""
     return _Parser(pattern, dialect).whole()
 
 

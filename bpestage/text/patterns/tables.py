@@ -1,8 +1,9 @@
 """Compiles a pattern into two tables, which find its matches without backtracking.
 
 Reading from right to left, one automaton learns the `Place` before each character: which steps can
-still end in a match from there. Reading from left to right, the other takes the first such way at
-each fork. That is the match that a backtracking engine finds, and the time is linear in the text.
+still end in a match from there. Reading from left to right, the other automaton takes the first
+such step at each fork. That is the match that a backtracking engine finds, and the time is linear
+in the text.
 """
 
 import json
@@ -19,24 +20,27 @@ from bpestage.text.patterns.tree import Unsupported
 from bpestage.text.unicode.sets import N_CODES
 
 MAX_SYMBOLS = 255
-MAX_CELLS = 1 << 18  # Of both tables together.
+MAX_CELLS = 1 << 18  # The limit for both tables together.
 
-BETWEEN, IN_GAP = range(2)  # The first two walks. The others stand at a step inside a match.
+BETWEEN, IN_GAP = range(2)  # The first two walks, or forward states. All others are inside a match.
 IMPOSSIBLE = -1
 
 
 @dataclass(frozen=True)
 class Tables:
-    """A symbol is a character's class, in the context that the one before gives lookbehinds."""
+    """A compiled pattern.
 
-    edges: list[int]  # Where each range of code points starts,
-    classes: list[int]  # and its class.
-    contexts: list[int]  # By class. The start of a text has context 0.
-    # By place and symbol, the place before. Place c is the end of a text, in context c.
+    A symbol is a character's class together with its context, which is what lookbehinds can see of
+    the previous character.
+    """
+
+    edges: list[int]  # Where each range of code points starts.
+    classes: list[int]  # The class of each range.
+    contexts: list[int]  # The context that each class leaves. The start of a text has context 0.
+    # backward[place][symbol] is the place before. Place c is the end of a text, in context c.
     backward: list[list[int]]
-    forward: list[
-        list[int]
-    ]  # By walk and place: twice the next walk, plus 1 if a pre-token starts.
+    # forward[walk][place] is twice the next walk, plus 1 if a pre-token starts.
+    forward: list[list[int]]
     matches_nothing: bool  # Whether a match may be empty.
 
     @property
@@ -48,7 +52,7 @@ class Tables:
 
 @lru_cache(64)
 def tables_of(pattern: str) -> Tables:
-    """Raises `Unsupported`."""
+    """Compile a pattern, or load its tables from the user's cache. Raises `Unsupported`."""
     name = f"pattern-{digest_value([digest_code(__name__), pattern])}"
     if (stored := user_cache.read(name)) is None:
         try:
@@ -69,7 +73,7 @@ def _compile(graph: Graph) -> Tables:
     for codes, number in graph.sets.items():
         for i in (i for first, stop in codes.ranges() for i in range(index[first], index[stop])):
             memberships[i] |= 1 << number
-    classes = list(dict.fromkeys(memberships))  # Each as a mask of the sets that hold it.
+    classes = list(dict.fromkeys(memberships))  # A class is a mask of the sets that hold it.
     asked = {step.other for step in graph.steps if step.kind == BEHIND}
     left_by = [frozenset(number for number in asked if mask >> number & 1) for mask in classes]
     contexts = list(dict.fromkeys([frozenset[int](), *left_by]))
@@ -99,7 +103,7 @@ def _backward(
 ) -> tuple[list[Place], list[list[int]]]:
     places = [Place(frozenset(), context) for context in contexts]
     numbers, rows = {place: i for i, place in enumerate(places)}, []
-    for place in places:  # It grows as new ones are found.
+    for place in places:  # The list grows as new places are found.
         if len(places) * max(len(takers) * len(contexts), len(graph.steps) // 4) > MAX_CELLS:
             raise Unsupported(f"tables larger than the limit of {MAX_CELLS:,} cells")
         look, row = Lookout(graph, place), []
@@ -118,7 +122,7 @@ def _backward(
 
 def _forward(graph: Graph, places: list[Place], max_cells: int) -> list[list[int]]:
     looks = [Lookout(graph, place) for place in places]
-    steps = [-1, -2]  # By walk: the step that it goes on with.
+    steps = [-1, -2]  # The step that each walk goes on with.
     walks = {step: walk for walk, step in enumerate(steps)}
 
     def after(taker: int) -> int:
@@ -131,7 +135,7 @@ def _forward(graph: Graph, places: list[Place], max_cells: int) -> list[list[int
     def afresh(look: Lookout, place: Place, is_in_gap: bool) -> int:
         outcome, reached = look(graph.start)
         is_empty = (outcome, reached) == (MATCHES, 0)
-        if is_empty:  # It cuts the text, and a longer match is tried at the same place.
+        if is_empty:  # An empty match cuts the text, and a longer match is tried there.
             outcome, reached = Lookout(graph, place, may_end=False)(graph.start)
         return (
             after(reached) + 1 if outcome == MATCHES else 2 * IN_GAP + (is_empty or not is_in_gap)

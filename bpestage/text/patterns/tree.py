@@ -1,4 +1,4 @@
-"""What a pattern means, whichever dialect it was written in."""
+"""The syntax tree of a pattern, which is the same for both dialects."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from bpestage.text.unicode.sets import CodeSet
 
 
 class Unsupported(Exception):
-    """Names a construct that our tables cannot run."""
+    """A regex construct that we cannot run or translate. The message names the construct."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Choice:
-    branches: "tuple[Node, ...]"  # The first that leads to a match is taken.
+    branches: "tuple[Node, ...]"  # The first branch that leads to a match is taken.
 
 
 @dataclass(frozen=True)

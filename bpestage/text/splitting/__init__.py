@@ -1,1 +1,1 @@
-"""From text to pre-tokens."""
+"""Cuts text into pre-tokens."""

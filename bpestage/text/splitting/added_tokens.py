@@ -1,4 +1,4 @@
-"""Finds added tokens as tokenizers does: the leftmost, and of those the longest."""
+"""Finds added tokens as the tokenizers library does: leftmost first, and then longest."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -16,20 +16,23 @@ from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 from bpestage.text.unicode.sets import word_characters
 
 _LSTRIP, _RSTRIP, _SINGLE_WORD = 1, 2, 4
-_FEW_OPENINGS = 16  # With more, a step of the automaton at each byte is quicker than the masks.
+_FEW_OPENINGS = 16  # With more openings, trying the automaton at each byte is quicker than masks.
 
 
 class Finder(NamedTuple):
     automaton: Automaton
-    numbers: Int64s  # By the automaton's token: its place among the pipeline's added tokens.
-    flags: Bytes  # Likewise.
-    openings: Bytes  # In threes: a first byte, and the lowest and highest second one.
+    numbers: Int64s  # For each token of the automaton, its index in the pipeline's added tokens.
+    flags: Bytes  # Indexed like `numbers`.
+    openings: Bytes  # Triples: a token's first byte, and its lowest and highest second byte.
     classes: Bytes
     word_characters: Bytes
 
     @classmethod
     def of(cls, tokens: Mapping[bytes, tuple[int, AddedToken]]) -> "Finder":
-        """`tokens` goes from what to look for to the token's number and the token."""
+        """Build a finder.
+
+        `tokens` maps the bytes to look for to the token's number and the token.
+        """
         flags = [
             token.lstrip * _LSTRIP + token.rstrip * _RSTRIP + token.single_word * _SINGLE_WORD
             for _, token in tokens.values()
@@ -60,7 +63,10 @@ class Finder(NamedTuple):
 def _find_all(
     finder: Finder, pretokens: Pretokens, bounds: Int32s, moved: Int64s, hits: Int32s
 ) -> int:
-    """`hits` gets the pre-token and the number of each added token, old or new. Returns how many."""
+    """Cut the pre-tokens around added tokens, and return how many added tokens there are.
+
+    `hits` gets each one's pre-token index and number, also for those that were found earlier.
+    """
     text = pretokens.text
     n = n_hits = passed = bounds[0] = moved[0] = 0
     for pretoken in range(len(pretokens.bounds) - 1):
@@ -96,7 +102,7 @@ def _find_all(
 
 @inline
 def _next_match(finder: Finder, text: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Its start and its token; (end, 0) if there is none."""
+    """Find the next added token. Returns its start and its index, or (end, 0) if there is none."""
     openings = finder.openings
     while at < end:
         is_block = at + 65 <= end and len(openings) <= 3 * _FEW_OPENINGS

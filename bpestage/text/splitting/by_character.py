@@ -1,4 +1,8 @@
-"""Where the pre-token that starts at `at` ends: each pattern, written out for any text."""
+"""The built-in split patterns as code that reads one character at a time.
+
+Each scanner returns the end of the pre-token that starts at `at`. Unlike those of `by_mask`, these
+scanners handle any text.
+"""
 
 from bpestage.core.arrays import Bytes
 from bpestage.core.jit import inline
@@ -35,7 +39,7 @@ _LOWER_CASE = 0x20
 
 @inline
 def gpt2_end(classes: Bytes, text: Bytes, at: int, end: int, lone_digits: bool) -> int:
-    """`lone_digits` gives the pre-tokens of a chain that first cuts around each digit."""
+    """Scan gpt2's pattern. `lone_digits` imitates a chain that first cuts around each digit."""
     size = _contraction(text, at, end, 0)
     if size:
         return at + size
@@ -92,7 +96,7 @@ def o200k_end(
 
 @inline
 def deepseek_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
-    """Its chain first sets numbers and runs of Chinese and Japanese apart."""
+    """Scan DeepSeek's chain, which first sets numbers and runs of Chinese and Japanese apart."""
     kind, stop = character(classes, text, at, end)
     next_kind, third = character(classes, text, stop, end)
     letter = LETTER | (kind & CJK)
@@ -109,7 +113,8 @@ def deepseek_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
         return stop if kind & CJK else run_end(classes, text, stop, end, NEWLINE)
     if kind & WHITESPACE:
         return _whitespace_end(classes, text, at, end, True, NUMBER | CJK)
-    while next_kind == kind and character(classes, text, third, end)[0] != letter:  # Unmatched.
+    # Text that the pattern does not match forms a pre-token too.
+    while next_kind == kind and character(classes, text, third, end)[0] != letter:
         stop = third
         next_kind, third = character(classes, text, stop, end)
     return stop
@@ -138,7 +143,10 @@ def code_lines_end(classes: Bytes, text: Bytes, at: int, end: int) -> int:
 
 @inline
 def _cased_word(classes: Bytes, text: Bytes, at: int, end: int) -> tuple[int, bool]:
-    """Upper case and then lower case, if any lower case is to be had; or else upper case alone."""
+    """Scan an o200k word: upper case followed by lower case, or else upper case alone.
+
+    Returns its end, and whether it ends in lower case.
+    """
     after_lower = 0
     while True:
         kind, after = character(classes, text, at, end)
@@ -220,9 +228,10 @@ def _contraction(text: Bytes, at: int, end: int, case_bit: int) -> int:
 def _whitespace_end(
     classes: Bytes, text: Bytes, start: int, end: int, by_line: bool, apart: int
 ) -> int:
-    """A run leaves its last character to what follows, unless that is of the classes `apart`.
+    """Find the end of a whitespace pre-token.
 
-    `by_line`, it ends at its last newline.
+    The run leaves its last character to the text that follows, unless that text is of the classes
+    `apart`. With `by_line`, a run that has a newline ends after its last newline.
     """
     at = last = after_newline = start
     while True:

@@ -1,8 +1,9 @@
-"""The same patterns, 64 bytes at a time: bit i of a mask speaks of byte i of the window.
+"""The built-in split patterns as bit operations on a window of 64 bytes.
 
-A window begins where a pre-token does. Each function returns the mask of pre-token starts, and the mask of
-the bytes that it cannot judge, such as those outside ASCII. A start is sure if it lies two or more
-bytes before the first of those; `by_character` takes over from there.
+Bit i of a mask stands for byte i of the window, and a window begins where a pre-token does. Each
+`*_starts` function returns two masks: the pre-token starts, and the bytes that it cannot judge,
+such as those outside ASCII. A start is certain if it lies two or more bytes before the first
+unjudged byte. `by_character` takes over from there.
 """
 
 from bpestage.core.arrays import Bytes
@@ -133,7 +134,7 @@ def _lasts(runs: int) -> int:
 
 @inline
 def _onwards(seeds: int, runs: int) -> int:
-    """From each seed to the end of its run: the addition's carry runs through it."""
+    """Extend each seed bit to the end of its run, using the carry of an addition."""
     return ((wrapping_add(runs, seeds & runs) ^ runs) | seeds) & runs
 
 

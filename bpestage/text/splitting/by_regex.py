@@ -1,4 +1,4 @@
-"""Runs a pattern that our tables cannot, through the `regex` package."""
+"""Runs a pattern through the `regex` package, if it cannot be compiled to our tables."""
 
 from itertools import chain, pairwise
 

@@ -1,4 +1,4 @@
-"""Cuts text wherever no merge could join it, so that its parts recur and can be cached."""
+"""Cuts text wherever no merge could join it, so that the fragments recur and can be cached."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 
 
 class Seams(NamedTuple):
-    joined: Bytes  # By two bytes: whether any merge joins tokens there.
+    joined: Bytes  # For each pair of bytes, whether any merge joins two tokens between them.
 
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
         bounds, moved = workspace.room_for(self, pretokens)

@@ -1,7 +1,8 @@
-"""Runs a compiled pattern. `patterns.tables` explains the two passes.
+"""Runs a compiled pattern. `bpestage.text.patterns.tables` explains the two passes.
 
-A whole batch goes through at once. Each pre-token's last character ignores the place after it, and its
-first ignores the walk before it. The later bytes of a character carry both on unchanged.
+A whole batch goes through at once. To keep the incoming pre-tokens independent, each one's last
+character ignores the place after it, and its first character ignores the walk before it. A
+character's continuation bytes pass the place and the walk on unchanged.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,10 @@ _LANES = 4
 
 
 class Automaton(NamedTuple):
-    """A state is held as the start of its row, so that a step is one addition and one load."""
+    """A transition table.
+
+    A state is held as its row's offset, so a step is one add and one load.
+    """
 
     rows: Int32s
     row_bits: int
@@ -33,11 +37,11 @@ class Automaton(NamedTuple):
 
 
 class Machine(NamedTuple):
-    classes: Bytes  # By code point.
-    contexts: Int32s  # By class: what it adds to the next symbol. Empty if nothing looks behind.
-    inner_byte: int  # The symbol of a character's later bytes.
-    last_character: int  # What that adds to a symbol.
-    first_character: int  # What that adds to a place.
+    classes: Bytes  # The class of each code point.
+    contexts: Int32s  # What each class adds to the next symbol. Empty if nothing looks behind.
+    inner_byte: int  # The symbol of a continuation byte.
+    last_character: int  # Added to the symbol of a pre-token's last character.
+    first_character: int  # Added to the place of a pre-token's first character.
     backward: Automaton
     forward: Automaton
 
@@ -45,15 +49,14 @@ class Machine(NamedTuple):
     def of(cls, tables: Tables) -> "Machine":
         before, contexts = np.array(tables.backward), np.array(tables.contexts)
         n_places, n_symbols = before.shape
-        # Each place has a twin, which says that it is carried over an inner byte.
+        # Each place has a twin, which marks it as carried over a continuation byte.
         twins = n_places + np.arange(n_places)[:, None]
         symbols = np.arange(n_symbols)
         at_end = before[contexts[symbols % len(contexts)], symbols]
         backward = np.hstack([before, twins, np.tile(at_end, (n_places, 1))])
         after = np.array(tables.forward)
-        after = np.where(
-            after == IMPOSSIBLE, after[BETWEEN], after
-        )  # Only a lane's guess gets there.
+        # Only a lane's guessed state reaches IMPOSSIBLE.
+        after = np.where(after == IMPOSSIBLE, after[BETWEEN], after)
         unchanged = np.tile(2 * np.arange(len(after))[:, None], n_places)
         forward = np.hstack([after, unchanged, np.tile(after[BETWEEN], (len(after), 1))])
         automaton = Automaton.of(np.vstack([backward, backward]))
@@ -64,9 +67,8 @@ class Machine(NamedTuple):
             n_symbols + 1,
             (2 * n_places) << automaton.row_bits,
             automaton,
-            Automaton.of(
-                np.repeat(forward, 2, axis=0)
-            ),  # A state also says if a pre-token has started.
+            # A state also records whether a pre-token starts.
+            Automaton.of(np.repeat(forward, 2, axis=0)),
         )
 
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
@@ -137,7 +139,8 @@ def _run(
     """Take n steps from `at`, and keep each state.
 
     A step waits for the one before, so four lanes run at once, each from a guessed state. Then each
-    is run again from its true state until the two agree, which as a rule is within a word.
+    lane is run again from its true state until both runs agree, which usually happens within a
+    word.
     """
     lane = n // _LANES * step
     first = second = third = fourth = 0

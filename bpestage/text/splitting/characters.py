@@ -12,7 +12,7 @@ from bpestage.text.unicode.sets import N_CODES, CodeSet, named
 # Each class is one bit, so that a set of classes is a mask.
 LETTER, NUMBER, BLANK, NEWLINE, UNDERSCORE, MARK = 1, 2, 4, 8, 16, 32
 UPPER, LOWER = 64, 128  # Only in `cased_class_table`, and on top of another class.
-OTHER, CJK = 16, 64  # Only in `deepseek_class_table`, and the second on top of another class.
+OTHER, CJK = 16, 64  # Only in `deepseek_class_table`. CJK is on top of another class.
 WHITESPACE = BLANK | NEWLINE
 PUNCTUATION = UNDERSCORE | MARK
 WORD = LETTER | NUMBER | UNDERSCORE
@@ -33,7 +33,7 @@ def class_table() -> Bytes:
 
 @cache
 def cased_class_table() -> Bytes:
-    """With o200k's two cases. Letters that have none, and combining marks, are of both."""
+    """The class table with o200k's two cases. Caseless letters and combining marks have both."""
     table = class_table().copy()
     for kind, names in [(UPPER, "Lu Lt Lm Lo M"), (LOWER, "Ll Lm Lo M")]:
         for first, stop in (each for name in names.split() for each in named(name).ranges()):
@@ -43,7 +43,10 @@ def cased_class_table() -> Bytes:
 
 @cache
 def deepseek_class_table() -> Bytes:
-    """Its letters include combining marks, and its punctuation is only that and symbols."""
+    """DeepSeek's class table.
+
+    Letters include combining marks, and the class MARK holds only punctuation and symbols.
+    """
     table = np.where(class_table() & (NUMBER | WHITESPACE), class_table(), OTHER)
     for kind, names in [(LETTER, "LM"), (MARK, "PS")]:
         for first, stop in named(*names).ranges():

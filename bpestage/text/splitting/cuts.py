@@ -29,7 +29,7 @@ def cuts_of(pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]]) -> Cu
 def cuts_by_seams(
     pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]], seams: Array
 ) -> Cuts:
-    """For an encoder with no split, whose tokens hold only the pairs of bytes in `seams`."""
+    """The cuts for an encoder with no split, where merges join only the byte pairs in `seams`."""
     is_boundary = (_BYTES & 0xC0) != 0x80
     return (
         ~seams & is_boundary & cuts_outside([each for each, _ in added]) & _sparing(pipeline, added)
@@ -62,7 +62,7 @@ def _ends_whitespace() -> Array:
 
 
 def _of_chain(split: Split) -> Cuts:
-    """One step must have a boundary there, and those before it must not be disturbed."""
+    """The cuts of a chain: one step must have a boundary there, and no earlier step may notice."""
     cuts, harmless = np.zeros((256, 256), bool), np.ones((256, 256), bool)
     for step in split.steps:
         try:
@@ -74,7 +74,10 @@ def _of_chain(split: Split) -> Cuts:
 
 
 def _of_step(step: Split) -> Array:
-    """As `_of_tables`. A layout's literals could make the tables too large, so they stay out."""
+    """The two tables of `_of_tables` for one step.
+
+    A layout's literals are left out of the pattern, because they could make its tables too large.
+    """
     if step.literals and not step.regex:
         in_word = np.array([bytes([b]).isalnum() or b == ord("_") or b > 127 for b in range(256)])
         # A literal that ends in a word looks at the character after it.
@@ -87,11 +90,14 @@ def _of_step(step: Split) -> Array:
 
 
 def _of_tables(tables: Tables) -> tuple[Cuts, Cuts]:
-    """Where a cut changes no match and a pre-token is sure to start; and where it changes no match."""
+    """Find the byte pairs between which a cut changes no match of the pattern.
+
+    Returns two tables. The first marks the pairs where a pre-token is also sure to start. The
+    second marks all pairs where the cut changes no match.
+    """
     n = len(tables.contexts)
-    before = np.array(tables.backward).reshape(
-        len(tables.backward), -1, n
-    )  # Place, context, class.
+    # The axes are place, context and class.
+    before = np.array(tables.backward).reshape(len(tables.backward), -1, n)
     after = np.array(tables.forward)
     sure, unnoticed = np.zeros((2, n, n), bool)
     for left in (each for each in range(n) if tables.contexts[each] == 0):
@@ -110,7 +116,7 @@ def _of_tables(tables: Tables) -> tuple[Cuts, Cuts]:
 
 
 def _classes_by_byte(tables: Tables) -> tuple[Array, Array]:
-    """By byte and class: whether such a character can end with that byte, and start with it."""
+    """Two tables by byte and class: whether such a character can end, or start, with that byte."""
     lasts, leads = np.zeros((2, 256, len(tables.contexts)), np.int64)
     stops = [*tables.edges[1:], N_CODES]
     for first, stop, kind in zip(tables.edges, stops, tables.classes, strict=True):

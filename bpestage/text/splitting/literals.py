@@ -10,15 +10,16 @@ from bpestage.core.jit import inline
 from bpestage.core.jit.intrinsics import bytes_between
 from bpestage.text.splitting.characters import WORD, character, class_table
 
-_FEW_PREFIXES = 16  # With more, a lookup at each place is quicker than comparing with each.
+# With more prefixes, a lookup at each place is quicker than comparing with each prefix.
+_FEW_PREFIXES = 16
 
 
 class Literals(NamedTuple):
     data: Bytes  # Sorted by their first two bytes, and then longest first.
     offsets: Int64s
-    guarded: Bytes  # Whether a word character after it spoils the match.
+    guarded: Bytes  # Whether the literal must not be followed by a word character.
     prefixes: Int64s  # The distinct first two bytes.
-    groups: Int32s  # By first two bytes: the first such literal, counted from 1; or 0.
+    groups: Int32s  # For each two-byte prefix, its first literal, counted from 1; 0 for none.
 
 
 def build_literals(strings: Iterable[str]) -> Literals:
@@ -44,7 +45,7 @@ def longest_at(literals: Literals, classes: Bytes, text: Bytes, at: int, end: in
         size, same = literals.offsets[number] - start, 0
         while same < min(size, end - at) and literals.data[start + same] == text[at + same]:
             same += 1
-        if same < 2:  # The next group.
+        if same < 2:  # The next group of literals has begun.
             break
         if same == size:
             following, _ = character(classes, text, at + size, end)

@@ -1,4 +1,4 @@
-"""Text on its way to pre-tokens. Each step of a splitter cuts it further, or rewrites it."""
+"""The text and its bounds during splitting, which each step cuts further or rewrites."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,33 +18,34 @@ class Pretokens(NamedTuple):
     text: Bytes
     bounds: Int32s  # Pre-token i is text[bounds[i] : bounds[i + 1]].
     firsts: Int64s  # Document d has the pre-tokens from firsts[d] up to firsts[d + 1].
-    added: Int64s = _NONE  # In order, the pre-tokens that are added tokens. No step touches them.
-    numbers: Int64s = _NONE  # Which of the pipeline's added tokens each of those is.
+    added: Int64s = _NONE  # The indices of the added tokens, in order. No step touches them.
+    numbers: Int64s = _NONE  # For each of `added`, its index in the pipeline's added tokens.
 
     @classmethod
     def of_rows(cls, rows: Ragged) -> "Pretokens":
-        """Each row is one pre-token of a document of its own."""
+        """Make each row a document that consists of one pre-token."""
         return cls(rows.values, rows.offsets.astype(np.int32), np.arange(len(rows) + 1))
 
     def rows(self) -> Ragged:
         return Ragged(self.text, self.bounds.astype(np.int64))
 
     def apart(self) -> "Pretokens":
-        """With each pre-token as a document of its own."""
+        """Return a copy in which each pre-token is a document of its own."""
         return self._replace(firsts=np.arange(len(self.bounds)))
 
     def refined(self, bounds: Int32s, moved: Int64s) -> "Pretokens":
-        """With new bounds, among which the old bound i is number `moved[i]`."""
+        """Return a copy with finer bounds. The old bound i is the new bound `moved[i]`."""
         kept = bounds[: moved[-1] + 1]
         return Pretokens(self.text, kept, moved[self.firsts], moved[self.added], self.numbers)
 
 
 @dataclass
 class Workspace:
-    """One thread's buffers, by the step that uses each. The last pre-tokens live in them."""
+    """One thread's buffers for splitting. The latest result's bounds live in these buffers."""
 
-    resumes: bool = False  # Of the batch at hand, as is the next.
-    edits: list[tuple[Bytes, Edits]] = field(default_factory=list)  # Each with the text before it.
+    resumes: bool = False  # Whether the current batch's first document began in an earlier batch.
+    # The current batch's edits, each with the text that they were applied to.
+    edits: list[tuple[Bytes, Edits]] = field(default_factory=list)
     _buffers: dict[tuple[int, str], Scratch] = field(default_factory=dict)
 
     def int32s(self, owner: object, purpose: str, length: int) -> Int32s:
@@ -54,7 +55,7 @@ class Workspace:
         return self._buffers[key].at_least(length)
 
     def room_for(self, owner: object, pretokens: Pretokens) -> tuple[Int32s, Int64s]:
-        """For the new bounds, and for where the old ones are among them."""
+        """Return arrays for a step's new bounds, and for the old bounds' indices among them."""
         bounds = self.int32s(
             owner, "bounds", len(pretokens.text) + len(pretokens.bounds) + SPARE_BOUNDS
         )
@@ -63,5 +64,5 @@ class Workspace:
 
 @inline
 def is_added(pretokens: Pretokens, passed: int, pretoken: int) -> bool:
-    """`passed` counts the added tokens before this pre-token."""
+    """Whether this pre-token is an added token. `passed` counts the added tokens before it."""
     return passed < len(pretokens.added) and pretokens.added[passed] == pretoken

@@ -1,4 +1,4 @@
-"""The scanners of the built-in splits: by mask where that works, and else by character."""
+"""Runs the built-in splits: with `by_mask` where that works, and otherwise `by_character`."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,15 @@ from bpestage.text.splitting.characters import cased_class_table, class_table, d
 from bpestage.text.splitting.literals import Literals, build_literals, longest_at, possible_starts
 from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 
-_GPT2, _CL100K, _O200K, _DEEPSEEK, _CODE, _CODE_LINES, _LINES, _NONE = range(8)  # 5 have masks.
+# The kinds up to _CODE have mask scanners.
+_GPT2, _CL100K, _O200K, _DEEPSEEK, _CODE, _CODE_LINES, _LINES, _NONE = range(8)
 _KINDS = ("gpt2", "cl100k", "o200k", DEEPSEEK, "code", "code_lines", "lines", "none")
 _CLASSES = {"o200k": cased_class_table, DEEPSEEK: deepseek_class_table}
 
 
 class Scanner(NamedTuple):
     kind: int
-    digits: int  # The most in one pre-token. Under gpt2, any number unless this is 1.
+    digits: int  # The most digits in one pre-token. Under gpt2 there is no limit, unless this is 1.
     contractions: bool
     classes: Bytes
     literals: Literals
@@ -50,7 +51,7 @@ def _scan(scanner: Scanner, pretokens: Pretokens, bounds: Int32s, moved: Int64s)
 
 @inline
 def scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int) -> int:
-    """Go on from bounds[n] to `end`, by mask where that works. Returns the new n."""
+    """Split the text from bounds[n] to `end`, and append the new bounds. Returns the new n."""
     at = bounds[n]
     masks_resume = at if scanner.kind <= _CODE else end
     has_literals = len(scanner.literals.prefixes) > 0
@@ -110,7 +111,11 @@ def _pretoken_end(scanner: Scanner, text: Bytes, at: int, end: int) -> int:
 def _stop_at_literal(
     scanner: Scanner, text: Bytes, end: int, bounds: Int32s, first: int, n: int
 ) -> int:
-    """A literal at the start of one of the new pre-tokens replaces it, and voids those after it."""
+    """End the new pre-tokens at the first one that starts with a literal.
+
+    Returns the new n. The literal replaces that pre-token, and the later ones are dropped to be
+    scanned again.
+    """
     for i in range(first, n):
         size = longest_at(scanner.literals, scanner.classes, text, bounds[i], end)
         if size:

@@ -1,4 +1,4 @@
-"""A pipeline, ready to run: from documents to pre-tokens, a step at a time."""
+"""Runs a pipeline's steps, to turn documents into pre-tokens."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -26,7 +26,11 @@ Sought = dict[bytes, tuple[int, AddedToken]]  # By spelling: a token's number, a
 
 
 class Splitter:
-    """The order is that of tokenizers: added tokens, normal form, more added tokens, splits."""
+    """A pipeline, compiled into steps.
+
+    The order is that of the tokenizers library: added tokens, the normal form, normalized added
+    tokens, and then the splits.
+    """
 
     def __init__(self, pipeline: Pipeline, seams: Seams | None = None) -> None:
         self.pipeline, self._seams = pipeline, seams
@@ -45,7 +49,7 @@ class Splitter:
     def pretokens(
         self, documents: Ragged, workspace: Workspace | None = None, resumes: bool = False
     ) -> Pretokens:
-        """`resumes` says that the first document began in an earlier batch."""
+        """Split the documents. `resumes` says that the first one began in an earlier batch."""
         pretokens, workspace = Pretokens.of_rows(documents), workspace or Workspace()
         workspace.resumes, workspace.edits = resumes, []
         for step in self.steps:

@@ -1,1 +1,1 @@
-"""One pinned Unicode table, so that no upgrade moves an ID. scripts/ has what made it."""
+"""A pinned Unicode table, so that no upgrade changes an ID. The generator is in scripts/."""

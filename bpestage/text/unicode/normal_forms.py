@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 class NormalForm(NamedTuple):
     orders: dict[int, int]  # The combining classes that are not 0.
-    decompositions: dict[int, list[int]]  # Whole, so no part decomposes further.
+    decompositions: dict[int, list[int]]  # Full decompositions: none decomposes further.
     compositions: dict[tuple[int, int], int]
-    changing: set[int]  # Those that do not compose again.
+    changing: set[int]  # The characters that normalizing changes even on their own.
     has_hangul: bool = True
 
 

@@ -12,7 +12,7 @@ N_CODES = 0x110000
 
 @dataclass(frozen=True)
 class CodeSet:
-    edges: tuple[int, ...] = ()  # Where each range starts, and where the gap after it does.
+    edges: tuple[int, ...] = ()  # The start and the stop of each range, in order.
 
     @classmethod
     def of(cls, characters: Iterable[str]) -> "CodeSet":
@@ -54,7 +54,7 @@ EVERYTHING = ~CodeSet()
 
 
 def lookup(name: str, kinds: Iterable[str] = ("category", "script", "binary")) -> CodeSet | None:
-    """By any of its names, in any case."""
+    """Find a Unicode property's set by any of its names, in any letter case. None if unknown."""
     row = next(filter(None, (_index().get((kind, _loose(name))) for kind in kinds)), None)
     return CodeSet(tuple(int(edge, 16) for edge in row.split())) if row else None
 
@@ -85,12 +85,12 @@ def in_any_case(codes: CodeSet) -> CodeSet:
 
 @cache
 def _cased() -> list[tuple[int, str]]:
-    """Each character that has other cases, with all of them."""
+    """Each character that has other cases, as its code point and all of its case forms."""
     return sorted((ord(each), group) for group in _rows("case") for each in group)
 
 
 def folding_into_several() -> CodeSet:
-    """Such as the sharp s, which some engines match with `ss`."""
+    """The characters that case-fold to several, such as the sharp s, which may match `ss`."""
     return CodeSet.of(_rows("folds")[0])
 
 
