@@ -1,1 +1,1 @@
-"""From paths to batches of documents, with a reader for each format."""
+"""Reads a corpus: turns paths into batches of documents, with a reader for each format."""

@@ -1,4 +1,4 @@
-"""tar and zip: folders in one file."""
+"""Reads tar and zip archives as if they were folders."""
 
 import io
 import stat
@@ -28,19 +28,19 @@ _LOOKAHEAD_BYTES = 1 << 24  # A tar has no index, so its start must tell whether
 class _Member(NamedTuple):
     name: str
     size: int
-    file: Any  # It must be read before the next member is asked for. None for a link.
+    file: Any  # Read it before asking for the next member. None for a link.
 
 
 class Archive:
-    """An archive's files are chosen by the rules for a folder's."""
+    """A tar or zip archive, whose files are chosen by the same rules as a folder's."""
 
     def __init__(self, stream: Stream, kind: str, reading: Reading) -> None:
         self._stream, self._kind, self._reading = stream, kind, reading
-        self._paths: list[str] = []  # Of the documents so far.
+        self._paths: list[str] = []  # The paths of the members read so far.
         self._is_empty = True
 
     def documents(self, skipped: Counter[str]) -> Iterator[tuple[Stream, Format]]:
-        """Each file to read. The strays are counted in `skipped`."""
+        """Yield each member to read, with its format. Skipped members are counted in `skipped`."""
         members = self._without_holdout(self._members(), skipped)
         head = list(_read_ahead(members))
         place = Neighbourhood([member.name for member in head], self._reading)
@@ -92,7 +92,10 @@ class Archive:
     def _without_holdout(
         self, members: Iterator[_Member], skipped: Counter[str]
     ) -> Iterator[_Member]:
-        """A member that is as large as one of the holdout's files is read first, and compared."""
+        """Drop the members that equal a file of the holdout.
+
+        Only a member of the same size as such a file is read and compared.
+        """
         held_out = set(self._reading.held_out)
         sizes = {int(identity.partition(":")[0]) for identity in held_out} - {0}
         for member in members:
@@ -115,7 +118,7 @@ class Archive:
 
 
 def _read_ahead(members: Iterator[_Member]) -> Iterator[_Member]:
-    """The first members, in memory. The last may be too large for that, and is left unread."""
+    """Yield the first members, read into memory. The last may be too large, and is left unread."""
     size = 0
     for member in members:
         size += member.size + 4096
@@ -153,7 +156,7 @@ def _zip_members(stream: Stream) -> Iterator[_Member]:
 
 
 class _WholeHeader(tarfile.TarInfo):
-    """`tarfile` takes a missing or damaged header for the archive's end."""
+    """Raises on a missing or damaged header, which `tarfile` would take for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, tarfile_: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Documents in portions that suit one thread: small ones together, large ones cut up."""
+"""Batches, each one thread's worth of text. Small documents are grouped, and large ones cut."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Cuts = Array  # cuts[a, b] says that a document can be cut between the bytes a a
 Label = TypeVar("Label")
 
 BATCH_BYTES = 1 << 20
-MAX_UNCUT_BYTES = 1 << 28  # Of a record, or of text with no place to cut it.
+MAX_UNCUT_BYTES = 1 << 28  # The limit for a record, or for text with no place to cut it.
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,15 @@ class Batch:
     continues: bool = False  # Whether the last document goes on in the next batch.
     records: Sequence[int] = ()  # The documents' lines or rows, where a source holds many.
     unit: str = "line"
-    counts: Int64s | None = None  # If given, the documents are pre-tokens that were counted before,
-    counted_with: str | None = None  # by this pattern.
+    counts: Int64s | None = None  # If given, the documents are pre-tokens with these counts.
+    counted_with: str | None = None  # The `Pipeline.signature` that they were counted with.
     kept: Any = None  # An Arrow table of the fields to `keep`, with a row for each document.
-    skipped: int = 0  # The records that were passed over for having no text.
+    skipped: int = 0  # How many records were skipped for having no text.
     sampled: Ragged | None = None  # Under `sample`: the text that training is to learn from.
 
     @property
     def to_learn_from(self) -> tuple[Ragged, bool]:
-        """Documents, and whether the first of them began in an earlier batch."""
+        """The text to train on, and whether its first document began in an earlier batch."""
         if self.sampled is None:
             return self.documents, self.resumes_at > 0
         return self.sampled, False
@@ -46,12 +46,13 @@ class Batch:
         return self
 
 
-# Readers yield these, so that parsing can happen on the threads. A batch is its own.
+# A function that returns a batch. Readers yield these, so that parsing can happen on the worker
+# threads. A `Batch` also counts as one, because calling it returns itself.
 PendingBatch = Callable[[], Batch]
 
 
 def cut_up(source: str, extend: Callable[[Bytes, int], Bytes], cuts: Cuts) -> Iterator[Batch]:
-    """One document's batches. `extend(rest, n)` returns `rest` with up to n more of its bytes."""
+    """Cut one document into batches. `extend(rest, n)` returns `rest` with up to n more bytes."""
     rest, done = as_bytes(b""), 0
     while True:
         wanted = min(max(BATCH_BYTES, len(rest)), MAX_UNCUT_BYTES + 1 - len(rest))
@@ -85,7 +86,7 @@ def last_cut(text: Bytes, cuts: Cuts) -> int:
 def batches_of(
     documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts], scale: int = 1
 ) -> Iterator[Batch]:
-    """Batches of (source, content) pairs that are in memory. Only a large one asks for `cuts`."""
+    """Batch in-memory (source, content) pairs. `cuts` is called only for a large document."""
     for group in grouped(documents, scale):
         sources, contents = zip(*group, strict=True)
         if len(contents[0]) >= BATCH_BYTES:
@@ -97,7 +98,7 @@ def batches_of(
 def grouped(
     documents: Iterable[tuple[Label, bytes]], scale: int = 1
 ) -> Iterator[list[tuple[Label, bytes]]]:
-    """Small documents together, `scale` batches' worth at a time, and each large one alone."""
+    """Group small documents, `scale` batches' worth at a time. A large document is alone."""
     group: list[tuple[Label, bytes]] = []
     size = 0
     for document in documents:
@@ -107,13 +108,13 @@ def grouped(
             yield group
             group, size = [], 0
         group.append(document)
-        size += len(document[1]) + 16  # Even empty documents fill a batch in the end.
+        size += len(document[1]) + 16  # The 16 makes even empty documents fill a batch.
     if group:
         yield group
 
 
 def filled(items: Iterable[tuple[Label, int]]) -> Iterator[list[Label]]:
-    """Items that come with their sizes, in runs that each just fill a batch."""
+    """Group (item, size) pairs into lists of items that each just fill a batch."""
     group: list[Label] = []
     total = 0
     for item, size in items:

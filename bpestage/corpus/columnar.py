@@ -21,7 +21,7 @@ from bpestage.corpus.streams import Stream
 _COUNTS_COLUMNS = ["piece", "count"]
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _MAX_COUNT = 1 << 53  # Leaves room to add counts up in 64 bits.
-# Rows that are decoded at once. A file does not tell how large its repeated values become.
+# Rows decoded at once. It is small, because a file does not tell how far repeated values expand.
 _STEP = 64
 
 
@@ -52,7 +52,7 @@ def read_arrow(stream: Stream, reading: Reading) -> Iterator[Batch]:
             parts = map(file.get_batch, range(file.num_record_batches))
         else:
             raw.seek(max(raw.seek(0, os.SEEK_END) - len(_END_OF_ARROW_STREAM), 0))
-            if raw.read() != _END_OF_ARROW_STREAM:  # Arrow reads up to any cut between batches.
+            if raw.read() != _END_OF_ARROW_STREAM:  # Arrow accepts a stream cut between batches.
                 raise InputError(f"{name}: not a whole Arrow file: it has no end mark")
             raw.seek(0)
             parts = file = pa.ipc.open_stream(raw)
@@ -65,13 +65,13 @@ def read_arrow(stream: Stream, reading: Reading) -> Iterator[Batch]:
 
 
 def _validated(rows: Any) -> Any:
-    """Arrow files have no checksums, and kernels trust their offsets."""
+    """Validate rows in full, because Arrow files have no checksums and kernels trust offsets."""
     rows.validate(full=True)
     return rows
 
 
 def _holds_counts(name: str, schema: pa.Schema, reading: Reading) -> bool:
-    """It must hold either those or the text."""
+    """Whether the file holds counts and not text. A file with neither is refused."""
     names = list(_names_in(schema))
     if twice := next((each for each in reading.names if schema.names.count(each) > 1), None):
         raise InputError(f"{name}: two columns are named {twice!r}")
@@ -107,7 +107,7 @@ def _documents(name: str, parts: Iterable[Any], reading: Reading) -> Iterator[Ba
 
 
 def _decoded(parts: Iterable[Any]) -> Iterator[Any]:
-    """The rows in plain types."""
+    """Yield the record batches with their columns cast to plain types. See `_plain`."""
     plain = None
     for rows in parts:
         if plain is None:
@@ -135,7 +135,7 @@ def _plain_field(field: pa.Field) -> pa.Field:
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
-    """The same values without dictionaries, views and extensions."""
+    """The equivalent Arrow type without dictionaries, views and extensions."""
     if isinstance(kind, pa.BaseExtensionType):
         return _plain(kind.storage_type)
     if pa.types.is_dictionary(kind):
@@ -155,7 +155,7 @@ def _plain(kind: pa.DataType) -> pa.DataType:
 
 
 def _portions(batch: Batch) -> Iterator[Batch]:
-    """The writer chose how many rows come at once, and that may be all of them."""
+    """Cut an oversized batch into smaller ones. A file's writer may put all rows in one batch."""
     for too_large in np.flatnonzero(batch.documents.lengths > batches.MAX_UNCUT_BYTES):
         limit = batches.MAX_UNCUT_BYTES >> 20
         raise InputError(f"{batch.place(int(too_large))}: larger than the limit of {limit} MiB")

@@ -15,7 +15,7 @@ from bpestage.corpus.records import Picker
 from bpestage.corpus.signatures import MAX_LINES_ABOVE_HEADER
 from bpestage.corpus.streams import Stream
 
-_LARGE_ROW = 1 << 22  # Characters. Python's parser takes four bytes for each.
+_LARGE_ROW = 1 << 22  # In characters. Python's parser takes four bytes for each.
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
 _OPENING_QUOTE = re.compile(r'(?:^|\t)"')
 _LITERAL_QUOTES = re.compile(r'(?:^|\t)"(?:[^"\t]++|"")*+"[^\t\r\n]')  # As in: "Hi" she said
@@ -28,7 +28,7 @@ class _Header(NamedTuple):
 
 
 def read_csv(stream: Stream, reading: Reading) -> Iterator[Batch]:
-    """Spreadsheets in many languages write semicolons."""
+    """Read a CSV. Its delimiter may be a tab, or the semicolon of many spreadsheet locales."""
     return _batches(stream, reading, ",;\t")
 
 
@@ -44,7 +44,7 @@ def _batches(stream: Stream, reading: Reading, delimiters: str) -> Iterator[Batc
 
 
 class _Lines:
-    """A file's lines. It knows where the present row began, and refuses a row that is too large."""
+    """Iterates a file's lines, tracks where the current row began, and refuses an oversized row."""
 
     def __init__(self, file: TextIO, name: str) -> None:
         self._file, self.name = file, name
@@ -79,7 +79,7 @@ class _Lines:
         return line
 
     def _read_to_closing_quote(self) -> None:
-        """Learn that the cell ends within the limit, before the parser takes memory for it."""
+        """Check that a quoted cell ends within the limit, before the parser takes memory for it."""
         blocks, size = [], 0
         while block := self._file.read(1 << 20):
             blocks.append(block + self._readline(size + len(block)))
@@ -94,7 +94,7 @@ class _Lines:
 def _records(
     lines: _Lines, reading: Reading, delimiters: str
 ) -> Iterator[tuple[tuple[int, dict[str, str]], int]]:
-    """Each row with its line, and then its size."""
+    """Yield ((line number, record), size) for each row."""
     try:
         header = _find_header(lines, reading, delimiters)
         names, columns = header.names, _columns(header.names, reading)
@@ -117,7 +117,10 @@ def _records(
 
 
 def _rows(lines: _Lines, header: _Header, quoting: str | None) -> Iterator[list[str]]:
-    """Spreadsheets quote a TSV's fields, but to most programs a quote in a TSV is text."""
+    """Return a reader of the rows, with the quoting that the option or the header implies.
+
+    Spreadsheets quote a TSV's fields, but most other programs treat a quote in a TSV as text.
+    """
     delimiter = header.delimiter
     if quoting is None and delimiter == "\t" and not _OPENING_QUOTE.search(header.text):
         return csv.reader(_unless_ambiguous(lines), delimiter="\t", quoting=csv.QUOTE_NONE)
@@ -135,7 +138,7 @@ def _rows(lines: _Lines, header: _Header, quoting: str | None) -> Iterator[list[
 
 
 def _unless_ambiguous(lines: _Lines) -> Iterator[str]:
-    """The lines of a TSV, as long as they can only be read with their quotes as text."""
+    """Yield the lines of a TSV, and raise at a quote that could be either text or quoting."""
     for line in lines:
         is_quoted = '"' in line and _OPENING_QUOTE.search(line)
         if is_quoted and not _LITERAL_QUOTES.search(line):
@@ -150,7 +153,10 @@ def _unless_ambiguous(lines: _Lines) -> Iterator[str]:
 
 
 def _find_header(lines: _Lines, reading: Reading, delimiters: str) -> _Header:
-    """The first line that names the text's columns. Only a title or `sep=;` may stand above it."""
+    """Find the header: the first line that names the text's columns.
+
+    Only a title or `sep=;` may stand above it.
+    """
     above: list[str] = []
     for text in lines:
         if stated := re.fullmatch(r'"?sep=(.)"?\s*', text):
@@ -190,7 +196,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _columns(names: list[str], reading: Reading) -> dict[str, int]:
-    """Where each wanted field is. Letter case matters only if it tells two columns apart."""
+    """Map each wanted field to its column. Letter case matters only if it tells columns apart."""
     folded = [name.casefold() for name in names]
     return {
         field: names.index(field) if field in names else folded.index(field.casefold())

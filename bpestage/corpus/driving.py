@@ -10,7 +10,7 @@ from bpestage.corpus.batches import Batch, PendingBatch
 def feed(
     batches: Iterable[PendingBatch], takers: Sequence[Callable[[Batch], None]], threads: int
 ) -> int:
-    """Give every batch to each of the takers, in any order. Returns the skipped records' number."""
+    """Give every batch to each taker, in any order. Returns the number of skipped records."""
 
     def give(pending: PendingBatch) -> int:
         batch = pending()
@@ -24,7 +24,7 @@ def feed(
 def encode_all(
     encode: Callable[[Batch], Result], batches: Iterable[PendingBatch], threads: int
 ) -> Iterator[tuple[Batch, Result]]:
-    """Each batch with its documents' IDs, in order."""
+    """Encode the batches on threads, and yield each batch with its result, in order."""
 
     def work(pending: PendingBatch) -> tuple[Batch, Result]:
         batch = pending()

@@ -1,4 +1,4 @@
-"""Refuses a folder that holds a dataset's test split beside its training split."""
+"""Refuses a folder that holds a dataset's test or validation set beside its train set."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bpestage.core.errors import InputError
 from bpestage.corpus.strays import SOURCE_CODE
 
-# A split's name is a whole word of a path: `test/`, `c4-test.0001.json`, `test_sft-00000.parquet`.
+# A set's name is a whole word of a path: `test/`, `c4-test.0001.json`, `test_sft-00000.parquet`.
 _SPLIT = re.compile(
     r"(?<![^/._-])(?:(?P<train>train(?:ing)?)|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval(?:uation)?)"
     r"(?=[/._\d-]|$)",
@@ -17,7 +17,10 @@ _SPLIT = re.compile(
 def check_one_split(
     paths: Sequence[str], top: str, is_data: bool, is_archive: bool = False
 ) -> None:
-    """`paths` lie below `top`. In a code repository, `train.py` and `test/` are no splits."""
+    """Refuse paths below `top` that mix a train set with a test or validation set.
+
+    In a code repository, names like `train.py` and `test/` do not count.
+    """
     below = top.rstrip("/") + "/"
     found = [m for path in paths if (m := _SPLIT.search(path, len(below) * path.startswith(below)))]
     if not is_data and 2 * len(found) <= len(paths):

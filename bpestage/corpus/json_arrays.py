@@ -1,4 +1,4 @@
-"""A JSON array of records, of which only a batch is in memory at a time."""
+"""Reads a JSON array of records, with only one batch in memory at a time."""
 
 import io
 import json
@@ -34,15 +34,15 @@ def read_json(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
 
 
 class _Array:
-    """A window that moves over the text. Records are decoded as those of JSON Lines are."""
+    """Parses records from a window that slides over the text, with the JSON Lines decoder."""
 
     def __init__(self, file: TextIO, picker: Picker) -> None:
         self._file, self._picker = file, picker
         self._text, self._at = "", 0
-        self._line = self._number = 1  # Of the window's start, and of the record at hand.
+        self._line = self._number = 1  # The window's first line, and the current record's number.
 
     def records(self) -> Iterator[tuple[tuple[int, Any], int]]:
-        """Each with its number, and then its size."""
+        """Yield ((record number, record), size) for each record."""
         while self._peek() == "{":
             record, size = self._record()
             yield (self._number, record), size
@@ -81,7 +81,7 @@ class _Array:
         text, at = self._text, self._at
         if len(text) - at <= large_json.LARGE or text[at] not in "[{":
             return DECODER.raw_decode(text, at)
-        with suppress(json.JSONDecodeError):  # After a large record, small ones fill the window.
+        with suppress(json.JSONDecodeError):  # Try a short slice first, as the record may be small.
             record, size = DECODER.raw_decode(text[at : at + _SMALL])
             return record, at + size
         if (end := large_json.end_of_record(text, at)) is None:
@@ -97,7 +97,7 @@ class _Array:
         return mark
 
     def _peek(self) -> str:
-        """The next character that is no whitespace, or nothing at the end."""
+        """Skip whitespace, and return the next character without taking it. At the end it is ""."""
         while not (found := _MARK.search(self._text, self._at)):
             self._at = len(self._text)
             if not self._read_more():

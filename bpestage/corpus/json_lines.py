@@ -20,7 +20,8 @@ from bpestage.corpus.options import Reading
 from bpestage.corpus.records import Picker, nested_column, value_at
 from bpestage.corpus.streams import Stream, as_utf8
 
-DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:50]))  # int() refuses long ones.
+# int() refuses very long numbers.
+DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:50]))
 
 _SCALARS = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _EXACT_FLOATS = 1 << 53
@@ -28,7 +29,7 @@ _EXACT_FLOATS = 1 << 53
 
 def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
     path, picker = stream.name, Picker(stream.name, reading)
-    started: list[bytes] = []  # The parts of a line that is not yet whole.
+    started: list[bytes] = []  # The fragments of a line that is not yet complete.
     line, size = 1, 0
     text, nothing = as_utf8(stream), as_bytes(b"")
     for block in iter(lambda: text.extend(nothing, batches.BATCH_BYTES).tobytes(), b""):
@@ -53,7 +54,10 @@ def _parse(block: bytes, numbers: range, picker: Picker) -> Batch:
 
 
 def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None:
-    """Arrow parses without the interpreter lock. Anything unusual is left to `_records`."""
+    """Parse a block with Arrow, which releases the interpreter lock.
+
+    Returns None for anything unusual, which `_records` then handles.
+    """
     reading = picker.reading
     if len(block) > large_json.LARGE or not _is_plain(block):
         return None
@@ -80,7 +84,10 @@ def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None
 
 
 def _types(block: bytes, first: int, picker: Picker) -> dict[str, pa.DataType]:
-    """Kept fields are taken to be as in the first document. Arrow refuses any other value."""
+    """Choose the Arrow type of each field.
+
+    Kept fields get their type in the block's first document, and Arrow refuses any other type.
+    """
     reading, model = picker.reading, {}
     for _, record in _records(block, first, picker) if reading.keep else ():
         if all(value_at(record, field) is not None for field in reading.fields):
@@ -91,7 +98,10 @@ def _types(block: bytes, first: int, picker: Picker) -> dict[str, pa.DataType]:
 
 
 def _schema(types: dict[str, pa.DataType]) -> pa.Schema | None:
-    """A dotted name is both a key and a path. None if one field lies inside another."""
+    """Build the schema to parse with, or None if one field lies inside another.
+
+    A dotted name is listed both as a key and as a nested path.
+    """
     if any(inner.startswith(f"{outer}.") for inner in types for outer in types):
         return None
     paths = {tuple(name.split(".")): kind for name, kind in types.items()}
@@ -115,20 +125,24 @@ def _column(rows: pa.RecordBatch, name: str) -> pa.Array:
 
 
 def _is_exact(column: pa.Array) -> bool:
-    """Arrow rounds a large whole number among floats, and lets half a surrogate pair pass."""
+    """Whether Arrow read a kept column without loss.
+
+    Arrow rounds a large integer among floats. It also accepts half a surrogate pair, for which the
+    validation here raises.
+    """
     column.validate(full=True)
     is_float = column.type == pa.float64()
     return not is_float or all(abs(each or 0) < _EXACT_FLOATS for each in column.to_pylist())
 
 
 def _without_guesses(kept: pa.Table) -> pa.Table:
-    """A column with no value has no type."""
+    """Give each all-null column the null type, since its type was only a guess."""
     columns = [pa.nulls(len(c)) if c.null_count == len(c) else c for c in kept.columns]
     return pa.Table.from_arrays(columns, kept.column_names)
 
 
 def _is_plain(block: bytes) -> bool:
-    """Whether each line looks like one object, for Arrow lets objects share and span lines."""
+    """Whether each line looks like one object. Arrow would let objects share or span lines."""
     data = as_bytes(block)
     ends = np.flatnonzero(data[:-1] == ord("\n"))
     lasts = np.append(ends, len(data) - (data[-1] == ord("\n"))) - 1
@@ -146,7 +160,7 @@ def _records(block: bytes, first: int, picker: Picker) -> Iterator[tuple[int, An
 
 def _record(line: bytes, number: int, picker: Picker) -> Any:
     try:
-        text = line.decode("utf-8-sig")  # Joined files keep their BOMs.
+        text = line.decode("utf-8-sig")  # Concatenated files keep their BOMs.
         is_large = len(text) > large_json.LARGE
         return DECODER.decode(large_json.trimmed(text, picker.reading.names) if is_large else text)
     except UnicodeDecodeError as error:

@@ -10,20 +10,20 @@ import numpy as np
 
 from bpestage.core.arrays import as_bytes
 
-LARGE = 1 << 22  # Characters of a record.
+LARGE = 1 << 22  # A record of more characters counts as large.
 
 _STEP = 1 << 17
 _PYTHONS_EXTRAS = re.compile(r"NaN|Infinity|\\u[dD][89a-fA-F]")
 
 
 def trimmed(record: str, fields: Sequence[str]) -> str:
-    """The record with null for each value that leads to no field. Raises ValueError."""
+    """Return the record with null for each value that no field needs. Raises ValueError."""
     import msgspec
 
     try:
         values = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
     except (msgspec.DecodeError, UnicodeError) as error:
-        if _PYTHONS_EXTRAS.search(record):  # They are no JSON, but Python writes and reads them.
+        if _PYTHONS_EXTRAS.search(record):  # Not JSON, but Python writes and reads them.
             return record
         raise ValueError(str(error)) from None
     for key, value in values.items():

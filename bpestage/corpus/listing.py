@@ -32,18 +32,18 @@ from bpestage.corpus.strays import (
     skipped_note,
 )
 
-# From paths to each file's size, its digest if that is known, and its `nature`.
+# A function from paths to each file's size, digest (if known) and `nature`.
 Examine = Callable[[list[str]], Iterable[tuple[int, str, str]]]
 
 _DIGEST_LENGTH = 32
 _BY_NAME_ALONE = Reading()
-_START_OF_RECORDS = 1 << 18  # The first `text` field may follow a long one.
+_START_OF_RECORDS = 1 << 18  # A record's `text` field may follow a long field.
 
 
 @dataclass
 class Listing:
     sources: list[Source] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)  # Of each source, below the folder named.
+    names: list[str] = field(default_factory=list)  # Each source's path below the folder named.
     skipped: Counter[str] = field(default_factory=Counter)  # The number of files, by reason.
 
     @property
@@ -65,7 +65,7 @@ def nature(path: str) -> str:
 
 
 def examine_starts(paths: list[str]) -> Iterator[tuple[int, str, str]]:
-    """For a corpus that is digested while it is read."""
+    """Yield each file's size and nature, without digesting it. That happens while it is read."""
     for path in paths:
         if objects.is_remote(path):
             yield *objects.as_listed(path)[1:3], nature(path)
@@ -74,7 +74,7 @@ def examine_starts(paths: list[str]) -> Iterator[tuple[int, str, str]]:
 
 
 def examine_contents(memo: Memo, paths: list[str]) -> Iterator[tuple[int, str, str]]:
-    """Also digest each file. Only the files that have changed since the memo saw them are read."""
+    """Yield each file's size, digest and nature. Only new or changed files are read."""
     kind = digest_code(__name__)
     if paths == [STANDARD_INPUT]:
         yield from examine_starts(paths)
@@ -97,7 +97,11 @@ def list_corpus(
     examine: Examine = examine_starts,
     held_out: Container[str] | None = (),
 ) -> Listing:
-    """`held_out` has the `identity` of each of a holdout's files, and is None when listing a holdout."""
+    """List the files of a corpus, without the strays and the holdout's files.
+
+    `held_out` has the `identity` of each file of the holdout. It is None when the holdout itself is
+    listed.
+    """
     listing, matches = Listing(), find_matches(paths, reading, outputs)
     for match in matches:
         found = _without_strays(match, reading, examine, listing.skipped)
@@ -128,7 +132,7 @@ def _without_strays(
         for path in paths:
             _check_is_no_dataset(path)
         return [_row(f, *facts, True) for f, facts in zip(match.files, examine(paths), strict=True)]
-    # A key is not even opened, since it may be another user's.
+    # A file named like a secret key is not even opened, since it may be another user's.
     files = [file for file in match.files if not is_secret_by_name(file.path)]
     reasons = [SECRET] * (len(paths) - len(files))
     place, kept, paperwork = Neighbourhood(paths, reading, [match.pattern]), [], set()
@@ -167,7 +171,7 @@ def _check_is_no_dataset(path: str) -> None:
 
 
 def _as_typed(pattern: str, sources: list[Source]) -> list[Source]:
-    """Results record the sources' paths, so `~/data` must not give away the user's home."""
+    """Restore the `~` that the user typed, so that recorded paths do not reveal their home."""
     if not pattern.startswith("~"):  # A folder that is really named `~` is not the home.
         return [s._replace(path=f"./{s.path}") if s.path[0] == "~" else s for s in sources]
     tilde = pattern.partition("/")[0]

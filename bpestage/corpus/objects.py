@@ -17,7 +17,7 @@ _BLOCK_BYTES = 1 << 23
 _LOGIN = re.compile(r"^s3://.*:.*@")
 _SECRETS_IN_URLS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?\S+")
 
-# What the latest listings found, so that a path's size and version take no request each.
+# The results of the latest listings, which save a request for each path's size and version.
 _listed: dict[str, Source] = {}
 
 
@@ -26,7 +26,7 @@ def is_remote(path: str) -> bool:
 
 
 def list_objects(pattern: str) -> list[str]:
-    """The objects that a URL names: itself, those below it, or those of a glob."""
+    """List the objects that a URL names: one object, all below a folder, or a glob's matches."""
     with _asking(pattern) as system:
         system.invalidate_cache()
         if glob.has_magic(pattern):
@@ -68,7 +68,7 @@ def read(url: str, limit: int | None = None) -> bytes:
 
 
 def check_unchanged(sources: Sequence[Source]) -> None:
-    """Ask the server again about objects that were read. The Hub lists each folder only once."""
+    """Ask the server whether any object has changed since it was read, and raise if so."""
     for url in {source.path.partition("://")[0]: source.path for source in sources}.values():
         with _asking(url) as system:
             system.invalidate_cache()
@@ -101,7 +101,7 @@ class ObjectFile(io.RawIOBase):
             with _asking(self.url):
                 return self._file.readinto(buffer)
         except InputError:
-            check_unchanged([self.source])  # S3 refuses a range of any other version.
+            check_unchanged([self.source])  # S3 refuses a range if the version has changed.
             raise
 
 
@@ -116,7 +116,7 @@ def _as_it_is(url: str) -> Source:
 
 
 def _source(url: str, info: dict[str, Any]) -> Source:
-    """An ETag tells only one object's versions apart, so the URL is part of the digest."""
+    """Describe an object. Its digest covers the URL, as ETags are unique only per object."""
     version = info.get("ETag") or info.get("blob_id")
     if not version:
         raise InputError(f"{url}: the server gives it no ETag, so a change would go unnoticed")
@@ -125,7 +125,10 @@ def _source(url: str, info: dict[str, Any]) -> Source:
 
 @contextmanager
 def _asking(url: str) -> Iterator[Any]:
-    """The URL's file system, which retries by itself. What still fails gets one message."""
+    """Yield the URL's file system, and turn the block's failures into one `InputError`.
+
+    The file system does its own retries.
+    """
     import fsspec
 
     if _LOGIN.match(url) and ":" in url.split("/")[2]:
@@ -141,7 +144,7 @@ def _asking(url: str) -> Iterator[Any]:
     except FileNotFoundError:
         cure = _PRIVATE if url.startswith("hf://") else ""
         raise InputError(f"{url}: no such object, folder, bucket or repository{cure}") from None
-    except Exception as error:  # Those of the HTTP clients share no class.
+    except Exception as error:  # The HTTP clients' errors share no base class.
         cause = _SECRETS_IN_URLS.sub("", " ".join(str(error).split()))[:300] or type(error).__name__
         if isinstance(error, PermissionError):
             cause = f"access is denied ({cause}); check the keys, and what they may read"

@@ -64,7 +64,7 @@ class Reading(SourceOptions):
         metavar="FIELD",
         recorded="always",
     )
-    # No option: the `identity` of each file of the holdout, which archives must leave out too.
+    # Not an option: the `identity` of each file of the holdout, which archives must leave out too.
     held_out: Sequence[str] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""From the files, folders and globs that users name to a list of files."""
+"""Expands the files, folders and globs that users name into a list of files."""
 
 import fnmatch
 import glob
@@ -24,7 +24,7 @@ Paths = PathLike | Iterable[PathLike]
 
 class File(NamedTuple):
     path: str
-    folder: str = ""  # Of its name, with the last slash. Many files share this string.
+    folder: str = ""  # The folder part of `name`, with its last slash. Many files share it.
 
     @classmethod
     def named(cls, path: str, name: str) -> "File":
@@ -32,7 +32,7 @@ class File(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its path below the folder that was named, which survives moving that folder."""
+        """The file's path below the folder that the user named. Moving that folder keeps it."""
         return self.folder + self.path.rpartition("/")[2]
 
 
@@ -51,7 +51,7 @@ class NoSuchPath(InputError):
 Matcher = Callable[[File], object]
 
 _ALL = Reading()
-_ANY: Matcher = bool  # Built-in, as is the next, and so quick to call a million times.
+_ANY: Matcher = bool  # This and `not_` are built-ins, which are quick to call a million times.
 _NONE: Matcher = not_
 _HIDDEN = re.compile(r"(^|/)\.[^./]")
 
@@ -96,7 +96,7 @@ def find_files(paths: Paths, reading: Reading = _ALL, outputs: Sequence[Path] = 
 
 
 def _without_repeats(matches: list[Match]) -> list[Match]:
-    """A file keeps its first place, or the place where it is named outright."""
+    """Drop repeated files. A file stays where it is named outright, or else where it is first."""
     here = os.getcwd()
 
     def whole(file: File) -> str:
@@ -117,7 +117,7 @@ def access_to(pattern: str) -> tuple[Exists, Read]:
 
 
 def check_not_among(inputs: Iterable[PathLike], outputs: Iterable[Path], what: str) -> None:
-    """An output is never an input, under whatever name."""
+    """Refuse an output that is the same file as one of the inputs, under whatever name."""
     taken = {_identity(path): path for path in outputs if path.exists()}
     for path in filter(os.path.exists, map(os.path.expanduser, inputs if taken else ())):
         if output := taken.get(_identity(path)):
@@ -130,7 +130,7 @@ def _identity(path: PathLike) -> tuple[int, int]:
 
 
 def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
-    """Which files of an archive are read. It is filtered as a folder would be."""
+    """Return a test for which members of an archive are read, by the same rules as in a folder."""
     included, excluded = _includer(reading), _matcher(reading.exclude)
 
     def is_wanted(member: str) -> bool:
@@ -144,7 +144,7 @@ def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
 
 
 def _includer(reading: Reading) -> Matcher:
-    """An archive passes as a folder does, since what is wanted may lie inside."""
+    """The matcher for `include`. An archive always passes, since wanted files may lie inside."""
     if not reading.include:
         return _ANY
     matches = _matcher(reading.include)
@@ -171,7 +171,7 @@ def _normal(path: str) -> str:
 
 
 def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
-    """Of all that a folder or a glob yields."""
+    """Keep only the data files of what a folder or glob yields, and raise if there are none."""
     found = [file.path for file in files]
     paths = data_among(found, *access_to(pattern))
     if not paths:
@@ -187,7 +187,7 @@ def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
 def _find_objects(
     url: str, reading: Reading, included: Matcher, excluded: Matcher
 ) -> tuple[str | None, list[File]]:
-    """The top and the files of a URL, by the rules for local files and folders."""
+    """Find a URL's top folder and its files, by the rules for local files and folders."""
     paths = objects.list_objects(url)
     if paths == [url]:
         file = File(url)
@@ -236,7 +236,11 @@ def _check_link(path: str) -> None:
 
 
 def _matcher(patterns: Sequence[str]) -> Matcher:
-    """A pattern may match a file or a folder above it: by name from any slash on, or by path."""
+    """Build a matcher for globs.
+
+    A glob may match a file or a folder above it. It is tried on the file's name from any slash on,
+    and on the whole path.
+    """
     if not patterns:
         return _NONE
     patterns = [_normal(os.path.expanduser(each)).removeprefix("**/") for each in patterns]
@@ -254,7 +258,7 @@ def _matcher(patterns: Sequence[str]) -> Matcher:
 
 
 def _routes(path: str, escape: Callable[[str], str] = str) -> set[str]:
-    """A path from the root, as it is spelled and with its links followed."""
+    """The absolute forms of a path: as it is spelled, and with its links followed."""
     if is_remote(path):
         return {path}
     whole = os.path.join(escape(os.getcwd()), os.path.expanduser(path))
@@ -266,7 +270,7 @@ def _regex(pattern: str) -> str:
 
 
 def _starting(regexes: Iterable[str]) -> Callable[[str], object]:
-    """Matches a path whose first whole parts match one of the regexes."""
+    """Return a test for whether a path's leading components match one of the regexes."""
     return re.compile(f"(?:{'|'.join(regexes) or '(?!)'})(?:/|\\Z)").match
 
 
@@ -283,14 +287,14 @@ def _walk(top: str, prefix: str, included: Matcher, excluded: Matcher) -> list[F
             file = File(entry.name if folder == "." else entry.path, below)
             if entry.name[0] == "." or excluded(file):
                 continue
-            # Unlike DirEntry, os.path takes a link that leads nowhere, or to itself, in its stride.
+            # Unlike DirEntry, os.path does not fail on a broken link or a link to itself.
             is_link = entry.is_symlink()
             if os.path.isfile(file.path) if is_link else entry.is_file():
                 if included(file):
                     files.append(file)
             elif os.path.isdir(file.path) and not (is_link and _lies_in(folder, file.path)):
                 visit(file.path, file.name + "/", (*ancestors, identity))
-            elif included(file) or "." not in entry.name:  # It may have led to a folder.
+            elif included(file) or "." not in entry.name:  # A broken link may have led to a folder.
                 _check_link(file.path)
 
     visit(top, prefix, ())

@@ -26,12 +26,15 @@ from bpestage.corpus.streams import (
     decompressed,
 )
 
-_MAX_NESTING = 4  # Of archives, since a zip file can hold itself.
+_MAX_NESTING = 4  # The limit on nested archives, since a zip file can contain itself.
 _READ_IN_RANGES = (Format(sources.PARQUET), Format(sources.ARROW))
 
 
 class Reader:
-    """After the last batch, `sources` describes each file as it was read."""
+    """Reads files as batches.
+
+    After the last batch, `sources` describes each file as it was read.
+    """
 
     def __init__(self, cuts: Cuts, reading: Reading, advance: Advance = ignore) -> None:
         self._cuts, self._reading, self._advance = cuts, reading, advance
@@ -80,7 +83,7 @@ class Reader:
             self.sources.append(stream.source())
 
     def _read_nameless(self, stream: Stream) -> Iterator[PendingBatch]:
-        """With no name to go by, the content decides."""
+        """Read standard input. It has no file name, so its content decides the format."""
         if (codec := content_of(stream.start)) in CODECS:
             stream = decompressed(stream, codec)
         kind = content_of(stream.start)
@@ -117,7 +120,7 @@ class Reader:
 
 
 def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[PendingBatch]:
-    # Plain text needs no pyarrow.
+    # Imported here, because plain text needs no pyarrow.
     from bpestage.corpus import columnar, delimited, json_arrays, json_lines, records
 
     readers = {

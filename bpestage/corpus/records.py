@@ -1,4 +1,4 @@
-"""From the records of any format to batches: their text, their kept fields, and what is skipped."""
+"""Turns records of any format into batches, with their text, kept fields and skip counts."""
 
 import json
 from bisect import bisect_left
@@ -25,14 +25,17 @@ _UNFIT = (ValueError, OverflowError, RecursionError, pa.ArrowException)
 
 @dataclass(frozen=True)
 class Picker:
-    """Takes one source's records as Python objects or as Arrow columns, with the same result."""
+    """Picks the text and the kept fields out of one source's records.
+
+    It takes Python objects or Arrow columns, with the same result.
+    """
 
     name: str
     reading: Reading
     unit: str = "line"
 
     def of_objects(self, records: Iterable[tuple[int, Any]]) -> Batch:
-        """Each record comes with its number."""
+        """Build a batch from (record number, object) pairs."""
         fields, keep = self.reading.fields, self.reading.keep
         text_of = partial(self._text, fields[0]) if len(fields) == 1 else self._joined_text
         numbers, texts, skipped = [], [], 0
@@ -51,7 +54,7 @@ class Picker:
         return self._batch(Ragged.of_bytes(texts), kept, numbers, skipped)
 
     def of_columns(self, columns: dict[str, pa.Array], first: int) -> Batch:
-        """A column for each of the reading's names, of records that are numbered from `first`."""
+        """Build a batch from a column for each of `reading.names`. Records count from `first`."""
         fields = self.reading.fields
         total = len(columns[fields[0]])
         numbers: Sequence[int] = range(first, first + total)
@@ -115,7 +118,7 @@ class Picker:
 
 
 def value_at(record: Any, field: str) -> Any:
-    """A key with a dot in its name wins over the nested field. None if there is neither."""
+    """The field's value, or None. A key with a dot in its name wins over a nested field."""
     if (value := record.get(field)) is not None:
         return value
     for key in field.split("."):
@@ -124,7 +127,7 @@ def value_at(record: Any, field: str) -> Any:
 
 
 def column_at(rows: pa.RecordBatch, field: str) -> pa.Array | None:
-    """As `value_at`, for all rows."""
+    """The field's column, or None. This is `value_at` for all rows at once."""
     return rows.column(field) if field in rows.schema.names else nested_column(rows, field)
 
 
@@ -133,14 +136,17 @@ def nested_column(rows: pa.RecordBatch, field: str) -> pa.Array | None:
     for key in field.split("."):
         if not pa.types.is_struct(column.type) or (at := column.type.get_field_index(key)) < 0:
             return None
-        column = column.flatten()[at]  # Unlike `field`, it is null where its parent is.
+        column = column.flatten()[at]  # Unlike `field`, this keeps the parent's nulls.
     return column
 
 
 def refusing_all_skipped(
     name: str, reading: Reading, batches: Iterator[PendingBatch]
 ) -> Iterator[PendingBatch]:
-    """Parses a source's batches here until one has a document, and leaves the rest to threads."""
+    """Pass a source's batches on, and raise if all of its records are skipped.
+
+    Batches are parsed here until one has a document. The rest are left to the worker threads.
+    """
     skipped = 0
     for pending in batches:
         yield (batch := pending())
@@ -156,7 +162,7 @@ def refusing_all_skipped(
 
 
 def _names_towards(record: dict[str, Any], field: str) -> Iterator[str]:
-    """The record's keys, with those inside it as far as the field leads."""
+    """The record's keys for an error message, with the nested keys along the field's path."""
     head, _, rest = field.partition(".")
     if rest and isinstance(record.get(head), dict):
         yield from (f"{head}.{name}" for name in _names_towards(record[head], rest))
@@ -186,7 +192,7 @@ def _is_nested_too_deeply(value: Any) -> bool:
 
 
 def _as_column(values: list[Any]) -> pa.Array | None:
-    """None if no column holds exactly these values."""
+    """Convert the values to an Arrow column, or return None if no column holds them exactly."""
     try:
         return pa.array(values) if _are_alike(values) else None
     except _UNFIT:
@@ -194,7 +200,10 @@ def _as_column(values: list[Any]) -> pa.Array | None:
 
 
 def _are_alike(values: list[Any]) -> bool:
-    """Arrow would make 1.0 of `true` among floats, and letters of a string among lists."""
+    """Whether the values have one type, so that Arrow converts them faithfully.
+
+    Arrow would turn `true` among floats into 1.0, and a string among lists into its letters.
+    """
     values = [value for value in values if value is not None]
     kinds = set(map(type, values))
     if kinds == {list}:

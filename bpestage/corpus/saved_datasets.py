@@ -15,7 +15,7 @@ _STATE, _INFO, _SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
 
 
 def data_among(paths: Sequence[str], exists: Exists, read: Read) -> list[str]:
-    """The paths, with each saved dataset's files in its own order, and no metadata or caches."""
+    """Put each saved dataset's files in its own order, and drop its metadata and caches."""
     own = {path for path in paths if path.endswith((".arrow", _STATE, _INFO, _SPLITS))}
     if not own:
         return list(paths)
@@ -38,7 +38,7 @@ def data_among(paths: Sequence[str], exists: Exists, read: Read) -> list[str]:
 
 
 def _data_files(folder: str, exists: Exists, read: Read) -> list[str] | None:
-    """None if the folder is no saved dataset."""
+    """The data files that a saved dataset lists, or None if the folder is not a saved dataset."""
     if not exists(posixpath.join(folder, _INFO)):
         return None
     state = posixpath.join(folder, _STATE)
@@ -64,7 +64,7 @@ def _entry(path: str, key: str, exists: Exists, read: Read) -> list[Any] | None:
 
 
 def check_one_saved_split(paths: Sequence[str], exists: Exists, read: Read) -> None:
-    """Refuse files from several splits of a `DatasetDict`, whatever those splits are called."""
+    """Refuse files from several sets of a `DatasetDict`, such as train and test, by any name."""
     folders = {posixpath.dirname(path) for path in paths if path.endswith(".arrow")}
     for top in sorted(set(map(posixpath.dirname, folders))):
         listed = map(str, _entry(posixpath.join(top, _SPLITS), "splits", exists, read) or [])

@@ -11,7 +11,7 @@ from bpestage.corpus.options import Reading
 from bpestage.corpus.sources import ARROW, CSV, JSON_LINES, PARQUET, TAR, TEXT, TSV, ZIP, format_of
 from bpestage.corpus.strays import BINARY, RECORDS, SECRET
 
-START_BYTES = 1 << 13  # So much of a file decides what it is.
+START_BYTES = 1 << 13  # This many first bytes decide what a file is.
 
 _LFS, _NO_BOM = "Git LFS", "UTF-16 without a BOM"
 _SIGNATURES = {
@@ -41,7 +41,8 @@ _PROMISES_TEXT = re.compile(
 )
 _RECORDS_IN_NAME = re.compile(r"\.(?:jsonl|ndjson)(?![a-z])[^/]*$", re.IGNORECASE)
 _MEDIA = re.compile(rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\x7fELF")
-_CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])  # Random bytes have one in ten.
+# About one in ten random bytes is one of these.
+_CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
 _PRIVATE_KEY = re.compile(
     r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: .*)*+[A-Za-z0-9+/]{40}|^PuTTY-User-Key-File-"
 )
@@ -52,13 +53,13 @@ MAX_LINES_ABOVE_HEADER = 10
 
 
 def content_of(start: bytes) -> str:
-    """A codec, a kind of file, or TEXT for all that has no signature."""
+    """The codec or kind of file that these first bytes indicate, or TEXT if none does."""
     found = _ANY.match(start)
     return _NAMES[found.lastindex - 1] if found and found.lastindex else TEXT
 
 
 def nature_of(path: str, start: bytes) -> str:
-    """For a file whose name gives no format: BINARY, SECRET, RECORDS or TEXT.
+    """Classify a file whose name gives no format, as BINARY, SECRET, RECORDS or TEXT.
 
     `start` is the file's first bytes, after any decompression.
     """
@@ -82,7 +83,7 @@ def nature_of(path: str, start: bytes) -> str:
 
 
 def unpacked_start(file: IO[bytes], codec: str, size: int) -> bytes:
-    """Up to `size` bytes of a file's content. The reader reports any damage later, with its place."""
+    """Decompress up to `size` bytes of a file. Damage is ignored: the reader reports it later."""
     if not codec:
         return file.read(size)
     start = b""
@@ -93,7 +94,7 @@ def unpacked_start(file: IO[bytes], codec: str, size: int) -> bytes:
 
 
 def _is_binary(text: str, is_broken: bool, encoding: str) -> bool:
-    """Valid text without a NUL is never binary, even if control characters part its fields."""
+    """Whether decoded text looks binary. Valid text without a NUL never does."""
     n_zeros = text.count("\0")
     if is_broken and (n_zeros >= 8 or encoding != UTF8):
         return True
@@ -102,7 +103,7 @@ def _is_binary(text: str, is_broken: bool, encoding: str) -> bool:
 
 
 def _has_text_column(text: str) -> bool:
-    """Whether the header, which is the first line of several cells, has one named `text`."""
+    """Whether the header, which is the first line with several cells, has a cell named `text`."""
     for line in text.splitlines()[: MAX_LINES_ABOVE_HEADER + 1]:
         cells = [cell.strip(' "').lower() for cell in re.split("[,;\t|]", line)]
         if "text" in cells or len(list(filter(None, cells))) > 1:
@@ -147,7 +148,7 @@ def check_content(name: str, start: bytes, expected: str, reading: Reading) -> N
         )
     if (expected, found) == (TEXT, ZIP) and not _PROMISES_TEXT.search(name):
         return  # A package such as a .jar, which the user has asked for.
-    # The readers of these tell a cut file from a foreign one better than a signature can.
+    # These formats' readers tell a truncated file from a foreign one better than a signature can.
     is_left_to_reader = expected in (JSON_LINES, CSV, TSV, PARQUET, ARROW, TAR, "lzma", "brotli")
     if found == expected or (
         found == TEXT and (is_left_to_reader or len(start) < _LONGEST_CODEC_SIGNATURE)

@@ -32,10 +32,12 @@ _KINDS = {
     **dict.fromkeys(["tar", "tgz", "tzst", "tbz2", "txz"], TAR),
     "zip": ZIP,
 }
-# Among code these are plain text. They hold records if a field is asked for, or they have one.
+# In a code repository these are plain text. They hold records if an option asks for a field, or if
+# their content has a `text` field.
 _KINDS_WITH_A_FIELD = {"json": JSON_LINES, "csv": CSV, "tsv": TSV}
 _PART = r"(?:(?:part|shard|chunk)[-_]?)?\d+(?:-of-\d+)?"
-_IDLE_ENDING = re.compile(f"{_PART}|snappy|brotli")  # The last two are what Parquet does inside.
+# Endings that say nothing of the format. Parquet applies snappy and brotli inside the file.
+_IDLE_ENDING = re.compile(f"{_PART}|snappy|brotli")
 _PART_SUFFIX = re.compile(f"(?<=[a-z\\d])[-_]{_PART}$")
 # Brotli has no signature, and .br is also a language and a country.
 _BEFORE_BROTLI = {*_KINDS, *_KINDS_WITH_A_FIELD, "txt"}
@@ -79,11 +81,11 @@ class Source(NamedTuple):
     path: str
     size: int = 0
     digest: str = ""
-    has_records: bool = False  # Although its name, such as rows.csv, could be that of plain text.
+    has_records: bool = False  # Set if a name like rows.csv, which may be text, holds records.
 
     @property
     def identity(self) -> str:
-        """Equal for files of equal content."""
+        """A key that is equal for files of equal content."""
         return f"{self.size}:{self.digest}"
 
     def format(self, reading: Reading) -> Format:
@@ -91,7 +93,7 @@ class Source(NamedTuple):
 
 
 def check_field_applies(paths: Sequence[str], reading: Reading) -> None:
-    """Refuse a field that no file has, since it would be dropped in silence."""
+    """Refuse an option for records if every file is plain text, where it would be ignored."""
     if reading.record_key and all(
         path != STANDARD_INPUT and format_of(path, reading).kind == TEXT for path in paths
     ):
@@ -102,7 +104,7 @@ def check_field_applies(paths: Sequence[str], reading: Reading) -> None:
 
 
 class Sources:
-    """Many sources, with each column in one string: a million objects would be slow and large."""
+    """A list of sources, stored as one string per column. A million objects would be too slow."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns  # As a job's file holds them. A NUL ends each item.
@@ -151,7 +153,7 @@ class Sources:
 
 
 def describe_corpus(parts: Sequence[Sources]) -> dict[str, object]:
-    """What a manifest says of a corpus. Names and order play no part."""
+    """Summarize a corpus for a manifest. File names and their order do not affect the result."""
     digests = sorted(chain.from_iterable(part.digests for part in parts))
     return {
         "digest": f"xxh128:{digest_value(digests)}",

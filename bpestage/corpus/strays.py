@@ -1,4 +1,4 @@
-"""Strays: the files in a folder or an archive that are no documents, and are skipped."""
+"""Strays: the files in a folder or an archive that are not documents, and are skipped."""
 
 import posixpath
 import re
@@ -42,7 +42,7 @@ class Neighbourhood:
     """
 
     def __init__(self, paths: Sequence[str], reading: Reading, asked: Sequence[str] = ()) -> None:
-        """`asked` are patterns besides `include`, such as the glob that found the files."""
+        """`asked` holds the user's patterns besides `include`, such as the glob of the files."""
         names = (pattern.rpartition("/")[2] for pattern in (*reading.include, *asked))
         self._asked = list(filter(_SPELLS_AN_ENDING.search, names))
         self._models = {posixpath.dirname(path) for path in paths if path.endswith(_MODEL_MARKS)}
@@ -53,7 +53,10 @@ class Neighbourhood:
         return any(fnmatchcase(path.rpartition("/")[2], pattern) for pattern in self._asked)
 
     def reason_to_skip(self, path: str, content: str) -> str | None:
-        """For all but paperwork. `content` is what `signatures.nature_of` found in the file."""
+        """Why the file is skipped, or None. Paperwork is judged separately, by `is_paperwork`.
+
+        `content` is what `signatures.nature_of` found in the file.
+        """
         kind = _kind_by_name(path)
         if SECRET in (kind, content):
             return SECRET
@@ -63,7 +66,7 @@ class Neighbourhood:
         return None if reason and self.is_asked_for(path) else reason
 
     def is_paperwork(self, path: str) -> bool:
-        """Whether the file is to be skipped if it lies among data files."""
+        """Whether the file is a README, a licence or the like. Those are skipped among data."""
         return _kind_by_name(path) == "paperwork" and not self.is_asked_for(path)
 
     def is_mostly_data(self, files: Iterable[tuple[str, str]]) -> bool:
@@ -93,7 +96,7 @@ def _kind_by_name(path: str) -> str | None:
 
 
 def skipped_note(counts: Mapping[str, int]) -> str:
-    """Such as "skipped 3 files (2 binary, 1 secret)", or nothing if none was skipped."""
+    """A note such as "skipped 3 files (2 binary, 1 secret)", or "" if no file was skipped."""
     reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(counts.items()))
     return f"skipped {counted(sum(counts.values()), 'file')} ({reasons})" if counts else ""
 

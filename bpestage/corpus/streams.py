@@ -1,4 +1,4 @@
-"""A source's bytes: digested as they pass, decompressed, and never taken for whole if cut."""
+"""Byte streams of sources, which digest and decompress their data and detect truncation."""
 
 import codecs
 import gzip
@@ -28,11 +28,11 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_STEP = 1 << 16  # An error names the line at which the last whole step ended.
+_STEP = 1 << 16  # Small, since an error names the line where the last whole read ended.
 
 
 class Stream(io.RawIOBase):
-    """Bytes that are read once, in order. `start` shows the first few beforehand."""
+    """A byte stream that is read once, in order. `start` lets callers peek at its first bytes."""
 
     def __init__(self, name: str, read_into: Callable[[Any], int]) -> None:
         self.name, self._read_into = name, read_into
@@ -51,7 +51,7 @@ class Stream(io.RawIOBase):
         return size
 
     def extend(self, start: Bytes, wanted: int) -> Bytes:
-        """`start` and the next `wanted` bytes, or fewer at the end."""
+        """Return `start` followed by the next `wanted` bytes, or by fewer at the stream's end."""
         data = np.empty(len(start) + wanted, np.uint8)
         data[: len(start)] = start
         filled = len(start)
@@ -65,7 +65,7 @@ class Stream(io.RawIOBase):
 
     @contextmanager
     def on_disk(self) -> Iterator[IO[bytes]]:
-        """The same bytes in a file, for the formats that keep their index at the end."""
+        """Yield the bytes as a seekable file, for formats that keep their index at the end."""
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(self, copy, 1 << 20)
             copy.seek(0)
@@ -73,7 +73,7 @@ class Stream(io.RawIOBase):
 
 
 class SourceStream(Stream):
-    """Its digest is of exactly the bytes that were read, even if the file changes meanwhile."""
+    """A local file's stream, which digests exactly the bytes read, even if the file changes."""
 
     def __init__(self, name: str, file: Any, advance: Advance) -> None:
         self._file, self._advance = file, advance
@@ -107,7 +107,10 @@ class SourceStream(Stream):
 
 
 class ObjectStream(Stream):
-    """Its version describes it, so only what a reader asks for is fetched."""
+    """A remote object's stream.
+
+    Its version stands for a digest, so unread bytes are not fetched.
+    """
 
     def __init__(self, file: ObjectFile, advance: Advance) -> None:
         self._file, self._advance, self._size = file, advance, 0
@@ -174,7 +177,7 @@ def decompressed(packed: Stream, codec: str) -> Stream:
 
 
 class _XzFile:
-    """`lzma.open` ends without a word at padding or damage between two streams."""
+    """Reads xz data. `lzma.open` would stop silently at padding or damage between two streams."""
 
     def __init__(self, packed: Stream) -> None:
         self._packed, self._decompressor = packed, lzma.LZMADecompressor()
