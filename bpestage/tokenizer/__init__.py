@@ -1,1 +1,1 @@
-"""A vocabulary, and text to IDs and back."""
+"""The tokenizer itself: its vocabulary, the encoder and the decoder."""

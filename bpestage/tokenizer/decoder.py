@@ -1,4 +1,4 @@
-"""IDs back to bytes."""
+"""Decodes IDs to bytes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from bpestage.core.jit.intrinsics import copy_bytes
 from bpestage.core.strings import is_whole, ordered_items_of
 from bpestage.tokenizer.vocabulary import Vocabulary
 
-_STRIDE = 16  # Most tokens are no longer, and a copy of a fixed size is one instruction.
+_STRIDE = 16  # Most tokens fit in this many bytes, and a fixed-size copy is one instruction.
 
 
 class Decoder:
@@ -28,7 +28,7 @@ class Decoder:
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
 
     def decode(self, ids: int | Iterable[int], position: int = 0) -> bytes:
-        """All that they spell, `lead` included. `position` is the first ID's, for messages."""
+        """The bytes that the IDs spell, with any `lead`. Errors count positions from `position`."""
         checked = ids_of(self._checked(_as_array(ids), position))
         out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
         _spell(checked, self._offsets, self._data, out)

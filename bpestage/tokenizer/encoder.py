@@ -32,7 +32,11 @@ SHORT_TEXT_BYTES = 1 << 16
 
 
 class Encoder:
-    """`two_levels` suits long pre-tokens. By default the vocabulary decides."""
+    """Encodes batches of documents with one vocabulary.
+
+    `two_levels` forces the method of `late_merges`, which suits long pre-tokens. By default that
+    method is used if the vocabulary has merges that join words.
+    """
 
     def __init__(
         self, vocabulary: Vocabulary, *, allow_special: bool = False, two_levels: bool = False
@@ -57,7 +61,7 @@ class Encoder:
         )
         self._workers = Pool(partial(_Worker, tables, late, self.dtype))
 
-        # Functions from the bytes of one short and plain document to its IDs.
+        # The fast path: functions that encode one short, plain document in a single call.
         split, *others = pipeline.split.scanned
         is_one_scan = split.name != REGEX and not (others or pipeline.prefix or two_levels)
         self.short_bytes = SHORT_TEXT_BYTES if is_one_scan else -1
@@ -79,7 +83,7 @@ class Encoder:
             return worker.encode(pretokens, Framing(self._added_ids, end_of_text or 0, n_ending))
 
     def lost_bytes(self, documents: Ragged) -> int:
-        """How many bytes have no token, so that they are dropped or become the unknown one."""
+        """Count the bytes that have no token, and so are dropped or become the unknown token."""
         vocabulary = self._vocabulary
         if not vocabulary.lacks_bytes:
             return 0
@@ -159,7 +163,11 @@ class _Worker:
 
 
 def _short_encoder(split: Split, tables: Tables, dtype: np.dtype) -> Callable[[bytes], Array]:
-    """For one thread. All that can be is bound beforehand, since the call is most of the cost."""
+    """Make a function that encodes one short document.
+
+    Only one thread may use it at a time. The kernel's arguments are bound beforehand, because the
+    call is most of the cost.
+    """
     text, sizes = bytearray(SHORT_TEXT_BYTES + 16), np.zeros(1, np.int64)
     bounds = np.empty(SHORT_TEXT_BYTES + SPARE_BOUNDS, np.int32)
     out = np.empty(SHORT_TEXT_BYTES + COPIED_BYTES, dtype)

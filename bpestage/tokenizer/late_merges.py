@@ -1,8 +1,9 @@
 """Encoding in two levels, for vocabularies whose last merges join words.
 
-Their pre-tokens are long and seldom recur, so a cache of pre-tokens is of no use. But the lowest rank goes
-first. So we cut a pre-token wherever no early merge can join it, take those short parts from the
-cache, and merge on from their tokens. The result is the same wherever "early" ends.
+Such a vocabulary's pre-tokens are long and seldom recur, so caching them whole does not help. But
+the early merges have the lowest ranks, so they apply first. We cut a pre-token wherever no early
+merge can join it, take those short fragments' tokens from the cache, and continue merging from
+those tokens. The result is the same wherever the line between early and late is drawn.
 """
 
 import numpy as np
@@ -22,11 +23,14 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _FOLLOWS_A_WORD = ~_ENDS_A_WORD & [b < 128 and b not in b"_':." for b in range(256)]
-_RUN, _OF_EVERY = 16, 128  # So many of so many merges join words, where the late ones begin.
+_RUN, _OF_EVERY = 16, 128  # Late merges begin where _RUN of _OF_EVERY merges join words.
 
 
 def first_late_merge(vocabulary: Vocabulary) -> int:
-    """Its rank, or the number of merges. Any tool's vocabulary shows it, so nothing is stored."""
+    """The rank at which merges start to join words, or the number of merges if they never do.
+
+    It is detected from the merges, so it works for any tool's vocabulary and is not stored.
+    """
     merges, spelled = vocabulary.merges, vocabulary.spelled
     last = spelled.values[spelled.offsets[merges.left + 1] - 1]
     first = spelled.values[spelled.offsets[merges.right]]
@@ -37,7 +41,10 @@ def first_late_merge(vocabulary: Vocabulary) -> int:
 
 
 def from_rank(merges: Merges, rank: int) -> Merges:
-    """Those that can apply once no earlier one does. A late token may revive early ones."""
+    """The merges that can still apply once none below `rank` does.
+
+    That is all of them if an early merge uses a token that a late merge makes.
+    """
     revives = np.isin(merges.token[rank:], [merges.left[:rank], merges.right[:rank]]).any()
     return merges if revives else merges.ranked(slice(rank, None))
 
@@ -53,7 +60,7 @@ def merge_on(
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    """As `encode_documents`, where pre-token i has become early[starts[i] : starts[i + 1]]."""
+    """Like `encode_documents`, but pre-token i starts from early[starts[i] : starts[i + 1]]."""
     n = offsets[0] = 0
     for document in range(len(pretokens.firsts) - 1):
         pretoken, stop = pretokens.firsts[document], pretokens.firsts[document + 1]
@@ -80,7 +87,7 @@ def _merge_some(
     out: Ids,
     n: int,
 ) -> tuple[int, int]:
-    """The next short pre-tokens. Returns the new n, and the next pre-token."""
+    """Merge and write the next short pre-tokens. Returns the new n and the next pre-token."""
     pretoken, n_lanes, n_asked = first, 0, 0
     while pretoken < stop and n_lanes < LANES and _size(starts, pretoken) <= LANE_SYMBOLS:
         if _size(starts, pretoken) != 1:
@@ -116,7 +123,7 @@ def _load(
     symbols: Int32s,
     at: int,
 ) -> int:
-    """Copy a pre-token's early tokens, or else the token that it equals. Returns how many."""
+    """Load a pre-token's early tokens, or the one token that it equals. Returns how many."""
     size, start = _size(starts, pretoken), pretokens.bounds[pretoken]
     if size > 1 and tables.whole.used[pt.ENTRIES]:
         low, high = pt.key_of(pretokens.text, start, pretokens.bounds[pretoken + 1] - start)

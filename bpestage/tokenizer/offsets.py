@@ -1,4 +1,4 @@
-"""Where in the text each token lies, as tokenizers reports it."""
+"""Each token's offsets in the text, as the tokenizers library reports them."""
 
 import numpy as np
 
@@ -29,14 +29,14 @@ def byte_spans(vocabulary: Vocabulary, encoder: Encoder, documents: Ragged) -> t
 
 
 def in_characters(spans: Array, text: Bytes) -> Array:
-    """A token that holds part of a character covers all of it."""
+    """Convert byte spans to character spans. A token with part of a character covers all of it."""
     starts_so_far = offsets_of(_starts_character(text))
     first = starts_so_far[np.minimum(spans[:, 0] + 1, len(text))] - (spans[:, 0] < len(text))
     return np.column_stack([first, np.maximum(starts_so_far[spans[:, 1]], first)])
 
 
 def trimmed(spans: Array, ids: Array, vocabulary: Vocabulary, text: str | bytes) -> Array:
-    """Without the spaces at a token's ends, where its template asks for that."""
+    """Trim the spaces at each token's ends from its span, if the template asks for that."""
     step = trimming_of(vocabulary.pipeline.template)
     for i, token in enumerate(ids.tolist() if step else ()):
         start, end = spans[i]
@@ -51,7 +51,7 @@ def trimmed(spans: Array, ids: Array, vocabulary: Vocabulary, text: str | bytes)
 
 
 def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes: Array) -> None:
-    """An unknown token is as long as the text before the next token that is known."""
+    """Set each unknown token's size: the length of the text before the next known token."""
     unknown = vocabulary.alphabet.unknown
     for row in np.unique(
         np.searchsorted(ids.offsets, np.flatnonzero(ids.values == unknown), "right") - 1
@@ -80,7 +80,11 @@ def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes
 
 
 def _before(spans: Array, text: Bytes, earlier: Bytes, edits: Edits) -> Array:
-    """Within an edit, the n-th new character comes from the n-th old one, or else from the last."""
+    """Map spans in the edited `text` back to the `earlier` text.
+
+    Within an edit, the n-th new character maps to the n-th old one, or to the last if there are
+    fewer.
+    """
     new_starts, shifts = edits.starts + edits.shifts[:-1], edits.shifts
     numbers, old_numbers = (offsets_of(_starts_character(each)) for each in (text, earlier))
     old_bounds = np.append(np.flatnonzero(_starts_character(earlier)), len(earlier))

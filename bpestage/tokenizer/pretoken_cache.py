@@ -1,8 +1,9 @@
-"""The tokens of the pre-tokens that a thread has seen.
+"""One thread's cache from pre-tokens to their tokens.
 
-Entries lie end to end in the order of their coming, so those of common pre-tokens share a few pages,
-and no memory is touched before it is needed. A small directory finds them. An entry holds a key of
-`pretoken_table`, the size of its tokens in bytes, those tokens, and then the pre-token if it is long.
+Entries lie end to end in order of arrival. So the common pre-tokens share a few pages, and no
+memory is touched before it is needed. A small hash directory finds the entries. An entry holds a
+`pretoken_table` key, the size of its tokens in bytes, those tokens, and then the pre-token itself
+if it is long.
 
 Pre-tokens are looked up a block at a time, in passes, so that the loads of each pass overlap.
 """
@@ -19,17 +20,15 @@ from bpestage.core.jit.intrinsics import bytes_between, copy_bytes, load_word, p
 from bpestage.text.counts import pretoken_table as pt
 
 BLOCK = 2048
-COPIED_BYTES = 16  # So much of an entry's tokens is copied whatever their size, which is quicker.
-NO_ENTRY = 0  # Its size is larger than any other.
-TOKENS = 20  # Where they start in an entry.
+COPIED_BYTES = 16  # At least this much of an entry's tokens is copied: a fixed size is quicker.
+NO_ENTRY = 0  # A dummy entry, whose size is larger than any real one.
+TOKENS = 20  # The offset of the tokens in an entry.
 
 _SIZE = 16
 _LOOK_AHEAD = 64
-_MIX = (
-    0x369DEA0F31A53F85  # Pre-tokens leave a counter in the order of its hash, so this has another.
-)
+_MIX = 0x369DEA0F31A53F85  # Unlike the counter's hash, since pre-tokens may come in its order.
 _BLOCK_BYTES = BLOCK * (TOKENS + 5 * LANE_SYMBOLS + 4) + COPIED_BYTES
-_DRAFTS = 64  # Where a block's new pre-tokens have entries until their tokens are known.
+_DRAFTS = 64  # Where the drafts start: temporary entries for a block's new pre-tokens.
 _FINISHED = _DRAFTS + BLOCK * (TOKENS + LANE_SYMBOLS + 4)
 _ENTRIES, _END = range(2)
 
@@ -40,16 +39,16 @@ class Cache(NamedTuple):
     entries: Bytes
     used: Int64s
     masks: Int64s
-    keys: Int64s  # By pre-token of the block, two words each; as are the next three, one each.
+    keys: Int64s  # Two words for each pre-token of the block. The next three have one item each.
     slots: Int32s
     found: Int32s
     is_stray: Bytes
     strays: Int32s  # The pre-tokens of the block that were not found at once.
-    missed: Int32s  # Those that are new.
+    missed: Int32s  # The pre-tokens of the block that are not in the cache.
 
 
 def new_cache(slots: int) -> Cache:
-    """It starts afresh when half of the slots are taken, or 32 bytes for each."""
+    """Make a cache. It clears itself when half its slots are taken, or 32 bytes per slot."""
     entries = reserve(_FINISHED + _BLOCK_BYTES + 32 * slots, np.uint8)
     entries[_SIZE : _SIZE + 2] = 255
     directory, used = reserve(slots, np.int32), np.array([0, _FINISHED], np.int64)
@@ -65,7 +64,8 @@ def new_cache(slots: int) -> Cache:
 def look_up(cache: Cache, text: Bytes, bounds: Int32s, first: int, stop: int) -> tuple[int, int]:
     """Fill `found` for a block. Returns how many pre-tokens found a draft, and how many are new.
 
-    `strays` and `missed` list them. Each new one needs `finish`, and then all need `settle`.
+    `strays` lists the first group, and `missed` the second. The caller must call `finish` for each
+    new pre-token, and then `settle` once.
     """
     _make_room(cache)
     start, longest = bounds[first], pt.longest_to_load(text, bounds[stop])
@@ -111,7 +111,7 @@ def _find_strays(
 
 @inline
 def _probe(cache: Cache, i: int, text: Bytes, start: int) -> int:
-    """Move the pre-token's slot on to its entry, or to where that belongs."""
+    """Probe for pre-token i, and return its entry or NO_ENTRY. Its slot is left at that place."""
     while True:
         entry = cache.directory[cache.slots[i]]
         if entry == NO_ENTRY:
@@ -141,7 +141,7 @@ def size_of(cache: Cache, entry: int) -> int:
 
 @inline
 def next_tokens(cache: Cache) -> int:
-    """Where the tokens go before `finish`."""
+    """The offset in `entries` where the caller writes the next entry's tokens, before `finish`."""
     return cache.used[_END] + TOKENS
 
 
@@ -159,7 +159,7 @@ def settle(cache: Cache, n_drafted: int) -> None:
 
 @inline
 def _write(cache: Cache, entry: int, i: int, size: int, text: Bytes, start: int) -> int:
-    """All of an entry but its tokens. Returns where the next one can start."""
+    """Write an entry except for its tokens. Returns where the next entry can start."""
     cache.directory[cache.slots[i]] = entry
     copy_bytes(cache.entries, entry, cache.keys, 16 * i, 16)
     cache.entries[entry + _SIZE], cache.entries[entry + _SIZE + 1] = size, size >> 8

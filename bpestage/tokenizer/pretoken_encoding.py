@@ -19,18 +19,18 @@ from bpestage.tokenizer import pretoken_cache
 from bpestage.tokenizer.pretoken_cache import BLOCK, COPIED_BYTES, NO_ENTRY, TOKENS, Cache
 
 LANES = 128
-_LOOK_AHEAD = 8  # Pre-tokens between asking for a whole token and reading it.
+_LOOK_AHEAD = 8  # How many pre-tokens ahead the table of whole tokens is prefetched.
 
 
 class Tables(NamedTuple):
-    """What all threads share."""
+    """The encoder's lookup tables, which all threads share."""
 
     ranks: Ranks
     whole: PretokenTable  # Pre-tokens that have an ID without merging.
 
 
 class Memory(NamedTuple):
-    """What each thread has to itself."""
+    """The encoder's working memory, which each thread has to itself."""
 
     cache: Cache
     links: Links
@@ -40,9 +40,9 @@ class Memory(NamedTuple):
 class Framing(NamedTuple):
     """The tokens that are written without merging."""
 
-    added_ids: Int32s  # By the number of an added token.
+    added_ids: Int32s  # The ID of each of the pipeline's added tokens.
     end_of_text: int
-    n_ending: int  # So many documents get it, from the first on.
+    n_ending: int  # The first `n_ending` documents get `end_of_text`.
 
 
 @kernel
@@ -54,7 +54,7 @@ def encode_documents(
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    """Document d becomes out[offsets[d] : offsets[d + 1]]."""
+    """Encode the pre-tokens. Document d becomes out[offsets[d] : offsets[d + 1]]."""
     text, bounds, block = pretokens.text, pretokens.bounds, -BLOCK
     n = passed = offsets[0] = 0
     for document in range(len(pretokens.firsts) - 1):
@@ -83,7 +83,7 @@ def scan_and_encode(
     bounds: Int32s,
     out: Ids,
 ) -> int:
-    """One plain document in one call, for short ones, where the call is most of the cost."""
+    """Split and encode one short document in a single call, since calls are most of its cost."""
     n = bounds[0] = 0
     n_pretokens = scan_stretch(scanner, text, size[0], bounds, 0)
     for block in range(0, n_pretokens, BLOCK):
@@ -155,7 +155,7 @@ def _write(
     out: Ids,
     n: int,
 ) -> int:
-    """The tokens of these pre-tokens of the block, from out[n] on. Returns the new n."""
+    """Write the tokens of pre-tokens `first` to `stop` from out[n] on. Returns the new n."""
     cache, shift = memory.cache, out.width >> 1
     written = n << shift
     for i in range(first - block, stop - block):
@@ -175,7 +175,7 @@ def _write(
 
 @inline
 def _load(tables: Tables, memory: Memory, i: int, text: Bytes, start: int, end: int) -> int:
-    """Put into the links a pre-token that is too long for a lane. Returns its number of symbols."""
+    """Load a pre-token that is too long for a lane into the links. Returns its symbol count."""
     low, high = pretoken_cache.key_in_block(memory.cache, i)
     memory.links.symbols[0] = pt.value_of(tables.whole, low, high, text, start)
     if memory.links.symbols[0] != NO_TOKEN:
@@ -185,7 +185,7 @@ def _load(tables: Tables, memory: Memory, i: int, text: Bytes, start: int, end: 
 
 @inline
 def end_document(framing: Framing, document: int, out: Ids, n: int) -> int:
-    """Write its end of text, if it gets one. Returns the new n."""
+    """Write the end-of-text token if this document gets one. Returns the new n."""
     if document >= framing.n_ending:
         return n
     set_id(out, n, framing.end_of_text)

@@ -11,7 +11,7 @@ from bpestage.core.errors import InputTypeError
 class TokenIds(np.ndarray[Any, Any]):
     """A numpy array that refuses `ids + [eos]`, which would add `eos` to every ID.
 
-    In all else it is a plain array: it prints, pickles and computes as one.
+    Otherwise it prints, pickles and computes like a plain array.
     """
 
     __slots__ = ()

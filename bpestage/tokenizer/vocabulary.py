@@ -27,7 +27,7 @@ from bpestage.tokenizer.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RES
 class Vocabulary:
     tokens: list[bytes]
     kinds: list[str]
-    bands: list[str]  # "" outside every band.
+    bands: list[str]  # Each ID's band of the layout, or "" if it is in none.
     merges: Merges
     pipeline: Pipeline
 
@@ -35,7 +35,10 @@ class Vocabulary:
         return len(self.tokens)
 
     def of_kinds(self, *kinds: str) -> Array:
-        """The IDs of these kinds. Loops over every token would be most of the time to load."""
+        """The IDs of these kinds.
+
+        It uses numpy, as Python loops would dominate the time to load.
+        """
         return np.flatnonzero(np.isin(self._kind_numbers, list(map(KINDS.index, kinds))))
 
     @cached_property
@@ -49,12 +52,12 @@ class Vocabulary:
 
     @cached_property
     def id_table(self) -> PretokenTable:
-        """`ids`, for kernels."""
+        """The mapping of `ids`, as a hash table that kernels can read."""
         return table_of(self.spelled.where(self.is_ordinary), np.flatnonzero(self.is_ordinary))
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
-        """The tokens that ordinary text can become."""
+        """Map the bytes of each ordinary token, which merging can produce, to its ID."""
         rows = enumerate(zip(self.tokens, self.kinds, strict=True))
         return {token: i for i, (token, kind) in rows if kind in ORDINARY}
 
@@ -65,12 +68,12 @@ class Vocabulary:
 
     @cached_property
     def named_ids(self) -> dict[str, int]:
-        """The tokens that are text and take no part in merging."""
+        """Map each added, special or reserved token to its ID. These take no part in merging."""
         return {self.tokens[i].decode(): i for i in self.of_kinds(*NAMED).tolist()}
 
     @cached_property
     def added_ids(self) -> dict[str, int]:
-        """An added token may be an ordinary one as well."""
+        """Map each of the pipeline's added tokens to its ID, which may be an ordinary token's."""
         return {token.content: self.id_of(token.content) for token in self.pipeline.added}
 
     def id_of(self, name: str) -> int:
@@ -136,7 +139,7 @@ class Vocabulary:
         return id_type(len(self) - 1)
 
     def first(self, size: int) -> "Vocabulary":
-        """What training would have given, had it stopped at this size."""
+        """Cut the vocabulary to `size` tokens, as if training had stopped there."""
         beyond = np.flatnonzero(self.merges.token >= size)
         if len(beyond) and not self.merges.count[beyond[0]]:
             raise InputError("vocab_size leaves no room for the seeds")
@@ -145,12 +148,12 @@ class Vocabulary:
         return replace(self, tokens=tokens, kinds=kinds, bands=bands, merges=merges)
 
     def unmerged(self) -> "Vocabulary":
-        """One that encodes a pre-token into the tokens that merging starts from."""
+        """Return a copy without merges, which encodes a pre-token into its initial tokens."""
         pipeline = replace(self.pipeline, whole_pieces=False)
         return replace(self, merges=Merges.of_rows([]), pipeline=pipeline)
 
     def keeping(self, kept: Mapping[str, Any]) -> "Vocabulary":
-        """The same tokenizer with other settings for its export, such as roles. No ID changes."""
+        """Return a copy with other export settings, such as roles. No ID changes."""
         return replace(self, pipeline=replace(self.pipeline, kept=kept))
 
     def with_specials(self, names: list[str]) -> "Vocabulary":
@@ -164,7 +167,7 @@ class Vocabulary:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that decides which IDs a text gets."""
+        """A digest of everything that decides a text's IDs: the tokens, merges and pipeline."""
         rules = self.pipeline.identity(self.specials)
         spelled, merges = self.spelled, self.merges
         arrays = spelled.values, spelled.offsets, merges.left, merges.right, merges.token
@@ -173,7 +176,11 @@ class Vocabulary:
         )
 
     def check(self, origin: object) -> "Vocabulary":
-        """Kernels trust a vocabulary, so each one that comes from a file passes through here."""
+        """Validate the vocabulary, and return it.
+
+        Errors name `origin`. Kernels trust a vocabulary, so every one that comes from a file must
+        be checked.
+        """
         if fault := self._fault():
             raise InputError(f"{origin}: {fault}")
         return self
@@ -227,7 +234,7 @@ def _first_misspelling(
 
 
 def stored_pipeline(details: dict[str, Any], tokens: list[bytes], kinds: list[str]) -> Pipeline:
-    """From a table's metadata or a pickle, of any release."""
+    """Read the pipeline from a table's metadata or a pickle, as any release wrote it."""
     if "pipeline" in details:
         return Pipeline.of_json(details["pipeline"])
     rows = zip(tokens, kinds, strict=True)
@@ -236,5 +243,5 @@ def stored_pipeline(details: dict[str, Any], tokens: list[bytes], kinds: list[st
 
 
 def id_type(highest: int) -> np.dtype[Any]:
-    """The narrowest type that readers of datasets know."""
+    """The narrowest dtype that holds this ID and that dataset readers support."""
     return np.dtype(np.uint16 if highest < 1 << 16 else np.uint32)

@@ -1,5 +1,5 @@
-"""Other tools' tokenizer files, a module for each, and the model folder that holds them.
+"""Reads and writes other tools' tokenizer files, and the model folder that holds them.
 
-A reader gives a `Definition` in plain Python, which planning can use. `building` makes that a
-vocabulary.
+Each format's reader returns a `Definition` in plain Python, which the planner can use. `building`
+turns a definition into a `Vocabulary`.
 """

@@ -19,7 +19,7 @@ def added_token(entry: Mapping[str, Any]) -> AddedToken:
 
 
 class Additions:
-    """A definition while tokens are added to it."""
+    """Adds tokens to a definition one at a time. `definition()` returns the result."""
 
     def __init__(self, definition: Definition) -> None:
         self._definition, self._pipeline = definition, definition.pipeline
@@ -32,7 +32,10 @@ class Additions:
         return row is None or row[1] == RESERVED
 
     def add(self, token: AddedToken, i: int | None = None) -> None:
-        """Without an ID, a token keeps the one that it has, or else follows the last."""
+        """Add a token at ID `i`.
+
+        Without `i`, it keeps its existing ID, or else follows the last.
+        """
         name = token.content
         self._check_spaces(token)
         if i is None or not self._holds(check_id(name, i), name):
@@ -67,9 +70,10 @@ class Additions:
         return self._named_ids.get(name.encode(), self._ids.get(self._pipeline.bytes_of(name)))
 
     def _stays_ordinary(self, token: AddedToken, i: int) -> bool:
-        """An added token that is spelled like a token of the model shares that token's ID.
+        """Whether the added token at ID `i` stays an ordinary token of the model as well.
 
-        A special token is taken out of the model, unless the model cannot do without it.
+        An added token that is spelled like a model token shares that token's ID. A special token is
+        taken out of the model, unless it is a single character or a merge may make it.
         """
         row, merges, name = self._rows.get(i), self._definition.merges, token.content
         if row is None or row[1] not in ORDINARY:
@@ -77,7 +81,11 @@ class Additions:
         return not token.special or len(name) == 1 or merges is None or merges.make(name)
 
     def _check_spaces(self, token: AddedToken) -> None:
-        """After normalizing we hold a space and its sign as one, and tokenizers may not."""
+        """Refuse a normalized added token that takes spaces, in a character-level tokenizer.
+
+        After normalizing, we treat a space and the metaspace sign as equal, and the tokenizers
+        library may not.
+        """
         pipeline, name = self._pipeline, token.content
         holds_space = pipeline.prefix != EVERY and not {" ", METASPACE}.isdisjoint(name)
         takes_spaces = token.lstrip or token.rstrip or holds_space

@@ -1,4 +1,4 @@
-"""From another tool's definition to a vocabulary."""
+"""Builds a vocabulary from another tool's definition."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from bpestage.tokenizer.token_kinds import ORDINARY
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _NEVER = 1 << 40
-_MAX_RANKED_BYTES = 1 << 13  # Finding a token's merge takes time in the square of its size.
+_MAX_RANKED_BYTES = 1 << 13  # Finding a token's merge is quadratic in its size.
 
 
 def vocabulary_of(definition: Definition, origin: object) -> Vocabulary:
@@ -41,24 +41,25 @@ def _named(named: NamedMerges, origin: object) -> Merges:
             f"{origin}: merge {rank}, {excerpt(pair)}, uses a token that is not in the vocabulary"
         )
     pairs = (left << 32) | right
-    if not np.diff(np.sort(pairs)).all():  # As in tokenizers, a repeated pair has its last rank.
+    if not np.diff(np.sort(pairs)).all():  # As in tokenizers, a repeated pair's last rank wins.
         kept = np.sort(len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1])
         left, right, token = left[kept], right[kept], token[kept]
     return Merges.of_columns(left, right, token, np.zeros(len(token)))
 
 
 def _in_utf8(text: str, sizes: list[int]) -> Ragged:
-    """The text in rows of so many characters."""
+    """Encode the text as UTF-8, cut into rows of `sizes` characters."""
     data = as_bytes(utf8(text))
     starts = np.append(np.flatnonzero((data & 0xC0) != 0x80), len(data))
     return Ragged(data, starts[offsets_of(sizes)])
 
 
 def _derived(definition: Definition, origin: object) -> Merges:
-    """Such tools merge any two tokens that spell a third.
+    """Derive the merges for a tool that only ranks its tokens, such as tiktoken.
 
-    But within a token that does form, merging goes as it would on that token alone. So only the
-    last pair that is left there can ever make it, and one merge for each token is exact.
+    Such a tool merges any two tokens that spell a third. But inside a token that does form, merging
+    proceeds as it would on that token's text alone. So only the last pair that is left there can
+    ever make the token, and one merge for each token is exact.
     """
     tokens, ranking = definition.tokens, np.array(definition.ranking, np.int64)
     ids = {
@@ -92,7 +93,11 @@ def _find_halves(
     parts: Int64s,
     halves: Int32s,
 ) -> None:
-    """Part i starts at parts[2i], and parts[2i + 1] is the rank of joining it with the next."""
+    """For each token, find the two tokens that its last merge joins, and store them in `halves`.
+
+    `parts` is scratch space. Symbol i starts at parts[2i], and parts[2i + 1] is the rank of joining
+    it with the next symbol.
+    """
     for token in range(len(ranks)):
         start, end, n = offsets[token], offsets[token + 1], 0
         for at in range(start, end if ranks[token] != _NEVER else start):

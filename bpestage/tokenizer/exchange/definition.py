@@ -1,4 +1,4 @@
-"""What every reader of another tool's file gives, and what those readers share."""
+"""`Definition`, which the reader of each foreign format returns, and those readers' helpers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,12 +13,16 @@ from bpestage.core.limits import MAX_DEFINITION_BYTES, MAX_VOCAB_SIZE
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import RESERVED, placeholder
 
-# The files that may define a folder's tokenizer, of which the first is preferred.
+# The files that may define a folder's tokenizer, in order of preference.
 DEFINITIONS = ("tokenizer.json", "tekken.json", "tokenizer.model")
 
 
 class NamedMerges(NamedTuple):
-    """Looking names up is left to a kernel, since a dict would take a third of the time to load."""
+    """Merges given by token names.
+
+    A kernel looks the names up, because doing that with a dict would take a third of the time to
+    load.
+    """
 
     ids: dict[str, int]
     halves: str  # The left and the right name of each merge, by rank, end to end.
@@ -39,8 +43,8 @@ class Definition:
     kinds: list[str]
     pipeline: Pipeline
     merges: NamedMerges | None = None
-    ranking: Sequence[int] = ()  # Where no merges are given: the tokens, the first to form first.
-    bands: Sequence[str] = ()  # Only our own tables have them.
+    ranking: Sequence[int] = ()  # For a file without merges: token IDs in order of merge priority.
+    bands: Sequence[str] = ()  # Only our own tables have bands.
 
 
 def check_size(path: Path) -> Path:
@@ -117,7 +121,7 @@ class Rows:
         self._tokens[i], self._kinds[i] = token, kind
 
     def filled(self) -> tuple[list[bytes], list[str]]:
-        """With the gaps reserved."""
+        """Return the tokens and their kinds, with a reserved token in each gap."""
         if not self._kinds:
             raise InputError("it has no tokens")
         for i in [i for i, kind in enumerate(self._kinds) if not kind]:

@@ -13,15 +13,15 @@ PREFIX = "hf:"
 
 @cache
 def download(reference: str) -> Path:
-    """The tokenizer's folder in the Hub's cache, which is named after its commit.
+    """Download the tokenizer, and return its folder in the Hub's cache, named after its commit.
 
-    Files are asked for by name, as transformers does, since a mirror may offer no listing.
-    Offline, the folder is that of the last commit that was seen.
+    Files are requested by name, as transformers does, because a mirror may offer no listing.
+    Offline, the folder of the last commit that was seen is returned.
     """
     repository, _, revision = reference.removeprefix(PREFIX).partition("@")
     try:
         folder = _download(repository, revision or None)
-    except Exception as error:  # Those of its HTTP client share no class with its own.
+    except Exception as error:  # The Hub client's errors and its HTTP client's share no base class.
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"{reference}: cannot be downloaded: {cause}") from None
     if folder is None:
@@ -52,7 +52,7 @@ def _download(repository: str, revision: str | None) -> Path | None:
         if isinstance(error, LocalEntryNotFoundError) and earlier and file in (None, earlier):
             return earlier.parent  # The Hub is out of reach.
         if file and file != earlier:
-            file.unlink()  # Or the next run would take the half-fetched folder for whole.
+            file.unlink()  # Otherwise the next run would take the half-fetched folder as complete.
         raise
     return file.parent
 
@@ -74,7 +74,7 @@ def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
 
 
 def _more_templates(repository: str, folder: Path) -> list[str]:
-    """Only a listing names further chat templates, so without one we do without them."""
+    """List the repository's additional chat templates. If the listing fails, there are none."""
     from huggingface_hub import list_repo_tree
 
     if (folder / settings_files.TEMPLATE).exists():

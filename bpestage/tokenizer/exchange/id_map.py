@@ -1,4 +1,4 @@
-"""id_map.parquet: where each ID of an extension comes from in its base."""
+"""id_map.parquet: maps each ID of an extended tokenizer to the IDs of its base."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,11 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 def id_map(vocabulary: Vocabulary, base: Vocabulary) -> bytes:
-    """`base_id` is null for a new token. `base_ids` spell it: for an old one, its one ID."""
+    """Build the content of id_map.parquet.
+
+    `base_id` is a token's ID in the base, or null for a new token. `base_ids` are the base's IDs
+    that spell the token.
+    """
     old = {row: i for i, row in enumerate(zip(base.tokens, base.kinds, strict=True))}
     rows = list(zip(vocabulary.tokens, vocabulary.kinds, strict=True))
     base_id = np.array([old.get(row, -1) for row in rows], np.int32)

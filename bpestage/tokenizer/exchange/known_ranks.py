@@ -1,4 +1,4 @@
-"""Published rank files, recognized by their SHA-256, with what such a file leaves unsaid."""
+"""Published rank files, known by SHA-256, with the split and special tokens that they omit."""
 
 from collections.abc import Iterable
 from hashlib import sha256

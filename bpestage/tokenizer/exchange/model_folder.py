@@ -43,7 +43,7 @@ class Origin:
 def origin_after(
     fields: dict[str, Any], vocabulary: Vocabulary, base: Vocabulary | None, layout: str | None
 ) -> Origin:
-    """Of a tokenizer that was just trained."""
+    """Build the `Origin` of a tokenizer that was just trained."""
     from bpestage.tokenizer.exchange.id_map import id_map
 
     files = {LOCKED_LAYOUT: layout.encode()} if layout else {}
@@ -90,7 +90,7 @@ def _has_own_settings(reference: Reference) -> bool:
 
 
 def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: str) -> None:
-    """Fill an empty folder."""
+    """Write a model's files into an empty folder."""
     from bpestage.tokenizer.vocabulary_files import write_vocabulary
 
     pipeline, inexact = vocabulary.pipeline, why_inexact(vocabulary)
@@ -123,7 +123,10 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: s
 def save_model(
     folder: Path, vocabulary: Vocabulary, origin: Origin, version: str, force: bool
 ) -> None:
-    """An earlier model in the folder stays whole until all of this one is written."""
+    """Save a model into a folder.
+
+    An earlier model there stays intact until the new one is written.
+    """
     check_replaceable(folder, force)
     settings_files.check_not_overruled(folder, vocabulary.pipeline)
     earlier = _earlier_manifest(folder)["files"]
@@ -144,7 +147,7 @@ def save_model(
 
 
 def check_replaceable(folder: Path, force: bool) -> None:
-    """Saving replaces a model as we wrote it, and nothing that came from elsewhere."""
+    """Refuse a folder where saving would overwrite edited files or another tool's files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     if (folder / manifest.NAME).exists() and not (folder / "vocab.parquet").exists():

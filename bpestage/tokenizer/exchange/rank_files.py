@@ -14,7 +14,7 @@ from bpestage.tokenizer.token_kinds import BYTE, LEARNED, SPECIAL
 
 FIRST_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s")
 
-# The earlier tekken.json files leave these to their reader.
+# Older tekken.json files do not list their special tokens, so readers assume these.
 _TEKKEN_SPECIALS = """<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS]
 [TOOL_RESULTS] [/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE]
 [SUFFIX] [SYSTEM_PROMPT] [/SYSTEM_PROMPT] [TOOL_CONTENT]"""

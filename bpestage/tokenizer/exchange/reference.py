@@ -51,11 +51,14 @@ class Reference(PipelineOptions):
 
     @classmethod
     def named(cls, setting: Any) -> "Reference":
-        """From a path, or from a mapping with `path` and options."""
+        """Build a reference from a path, or from a mapping with `path` and options."""
         return cls.of(setting if isinstance(setting, Mapping) else {"path": setting})
 
     def as_base(self, split: object) -> "Reference":
-        """The reference for `extend`. An unknown rank file may take its extension's split."""
+        """Prepare the reference for `extend`.
+
+        An unknown rank file defaults to the given `split`.
+        """
         if not self.needs_options:
             return self
         if self.special_tokens is None and not self._settings.lists_tokens:
@@ -81,7 +84,7 @@ class Reference(PipelineOptions):
 
     @cached_property
     def file(self) -> Path:
-        """The one that defines it: our tables, unless tokenizer.json was edited since."""
+        """The file that defines the tokenizer. Our tables win, unless tokenizer.json was edited."""
         place = self.place
         if os.path.lexists(place / TABLES) and not _is_edited(place / "tokenizer.json"):
             return place / TABLES
@@ -98,7 +101,7 @@ class Reference(PipelineOptions):
 
     @property
     def files(self) -> list[Path]:
-        """All that it is read from."""
+        """All the files that the tokenizer is read from."""
         merges = [self.file.with_name("merges.parquet")] if self.file.name == TABLES else []
         settings = settings_files.settings_files(self.file.parent) if self._has_settings else []
         return [self.file, *merges, *settings, *self._tekken_beside]
@@ -111,7 +114,7 @@ class Reference(PipelineOptions):
 
     @property
     def is_token_list(self) -> bool:
-        """Whether it is a JSON file of token to ID. A tokenizer's JSON file holds objects."""
+        """Whether the file is a JSON map from token to ID, and not a tokenizer's definition."""
         if not self.place.is_file() or self.place.suffix == ".model" or self.is_rank_file:
             return False
         content = read_object(self.place)
@@ -198,7 +201,11 @@ class Reference(PipelineOptions):
 
     @property
     def _has_settings(self) -> bool:
-        """A folder's settings belong to the file with a usual name, or else to any file."""
+        """Whether the folder's settings files apply to this file.
+
+        They belong to a file with a standard name. If the folder has no such file, they apply to
+        any file in it.
+        """
         usual, folder = (*DEFINITIONS, TABLES), self.file.parent
         if self.file.name in usual:
             return True
@@ -218,7 +225,7 @@ class Reference(PipelineOptions):
         if isinstance(given, Mapping):
             return dict(given)
         if self._known and not set(given) <= self._known.specials.keys():
-            # Such a list is another model's, as Qwen2.5's is, and renames the IDs in their order.
+            # This list is a related model's, such as Qwen2.5's. It renames the IDs in order.
             return {name: i for i, name in enumerate(given, min(self._known.specials.values()))}
         return dict.fromkeys(given)
 
@@ -231,7 +238,8 @@ TOKENIZER = Either(
 def _read_other(file: Path) -> Definition:
     with open(check_size(file), "rb") as opened:
         start = opened.read(3)
-    if start[::2] == b"\n\n" and file.suffix != ".json":  # A first pre-token, and its first field.
+    # The protobuf tags of a SentencePiece model's first piece and of that piece's first field.
+    if start[::2] == b"\n\n" and file.suffix != ".json":
         from bpestage.tokenizer.exchange.sentencepiece import read_sentencepiece
 
         with interpreting(file, "SentencePiece model"):

@@ -14,7 +14,7 @@ from bpestage.text.pipeline import EVERY, METASPACE, AddedToken, Pipeline
 from bpestage.tokenizer.exchange.definition import Definition, unsupported
 from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, LEARNED, SPECIAL
 
-# The numbers of sentencepiece_model.proto.
+# The field and enum numbers of sentencepiece_model.proto.
 _PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
 _TEXT, _SCORE, _TYPE = 1, 2, 3
 _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
@@ -26,7 +26,7 @@ _NAME, _CHARACTER_MAP, _ADDS_PREFIX, _REMOVES_SPACES, _ESCAPES_SPACES = range(1,
 
 def read_sentencepiece(data: bytes) -> Definition:
     model = _fields(data)
-    if not (model[_TRAINER] and model[_NORMALIZER]):  # They come last.
+    if not (model[_TRAINER] and model[_NORMALIZER]):  # They come last, so a cut file lacks them.
         raise InputError("not a whole SentencePiece model: its settings are missing")
     trainer, normalizer = _last(model[_TRAINER][0]), _last(model[_NORMALIZER][0])
     _check_settings(trainer, normalizer)
@@ -82,7 +82,11 @@ def _check_settings(trainer: dict[int, Any], normalizer: dict[int, Any]) -> None
 
 
 def _ranking(tokens: list[bytes], scores: dict[int, float]) -> list[int]:
-    """Of equal scores it takes the leftmost pair. In a run of spaces that is the longest token."""
+    """Order the multi-character tokens by score, as their merge priority.
+
+    Between equal scores, SentencePiece merges the leftmost pair. In a run of spaces that pair makes
+    the longest token, so longer tokens rank first. Any other tie is refused.
+    """
     merged = [i for i in scores if len(tokens[i].decode()) > 1]
     ranking = sorted(merged, key=lambda i: (-scores[i], -len(tokens[i])))
     for a, b in pairwise(ranking):
@@ -94,7 +98,10 @@ def _ranking(tokens: list[bytes], scores: dict[int, float]) -> list[int]:
 
 
 def _fields(message: bytes) -> dict[int, list[Any]]:
-    """By number. With no schema, protobuf keeps every field as an unknown one."""
+    """Parse a protobuf message into its values by field number.
+
+    There is no schema, so protobuf keeps every field as an unknown one.
+    """
     try:
         found = UnknownFieldSet(Empty.FromString(message))
     except DecodeError:

@@ -35,7 +35,8 @@ _ROBERTA = {
 }
 _GPT2 = {"bos": _END, "eos": _END, "unk": _END}
 _LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
-# What transformers' own classes assume. We must name the general class, so this is spelled out.
+# The roles that transformers' own classes assume. Our export names the generic class, so it must
+# spell them out.
 _ROLES_OF_CLASS = {
     **dict.fromkeys(["gpt2", "gptneo", "gptj", "whisper"], _GPT2),
     **dict.fromkeys(["roberta", "bart"], _ROBERTA),
@@ -46,13 +47,13 @@ _ROLES_OF_CLASS = {
 }
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order of transformers.
 _PADDING_LEFT = ("llama", "mistral", "gemma")
-# Beside these types of model, transformers ignores the Llama class and takes the file as it is.
+# For these model types, transformers ignores the Llama class and takes the file as it is.
 _READ_AS_THEY_ARE = (
     *("mistral", "mistral3", "mixtral", "ministral", "pixtral", "phi3", "phi3_v", "phimoe"),
     *("arctic", "ernie4_5", "ernie4_5_moe", "fuyu", "internlm2", "internlm3", "jamba", "llava"),
     *("llava_next", "minicpm3", "minicpmv", "nemotron", "openvla", "vipllava"),
 )
-# Beside these, it ignores the class that a folder names and builds a pipeline of its own.
+# For these model types, transformers ignores the folder's class and builds its own pipeline.
 _QWEN2 = Pipeline(normalize="nfc", split=Split("cl100k", digits=1))
 _IMPOSED = {
     **dict.fromkeys(["qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"], _QWEN2),
@@ -64,7 +65,8 @@ _IMPOSED = {
 class Settings:
     """What transformers reads beside a tokenizer's file."""
 
-    config: dict[str, Any] = field(default_factory=dict)  # As one tokenizer_config.json would be.
+    # All settings, merged into the form of one tokenizer_config.json.
+    config: dict[str, Any] = field(default_factory=dict)
     kind: str = ""  # The tokenizer's class, such as "llama" for LlamaTokenizerFast.
     model_type: str = ""
     added_ids: dict[str, int] = field(default_factory=dict)  # From added_tokens.json.
@@ -93,7 +95,10 @@ class Settings:
         return replace(pipeline, kept={**pipeline.kept, "config": config})
 
     def as_class_reads(self, pipeline: Pipeline) -> Pipeline:
-        """A class of transformers decides the leading space by its settings, not by the file."""
+        """Adjust the pipeline to the way its transformers class reads the file.
+
+        Those classes decide the leading space by their settings, and not by the tokenizer's file.
+        """
         adds_space = self.config.get("add_prefix_space")
         if (
             self.kind == "llama"
@@ -126,7 +131,7 @@ class Settings:
                 additions.add(AddedToken(name))
 
     def _special_names(self) -> Iterator[str]:
-        keys = [*(f"{role}_token" for role in ROLES), *self.config]  # Also such as `image_token`.
+        keys = [*(f"{role}_token" for role in ROLES), *self.config]  # Also keys like `image_token`.
         roles = [self.config.get(key) for key in keys if key.endswith("_token")]
         extra = self.config.get("extra_special_tokens")
         extra = extra or self.config.get("additional_special_tokens") or []
@@ -160,7 +165,7 @@ def read_settings(folder: Path) -> Settings:
             for key, value in config.items()
             if key.endswith(("_token", "_tokens"))
         }
-        config.pop("auto_map", None)  # It would load the base's own code in place of our files.
+        config.pop("auto_map", None)  # It would load the base's code in place of our files.
         kind = kind.lower().partition("tokenizer")[0].replace("_", "")
         return Settings(config, kind, model_type, added)
 
@@ -205,7 +210,7 @@ def check_not_overruled(folder: Path, pipeline: Pipeline) -> None:
 
 
 def _plain(token: Any) -> Any:
-    """A role's token may be an object, whose flags tokenizer.json has too."""
+    """Reduce a token that is given as an object to its text. tokenizer.json has its flags too."""
     if isinstance(token, list):
         return list(map(_plain, token))
     return token["content"] if isinstance(token, dict) and "content" in token else token

@@ -26,7 +26,7 @@ def why_inexact(vocabulary: Vocabulary) -> str | None:
     if np.any(np.diff(merges.token) <= 0):
         return "tiktoken reads an ID as its merge's priority, and these IDs are in another order"
     if len(vocabulary.ids) == N_BYTES + len(merges) and merges.count.all():
-        return None  # Each token was seen to form, so it forms alone too.
+        return None  # Each token formed in training, so its text alone also merges into it.
     from bpestage.tokenizer.encoder import Encoder
 
     by_merging = Encoder(replace(vocabulary, pipeline=Pipeline()))

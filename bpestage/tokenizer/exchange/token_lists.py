@@ -14,7 +14,7 @@ _MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.
 
 class TokenList(NamedTuple):
     ids: dict[bytes, int]
-    digest: str  # Of the file.
+    digest: str  # The digest of the file.
 
 
 def read_token_list(path: Path) -> TokenList:

@@ -1,4 +1,4 @@
-"""From the parts of a tokenizer.json around its model to a pipeline."""
+"""Builds a pipeline from a tokenizer.json's normalizer, pre-tokenizer and other components."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,8 @@ from bpestage.tokenizer.exchange.definition import unsupported
 AT_SPACES = Split(REGEX, " [^ ]*")  # What Metaspace does under `split`.
 SCHEMES = {"always": MISSING, "first": FIRST, "never": ""}
 
-# A regex comment that marks the steps which only make tokenizers behave as we do anyway.
+# A regex comment that marks the steps we export only to make the tokenizers library behave as we
+# do. Our reader skips those steps.
 FOR_ADDED_TOKENS = "(?#for added tokens)"
 SPACE_DECODER = {"type": "Replace", "pattern": {"String": METASPACE}, "content": " "}
 STRIP_DECODER = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
@@ -52,7 +53,7 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
 
 
 def _decoding(pipeline: Pipeline, steps: list[dict[str, Any]]) -> Pipeline:
-    """Refuse a decoder that does other than ours, and note whether it strips a leading space."""
+    """Refuse a decoder that behaves unlike ours, and note whether it strips a leading space."""
     strips = False
     for step in steps:
         kind = step["type"]

@@ -45,7 +45,7 @@ def _checked_ids(ids: dict[str, Any]) -> list[int]:
 
 
 def _all_of_bytes(names: list[str]) -> tuple[list[bytes], list[str]]:
-    """All are converted in one call, and then the unusual ones again by `_of_bytes`."""
+    """Convert byte-level names to bytes and kinds in one call. `_of_bytes` redoes unusual names."""
     data = codecs.charmap_encode("".join(names), "replace", TO_BYTES)[0]
     edges = pairwise(accumulate(map(len, names), initial=0))
     tokens, kinds = [data[start:stop] for start, stop in edges], [LEARNED] * len(names)
@@ -73,7 +73,7 @@ def _of_bytes(name: str) -> tuple[bytes, str]:
         token = codecs.charmap_encode(name, "strict", TO_BYTES)[0]
     except UnicodeEncodeError:  # No byte-level text spells it.
         return name.encode(), RESERVED
-    return token, {0: RESERVED, 1: BYTE}.get(len(token), LEARNED)  # Whisper has an empty one.
+    return token, {0: RESERVED, 1: BYTE}.get(len(token), LEARNED)  # Whisper has an empty token.
 
 
 def _merges(model: dict[str, Any]) -> NamedMerges:

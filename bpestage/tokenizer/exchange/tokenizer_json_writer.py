@@ -63,13 +63,15 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         "model": {**model, "vocab": known, "merges": [[names[a], names[b]] for a, b in pairs]},
     }
     text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace") + b"\n"  # That is JSON's escape for a surrogate.
+    # The handler writes a surrogate as its JSON escape.
+    return text.encode(errors="backslashreplace") + b"\n"
 
 
 def _model_size(vocabulary: Vocabulary) -> int:
-    """How many tokens the model lists. tokenizers numbers the added ones that follow by itself.
+    """How many tokens the model's `vocab` lists.
 
-    They are left out where the model could produce them from ordinary text.
+    Trailing added tokens are left out if the model could otherwise produce them from ordinary text.
+    The tokenizers library numbers those by itself.
     """
     pipeline, size = vocabulary.pipeline, len(vocabulary)
     if pipeline.whole_pieces or vocabulary.lacks_bytes:
@@ -97,7 +99,7 @@ def _split(regex: str) -> dict[str, Any]:
 
 
 def _names_like_bytes(vocabulary: Vocabulary) -> list[str]:
-    """The added tokens whose names tokenizers could take for the spelling of ordinary bytes."""
+    """The added tokens whose names the tokenizers library could mistake for byte-level text."""
     alphabet, named = set(byte_alphabet()), vocabulary.named_ids
     return [name for name in vocabulary.added_ids if name in named and set(name) <= alphabet]
 
@@ -133,7 +135,10 @@ def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
 
 
 def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:
-    """ByteLevel would decode the é of a special token `<é>` as one byte, and not as UTF-8."""
+    """Decoder steps that respell non-ASCII added tokens in the byte-level alphabet.
+
+    Without them, ByteLevel would decode the é of `<é>` as one byte, and not as UTF-8.
+    """
     return [
         {
             "type": "Replace",

@@ -1,4 +1,4 @@
-"""From text to tokens: special ones first, then the longest at each position between them."""
+"""Matches special tokens first, and then the longest token at each position between them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,14 +11,18 @@ from bpestage.text.automaton import NO_TOKEN, Automaton
 
 
 class Stuck(NamedTuple):
-    """Where no token starts."""
+    """The place where matching failed, because no token starts there."""
 
     document: int
     offset: int  # In bytes.
 
 
 class Matcher:
-    """Tokens are known by index: ordinary ones, special ones, then the 256 fallback bytes."""
+    """Tokenizes by longest match.
+
+    Results are indices, which count the ordinary tokens, then the special tokens, then the 256
+    fallback bytes.
+    """
 
     def __init__(
         self, ordinary: Sequence[bytes], special: Sequence[bytes], *, byte_fallback: bool = False

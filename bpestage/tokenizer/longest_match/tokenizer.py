@@ -1,4 +1,4 @@
-"""The `Tokenizer` class."""
+"""`Tokenizer`: the public longest-match tokenizer for a dict from token to ID."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -17,14 +17,20 @@ _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class Tokenizer:
-    """Takes the longest token at each position, and never backtracks or skips.
+    """A tokenizer that takes the longest token at each position, and never backtracks or skips.
 
-    `special_tokens` are found first, and no other token overlaps one. With `byte_fallback`, a
-    character where no token starts becomes the tokens `<0x00>` to `<0xFF>` of its UTF-8 bytes.
+    Args:
+        vocab: A mapping from each token's text to its ID.
+        special_tokens: A mapping from each special token's text to its ID. Special tokens are
+            found first, and no other token overlaps one.
+        byte_fallback: Whether a character where no token starts becomes the tokens of its UTF-8
+            bytes. `vocab` must then have `<0x00>` to `<0xFF>`. Without byte fallback, such a
+            character is an error.
 
-    >>> tokenizer = Tokenizer({"a": 1, "b": 2, "ab": 3})
-    >>> tokenizer.tokenize("aab"), tokenizer.detokenize([1, 2]), tokenizer.is_canonical([1, 2])
-    ([1, 3], 'ab', False)
+    Examples:
+        >>> tokenizer = Tokenizer({"a": 1, "b": 2, "ab": 3})
+        >>> tokenizer.tokenize("aab"), tokenizer.detokenize([1, 2]), tokenizer.is_canonical([1, 2])
+        ([1, 3], 'ab', False)
     """
 
     def __init__(
@@ -54,7 +60,7 @@ class Tokenizer:
             [*map(utf8, ordinary)], [*map(utf8, specials)], byte_fallback=self._byte_fallback
         )
         ids = [*ordinary.values(), *specials.values(), *byte_ids]
-        self._ids = np.array(list(map(int, ids)), object)  # Ready-made ints make the list sooner.
+        self._ids = np.array(list(map(int, ids)), object)  # Python ints make `tolist` faster.
 
     def tokenize(self, text: str) -> list[int]:
         if not isinstance(text, str):
@@ -69,7 +75,12 @@ class Tokenizer:
         return self._ids.take(result.values).tolist()
 
     def detokenize(self, token_ids: Iterable[int], strict: bool = False) -> str:
-        """Join the tokens. `strict` refuses IDs that `tokenize` would not give for that text."""
+        """Join the tokens of these IDs into a text.
+
+        Args:
+            token_ids: The IDs, as a list or an array.
+            strict: Whether to refuse IDs that `tokenize` would not give for that text.
+        """
         ids = self._known(token_ids)
         text = self._spell(ids)
         if strict and not self._tokenizes_to(text, ids):
@@ -77,7 +88,11 @@ class Tokenizer:
         return text
 
     def is_canonical(self, token_ids: Iterable[int]) -> bool:
-        """Whether `tokenize` gives these IDs for the text that they spell."""
+        """Return whether `tokenize` gives exactly these IDs for the text that they spell.
+
+        Args:
+            token_ids: The IDs, as a list or an array. An unknown ID is an error.
+        """
         ids = self._known(token_ids)
         try:
             return self._tokenizes_to(self._spell(ids), ids)
@@ -131,11 +146,14 @@ class Tokenizer:
         return build, (self._vocab,)
 
 
-Tokenizer.__module__ = "bpestage"  # So that a pickle names the class's public place.
+Tokenizer.__module__ = "bpestage"  # So that a pickle names the class by its public path.
 
 
 def check_entries(vocab: Mapping[str, int], specials: Mapping[str, int]) -> None:
-    """A special token may also be in `vocab`, with the same ID."""
+    """Refuse malformed or conflicting entries.
+
+    A special token may be in `vocab` with its own ID.
+    """
     for entries in (vocab, specials):
         if not isinstance(entries, Mapping):
             raise InputTypeError(f"expected a dict from token to ID, not {type(entries).__name__}")
