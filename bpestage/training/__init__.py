@@ -1,1 +1,1 @@
-"""From counts to a vocabulary. `phases` tells the whole story."""
+"""Trains a vocabulary from pre-token counts. Start reading at `phases`."""

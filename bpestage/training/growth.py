@@ -16,15 +16,18 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 class Growth:
-    """A merge's new token takes the lowest free ID, or else the next one, up to `size`."""
+    """A vocabulary under construction, of at most `size` IDs.
+
+    A new token takes the lowest free ID, or else is appended.
+    """
 
     def __init__(self, size: int, pipeline: Pipeline) -> None:
-        self.ids: dict[bytes, int] = {}  # Of the ordinary tokens.
+        self.ids: dict[bytes, int] = {}  # The ordinary tokens' IDs.
         self._size, self._pipeline = size, pipeline
         self._tokens: list[bytes] = []
         self._kinds: list[str] = []
         self._bands: list[str] = []
-        self._free: list[int] = []  # A heap.
+        self._free: list[int] = []  # A heap of the reserved IDs that new tokens may take.
         self._rows: list[tuple[int, int, int, int]] = []
         self._ranks: dict[tuple[int, int], tuple[int, int]] = {}  # Rank and token, by pair.
         self._total_bytes, self._allowed = 0, size
@@ -55,7 +58,7 @@ class Growth:
         return min(self._allowed, self.n_free + max(self._size - len(self), 0))
 
     def allow(self, n_tokens: int | None) -> None:
-        """Let only so many more be added."""
+        """Limit how many more tokens may be added. None lifts the limit."""
         self._allowed = self._size if n_tokens is None else n_tokens
 
     def take_whole_pretokens(self) -> None:
@@ -70,13 +73,13 @@ class Growth:
             self._free.append(token)
 
     def assign(self, ids: set[int], band: str) -> None:
-        """Keep these IDs from merges."""
+        """Give these IDs to a band, so that learned tokens cannot take them."""
         self._free = sorted(set(self._free) - ids)
         for token in ids:
             self._bands[token] = band
 
     def put(self, token: int, spelling: bytes, kind: str, band: str = "") -> None:
-        """`token` is an ID that exists, or the next one."""
+        """Set the token at ID `token`, which is either an existing ID or the next new one."""
         self._tokens[token : token + 1] = [spelling]
         self._kinds[token : token + 1] = [kind]
         self._bands[token : token + 1] = [band]
@@ -87,7 +90,10 @@ class Growth:
             self.ids[spelling] = token
 
     def add_token(self, spelling: bytes) -> int | None:
-        """Its ID, or None if none is left. One byte string has one ID."""
+        """Add a token and return its ID, or None if the vocabulary has no room left.
+
+        If a token with these bytes exists already, its ID is returned.
+        """
         if spelling in self.ids:
             return self.ids[spelling]
         if not self.room:
@@ -111,7 +117,7 @@ class Growth:
         return token
 
     def merged(self, pretoken: bytes) -> list[int]:
-        """What the merges so far make of one short pre-token."""
+        """Encode one short pre-token with the merges so far."""
         return merge_steps([self.ids[bytes([byte])] for byte in pretoken], self._ranks)[1]
 
     def encode(self, texts: Iterable[str]) -> list[list[int]]:

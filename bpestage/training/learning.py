@@ -10,7 +10,7 @@ from bpestage.training.superword_settings import Superwords
 
 @dataclass(frozen=True)
 class Learning:
-    """All that decides the merges, besides the counts, the base and the layout."""
+    """The settings that decide the merges, besides the counts, the base and the layout."""
 
     size: int
     split: Split

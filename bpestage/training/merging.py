@@ -1,7 +1,8 @@
-"""Sets the merge engine to work on counted pre-tokens.
+"""Runs the merge engine on counted pre-tokens, and adds its merges to a vocabulary.
 
-The engine breaks ties by the lower symbol, and numbers each merge anew. So its symbols are the IDs
-in the order of ties, and then one for each merge.
+The engine breaks ties by the lower symbol, and gives every merge a new symbol. So its symbols
+differ from the vocabulary's IDs. They are the existing IDs in tie-breaking order, followed by one
+symbol for each merge.
 """
 
 from collections import Counter
@@ -22,9 +23,9 @@ from bpestage.training.growth import Growth
 from bpestage.training.learning import Learning
 from bpestage.training.scripts import Scripts
 
-Advance = Callable[[int], object]  # Is told of so many more merges.
+Advance = Callable[[int], object]  # A progress callback, given the number of new merges.
 
-_UNMERGEABLE = 1 << 58  # As a size, it keeps a token out of every merge.
+_UNMERGEABLE = 1 << 58  # A size so large that it keeps a token out of every merge.
 
 
 def add_merges(
@@ -36,7 +37,7 @@ def add_merges(
     min_count: int,
     max_words: int = 0,
 ) -> None:
-    """`counts` holds sequences of IDs, as `as_tokens` gives them."""
+    """Learn merges, and add them to `growth`. `counts` holds IDs, as `as_tokens` gives them."""
     symbols = _Symbols(growth, learning)
     budget.check_training(counts.cells)
     cap = (
@@ -70,11 +71,11 @@ def add_merges_by_parity(
 class _Symbols:
     def __init__(self, growth: Growth, learning: Learning) -> None:
         self._growth, base = growth, growth.vocabulary()
-        self._ids = _tie_order(base, learning.ties)  # By symbol.
+        self._ids = _tie_order(base, learning.ties)  # The ID of each symbol.
         sizes = np.where(base.is_ordinary, base.spelled.lengths, _UNMERGEABLE)
         self._sizes, self._max_size = sizes[self._ids], learning.max_token_bytes
         self._dtype = base.dtype
-        # More than there are IDs left, since a merge that spells an old token takes none.
+        # More merges than there are IDs left, since a merge that spells an old token takes no ID.
         self.n_merges = max(learning.size, len(base))
         self.spellings = [base.tokens[i] for i in self._ids.tolist()]
         self.allows = (
@@ -108,9 +109,10 @@ class _Symbols:
 
 
 def add_characters(growth: Growth, counts: Counts, learning: Learning) -> None:
-    """Where merging starts from characters, one that falls back on bytes needs a token first.
+    """For a character-level base, add tokens for the corpus's characters that have none.
 
-    They take at most half of the room, the commonest first.
+    Such characters fall back on bytes, which cannot merge. The commonest go first, and they take at
+    most half of the room.
     """
     base = growth.vocabulary()
     if not base.pipeline.characters:
@@ -138,7 +140,7 @@ def _tie_order(base: Vocabulary, ties: str) -> Array:
 
 
 def as_tokens(counts: Counts, growth: Growth, by_merges_alone: bool) -> Counts:
-    """With each pre-token as the IDs that it has so far."""
+    """Encode each counted pre-token with the vocabulary so far, and keep its count."""
     pretokens, base = counts.pretokens, growth.vocabulary()
     pipeline = replace(
         base.pipeline, whole_pieces=base.pipeline.whole_pieces and not by_merges_alone

@@ -13,7 +13,7 @@ from bpestage.text.counts.counter import Counts
 from bpestage.text.counts.counting import add_up
 from bpestage.training.portions import WHOLE, Portion
 
-_LEAST_WEIGHT = 1000  # Weights are whole, so that ties are exact. This keeps three digits.
+_LEAST_WEIGHT = 1000  # Weights are integers, so that ties are exact. This keeps three digits.
 _BLOWN_UP = 10
 
 
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     name: str
     portion: Portion
     counts: Counts
-    read: Callable[[Cuts], Iterable[PendingBatch]]  # Its text once more, for `superwords`.
+    read: Callable[[Cuts], Iterable[PendingBatch]]  # Reads the part again, for `superwords`.
 
 
 class Mixture:
@@ -44,11 +44,11 @@ class Mixture:
 
     @property
     def least_count(self) -> int:
-        """Of a pair that is worth a merge: it occurs twice in the lightest part."""
+        """The lowest pair count that is worth a merge: two occurrences in the lightest part."""
         return 2 * min(self.weights)
 
     def mixed(self, min_count: int = 1) -> Counts:
-        """`min_count` applies to each part before its weight."""
+        """Add up the parts' weighted counts. `min_count` applies to each part before weighting."""
         weighted = zip(self.common(min_count), self.weights, strict=True)
         return add_up(
             (Counts(c.pretokens, c.counts * weight) for c, weight in weighted), self._budget
@@ -58,7 +58,7 @@ class Mixture:
         return [part.counts.where(part.counts.counts >= min_count) for part in self.parts]
 
     def described(self) -> dict[str, Any]:
-        """For the manifest's `corpus`."""
+        """The parts' sizes, shares and weights, for the manifest's `corpus`."""
         if self.parts[0].name == WHOLE:
             return {}
         weighed = [size * weight for size, weight in zip(self._sizes, self.weights, strict=True)]

@@ -1,10 +1,10 @@
-"""Training is a list of phases. Each adds to the vocabulary that those before it left.
+"""Training is a list of phases. Each phase adds to the vocabulary that the earlier ones left.
 
-    inherit and prune a base -> fix a layout's bands -> add the bytes -> add_seeds seeds
+    inherit and prune a base -> fix a layout's bands -> add the bytes -> add the seeds
     -> learn merges -> learn superwords
 
-Any of them may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
-adds the special tokens. It is apart because one training can serve several sizes.
+Any phase may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
+adds the special tokens. It is a separate step because one training can serve several sizes.
 """
 
 from collections.abc import Callable
@@ -42,7 +42,10 @@ def grow(
     layout: Layout | None = None,
     advance: Advance = lambda _: None,
 ) -> Vocabulary:
-    """A vocabulary of up to `learning.size` IDs. Without superwords, a smaller one is its start."""
+    """Run the phases, and return a vocabulary of up to `learning.size` IDs.
+
+    Without superwords, the vocabulary for a smaller size is a prefix of this one.
+    """
     phases: list[Phase] = []
     if base:
         phases.append(partial(inherit, base, corpus, learning))
@@ -71,14 +74,21 @@ def grow(
 
 
 def inherit(base: Vocabulary, corpus: Mixture, learning: Learning, growth: Growth) -> None:
-    """Every token keeps its ID, unless some are pruned and none will take their place."""
+    """Start from the base, without its pruned tokens.
+
+    Every token keeps its ID, unless no tokens will be added. Then later IDs move down to close the
+    gaps.
+    """
     pruned = least_useful(base, corpus.mixed(), learning.prune) if learning.prune else []
     closes_gaps = learning.add_tokens == 0
     growth.start_from(without(base, pruned, closes_gaps), free=[] if closes_gaps else pruned)
 
 
 def fix_bands(layout: Layout, growth: Growth) -> None:
-    """A pre-token that equals a fixed token gets its ID. IDs outside the bands stay free."""
+    """Put the layout's tokens at their IDs. IDs outside the bands stay free for learned tokens.
+
+    From here on, a pre-token that equals a token gets its ID without merging.
+    """
     growth.reserve_up_to(layout.end)
     for band in layout.bands:
         growth.assign(set(range(band.first, band.last + 1)).difference(band.freed), band.name)
@@ -88,7 +98,7 @@ def fix_bands(layout: Layout, growth: Growth) -> None:
 
 
 def add_bytes(growth: Growth) -> None:
-    """Those that have no token yet come next, so that any text can be encoded."""
+    """Append a token for each byte that has none yet, so that any text can be encoded."""
     for byte in (bytes([value]) for value in range(256)):
         if byte not in growth.ids:
             growth.put(len(growth), byte, BYTE)
@@ -105,7 +115,7 @@ def check_bands(layout: Layout, growth: Growth) -> None:
 
 
 def add_seeds(seeds: list[str], growth: Growth) -> None:
-    """Join what the earlier merges leave of each seed, so that no later merge can break it."""
+    """Add merges that build each seed. They rank first, so no learned merge can break a seed."""
     for seed in seeds:
         while len(ids := growth.merged(seed.encode())) > 1:
             if growth.add_merge(ids[0], ids[1], count=0) is None:
@@ -123,7 +133,7 @@ def learn(
     growth.allow(growth.room - n_later)
     counts = corpus.mixed(learning.min_count)
     add_characters(growth, counts, learning)
-    # Among other words a fixed token is no pre-token, so merges must reach it.
+    # Under superwords a fixed token may be inside a longer pre-token, so merges must reach it.
     by_merges_alone = n_later > 0
     if corpus.by_parity:
         parts = [

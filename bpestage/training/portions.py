@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 from bpestage.core.errors import InputError, naming
 
-WHOLE = ""  # The name of the one part of a corpus that is no mixture.
+WHOLE = ""  # The name of the only part, if the corpus is not a mixture.
 
-_SLACK = 0.02  # Three times 0.33 will do.
+_SLACK = 0.02  # So that three shares of 0.33 count as adding up to 1.
 
 
 class Portion(NamedTuple):
-    """What a part is to get. With neither, it counts as it is."""
+    """How a part is to be weighted.
 
-    share: float | None = None  # Of the bytes.
-    ratio: float | None = None  # Under parity: its bytes per token, relative to the others'.
+    With neither a share nor a ratio, it keeps its natural weight.
+    """
+
+    share: float | None = None  # Its share of the corpus's bytes.
+    ratio: float | None = None  # Under parity, its target bytes per token relative to other parts.
 
 
 def check_balance(portions: Mapping[str, Portion], balance: str) -> None:

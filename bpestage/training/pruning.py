@@ -1,4 +1,4 @@
-"""Drops a base's least useful tokens, and keeps every other one reachable."""
+"""Prunes a base's least useful tokens, and keeps every remaining token reachable."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -14,9 +14,10 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 
 
 def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
-    """Again and again, the rarest token that no merge uses, and of those the highest ID.
+    """Choose `n` tokens to prune, and return their IDs.
 
-    Its occurrences pass to its parts.
+    Each step takes the rarest token that no remaining merge uses, and of equally rare tokens the
+    highest ID. Its occurrences pass to the tokens that its text then encodes to.
     """
     encoded = Encoder(base).encode_pretokens(counts.pretokens)
     totals = np.zeros(len(base), np.int64)
@@ -41,7 +42,7 @@ def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
             raise InputError(f"prune: the tokenizer has only {len(pruned):,} tokens that can go")
         count, negated = heapq.heappop(leaves)
         token = -negated
-        if count != uses[token]:  # A token that no merge makes has passed it more since.
+        if count != uses[token]:  # Its count has grown since it was queued.
             heapq.heappush(leaves, (uses[token], negated))
             continue
         pruned.add(token)

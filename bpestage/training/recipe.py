@@ -27,7 +27,7 @@ class Outline(NamedTuple):
 
 
 class Recipe:
-    """One training, as the command, Python and the workflow all run it.
+    """One training's resolved settings, shared by the command, Python and the workflow.
 
     Creating a recipe reads the layout and the chat template, and refuses options that conflict.
     `base` is the outline of the tokenizer to extend.
@@ -44,11 +44,11 @@ class Recipe:
         self._check_superwords()
         self._check_room()
         check_balance(self.portions, spec.balance)
-        _ = self.pipeline  # A bad one is refused now.
+        _ = self.pipeline  # Building it here refuses a bad pipeline early.
 
     @property
     def shrinks(self) -> bool:
-        """Whether the training only prunes. Then the freed IDs stay empty, and later ones move."""
+        """Whether the training only prunes. Then later IDs move down to close the gaps."""
         spec = self.spec
         if not (self.base and spec.prune) or spec.add_tokens or self.layout:
             return False
@@ -115,7 +115,7 @@ class Recipe:
         )
 
     def plain(self) -> "Recipe":
-        """Plain BPE with the same split, size and special tokens, to compare with."""
+        """The recipe of a baseline: plain BPE with the same split, size and special tokens."""
         pipeline = self._bare.for_counting()
         shared = ("corpus", "ties", "max_token_bytes", "min_count", "memory_mb", "balance")
         spec = TrainingSpec(

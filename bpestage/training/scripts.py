@@ -1,4 +1,4 @@
-"""Which tokens can occur only in text of some scripts."""
+"""Tells which tokens belong to given Unicode scripts, for the `scripts` option."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,13 +14,16 @@ class Scripts:
         self._names = tuple(names)
 
     def are_in(self, token: bytes) -> bool:
-        """Whether it holds one of their characters, or ends in a start that only those have."""
+        """Whether the token has a character of these scripts, or ends in the first bytes of one.
+
+        Those first bytes must not also start a character of any other script.
+        """
         characters, openings = self._own
         has_character = not characters.isdisjoint(token.decode(errors="ignore"))
         return has_character or not openings.isdisjoint([token[-1:], token[-2:], token[-3:]])
 
     def allowing(self, tokens: list[bytes]) -> Callable[[Array, Array], Array]:
-        """From pairs of these tokens to whether each spells such a token."""
+        """Return a test of whether pairs of indices into `tokens`, once joined, pass `are_in`."""
 
         def allows(left: Array, right: Array) -> Array:
             is_in = np.array(list(map(self.are_in, tokens)))

@@ -159,7 +159,7 @@ class TrainingSpec(SourceOptions, PipelineOptions):
 
     @property
     def parts(self) -> dict[str, PartSpec]:
-        """The corpus by part. A corpus that is no mixture has one, whose name is empty."""
+        """The corpus's parts by name. A corpus that is not a mixture has one part, named ""."""
         if self.corpus == {}:
             raise InputError("corpus: it has no parts")
         given = self.corpus if isinstance(self.corpus, dict) else {WHOLE: self.corpus}

@@ -1,4 +1,4 @@
-"""Tokens across words: their settings, and the wider split that they need."""
+"""Superwords are tokens that span words. Here are their settings and their wider split."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,18 +11,18 @@ from bpestage.text.splits import Split
 DEFAULT_WORDS = 4
 CAPS = ("digits", "lines")
 
-# How the pre-tokens begin that join no others.
+# How the pre-tokens start that are never joined to others.
 _NUMBER, _SPACED_NUMBER = r"\p{N}", r" ?\p{N}"
 _LINE_BREAK = r"(?: ?[^\s\p{L}\p{N}]+|\s*)[\r\n]"
 
 
 @dataclass(frozen=True)
 class Superwords:
-    """The last phase of a training, which reads the corpus again."""
+    """The settings of the superword phase, which comes last and reads the corpus again."""
 
     n_tokens: int
     pipeline: Pipeline
-    max_words: int  # 0 for any number.
+    max_words: int  # 0 means no limit.
     sample: float
     seed: int
 
@@ -35,7 +35,10 @@ class Superwords:
 
 
 def widened(split: Split, across: Sequence[str]) -> Split:
-    """Each run of the last step's pre-tokens becomes one. `across` names the caps that are lifted."""
+    """Widen a split for superwords: each run of its last step's pre-tokens becomes one.
+
+    Numbers and line breaks stay apart, unless `across` names `digits` or `lines`.
+    """
     *earlier, last = split.steps
     if last.name in ("none", "lines"):
         raise InputError(f"superwords: the split {last.name} lets every token span words already")

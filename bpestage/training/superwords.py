@@ -1,9 +1,11 @@
-"""Learns tokens across words, from the text as the earlier merges leave it.
+"""Learns tokens across words, from the text as the earlier merges encode it.
 
-Nearly every line is distinct, and the engine could not hold them all. But a pair's count only
-falls, and so do those of the pairs that grow out of it. So the text can be cut at each pair that is
-rarer than the last merge will be, which leaves short fragments that recur. That count is a guess.
-If it was too high, the merges so far still stand, and another round goes on from them.
+Nearly every line of text is distinct, so the engine could not hold them all. But a pair's count
+only falls, and a pair that grows out of it is no commoner. So the text can be cut at each pair that
+is rarer than the last merge will be, which leaves short fragments that recur.
+
+The last merge's count has to be guessed. If the guess was too high, the merges so far are still
+right, and another round continues from them.
 """
 
 import tempfile
@@ -32,7 +34,7 @@ from bpestage.training.merging import Advance, add_merges
 from bpestage.training.mixture import Mixture
 from bpestage.training.superword_settings import Superwords
 
-_PAIRS_PER_TOKEN = 3  # So many of the commonest pairs stay joined, for each token to learn.
+_PAIRS_PER_TOKEN = 3  # For each token to learn, this many of the commonest pairs stay uncut.
 _SLOTS_PER_TOKEN, _MOST_SLOTS = 256, 1 << 24
 
 
@@ -49,7 +51,7 @@ def learn_superwords(
     rarest = 1 << 62
     while growth.room and rarest > corpus.least_count:
         vocabulary = growth.vocabulary()
-        # Pairs that share a slot are overcounted, which only spares a cut.
+        # Pairs that share a slot are overcounted. That is safe: it only leaves a pair uncut.
         tally = np.zeros(min(power_of_two(_SLOTS_PER_TOKEN * growth.room), _MOST_SLOTS), np.int64)
         with tempfile.TemporaryFile() as file:
             for weight, rows in _encoded(corpus, vocabulary, wanted):
@@ -69,7 +71,7 @@ def learn_superwords(
 def _encoded(
     corpus: Mixture, vocabulary: Vocabulary, wanted: Superwords
 ) -> Iterator[tuple[int, Ragged]]:
-    """The tokens of each pre-token, a batch at a time, with the batch's weight."""
+    """Yield each batch's weight, and the tokens of each of its pre-tokens."""
     encoder, workspaces = Encoder(vocabulary, two_levels=True), Pool(Workspace)
     splitter, share = Splitter(wanted.pipeline), Share(wanted.sample, wanted.seed)
 
@@ -93,7 +95,7 @@ def _encoded(
 
 
 def _fragments(file: IO[bytes], is_common: Bytes, budget: Budget, threads: int) -> Counts:
-    """Each distinct run of common pairs, as the bytes of its IDs."""
+    """Count the distinct runs of common pairs. Each run is stored as the raw bytes of its IDs."""
 
     def saved() -> Iterator[list[Array]]:
         end = file.tell()

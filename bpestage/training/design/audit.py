@@ -28,7 +28,10 @@ class Row(NamedTuple):
 def audit(
     layout: Layout, census: Figures, pretokens: Counts, plain_has: Callable[[bytes], bool]
 ) -> tuple[dict[str, Any], list[Row]]:
-    """`plain_has` tells whether plain BPE of the same size has a token."""
+    """Return the corpus's figures, and a row for each proposed token.
+
+    `plain_has` tells whether plain BPE of the same size has a given token.
+    """
 
     def learned_anyway(token: str) -> bool:
         return plain_has(token.encode()) or plain_has(b" " + token.encode())

@@ -1,4 +1,4 @@
-"""audit.parquet."""
+"""Writes audit.parquet."""
 
 from collections.abc import Sequence
 from pathlib import Path

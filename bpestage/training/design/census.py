@@ -1,4 +1,7 @@
-"""One pass over a corpus, for every figure that the audit needs. The shards' figures add up."""
+"""The census: one pass over a corpus for every figure that the audit needs.
+
+The figures of several shards can be added up.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -26,7 +29,7 @@ Figures = dict[str, Any]  # Numbers and lists of numbers, as JSON holds them.
 
 
 class TokenTally:
-    """How often, and in how many documents, each token is a pre-token of the `code` split.
+    """Counts each token's occurrences as a pre-token of the `code` split, and its documents.
 
     A space before the token and a `::` after it are ignored. Any number of threads may `add`.
     """
@@ -38,7 +41,8 @@ class TokenTally:
         self.splitter = Splitter(self.pipeline)
         forms = {
             form.format(token).encode(): i
-            for form in (" {}::", "{}::", " {}", "{}")  # The later forms win.
+            # If two forms are spelled alike, the later one wins.
+            for form in (" {}::", "{}::", " {}", "{}")
             for i, token in enumerate(tokens)
             if form == "{}" or not token[0].isspace()
         }
@@ -47,7 +51,8 @@ class TokenTally:
         )
         self._n_tokens = len(tokens)
         self._pool = Pool(self._new_worker)
-        self._parts: list[tuple[str, Array]] = []  # What was seen in parts of cut documents.
+        # For each fragment of a cut document, its source and the tokens seen in it.
+        self._parts: list[tuple[str, Array]] = []
 
     def _new_worker(self) -> tuple[PretokenTable, Workspace, Int64s]:
         table = self._table._replace(keys=self._table.keys.copy())

@@ -31,7 +31,7 @@ _FIELDS = [
     "comment_lines",
     "line_has_comment",
     "spans",  # Bounds written so far.
-    "inert_until",  # What lies before this is escaped, or belongs to an opening or closing mark.
+    "inert_until",  # Bytes before this are escaped, or belong to an opening or closing mark.
     "separator",  # The last digit separator.
 ]
 _STATE = np.dtype([(name, "i8") for name in _FIELDS])
@@ -39,7 +39,10 @@ State = Annotated[Array, _STATE]
 
 
 def comment_cuts() -> Cuts:
-    """The lexer looks a few bytes each way, but never across a space that is not escaped."""
+    """Where text can be cut for the lexer: before an unescaped space.
+
+    The lexer looks a few bytes each way, but never across such a space.
+    """
     cuts = np.zeros((256, 256), bool)
     cuts[:, SPACE] = True
     cuts[_BACKSLASH] = False
@@ -47,7 +50,7 @@ def comment_cuts() -> Cuts:
 
 
 class Lexer:
-    """Takes batches in order, since a comment may go on in the next one."""
+    """Finds comments and counts lines. Give it batches in order, as a comment may span them."""
 
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
@@ -64,7 +67,7 @@ class Lexer:
         return int(self._state["comment_lines"][0])
 
     def comments(self, batch: Batch) -> Array:
-        """Start and end of each comment in the batch's bytes. A line's end is no part of one."""
+        """The start and end of each comment in the batch's bytes, without a final line break."""
         text, offsets = batch.documents.values, batch.documents.offsets
         spans = self._spans.at_least(len(text) + 2 * len(offsets))
         n = _lex(self._state, self._delimiter, class_table(), text, offsets, batch.continues, spans)
@@ -218,7 +221,7 @@ def _has_raw_prefix(classes: Bytes, text: Bytes, start: int, at: int) -> bool:
 
 @inline
 def _copy_delimiter(delimiter: Bytes, text: Bytes, at: int, end: int) -> int:
-    """The size of a raw string's delimiter, or -1 if there is no valid one."""
+    """Copy a raw string's delimiter, and return its size, or -1 if there is no valid one."""
     for size in range(min(_MAX_DELIMITER + 1, end - at)):
         byte = text[at + size]
         if byte == _OPEN:

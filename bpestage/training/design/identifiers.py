@@ -23,12 +23,12 @@ def namespaces_in(pretokens: Counts) -> Counts:
 
 
 def stems_in(identifiers: Counts) -> Counts:
-    """Their ASCII words in lower case: `readHTTPHeader_v2` has read, http, header and v."""
+    """The identifiers' ASCII words, lowered: `readHTTPHeader_v2` has read, http, header and v."""
     return _extract(identifiers, _STEMS)
 
 
 def commonest(counts: Counts, n: int) -> list[tuple[str, int]]:
-    """Ties are in the order of the texts."""
+    """The `n` commonest texts with their counts. Ties are sorted by text."""
     if len(counts.counts) > n:
         counts = counts.where(counts.counts >= np.partition(counts.counts, -n)[-n])
     rows = zip(counts.pretokens.to_bytes(), counts.counts.tolist(), strict=True)

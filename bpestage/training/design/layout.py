@@ -14,7 +14,7 @@ class Band:
     name: str
     first: int
     last: int
-    tokens: list[tuple[str, int]]  # With their IDs, twins included.
+    tokens: list[tuple[str, int]]  # Each token with its ID, space twins included.
     special: bool = False
     space_twins: bool = False
     prune: bool = False
@@ -22,7 +22,7 @@ class Band:
 
     @property
     def proposed(self) -> list[str]:
-        """The tokens as listed, without their twins."""
+        """The tokens as listed, without their space twins (their copies with a leading space)."""
         tokens = [token for token, _ in self.tokens]
         return tokens[: len(tokens) // 2] if self.space_twins else tokens
 
@@ -41,7 +41,7 @@ class Layout:
     bands: list[Band]  # In the order of their IDs.
     morphemes: list[str]
     namespaces: list[str]
-    dropped: list[str]  # They stay pre-tokens, so that pruning does not change the split.
+    dropped: list[str]  # Dropped tokens. They stay pre-tokens, so pruning keeps the split.
 
     @classmethod
     def of_json(cls, data: dict[str, Any]) -> "Layout":
@@ -87,19 +87,19 @@ class Layout:
 
     @property
     def extent(self) -> int:
-        """The IDs up to the last of the bytes that follow the bands."""
+        """The number of IDs that the bands and the unlisted bytes after them take."""
         return self.end + len(self.unlisted_bytes)
 
     def apply_to(self, split: Split) -> Split:
         return split.keeping_whole([*self.fixed, *self.seeds, *self.dropped])
 
     def above(self, n_ids: int) -> "Layout":
-        """The bands, moved up together as far as they must be to leave the first IDs alone."""
+        """Return a copy with all bands moved up just enough to leave the first `n_ids` IDs free."""
         shift = max(n_ids - self.bands[0].first, 0) if self.bands else 0
         return replace(self, bands=[band.moved(shift) for band in self.bands])
 
     def locked(self, pruned: Container[str], taken: Container[str] = ()) -> "Layout":
-        """Drop the `pruned` tokens with their twins, and those that have an ID elsewhere."""
+        """Return a copy without the `pruned` tokens and their twins, or those `taken` by a base."""
         bands, dropped = [], set(self.dropped)
         for band in self.bands:
             gone = {token for token in band.proposed if band.prune and token in pruned}

@@ -173,7 +173,7 @@ class _Reader:
         return fields
 
     def _check_no_token_is_a_comment(self, key: Node, value: Node, what: str) -> None:
-        """YAML drops an unquoted `#include`, and the rest of its line, from a list of tokens."""
+        """Refuse an unquoted token like `#include`, which YAML would drop as a comment."""
         first, indent = key.start_mark.line, key.start_mark.column
         ends: dict[int, int] = {}  # By line: the column up to which that line holds tokens.
         for item in value.value if isinstance(value, SequenceNode) else [value]:

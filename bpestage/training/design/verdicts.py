@@ -26,7 +26,7 @@ def shape_of(token: str) -> str:
 
 
 def verdict_on(token: str, count: int, *, prune: bool) -> tuple[str, str]:
-    """`keep` or `drop`, and why."""
+    """Return the verdict on a proposed token, `keep` or `drop`, and the reason."""
     if not prune:
         return "keep", "its band is not pruned"
     if not count:
@@ -39,7 +39,10 @@ def verdict_on(token: str, count: int, *, prune: bool) -> tuple[str, str]:
 def locked_layout(
     layout: Layout, token_counts: Sequence[int] | None, base: Vocabulary | None
 ) -> Layout:
-    """Prune by the counts of `layout.audited`, and leave a base its IDs and its tokens."""
+    """Lock a layout: prune it by the counts of `layout.audited`.
+
+    With a base, the bands move above the base's IDs, and lose the tokens that the base has.
+    """
     counted = zip(layout.audited, token_counts, strict=True) if token_counts is not None else ()
     pruned = {token for token, n in counted if verdict_on(token, n, prune=True)[0] == "drop"}
     if base is None:

@@ -19,7 +19,7 @@ _NOT_ASCII_AT = _STYLES_AT + len(STYLES)
 
 
 def tally_whitespace(batch: Batch) -> Int64s:
-    """Tallies of several batches can be added."""
+    """Tally one batch's whitespace. The tallies of several batches can be added up."""
     tallies = empty_tallies()
     _tally(batch.documents.values, batch.documents.offsets, batch.resumes_at > 0, tallies)
     return tallies
@@ -65,7 +65,7 @@ def _tally(text: Bytes, offsets: Int64s, is_resumed: bool, tallies: Int64s) -> N
 
 @inline
 def _tally_indent(text: Bytes, at: int, end: int, tallies: Int64s) -> None:
-    """A blank line has no style."""
+    """Tally the indentation style of the line that starts at `at`. A blank line is not counted."""
     style, size = 0, 64
     while size == 64:
         spaces, tabs = between(text, at, end, SPACE, SPACE), between(text, at, end, _TAB, _TAB)

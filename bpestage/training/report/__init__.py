@@ -1,1 +1,1 @@
-"""Evaluating a tokenizer, and the page that shows it."""
+"""Evaluates tokenizers, and shows the results as a web page or in the terminal."""

@@ -1,4 +1,4 @@
-"""Where the marks of the report's charts go, in percent, so that they fit any width."""
+"""Computes the coordinates of the report's charts, in percent, so that they fit any width."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ def colour_of(index: int) -> str:
 
 
 def compression_chart(tokenizers: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """Bytes per token over the logarithm of the vocabulary's size."""
+    """The chart of bytes per token against the vocabulary's size, on a logarithmic axis."""
     curves = [
         each["compression_by_size"] or [(each["vocab_size"], each["bytes_per_token"]["overall"])]
         for each in tokenizers
@@ -60,6 +60,6 @@ def layout_chart(bands: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _round_step(extent: float) -> float:
-    """One that divides an axis into five parts or fewer."""
+    """A round step for ticks, which divides an axis into at most five intervals."""
     unit = 10.0 ** math.floor(math.log10(extent / 5))
     return next(unit * factor for factor in (1, 2, 5, 10, 20) if 5 * unit * factor >= extent)

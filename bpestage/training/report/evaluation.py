@@ -43,7 +43,10 @@ def evaluate(
     held_out: bool | None,
     threads: int,
 ) -> dict[str, Any]:
-    """`held_out` is None where nothing is known of what the tokenizers have seen."""
+    """Measure the tokenizers on the samples, and return the content of metrics.json.
+
+    `held_out` says whether the text was kept out of training. It is None if that is unknown.
+    """
     text = Text.of(samples, may_quote=held_out is not False)
     measured = list(ordered_map(lambda each: _measure(each, text), contenders, threads))
     (_, first), *others = measured
@@ -83,7 +86,7 @@ def _described(text: Text, held_out: bool | None) -> dict[str, Any]:
 
 
 def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
-    """Its figures, and the number of its tokens in each document."""
+    """Return one tokenizer's figures, and its number of tokens in each document."""
     vocabulary, documents = contender.vocabulary, text.batch.documents
     encoder = Encoder(vocabulary)
     ids, spans = byte_spans(vocabulary, encoder, documents)
@@ -144,13 +147,13 @@ def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
 
 
 def _predicted(ids: Array, bounds: Array, vocab_size: int) -> tuple[float, int]:
-    """The bits and the bytes of a text's second half, given its first. No corpus plays a part."""
+    """Train a bigram model on a text's first half. Returns the second half's bits and bytes."""
     half = int(np.searchsorted(bounds, (bounds[0] + bounds[-1]) // 2))
     return ngram.bits(ids[:half], ids[half:], vocab_size), bounds[-1] - bounds[half]
 
 
 def _overlap(vocabularies: list[Vocabulary]) -> list[list[int]]:
-    """For each two, how many spellings they share among the tokens that text can become."""
+    """How many tokens each pair of vocabularies shares, special and reserved tokens aside."""
     spellings = [
         {t for t, kind in zip(v.tokens, v.kinds, strict=True) if kind not in (SPECIAL, RESERVED)}
         for v in vocabularies
@@ -159,7 +162,10 @@ def _overlap(vocabularies: list[Vocabulary]) -> list[list[int]]:
 
 
 def _within(spans: Array, bounds: Array) -> float | None:
-    """A token that lies partly inside counts by the share of its bytes that do."""
+    """Bytes per token within the spans.
+
+    A token partly inside counts by its share of bytes there.
+    """
     if not len(spans):
         return None
     tokens_before = np.interp(spans, bounds, np.arange(len(bounds)))
@@ -167,7 +173,7 @@ def _within(spans: Array, bounds: Array) -> float | None:
 
 
 def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
-    """The layout's bands, and each other kind of token as if it were one."""
+    """The figures of each band. Tokens outside the layout are grouped by kind, as if in bands."""
     members: dict[tuple[bool, str], list[int]] = {}
     for i, (band, kind) in enumerate(zip(vocabulary.bands, vocabulary.kinds, strict=True)):
         members.setdefault((bool(band), band or kind), []).append(i)
@@ -193,7 +199,7 @@ def _bands(vocabulary: Vocabulary, uses: Array) -> list[dict[str, Any]]:
 
 
 def _ranges(ids: list[int]) -> list[list[int]]:
-    """First and last of each run of consecutive IDs."""
+    """The first and last ID of each run of consecutive IDs."""
     runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
     return [[int(run[0]), int(run[-1])] for run in runs if len(run)]
 

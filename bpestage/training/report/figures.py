@@ -20,7 +20,7 @@ def percent(value: float | None) -> str:
 
 
 def change(factor: float | None) -> str:
-    """A factor as a gain or a loss. What rounds to nothing has no sign."""
+    """Format a factor as a signed percent change. A change that rounds to zero has no sign."""
     shown = _shown(None if factor is None else factor - 1, "+.1%")
     return "0.0%" if shown[1:] == "0.0%" else shown
 

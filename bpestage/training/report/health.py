@@ -1,4 +1,4 @@
-"""The tokens to look at before a model is trained. docs/evaluation.md defines each kind."""
+"""Finds suspect tokens to check before training a model. docs/evaluation.md defines each kind."""
 
 from itertools import pairwise, product
 from typing import Any
@@ -16,9 +16,9 @@ from bpestage.training.report.figures import ratio
 
 _LONG_BYTES = 32
 _EXAMPLES = 8
-_RARE = 1e-6  # Of the text's tokens.
+_RARE = 1e-6  # A token is rare below this share of the text's tokens.
 _NUMBERS = (b"2024", b"1234567", b"3.14159", b"1,000,000")
-# A split looks at a token's neighbours, so each kind of them is tried.
+# A split may look at a token's neighbours, so one neighbour of each kind is tried.
 _BEFORE = ("", "a", "A", " ", ".", "'", "\n", "1", "\u4e2d")
 _AFTER = ("", "a", "A", " a", ".", "\n", "1", "\u4e2d")
 
@@ -29,7 +29,7 @@ def health(vocabulary: Vocabulary, encoder: Encoder, uses: Array) -> dict[str, A
     is_text = ~np.isin(kinds, (SPECIAL, RESERVED))
 
     def finding(is_found: Array, weights: Array) -> dict[str, Any]:
-        """The examples are the weightiest, and then those with the lowest IDs."""
+        """Summarize the marked tokens. Examples are chosen by highest weight, then lowest ID."""
         ids = np.flatnonzero(is_found & is_text)
         examples = ids[np.argsort(-weights[ids], kind="stable")[:_EXAMPLES]].tolist()
         return {
@@ -81,7 +81,7 @@ def _count_in_each(rows: Ragged, is_counted: Array) -> Array:
 
 
 def _ends_inside_a_character(tokens: Ragged) -> Array:
-    """Whether the last first byte of a character lacks some of the bytes that it announces."""
+    """For each token, whether it ends in the middle of a UTF-8 character."""
     announced = np.repeat([1, 0, 1, 2, 3, 4, 1], [0x80, 0x40, 2, 30, 16, 5, 11])
     is_inside, is_open = np.zeros(len(tokens), bool), np.ones(len(tokens), bool)
     for back in (1, 2, 3):
@@ -100,7 +100,7 @@ def _unreachable(vocabulary: Vocabulary, encoder: Encoder, kinds: Array, uses: A
     is_doubted[list(vocabulary.added_ids.values())] = False
     alone = encoder.encode(Batch(vocabulary.spelled.where(is_doubted), ()))
     is_doubted[is_doubted] = ~_are_themselves(alone, np.flatnonzero(is_doubted))
-    # No merge crosses the ends of a token, so one that its own bytes do not make is never made.
+    # No merge crosses a token's ends. So if its own bytes do not merge into it, nothing does.
     ids = np.flatnonzero(is_doubted)
     is_made = _are_themselves(encoder.encode_pretokens(vocabulary.spelled.where(is_doubted)), ids)
     is_unreachable[ids[~is_made]] = True
@@ -126,7 +126,7 @@ def _is_utf8(token: bytes) -> bool:
 
 
 def _in_no_pretoken(ids: list[int], tokens: list[bytes], encoder: Encoder) -> list[int]:
-    """Those that the pipeline cuts or rewrites between any neighbours."""
+    """The IDs whose token the pipeline cuts or rewrites, whichever neighbours are tried."""
     for before, after in product(map(str.encode, _BEFORE), map(str.encode, _AFTER)):
         if not ids:
             break

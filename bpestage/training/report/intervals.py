@@ -12,7 +12,7 @@ _TAILS = (0.025, 0.975)
 
 
 class Bootstrap:
-    """The same seeded resamples serve every tokenizer, so that differences are paired."""
+    """Seeded resamples of the documents. All tokenizers share them, so differences are paired."""
 
     def __init__(self, n_documents: int) -> None:
         # Documents come in the order of their hashes, so runs of them are random groups.
@@ -21,7 +21,10 @@ class Bootstrap:
         self._drawn = np.random.default_rng(0).integers(max(n, 1), size=(_RESAMPLES, n))
 
     def interval(self, above: Array, below: Array) -> list[float] | None:
-        """Of `above.sum() / below.sum()`, at 95%. Each array has a count for each document."""
+        """The 95% interval of `above.sum() / below.sum()`, or None if it cannot be estimated.
+
+        Each array has one count for each document.
+        """
         if not len(self._starts):
             return None
         tops, bottoms = (

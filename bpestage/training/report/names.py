@@ -11,7 +11,10 @@ _ENDINGS = (".json", ".model", ".tiktoken")
 
 
 def column_names(references: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
-    """Each differs from the others and from those `taken`: by a folder, or else by a number."""
+    """A short, unique name for each tokenizer, which also differs from those `taken`.
+
+    Tokenizers of the same name are told apart by a folder, or else by a number.
+    """
     routes = list(map(_route, references))
     names = list(taken)
     for route in routes:
@@ -27,7 +30,7 @@ def column_names(references: Sequence[str], taken: Sequence[str] = ()) -> list[s
 
 
 def _route(reference: str) -> list[str]:
-    """Its name, and then whatever else could tell it from a namesake."""
+    """A tokenizer's name, then the folders or revision that could tell it from a namesake."""
     if reference.startswith(hub.PREFIX):
         repository, _, revision = reference.removeprefix(hub.PREFIX).partition("@")
         return [*repository.split("/")[::-1], *filter(None, [revision[:12]])]

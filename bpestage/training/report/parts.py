@@ -11,7 +11,7 @@ from bpestage.training.report.text import Part
 
 
 def rates(part: Part, tokens: Array) -> dict[str, Any]:
-    """`tokens` has a count for each document of the whole text."""
+    """One part's tokens and rates. `tokens` has a count for each document of the whole text."""
     own = tokens[part.documents]
     return {
         "tokens": int(own.sum()),
@@ -21,7 +21,7 @@ def rates(part: Part, tokens: Array) -> dict[str, Any]:
 
 
 def advantage(part: Part, tokens: Array, others: Array) -> dict[str, Any]:
-    """How many times more text a token holds than one of another tokenizer."""
+    """A tokenizer's bytes per token on this part, divided by another tokenizer's."""
     return _estimate(part, others[part.documents], tokens[part.documents])
 
 

@@ -11,7 +11,7 @@ from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 
 
 def sample_cuts() -> Cuts:
-    """Large files are sampled in parts, cut after a letter or digit and before whitespace."""
+    """Where large files are cut for sampling: after a letter or digit, and before whitespace."""
     cuts = np.zeros((256, 256), bool)
     alphanumerics = [byte for byte in range(256) if bytes([byte]).isalnum()]
     cuts[np.ix_(alphanumerics, list(b" \n"))] = True
@@ -37,7 +37,8 @@ def draw(batches: Iterable[PendingBatch], size: int) -> Batch:
 def _documents(batch: Batch) -> Iterator[tuple[str, Array]]:
     if batch.counts is None:
         yield from zip(batch.sources, batch.documents, strict=True)
-    elif len(batch.counts):  # No text is left, so pre-tokens drawn by their counts stand in for it.
+    # Counts have no text, so pre-tokens drawn by their counts stand in for it.
+    elif len(batch.counts):
         chances = batch.counts / batch.counts.sum(dtype=float)
         size = min(int(batch.counts.sum(dtype=float)) // 100 + 100, 1 << 16)
         rows = np.random.default_rng(0).choice(len(chances), size, p=chances)

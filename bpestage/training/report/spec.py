@@ -34,9 +34,10 @@ class ComparisonSpec(SourceOptions, SampleOptions):
 
 
 def pool_of(groups: list[Sources], sample_bytes: int) -> list[tuple[Source, int]]:
-    """Digests are as good as random, so the first files in their order are a fair draw.
+    """Choose the files to draw a sample from. Each comes with the index of its group.
 
-    Each comes with the number of its group. Only those below a likely bound are sorted.
+    Digests are as good as random, so the first files in digest order are a fair draw. To save time,
+    only the files with a digest below an estimated bound are sorted.
     """
     wanted = _POOL * sample_bytes
     share = 1.25 * wanted / max(sum(group.total_bytes for group in groups), 1)

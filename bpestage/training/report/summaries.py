@@ -85,7 +85,10 @@ def intervals_note(metrics: Metrics) -> str:
 
 
 def parts_behind(metrics: Metrics, other: str) -> list[str]:
-    """Where the first tokenizer loses, which one figure for all the parts could hide."""
+    """The parts on which the first tokenizer loses to `other`.
+
+    One overall figure could hide them.
+    """
     found = metrics["advantage"][other]
     behind = [name for name, each in found.items() if change(each["value"]).startswith("-")]
     return behind if len(found) > 1 else []

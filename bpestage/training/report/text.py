@@ -1,4 +1,4 @@
-"""What an evaluation wants to know of its text, whatever the tokenizer."""
+"""The properties of an evaluation's text that do not depend on the tokenizer."""
 
 import re
 from collections.abc import Mapping
@@ -24,15 +24,15 @@ _PASSAGE_CHARACTERS = 60
 
 
 class Part(NamedTuple):
-    documents: slice  # Of the whole text's.
-    sizes: Array  # The bytes of each,
-    words: Array  # and its words.
+    documents: slice  # This part's range among the whole text's documents.
+    sizes: Array  # The number of bytes in each document.
+    words: Array  # The number of words in each document.
     bootstrap: Bootstrap
     excerpts: list[tuple[str, bytes]]
 
     @property
     def passage(self) -> bytes:
-        """Short enough for one line of a terminal."""
+        """The start of the first excerpt, short enough for one line of a terminal."""
         start = self.excerpts[0][1].lstrip() if self.excerpts else b""
         text = start.decode(errors="surrogateescape")[:_PASSAGE_CHARACTERS]
         return text.encode(errors="surrogateescape")
@@ -46,12 +46,16 @@ class Text(NamedTuple):
 
     @property
     def excerpts(self) -> list[tuple[str, str, bytes]]:
-        """Each with its part and its source."""
+        """All excerpts, each as (part name, source, text)."""
         return [(name, *each) for name, part in self.parts.items() for each in part.excerpts]
 
     @classmethod
     def of(cls, samples: Mapping[str, Batch], may_quote: bool) -> "Text":
-        """People share reports, so those quote no training corpus, which may hold secrets."""
+        """Analyze the samples.
+
+        Excerpts and identifiers are collected only under `may_quote`. People share reports, so a
+        report must not quote a training corpus, which may hold secrets.
+        """
         batch = Batch(
             Ragged.joined([each.documents for each in samples.values()]),
             [source for each in samples.values() for source in each.sources],
@@ -103,7 +107,7 @@ def _std_lines(data: bytes) -> list[int]:
 
 
 def _words(documents: Ragged) -> Array:
-    """How many runs of anything but ASCII whitespace each has."""
+    """The number of words in each document, where ASCII whitespace separates words."""
     data = documents.values
     is_space = (data == ord(" ")) | ((data >= ord("\t")) & (data <= ord("\r")))
     may_start = np.append(True, is_space)
@@ -122,7 +126,7 @@ def _are_poor_examples(batch: Batch, comments: Array) -> Array:
 
 
 def _excerpt(data: bytes) -> bytes:
-    """From the middle of a document, past its licence, up to the end of a character."""
+    """A few lines from the middle of a document, past its licence. No character is cut."""
     start = data.rfind(b"\n", 0, len(data) // 2) + 1 if len(data) > _EXCERPT_BYTES else 0
     stop = start + _EXCERPT_BYTES
     while start + _EXCERPT_BYTES - 3 < stop < len(data) and data[stop] & 0xC0 == 0x80:
