@@ -1,1 +1,1 @@
-"""Token files for trainers."""
+"""Builds datasets: encodes documents, arranges them and writes the token files for trainers."""

@@ -1,4 +1,4 @@
-"""What becomes of a dataset's encoded documents, and the names of its files."""
+"""How a dataset's documents are held out, shuffled and packed, and how its files are named."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -36,11 +36,14 @@ class Arrangement:
 
     @property
     def is_needed(self) -> bool:
-        """If not, the shards are the dataset as they are."""
+        """Whether arranging has any work to do.
+
+        If not, the encoded shards are the dataset's chunks.
+        """
         return bool(self.keep or self.validation or self.pack) or self.shuffle is not None
 
     def chunks(self, in_all: int) -> dict[str, int]:
-        """How many files each split has."""
+        """Divide about `in_all` chunks between the train set and the validation set."""
         if not self.validation:
             return {TRAIN: in_all}
         shares = {TRAIN: 1 - self.validation, VALIDATION: self.validation}
@@ -60,7 +63,10 @@ def flat_name(split: str, name: str) -> str:
 
 
 def flat_links(chunks: Mapping[str, int], formats: Sequence[str]) -> dict[str, str]:
-    """Each file that spans a split's parts: its name in the dataset, and as it is written."""
+    """Map each flat file's name in the dataset to the name under which `assemble` writes it.
+
+    Flat files are those that are built from all chunks of the train set or the validation set.
+    """
     links: dict[str, str] = {}
     for split, count in chunks.items():
         files = {"documents.parquet": "documents.parquet"}
@@ -80,7 +86,7 @@ def file_names(
     formats: Sequence[str],
     flat: Callable[[str], Place],
 ) -> dict[str, Place]:
-    """Each file of a dataset by its name there.
+    """Map the name of each file in a dataset to the place where that file is stored.
 
     `tables` has the Parquet files of the train set and the validation set, and `flat` gives the
     place of a file that `assemble` wrote.

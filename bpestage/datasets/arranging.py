@@ -1,4 +1,4 @@
-"""Decides which documents each part of a dataset holds. It reads their tables, and no tokens."""
+"""Decides which documents each chunk of a dataset holds. It reads no tokens, only tables."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,13 +19,13 @@ from bpestage.datasets.packing import laid_out
 from bpestage.datasets.parquet_writer.labels import TableLabels
 from bpestage.datasets.shuffling import shuffled
 
-ROWS = "rows.json"  # Their length and their padding.
+ROWS = "rows.json"  # Holds the rows' length and the ID that pads them.
 
 
 def arrange(
     folder: Path, shards: Chunks, wanted: Arrangement, chunks: Mapping[str, int], pad: int | None
 ) -> None:
-    """Write the table of each part, under that part's name."""
+    """Write a table for each chunk, which lists its documents or segments in order."""
     schema = _common_schema(shards, wanted)
     for split, count in chunks.items():
         size = n_tokens = 0
@@ -66,7 +66,7 @@ def _documents_of(split: str, shards: Chunks, share: float, schema: pa.Schema) -
 
 
 def _common_schema(shards: Chunks, wanted: Arrangement) -> pa.Schema:
-    """A kept field gets the type that holds all its values, so that every file has the same."""
+    """Find the schema that all chunks share. A kept field gets a type that holds all its values."""
     fields = {KEPT + name: pa.null() for name in wanted.keep}
     for table in shards.documents() if fields else ():
         for name in fields.keys() & table.column_names:
@@ -85,7 +85,10 @@ def _common_schema(shards: Chunks, wanted: Arrangement) -> pa.Schema:
 
 
 def _holds_exactly(common: pa.DataType, kind: pa.DataType) -> bool:
-    """Arrow would also make floats of decimals, bytes of strings, and times of dates."""
+    """Whether type `common` holds values of type `kind` without loss.
+
+    Arrow alone would also turn decimals into floats, strings into bytes, and dates into times.
+    """
     if pa.types.is_struct(kind):
         return all(_holds_exactly(common.field(each.name).type, each.type) for each in kind)
     if kind.num_fields:
@@ -96,7 +99,7 @@ def _holds_exactly(common: pa.DataType, kind: pa.DataType) -> bool:
 
 
 def _family(kind: pa.DataType) -> str:
-    """Types of one family differ only in their width or their unit."""
+    """The name of a type's family. Types of one family differ only in their width or unit."""
     name = re.sub(r"large_|fixed_size_|half|[\d[(].*", "", str(kind))
     return "float" if name == "double" else name
 

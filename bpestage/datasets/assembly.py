@@ -1,4 +1,4 @@
-"""Joins the parts of each split into its flat files and its index, and describes the whole."""
+"""Joins the chunks of the train and validation sets into flat files, an index and figures."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -68,7 +68,7 @@ class _Split:
         self._name, self._chunks, self._row_length = name, chunks, row_length
 
     def write_index(self, folder: Path, is_parquet: bool) -> dict[str, Any]:
-        """Returns the split's figures."""
+        """Write this train or validation set's documents.parquet, and return its figures."""
         n_pieces = n_cuts = n_placed = 0
         lengths_below: Counter[int] = Counter()
         path = folder / flat_name(self._name, "documents.parquet")

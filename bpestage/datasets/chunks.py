@@ -1,6 +1,7 @@
-"""A part: some rows of a dataset, in a folder. Each encoded shard is one.
+"""A chunk: one output file's worth of a dataset's rows, stored as a folder.
 
-Its Parquet file is the only copy of its tokens, which later stages read by their positions.
+Each encoded shard is stored as a chunk too. A chunk's Parquet file is the only copy of its tokens,
+and later stages read them from it by position.
 """
 
 import os
@@ -32,7 +33,7 @@ class PartWriter(NamedTuple):
 
 @contextmanager
 def writing_chunk(folder: Path, facts: dict[str, Any], labels: Labels) -> Iterator[PartWriter]:
-    """`facts` has the `tokenizer`, `dtype` and `n_ids`. The block may add more."""
+    """Yield a chunk's writers. `facts` has `tokenizer`, `dtype` and `n_ids`, and may gain more."""
     with open(folder / TOKENS, "wb") as file, open(folder / _DOCUMENTS, "wb") as described:
         dtype = np.dtype(facts["dtype"])
         tokens = TokenParquetWriter(file, dtype, facts["n_ids"], facts["tokenizer"], labels)
@@ -43,7 +44,7 @@ def writing_chunk(folder: Path, facts: dict[str, Any], labels: Labels) -> Iterat
 
 
 class Chunks:
-    """Several parts, with their tokens counted through as one run."""
+    """Reads several chunks as if their tokens were one long array."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
@@ -70,7 +71,7 @@ class Chunks:
     def gather(self, starts: Int64s, lengths: Int64s, ids: Array, targets: Int64s) -> None:
         """Copy runs of tokens to their targets in `ids`.
 
-        Reading, unlike mapping the files, costs the same for each run however large they are.
+        The files are read and not memory-mapped, so a run costs the same however large they are.
         """
         pages, starts, lengths, targets = self._by_page(*_joined(starts, lengths, targets))
         size, view = self.dtype.itemsize, ids.data.cast("B")
@@ -87,7 +88,7 @@ class Chunks:
                 raise InputError(f"{path}: it was cut short")
 
     def _by_page(self, starts: Int64s, lengths: Int64s, targets: Int64s) -> tuple[Int64s, ...]:
-        """Cut runs where pages end, and give each its page."""
+        """Cut runs at page ends. Returns the new runs' pages, starts, lengths and targets."""
         edges, stops = self._page_starts, starts + lengths
         first = np.searchsorted(edges, starts, "right") - 1
         counts = np.searchsorted(edges, stops) - first
@@ -101,7 +102,7 @@ class Chunks:
 
 
 def _joined(starts: Int64s, lengths: Int64s, targets: Int64s) -> tuple[Int64s, Int64s, Int64s]:
-    """The runs in the order of the files, without empty ones, and with neighbours as one."""
+    """Sort the runs by position, drop the empty ones, and join those that are adjacent."""
     order = np.flatnonzero(lengths)
     order = order[np.argsort(starts[order])]
     starts, lengths, targets = starts[order], lengths[order], targets[order]

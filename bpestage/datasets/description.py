@@ -14,7 +14,7 @@ from bpestage.datasets.spec import DatasetSpec
 def chunk_counts(spec: DatasetSpec, shard_sizes: Sequence[int], shard_bytes: int) -> dict[str, int]:
     """How many Parquet files the train set and the validation set each get."""
     size = sum(shard_sizes)
-    # A tiny `shard_bytes` asks for a shard for each file, and not for a chunk for each byte.
+    # A tiny `shard_bytes` should give a shard for each file, and not a chunk for each byte.
     most = max(size // DEFAULT_SHARD_BYTES, len(shard_sizes) - 1)
     return spec.arrangement.chunks(1 + min(size // shard_bytes, most))
 
@@ -50,7 +50,7 @@ def describe(folder: Path, figures: Mapping[str, Any], made: Mapping[str, Any]) 
 
 
 def losses(fields: Mapping[str, Any]) -> list[str]:
-    """In words, all that a dataset's manifest says was left out."""
+    """Describe in words everything that a dataset's manifest says was left out."""
     notes = {
         "skipped": ("skipped {} without text", "record"),
         "dropped_tokens": ("dropped {} that fill no row", "token"),

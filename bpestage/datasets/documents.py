@@ -1,13 +1,13 @@
-"""Tables that describe documents, or their pieces, while the tokens stay on disk.
+"""Tables that describe documents, or their segments, while the tokens stay on disk.
 
 | Column | Holds |
 | `source`, `record` | Where the document came from |
-| `offset`, `length` | Which of its tokens these are |
-| `start` | Where they lie among the tokens of the part or the split |
-| `hash` | Of its text |
-| `at` | Where they lie among the tokens of all shards |
+| `offset`, `length` | Which of the document's tokens this row describes |
+| `start` | Where those tokens lie in their chunk, or in the train or validation set |
+| `hash` | The hash of the document's text |
+| `at` | Where those tokens lie among the tokens of all shards |
 
-Kept fields follow, each under `KEPT` and its name.
+The kept fields follow, each named `KEPT` plus the field's name.
 """
 
 from collections.abc import Iterable, Iterator
@@ -52,7 +52,7 @@ def empty(schema: pa.Schema) -> Table:
 
 
 def append(file: BinaryIO, table: Table) -> None:
-    """Each table is an Arrow stream of its own, since the types of kept fields may vary."""
+    """Append a table to the file as its own Arrow stream, since kept fields' types may vary."""
     with pa.ipc.new_stream(file, table.schema) as stream:
         stream.write_table(table)
 

@@ -34,8 +34,8 @@ class BatchEncoder(Protocol):
 class Encoded(NamedTuple):
     batch: Batch
     tokens: Ragged
-    lengths: Int64s  # With the tokens that earlier batches gave the first document.
-    lost_bytes: int  # Of the text, those for which the tokenizer has no token.
+    lengths: Int64s  # Tokens per document, counting those from earlier batches.
+    lost_bytes: int  # The bytes of text for which the tokenizer has no token.
 
     @property
     def finished(self) -> Int64s:
@@ -105,7 +105,8 @@ class DatasetEncoder:
 
     def _encode(self, batch: Batch) -> Ragged:
         tokens = self._encoder.encode(batch, self.end_of_text)
-        if self.begin_of_text is None or batch.resumes_at:  # Then it is the only document.
+        # A resumed document is alone in its batch.
+        if self.begin_of_text is None or batch.resumes_at:
             return tokens
         return tokens.framed(np.array([self.begin_of_text]), np.zeros(0))
 

@@ -1,4 +1,4 @@
-"""Writes one part of an arranged dataset, by fetching its tokens from the shards."""
+"""Writes one chunk of an arranged dataset, by fetching its tokens from the encoded shards."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,7 +47,10 @@ def _row_edges(start: Int64s, end: int, row_length: int | None) -> Int64s:
 
 
 def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:
-    """A range of rows and its range of tokens: whole rows, or a portion of one that is long."""
+    """Yield each page's range of rows and range of tokens.
+
+    A page holds whole rows, or a portion of one long row.
+    """
     first = begin = 0
     while first < len(edges) - 1:
         last = int(np.searchsorted(edges, begin + _PAGE_TOKENS, "right")) - 1
@@ -57,7 +60,7 @@ def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:
 
 
 def _labels(table: Table, row_length: int | None) -> Table:
-    """A packed row has a list in each column, with an item for each of its pieces."""
+    """The columns that go beside `input_ids`. A packed row has a list with an item per segment."""
     kept = [name for name in table.column_names if name.startswith(KEPT)]
     columns = {
         name.removeprefix(KEPT): table[name].combine_chunks()

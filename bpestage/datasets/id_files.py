@@ -17,7 +17,7 @@ _PORTION = 1 << 22
 
 
 def read_ids(arguments: list[str], vocabulary: Vocabulary) -> Iterator[tuple[str, int, Array]]:
-    """Each portion with its origin and its position there. An argument is a file, or IDs."""
+    """Yield (origin, position, IDs) for each portion. An argument is a file, or literal IDs."""
     for argument in arguments:
         origin, position = display_name(argument), 0
         if argument.endswith(".bin"):

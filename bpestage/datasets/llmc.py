@@ -8,7 +8,7 @@ from bpestage.core.errors import InputError
 
 HEADER_BYTES = 1024
 
-_MAGIC_AND_VERSION = {2: (20240520, 1), 4: (20240801, 7)}  # By the size of an ID.
+_MAGIC_AND_VERSION = {2: (20240520, 1), 4: (20240801, 7)}  # By an ID's size in bytes.
 
 
 def header(n_tokens: int, dtype: np.dtype) -> bytes:
@@ -19,7 +19,7 @@ def header(n_tokens: int, dtype: np.dtype) -> bytes:
 
 
 def header_size(path: Path, dtype: np.dtype) -> int:
-    """0 for a file of bare IDs."""
+    """The size of the file's llm.c header, or 0 for a file of bare IDs."""
     with open(path, "rb") as file:
         start = file.read(HEADER_BYTES)
     is_llmc = len(start) == HEADER_BYTES and start[:8] == header(0, dtype)[:8]

@@ -15,7 +15,7 @@ _DTYPE_CODES = {2: 8, 4: 4}  # By size: uint16, and int32, which holds every ID 
 
 
 def write_index(path: Path, portions: Iterable[Int64s], n: int, dtype: np.dtype) -> None:
-    """The portions hold the lengths of `n` sequences."""
+    """Write the index of `n` sequences, whose lengths arrive in `portions`."""
     done = n_tokens = 0
     with open(path, "wb") as file:
         file.write(_HEADER.pack(_MAGIC, 1, _DTYPE_CODES[dtype.itemsize], n, n + 1))

@@ -1,4 +1,7 @@
-"""Lays documents out in rows. Each table that comes out has `start`, and holds whole rows."""
+"""Lays documents out in rows. A segment is a document, or a stretch of one, within a row.
+
+Each table that comes out has a `start` column, and holds only whole rows.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -29,7 +32,7 @@ def _end_to_end(tables: Iterable[Table]) -> Iterator[Table]:
 
 
 def _pieces(table: Table, leads: Array, length: int) -> Iterator[Table]:
-    """Cut each document where a row ends, if `leads` tokens come before it in its first row."""
+    """Cut the documents into segments at row ends. `leads` is each one's start in its first row."""
     lengths, start, at = (numbers(table, name) for name in ("length", "start", "at"))
     firsts = offsets_of(np.where(lengths, -(-(leads + lengths) // length), 0))
     for first in range(0, firsts[-1], documents.GROUP_ROWS):  # One document may give millions.
@@ -47,7 +50,7 @@ def _pieces(table: Table, leads: Array, length: int) -> Iterator[Table]:
 
 
 def _concat(tables: Iterable[Table], length: int) -> Iterator[Table]:
-    unfinished: list[Table] = []  # The last row's pieces, which are dropped in the end.
+    unfinished: list[Table] = []  # The last row's segments. At the end they are dropped.
     for table in tables:
         for new in _pieces(table, numbers(table, "start") % length, length):
             pieces = pa.concat_tables([*unfinished, new])
@@ -59,7 +62,10 @@ def _concat(tables: Iterable[Table], length: int) -> Iterator[Table]:
 
 
 def _best_fit(tables: Iterable[Table], length: int) -> Iterator[Table]:
-    """Each window of pieces is packed by itself, but its emptiest row joins the next one."""
+    """Pack by best fit, a window of segments at a time.
+
+    Each window's emptiest row is held back, and packed again with the next window.
+    """
     cut = (each for t in tables for each in _pieces(t, np.zeros(len(t), np.int64), length))
     emptiest: list[Table] = []
     n_rows = 0
@@ -83,7 +89,7 @@ def _in_rows(pieces: Table, rows: Array, length: int) -> Table:
 
 
 def rows_by_best_fit(lengths: Int64s, row_length: int) -> Int64s:
-    """Each piece's row. Rows are numbered in the order of their longest pieces."""
+    """Return each segment's row. Rows are numbered in the order of their longest segments."""
     longest_first = np.argsort(-lengths, kind="stable")
     openers, below = np.empty_like(lengths), np.empty_like(lengths)
     tops, has_room = np.full(row_length + 1, -1), np.zeros(row_length // 64 + 1, np.int64)
@@ -101,10 +107,10 @@ def _fit(
     has_room: Int64s,
     openers: Int64s,
 ) -> None:
-    """Put each piece into the fullest row that takes it. A row is named by its first piece.
+    """Put each segment into the fullest row that has room. A row is named by its first segment.
 
-    Rows of equal room form a stack, from `tops[room]` on through `below`. `has_room` has a bit
-    for each stack that is not empty.
+    Rows with equal room form a stack, which starts at `tops[room]` and is linked by `below`.
+    `has_room` has a bit for each stack that is not empty.
     """
     for turn in range(len(order)):
         piece = order[turn]

@@ -1,4 +1,4 @@
-"""Encodes sources into a part, and notes of each document what arranging will need."""
+"""Encodes a shard into a chunk, and records what arranging needs to know of each document."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -26,7 +26,7 @@ def write_shard(
     encoded: Iterable[Encoded],
     skipped_files: Mapping[str, int],
 ) -> None:
-    """`skipped_files` is that of the reader, which fills it as the batches pass."""
+    """Write an encoded shard as a chunk. The reader fills `skipped_files` as the batches pass."""
     totals = Counter(dict.fromkeys(TOTALS, 0))
     facts: dict[str, Any] = {
         "tokenizer": encoder.digest,
@@ -49,7 +49,7 @@ def write_shard(
 
 
 class _TextHasher:
-    """A document that spans batches is alone in each of them."""
+    """Hashes each document's text. A document that spans batches is alone in each of them."""
 
     def __init__(self) -> None:
         self._unfinished = xxhash.xxh3_64()

@@ -15,7 +15,7 @@ from bpestage.datasets.documents import Table, numbers, take, with_numbers
 
 
 def shuffled(tables: Iterable[Table], seed: int, size: int, folder: Path) -> Iterator[Table]:
-    """The tables hold about `size` bytes, which pass through temporary files in `folder`."""
+    """Shuffle the rows of tables that hold about `size` bytes, via temporary files in `folder`."""
     salt = np.uint64(xxhash.xxh3_64_intdigest(str(seed).encode()))
     n_buckets = 1 + size // documents.GROUP_BYTES
     salted = (with_numbers(each, hash=_mixed(numbers(each, "hash") ^ salt)) for each in tables)
@@ -24,7 +24,7 @@ def shuffled(tables: Iterable[Table], seed: int, size: int, folder: Path) -> Ite
 
 
 def _with_duplicates_apart(in_order: Table) -> Table:
-    """Equal texts would stay side by side, so each copy's number goes into its hash."""
+    """Mix each duplicate's number into its hash, so that equal texts do not stay side by side."""
     hashes = numbers(in_order, "hash")
     copy = np.arange(len(hashes)) - np.searchsorted(hashes, hashes)
     return with_numbers(in_order, hash=_mixed(hashes ^ _mixed(copy.astype(np.uint64))))
@@ -38,7 +38,7 @@ def _mixed(values: Array) -> Array:
 
 
 def _sorted_by_hash(tables: Iterable[Table], n_buckets: int, folder: Path) -> Iterator[Table]:
-    """A stable sort with one table for each range of hashes, and only that one in memory."""
+    """Sort stably by hash, on disk. Yields a table for each range of hashes, one at a time."""
     firsts = np.array([(bucket << 64) // n_buckets for bucket in range(n_buckets)], np.uint64)
     places = []  # For each table, where its buckets begin and end in the file.
     with tempfile.TemporaryFile(dir=folder) as file:

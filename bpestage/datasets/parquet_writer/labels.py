@@ -12,23 +12,23 @@ _LARGE_BYTES = 1 << 25
 
 
 class Labels(Protocol):
-    """They are gathered for one row group at a time."""
+    """Collects the label columns of one row group at a time."""
 
     @property
     def is_large(self) -> bool: ...
     def add(self, rows: Any) -> None: ...
     def flush(self, file: BinaryIO) -> list[Any]:
-        """Write them, and describe their column chunks."""
+        """Write the collected labels, and return the metadata of their Parquet column chunks."""
 
     def schema(self) -> tuple[int, list[Any]]:
-        """How many columns there are, and their elements."""
+        """The number of label columns, and their Parquet schema elements."""
 
     def metadata(self, dtype: Any) -> dict[str, str]:
-        """What the file's footer must say besides. `dtype` is that of the IDs."""
+        """Extra metadata for the file's footer. `dtype` is the type of the token IDs."""
 
 
 class SourceLabels:
-    """`source` alone, from a list of names."""
+    """Labels that consist of the `source` column alone, from a list of names."""
 
     is_large = False
 
@@ -64,7 +64,7 @@ class SourceLabels:
 
 
 class TableLabels:
-    """Columns of any type, from Arrow tables. pyarrow writes a file, and we take its pages."""
+    """Labels of any type, from Arrow tables. pyarrow encodes them, and we copy its pages."""
 
     def __init__(self, empty: Any) -> None:
         self._tables, self._size = [empty], 0
@@ -89,7 +89,7 @@ class TableLabels:
         return self._tables[0].num_columns, self._written()[1]
 
     def metadata(self, dtype: Any) -> dict[str, str]:
-        """Parquet has no durations and no time zones, so Arrow's readers look for them here."""
+        """An Arrow schema for the footer, if needed. Parquet has no durations or time zones."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 

@@ -7,7 +7,7 @@ from bpestage.datasets.parquet_writer import thrift
 from bpestage.datasets.parquet_writer.thrift import I64, struct
 
 MAGIC = b"PAR1"
-# The numbers of parquet.thrift.
+# The enum values of parquet.thrift.
 INT32, BYTE_ARRAY = 1, 6
 REQUIRED, REPEATED = 0, 2
 UTF8, LIST, UINT_16, UINT_32 = 0, 3, 12, 13
@@ -47,7 +47,7 @@ def write_page(file: BinaryIO, chunks: Sequence[Any], **header: Any) -> None:
 
 
 def column_chunk(kind: int, path: list[str], n_values: int, start: int, data: int, end: int) -> Any:
-    """A column chunk from `start` to `end`, with a dictionary page unless `data` is its start."""
+    """Describe a column chunk from `start` to `end`. Any dictionary page lies before `data`."""
     encodings = [PLAIN, RLE] if data == start else [PLAIN, RLE, RLE_DICTIONARY]
     details = _COLUMN(
         type=kind,
@@ -64,7 +64,7 @@ def column_chunk(kind: int, path: list[str], n_values: int, start: int, data: in
 
 
 def moved_chunk(column: dict[int, Any], shift: int) -> Any:
-    """Another file's column chunk, once its pages lie `shift` bytes further on."""
+    """Describe another file's column chunk, after its pages have moved by `shift` bytes."""
     places = _COLUMN(data_page_offset=column[9], dictionary_page_offset=column.get(11))
     details = {number: value for number, value in column.items() if number < 8}
     details |= {number: I64(place + shift) for number, place in places.items()}
@@ -72,7 +72,7 @@ def moved_chunk(column: dict[int, Any], shift: int) -> Any:
 
 
 def taken_apart(data: memoryview) -> tuple[memoryview, list[Any], list[Any]]:
-    """A file of at most one row group: its pages, its schema's elements and its column chunks."""
+    """Return the pages, schema elements and column chunks of a file with at most one row group."""
     start = -8 - int.from_bytes(data[-8:-4], "little")
     footer = thrift.decode(iter(data[start:]))
     chunks = [chunk[3] for group in footer[4] for chunk in group[1]]

@@ -22,13 +22,13 @@ class I64(int):
     pass
 
 
-_TRUE, _FALSE = 1, 2  # A field's type is its value too.
+_TRUE, _FALSE = 1, 2  # A boolean field's type number is also its value.
 _TYPES = {I8: 3, I16: 4, int: 5, I64: 6, str: 8, bytes: 8, list: 9, dict: 12}
 _CLASSES: dict[int, type] = {number: kind for kind, number in _TYPES.items()}
 
 
 def struct(**numbers: int) -> Callable[..., Any]:
-    """A maker of structs with these fields, which leaves out those that are None."""
+    """Return a function that builds a struct with these field numbers, and omits None values."""
     return lambda **fields: {numbers[name]: v for name, v in fields.items() if v is not None}
 
 

@@ -28,7 +28,11 @@ def check_fits_a_row(n_tokens: int, place: str) -> None:
 
 
 class TokenParquetWriter:
-    """`pages` says where each page's IDs lie and how many they are, so they can be read bare."""
+    """Writes rows of token IDs with their labels.
+
+    `pages` lists each page's file offset and number of IDs, so that they can be read without a
+    Parquet reader.
+    """
 
     def __init__(
         self, file: BinaryIO, dtype: np.dtype, n_ids: int, tokenizer: str, labels: Labels
@@ -42,7 +46,11 @@ class TokenParquetWriter:
         file.write(form.MAGIC)
 
     def add(self, tokens: Ragged, labels: Any, resumes: bool, continues: bool) -> None:
-        """The first row may resume one, and then has no label. The last may continue."""
+        """Add rows of tokens with their labels.
+
+        Under `resumes`, the first row continues the previous call's last row, and has no label.
+        Under `continues`, the last row goes on in the next call.
+        """
         lengths, resumed = tokens.lengths, int(resumes)
         entries = np.maximum(lengths, 1)  # An empty list takes a level, but no value.
         entries[:resumed] = lengths[:resumed]
