@@ -1,10 +1,10 @@
-"""Datasets: encode each shard, arrange the documents in chunks if that is asked, and join those."""
+"""Datasets: encode each shard, arrange the documents in chunks if asked to, and join the chunks."""
 
 stage = jobs.stage("encode_shard")
 
 
 rule encode_shard:
-    """One shard's tokens, and the length and hash of each of its documents."""
+    """Encode one shard, and record the length and hash of each of its documents."""
     input:
         model=stage.input("model"),
     output:
@@ -27,7 +27,7 @@ stage = jobs.stage("arrange")
 
 
 rule arrange:
-    """Which documents go where: train or validation, the order and the packing."""
+    """Assign the documents to the train set or the validation set, and shuffle and pack them."""
     input:
         model=stage.input("model"),
         shards=stage.input("shards"),
@@ -49,7 +49,7 @@ stage = jobs.stage("gather")
 
 
 rule gather:
-    """The rows of one chunk, from the shards' tokens."""
+    """Write the rows of one chunk, by copying tokens from the encoded shards."""
     input:
         arranged=stage.input("arranged"),
         shards=stage.input("shards"),
@@ -71,7 +71,7 @@ stage = jobs.stage("assemble")
 
 
 rule assemble:
-    """The index of documents, and the flat files that are wanted."""
+    """Write the index of documents, and the flat files that `formats` asks for."""
     input:
         train=stage.input("train"),
         validation=stage.input("validation"),

@@ -1,4 +1,4 @@
-"""Testing a layout against the corpus, and judging the finished tokenizer."""
+"""Test a layout against the corpus, and evaluate the finished tokenizer."""
 
 stage = jobs.stage("census")
 
@@ -26,7 +26,7 @@ stage = jobs.stage("lock_layout")
 
 
 rule lock_layout:
-    """Prune the layout, and spell out every ID."""
+    """Prune the layout by the census, and write it with every token's ID."""
     input:
         census=stage.input("census"),
         base=stage.input("base"),
@@ -48,7 +48,7 @@ stage = jobs.stage("audit")
 
 
 rule audit:
-    """Give each proposed token its figures and its verdict."""
+    """Compute the figures of each token that the layout proposes, and a verdict: keep or drop."""
     input:
         census=stage.input("census"),
         pretokens=stage.input("pretokens"),
@@ -93,7 +93,7 @@ stage = jobs.stage("evaluate")
 
 
 rule evaluate:
-    """Measure a tokenizer beside those it is compared with."""
+    """Measure a tokenizer, along with the tokenizers that it is compared with."""
     input:
         model=stage.input("model"),
         base=stage.input("base"),
@@ -119,7 +119,7 @@ stage = jobs.stage("report")
 
 
 rule report:
-    """Draw the page."""
+    """Render report.html from the metrics and the audit."""
     input:
         metrics=stage.input("metrics"),
         audit=stage.input("audit"),

@@ -1,13 +1,15 @@
-"""Exact BPE on problem files. Corpus and queries have separate keys, so each reruns alone.
+"""Exact BPE on problem files. Each rule runs the module of its name in bpestage/workflow/stages.
 
-The problem file is no `input:`, since its timestamp means nothing: its digests are in the keys.
+The corpus and the queries have separate job keys, so editing the queries does not train again.
+The problem file is not an `input:`, because its digests are in the keys and its timestamp must
+not cause a rerun.
 """
 
 stage = jobs.stage("decode_corpus")
 
 
 rule decode_corpus:
-    """The corpus, from hex to raw bytes."""
+    """Decode the problem's corpus from hex to raw bytes."""
     output:
         corpus=stage.output("corpus.bin"),
         seal=stage.seal,
@@ -27,7 +29,10 @@ stage = jobs.stage("decode_queries")
 
 
 rule decode_queries:
-    """The queries likewise. Only a broken file has `after`, so that one job alone reports it."""
+    """Decode the problem's queries from hex to a table of raw bytes.
+
+    The input `after` is set only for a broken file, so that decode_corpus alone reports the error.
+    """
     input:
         after=stage.input("after"),
     output:
@@ -49,7 +54,7 @@ stage = jobs.stage("train")
 
 
 rule train:
-    """Learn up to k merges."""
+    """Learn up to k merges from the corpus."""
     input:
         corpus=stage.input("corpus"),
     output:
@@ -73,7 +78,7 @@ stage = jobs.stage("encode")
 
 
 rule encode:
-    """Replay the merges on the queries."""
+    """Encode the queries, by replaying the learned merges on them."""
     input:
         merges=stage.input("merges"),
         queries=stage.input("queries"),
@@ -96,7 +101,7 @@ stage = jobs.stage("fold")
 
 
 rule fold:
-    """Hash the stored merges and tokens."""
+    """Fold the merges, the corpus's tokens and the queries' tokens into the problem's hash."""
     input:
         merges=stage.input("merges"),
         corpus_tokens=stage.input("corpus_tokens"),

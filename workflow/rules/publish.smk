@@ -71,7 +71,7 @@ rule publish_report:
 
 
 rule publish_file:
-    """Each of the files that only some entries have."""
+    """Link one of the files that only some entries have, such as tokenizer.tiktoken."""
     input:
         jobs.published(),
     output:
@@ -93,7 +93,7 @@ ruleorder: publish_tokenizer > publish_file
 
 
 checkpoint wait_for_inputs:
-    """An entry that reads a file which this run makes is planned once that file is there."""
+    """Wait for files that this run makes, so that the unit which reads them can be planned."""
     input:
         jobs.awaited,
     output:

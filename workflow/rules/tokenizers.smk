@@ -4,7 +4,7 @@ stage = jobs.stage("count")
 
 
 rule count:
-    """Count the pre-tokens of one shard, whose files are known by their `contents`."""
+    """Count the pre-tokens of one shard. `contents` is a digest that stands for its files."""
     output:
         counts=stage.output("counts.parquet"),
         seal=stage.seal,
@@ -47,7 +47,10 @@ stage = jobs.stage("learn")
 
 
 rule learn:
-    """Run the phases of training, for an entry's largest size. Superwords read the corpus too."""
+    """Learn the merges from the counts. With superwords, this also reads the corpus again.
+
+    An entry's sizes share one job for the largest size where they can.
+    """
     input:
         counts=stage.input("counts"),
         base=stage.input("base"),
@@ -71,7 +74,7 @@ stage = jobs.stage("finish")
 
 
 rule finish:
-    """Cut the vocabulary to one size. Datasets and reports read this, and not the export."""
+    """Cut the vocabulary to one size. Datasets and reports read this output, not the export."""
     input:
         learned=stage.input("learned"),
     output:
@@ -116,7 +119,7 @@ stage = jobs.stage("import_tokenizer")
 
 
 rule import_tokenizer:
-    """Copy a tokenizer from outside into the store."""
+    """Copy a tokenizer from outside the workflow into the store, as our tables."""
     output:
         tables=directory(stage.folder),
     params:

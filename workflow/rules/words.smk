@@ -1,10 +1,10 @@
-"""Word BPE. The text and the number of merges are the key, however the file was saved."""
+"""Word BPE. A job's key covers the words and the number of merges, not the file's raw bytes."""
 
 stage = jobs.stage("merge_words")
 
 
 rule merge_words:
-    """Merge, and list the tokens that remain."""
+    """Learn the merges of one file's words, and list the tokens that remain in its text."""
     output:
         merges=stage.output("merges.parquet"),
         vocabulary=stage.output("vocabulary.txt"),

@@ -1,1 +1,1 @@
-"""From a config to jobs. Rules import this, so it loads no heavy library."""
+"""Turns a config into jobs. The rules import this folder, so it loads no heavy library."""

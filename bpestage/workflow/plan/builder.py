@@ -30,7 +30,7 @@ _MAX_THREADS = 16
 
 @dataclass(frozen=True)
 class Needs:
-    """What a job asks for, which cannot change its result."""
+    """A job's resources and hints. They are not in its key, so they must not change its result."""
 
     mem_mb: int = 512
     minutes: int = 10
@@ -54,18 +54,22 @@ class Needs:
 
 class Corpus(NamedTuple):
     shards: list[Shard]
-    skipped: Mapping[str, int]  # How many files, by reason.
+    skipped: Mapping[str, int]  # The number of skipped files, by reason.
 
 
 class Plan:
-    """`require` is told of each path of the user's before it is read, and may raise `Waiting`."""
+    """All jobs and publications of a run.
+
+    `require` is called with each of the user's paths before it is read, and may raise `Waiting`.
+    """
 
     def __init__(self, store: Store, require: Callable[[Paths], None]) -> None:
         self.store, self.require = store, require
         self.memo = Memo(store.root / "digests.json")
         self.inventory = Inventory(store, self.memo.digest)
         self.jobs: dict[str, Job] = {}  # By key.
-        self.keys: dict[str, dict[str, None]] = defaultdict(dict)  # By entry, in order.
+        # Each entry's job keys, in order.
+        self.keys: dict[str, dict[str, None]] = defaultdict(dict)
         # By folder and by first link: each publication, and the jobs' outputs that it needs.
         self.publications: dict[str, dict[str, tuple[Publication, list[str]]]] = defaultdict(dict)
         self._corpora: dict[object, Corpus] = {}
@@ -94,7 +98,10 @@ class Plan:
         return self._corpora[key]
 
     def describe(self, corpora: Collection[Corpus]) -> dict[str, Any]:
-        """The manifest's `corpus`. It is remembered, since it sorts the digests of all files."""
+        """Describe the corpora for a manifest.
+
+        The result is cached, as it sorts all files' digests.
+        """
         shards = [shard for corpus in corpora for shard in corpus.shards]
         described = self.memo.derived(
             digest_code(describe_corpus.__module__),
@@ -104,7 +111,11 @@ class Plan:
         return with_skipped(json.loads(described), *(corpus.skipped for corpus in corpora))
 
     def publish(self, publication: Publication, needs: Sequence[str] | None = None) -> None:
-        """`needs` names the whole folders of jobs whose files vary; by default, the files."""
+        """Register a publication.
+
+        `needs` lists the job outputs that it waits for. By default those are the published files. A
+        job whose files vary is named by its whole folder.
+        """
         outputs = list(publication.files.values() if needs is None else needs)
         self.publications[publication.folder][next(iter(publication.files))] = publication, outputs
 
@@ -131,7 +142,7 @@ class EntryPlan:
         inputs: Inputs | None = None,
         needs: Needs | None = None,
     ) -> Job:
-        """A new job, or the equal one that is there: equal work is done once."""
+        """Add a job, or return an equal job that is planned already. Equal work runs once."""
         plan, settings = self.plan, dict(settings or {})
         paths = {k: [v] if isinstance(v, str) else list(v) for k, v in (inputs or {}).items()}
         code = plan.code_of(stage)

@@ -68,7 +68,10 @@ class Config(Options):
 def complete_config(
     given: Mapping[str, Any], files: Sequence[Path], is_module: bool
 ) -> Mapping[str, Any]:
-    """The default file is read unless other files, or a module's config, replace it."""
+    """Load and check the whole config.
+
+    The default file is read unless other files, or a module's config, replace it.
+    """
     config, origin = given, "--config"
     written: Mapping[str, Any] = {}  # The config without `--config`.
     if is_module:

@@ -15,7 +15,7 @@ from bpestage.workflow.plan.tokenizers import Tokenizers
 from bpestage.workflow.store.job import Job
 from bpestage.workflow.store.links import Publication
 
-_MEMORY_MB = 256  # Beyond the threads' own; encoding does not grow with the shard.
+_MEMORY_MB = 256  # Memory beyond the threads' own. It does not grow with the shard.
 
 
 def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -> None:

@@ -19,7 +19,7 @@ _PLAIN = "plain BPE"
 
 
 class Plain(NamedTuple):
-    """Plain BPE of a tokenizer's size: the first IDs of a vocabulary, then the specials."""
+    """The plain BPE baseline: the first `size` IDs of a learned vocabulary, then the specials."""
 
     folder: str
     size: int
@@ -32,7 +32,10 @@ class Compared(NamedTuple):
 
 
 def holdout_of(plan: Plan, spec: TokenizerEntry) -> dict[str, list[Shard]]:
-    """Each part of an entry's holdout. It is read like the corpus's part of the same name."""
+    """The shards of each part of an entry's holdout.
+
+    A holdout part is read with the options of the corpus part of the same name, if there is one.
+    """
     given, shards = spec.holdout or {}, {}
     for name, paths in (given if isinstance(given, Mapping) else {WHOLE: given}).items():
         like = spec.parts.get(name) or spec.part(paths)
@@ -98,7 +101,10 @@ class Evaluation:
         self._entry.plan.publish_each(f"tokenizers/{name}", report, "report.html")
 
     def _sample(self, shards: list[Shard], size: int) -> list[str]:
-        """A job reads its files in one way, so there is one for each way."""
+        """Add the `sample` jobs, and return their files.
+
+        Each distinct `Reading` needs its own job.
+        """
         by_reading: dict[Reading, list[Source]] = {shard.reading: [] for shard in shards}
         for source, number in pool_of([shard.sources for shard in shards], size):
             by_reading[shards[number].reading].append(source)

@@ -16,14 +16,17 @@ from bpestage.workflow.plan.builder import EntryPlan, Needs
 
 
 class Model(NamedTuple):
-    folder: str  # Within the store.
+    folder: str  # Its folder within the store.
     outline: Outline
-    may_have: Callable[[str], bool]  # False only if it is sure to lack this token.
-    commit: str | None = None  # If it is from the Hub.
+    may_have: Callable[[str], bool]  # False only if the tokenizer is sure to lack this token.
+    commit: str | None = None  # The commit, if the tokenizer is from the Hub.
 
 
 def import_model(entry: EntryPlan, reference: Reference) -> Model:
-    """The job's key covers only what decides IDs, so a new chat template encodes nothing again."""
+    """Add the job that copies an outside tokenizer into the store.
+
+    The job's key covers only what decides IDs, so a new chat template does not rerun any encoding.
+    """
     memo = entry.plan.memo
     files = [(str(file), memo.digest(str(file))) for file in reference.files]
     given = {**reference.to_json(), "path": str(reference.place)}
@@ -44,7 +47,11 @@ def import_model(entry: EntryPlan, reference: Reference) -> Model:
 
 
 def regex_identity(pipeline: Pipeline) -> dict[str, str]:
-    """A regex that we cannot compile means what its package says. Later jobs inherit this key."""
+    """The `regex` package's version as a job setting, if the pipeline has a custom regex.
+
+    A regex that we cannot compile runs through that package, so its version may change the result.
+    Later jobs inherit the setting through their inputs' keys.
+    """
     is_custom = any(step.regex for step in pipeline.split.steps)
     return {"regex_version": version("regex")} if is_custom else {}
 

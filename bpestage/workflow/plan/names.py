@@ -9,7 +9,7 @@ from bpestage.corpus.objects import is_remote
 from bpestage.corpus.paths import Paths, as_list, find_files
 from bpestage.workflow.store.store import Store
 
-# Braces would be Snakemake wildcards, and the rest could leave the results folder.
+# Braces would be Snakemake wildcards, and the other characters could escape the results folder.
 _UNFIT_NAME = re.compile(r"^\.|^$|[/\\{}\x00-\x1f\ud800-\udfff]")
 
 
@@ -23,7 +23,7 @@ def check_name(name: str, origin: str) -> str:
 
 
 def files_by_stem(paths: Paths, store: Store) -> dict[str, str]:
-    """The files of a section whose jobs are named after them."""
+    """Map each file's stem to its path, for a section whose results are named after its files."""
     if any(map(is_remote, as_list(paths))):
         raise InputError("`problems` and `words` take local files, and none in object storage")
     named: dict[str, str] = {}
@@ -37,7 +37,7 @@ def files_by_stem(paths: Paths, store: Store) -> dict[str, str]:
 
 
 def place_in_results(path: str, store: Store) -> tuple[str, ...] | None:
-    """The parts of a path below the results folder, if it leads there by any route."""
+    """A path's components below the results folder, or None if no route leads it there."""
     given = Path(os.path.abspath(path))
     routes = [given, given.parent.resolve() / given.name, given.resolve()]
     if given.is_symlink():

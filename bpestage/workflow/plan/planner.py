@@ -1,7 +1,8 @@
-"""From a whole config to jobs, a unit at a time.
+"""Plans the jobs of a whole config, one unit at a time.
 
-A unit is a section of files, or one entry. It is planned by the contents of its inputs. So one
-whose input is still to be made, by us or by a user's rule, waits until that file has arrived.
+A unit is what is planned at once: the `problems` section, the `words` section, one tokenizer entry
+or one dataset entry. Planning needs the contents of a unit's inputs. So if an input is still to be
+made, by us or by a user's rule, the unit waits until that file exists.
 """
 
 import os
@@ -28,14 +29,20 @@ from bpestage.workflow.store.store import Store
 
 
 class Waiting(Exception):
-    """`pattern` is what the config names, and `files` are all that must be made first."""
+    """Raised when a unit's inputs are not made yet.
+
+    `pattern` is the path that the config names, and `files` must be made first.
+    """
 
     def __init__(self, pattern: str, files: list[str]) -> None:
         self.pattern, self.files, self.key = pattern, files, digest_value(files)
 
 
 class Planner:
-    """`upstream` gives the files that other rules make of those that a path or a glob names."""
+    """Plans a config's units.
+
+    `upstream` maps a path or glob to the files that users' rules make.
+    """
 
     def __init__(
         self,
@@ -51,9 +58,10 @@ class Planner:
         self.units += [f"datasets/{check_name(n, 'datasets')}" for n in config.get("datasets", {})]
         self.arrived: set[str] = set()
         self.waiting: dict[str, Waiting] = {}
-        self.entries: dict[str, str] = {}  # By each results folder that is planned.
+        self.entries: dict[str, str] = {}  # The entry that makes each planned results folder.
         self.folders: dict[str, ResultFolder] = {}
-        # By folder and link, the `publish` job that makes it. The last one makes them all.
+        # By folder and link, the `publish` job that makes the link. A folder's last job makes all
+        # of its links.
         self.requests: dict[str, dict[str, Job]] = {}
         # By folder: each file that has taken the place of a link, and where its copy goes.
         self.replaced: dict[str, dict[Path, Path]] = {}
@@ -62,7 +70,7 @@ class Planner:
         self._saved: set[str] = set()
 
     def advance(self) -> None:
-        """Plan each unit that can be planned by now."""
+        """Plan each unit whose inputs are ready, and note which units must wait."""
         for unit in self.units:
             try:
                 self._plan_unit(unit)
@@ -71,7 +79,7 @@ class Planner:
                 self.waiting[unit] = waiting
 
     def save(self) -> None:
-        """Write what is new to the store. No result changes."""
+        """Write the new jobs' files to the store. This builds no result."""
         store = self.plan.store
         for replaced in self.replaced.values():
             for file, copy in replaced.items():
@@ -92,14 +100,14 @@ class Planner:
         return [f"{self.plan.store.results}/{folder}/{name}" for name in self.requests[folder]]
 
     def last_link_in(self, folder: str) -> str:
-        """Asking Snakemake for this link builds the whole folder, and shows it in one job."""
+        """The link to ask Snakemake for, to build the whole folder and publish it in one job."""
         return self.links_in(folder)[-1]
 
     def is_current(self, folder: str) -> bool:
         return self.folders[folder].is_current(self.plan.store)
 
     def is_outdated_by(self, folder: str, others: set[str]) -> bool:
-        """Whether the folder shows what was made with an earlier form of one of these tokenizers."""
+        """Whether the folder's results come from an older version of a tokenizer in `others`."""
         store = self.plan.store
         tokenizers = [each for each in others & self.requests.keys() if each != folder]
         if folder in others or not tokenizers or self.is_current(folder):
@@ -113,7 +121,7 @@ class Planner:
         return any(store.seal(model) and model not in shown for model in new & read)
 
     def jobs_of(self, folder: str) -> list[Job]:
-        """Those of its own entry that lead to it, in the order of planning."""
+        """The jobs of the folder's own entry that its results need, in the order of planning."""
         own = [self.plan.jobs[key] for key in self.plan.keys[self.entries[folder]]]
         needed = {each for job in self.requests[folder].values() for each in job.input_folders}
         for job in reversed(own):

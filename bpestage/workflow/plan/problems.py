@@ -17,7 +17,7 @@ def plan_problem(entry: EntryPlan, path: str) -> None:
         _, summary = entry.plan.memo.recall(path, _summarize, code)
         corpus_digest, queries_digest, k, n, query_bytes = json.loads(summary)
     except (InputError, OSError):
-        # Its first job will fail and say why, so that the other problems can still finish.
+        # The problem's first job will fail and say why, so that other problems can still finish.
         is_broken = True
         corpus_digest, queries_digest, k, n, query_bytes = f"broken {path}", "broken", 0, 0, 0
 

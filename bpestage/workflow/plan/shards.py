@@ -1,4 +1,4 @@
-"""A corpus as shards, each of which is one job's share of the files."""
+"""Groups a corpus into shards. A shard is the source files that one job reads."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,8 +14,9 @@ from bpestage.corpus.listing import Listing
 from bpestage.corpus.options import Reading
 from bpestage.corpus.sources import ARCHIVES, Format, Source, Sources
 
-_SMALLEST_WEIGHT_BITS = 15  # Opening a file costs about as much as reading this much of it.
-# By a size's bits: within a factor of two of it, and the same from 4^n to 4^(n + 1).
+_SMALLEST_WEIGHT_BITS = 15  # Opening a file costs about as much as reading 2^15 bytes.
+# A file's weight, by the bit length of its size. It is within a factor of two of the size, and
+# constant from 4^n to 4^(n + 1), so that most edits do not change it.
 _WEIGHTS = [1 << max((bits - 1) | 1, _SMALLEST_WEIGHT_BITS) for bits in range(64)]
 
 
@@ -26,7 +27,7 @@ class Shard:
 
     @cached_property
     def _runs(self) -> list[tuple[Format, int, int]]:
-        """Of sources of one format: that, the first of them, and the one after the last."""
+        """The runs of consecutive sources with the same format, each as (format, start, stop)."""
         formats = groupby(self.sources.formats(self.reading))
         runs = [(form, len(list(run))) for form, run in formats]
         stops = accumulate(length for _, length in runs)
@@ -34,7 +35,10 @@ class Shard:
 
     @cached_property
     def contents(self) -> dict[str, Any]:
-        """The settings that say what is read. Names and filters matter only within archives."""
+        """The job settings that identify this shard's content and how it is read.
+
+        File names and the `include` and `exclude` filters count only for archives.
+        """
         paths = self.sources.paths if self.reading.include or self.reading.exclude else []
         filtered = [p for form, a, b in self._runs if form.kind in ARCHIVES for p in paths[a:b]]
         reading = self.reading.to_json() | ({} if filtered else {"include": (), "exclude": ()})
@@ -51,7 +55,7 @@ class Shard:
 
     @property
     def may_skip(self) -> bool:
-        """Whether reading it can pass over records, or over files within archives."""
+        """Whether reading this shard may skip records, or files within archives."""
         return self.reading.skips or self._has_archives
 
     @cached_property
@@ -68,9 +72,10 @@ def shards_of(listing: Listing, reading: Reading, shard_bytes: int) -> list[Shar
 
 
 def _grouped(listing: Listing, shard_bytes: int) -> Iterator[list[Source]]:
-    """Whether a shard ends after a file depends on that file alone, so no edit moves other shards.
+    """Group the files into shards, so that editing one file leaves the other shards as they are.
 
-    It is drawn from the file's name, with a chance that follows the magnitude of its size.
+    Whether a shard ends after a file depends on that file alone. It is decided by a hash of the
+    file's name, with a probability that grows with the magnitude of the file's size.
     """
     group: list[Source] = []
     for name, source in zip(listing.names, listing.sources, strict=True):

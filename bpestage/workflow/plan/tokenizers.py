@@ -22,7 +22,8 @@ class Tokenizers:
         self._entries = {name: TokenizerEntry(**keys) for name, keys in entries.items()}
         self._trainings: dict[str, Training] = {}
         self._started: set[str] = set()
-        self.entry_of: dict[str, str] = {}  # By the name of a result.
+        # The entry that makes each result, by the result's name.
+        self.entry_of: dict[str, str] = {}
         for name, entry in self._entries.items():
             for result in entry.results(check_name(name, "tokenizers")):
                 if self.entry_of.setdefault(result, name) != name:
@@ -31,7 +32,7 @@ class Tokenizers:
                     )
 
     def plan_entry(self, name: str) -> list[str]:
-        """Returns the names of its results."""
+        """Plan an entry with its evaluation, and return the names of its results."""
         spec, training = self._entries[name], self._training(name)
         entry = EntryPlan(self._plan, f"tokenizers/{name}")
         with naming(f"tokenizers.{name}"):
@@ -46,7 +47,10 @@ class Tokenizers:
         return list(training.recipes)
 
     def result_named(self, reference: str) -> str | None:
-        """The result that a name means, or a path to its folder or its tokenizer.json."""
+        """The result that a reference means, or None if it is not one of this config's.
+
+        A reference may be the result's name, or the path of its folder or of its tokenizer.json.
+        """
         if reference in self.entry_of:
             return reference
         if reference in self._entries:
@@ -60,7 +64,10 @@ class Tokenizers:
     def model(
         self, reference: Reference, user: EntryPlan, extension: TokenizerEntry | None = None
     ) -> Model:
-        """`extension` is the entry that extends this tokenizer, if one does."""
+        """Plan the tokenizer that a reference names: train it if it is an entry, or else import it.
+
+        `extension` is the entry that extends this tokenizer, if one does.
+        """
         if result := self.result_named(reference.path):
             if not reference.is_plain:
                 raise InputError(

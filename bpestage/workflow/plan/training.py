@@ -43,20 +43,24 @@ class Training:
         self.parts = {name: corpus.shards for name, corpus in corpora.items()}
         self.shards = [shard for shards in self.parts.values() for shard in shards]
         self._counts = self._count(self._largest.counting_pipeline, self.shards)
-        self._start = {"base": base.folder} if base else {}  # What the first phases read.
+        # The inputs of training's first phases.
+        self._start = {"base": base.folder} if base else {}
         if layout := self._largest.layout:
             self._start["layout"] = self._lock_layout(layout).file("layout.lock.yaml")
         self._corpus = plan.describe(corpora.values())
         if any(shard.reading.skips for shard in self.shards):
-            self._corpus["skipped"] = 0  # Until counting tells how many.
+            self._corpus["skipped"] = 0  # `export` fills in the number that counting finds.
         self.models = {result: self._finish(result) for result in self.recipes}
 
     def plain(self, recipe: Recipe) -> Plain | None:
-        """None if the entry is plain BPE itself."""
+        """Plan the plain BPE baseline to compare with.
+
+        Returns None if the entry is plain BPE itself.
+        """
         if not (recipe.layout or recipe.base or recipe.spec.superwords):
             return None
         plain = self._largest.plain()
-        # Without its base, an extension has more to learn from than its budget may allow.
+        # The baseline trains from scratch, so its counts may need cutting to fit the budget.
         learned = self._learn(plain, {"fit_mb": plain.spec.memory_mb}, {})
         specials = list(plain.spec.special_tokens)
         return Plain(learned.folder, recipe.size - len(specials), specials)
@@ -145,9 +149,12 @@ class Training:
         )
 
     def _finish(self, result: str) -> Model:
-        """Other jobs read the output of `finish`, which holds only what decides a text's IDs."""
+        """Plan one size's `learn`, `finish` and `export` jobs.
+
+        Other jobs read the output of `finish`, which holds only what decides a text's IDs.
+        """
         recipe = self.recipes[result]
-        # The largest size serves the others, where a smaller vocabulary is its beginning.
+        # The sizes share the largest one's merges, if a smaller vocabulary is a prefix of it.
         is_apart = recipe.spec.superwords or recipe.shrinks
         learned = self._learn(recipe if is_apart else self._largest, {}, self._start)
         settings = {
@@ -170,7 +177,7 @@ class Training:
         }
         inputs = {"finished": finished.folder, **self._start}
         if any(shard.may_skip for shard in self.shards):
-            inputs["counts"] = self._counts.file("counts.parquet")  # It tells how many were.
+            inputs["counts"] = self._counts.file("counts.parquet")  # It records what was skipped.
         job = self._entry.add("export", settings, inputs, needs)
         links, tiktoken = (
             {name: job.file(name) for name in _EXPORTS},
@@ -178,7 +185,7 @@ class Training:
         )
         if not recipe.pipeline.split.why_unshared:
             links["tokenizer.json"] = job.file("tokenizer.json")
-        # With any of these, only the export can tell whether tiktoken would be exact.
+        # With any of these settings, only the export can tell whether tiktoken would be exact.
         split = recipe.pipeline.split
         is_unsure = (
             recipe.layout or recipe.base or recipe.spec.normalize or split.regex or split.earlier
@@ -193,7 +200,11 @@ class Training:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))
 
     def _may_have(self, token: str) -> bool:
-        """A word with marks around it can be learned only if the split keeps it whole."""
+        """Whether the tokenizer might have this token.
+
+        A word with punctuation around it, such as `<eos>`, can be learned only if the split keeps
+        it whole.
+        """
         if not any(map(str.isalnum, token)) or (self.base and self.base.may_have(token)):
             return True
         match = self._largest.pipeline.split.compiled().search(token)
@@ -201,5 +212,5 @@ class Training:
 
 
 def _files(jobs: list[Job], name: str) -> list[str]:
-    """In an order that neither the shards' nor the jobs' names decide."""
+    """The file `name` of each job, sorted by key, so that shard and job names cannot matter."""
     return sorted((job.file(name) for job in jobs), key=without_name)

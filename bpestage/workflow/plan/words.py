@@ -11,7 +11,7 @@ def plan_words(entry: EntryPlan, path: str) -> None:
     try:
         code = digest_code(read_words.__module__)
         size, digest = entry.plan.memo.recall(path, lambda path: read_words(path).digest(), code)
-    except (InputError, OSError):  # Its job will fail and say why.
+    except (InputError, OSError):  # The job will fail and say why.
         size, digest = 0, f"broken {path}"
     needs = Needs(400 + (size >> 15), hints={"path": path})
     job = entry.add("merge_words", {"digest": digest}, {}, needs)

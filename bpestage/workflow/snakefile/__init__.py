@@ -1,1 +1,1 @@
-"""What the Snakefile imports. No other code touches Snakemake's objects."""
+"""The Snakefile's interface to bpestage. No other code touches Snakemake's objects."""

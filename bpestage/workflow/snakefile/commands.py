@@ -11,13 +11,17 @@ import tempfile
 from pathlib import Path
 
 _LAUNCHER = Path(__file__).parent.parent / "stages/launch.py"
-# Python would answer a Ctrl-C during its start with a traceback. The launcher takes stream 3 back.
+# Python would answer a Ctrl-C during its start with a traceback. So standard error is set aside as
+# descriptor 3, and the launcher restores it.
 _QUIET_START = "3>&2 2>/dev/null"
-_ADDRESS = "_BPESTAGE_STANDBY"  # As the launcher has it.
+_ADDRESS = "_BPESTAGE_STANDBY"  # Must equal `ADDRESS` in stages/launch.py.
 
 
 def command_of(stage: str) -> str:
-    """Users' settings and paths stay in the job file, and never reach the shell."""
+    """The shell command that runs a stage.
+
+    Users' settings and source paths stay in the job file, and never reach the shell.
+    """
     launch = shlex.join([sys.executable, "-I", "-S", str(_LAUNCHER)])
     launch = launch.replace("{", "{{").replace("}", "}}")
     arguments = "{params.job:q} {threads} {log:q}"
@@ -25,7 +29,10 @@ def command_of(stage: str) -> str:
 
 
 class Standby:
-    """`stages.standby` for the jobs of this process. It does its imports while the plan is made."""
+    """Starts and stops the process of `bpestage.workflow.stages.standby` for this run's jobs.
+
+    The process starts early, so that it does its imports while the plan is made.
+    """
 
     def __init__(self, is_wanted: bool) -> None:
         self._address, self._is_used = "", False

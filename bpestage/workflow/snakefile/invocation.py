@@ -1,7 +1,7 @@
 """What Snakemake knows of this run.
 
-It has no public names for most of this, so pyproject.toml pins its minor version, and only
-this module and `remote` touch its `workflow` object.
+Snakemake has no public names for most of this, so pyproject.toml limits its versions. Only this
+module and `patches` touch its `workflow` object.
 """
 
 import os
@@ -27,7 +27,7 @@ class Invocation:
         self._workflow, self._checkpoints = workflow, checkpoints
         self._is_prefixed = workflow.modifier.path_modifier.replace_prefix(store) != store
         self.config = config
-        self.arguments = sys.argv[1:]  # Snakemake tells of its targets only after parsing.
+        self.arguments = sys.argv[1:]  # Snakemake reveals its targets only after parsing.
         self.config_files = workflow.overwrite_configfiles
         self.is_main_process: bool = workflow.is_main_process
         self.is_module: bool = workflow.modifier.skip_configfile
@@ -40,7 +40,10 @@ class Invocation:
             )
 
     def has_run(self) -> bool:
-        """Whether this was a real run, and no dry run or drawing. Ask when it is over."""
+        """Whether this was a real run, and not a dry run or a graph.
+
+        Ask only after it has ended.
+        """
         return self._workflow.scheduler is not None and not self._workflow.dryrun
 
     def stops_early(self) -> bool:
@@ -51,7 +54,7 @@ class Invocation:
         self._checkpoints.wait_for_inputs.get(key=key)
 
     def upstream(self, pattern: str) -> list[str]:
-        """The files that users' rules make, of those that a path or a glob names."""
+        """The files that a path or a glob names and that users' rules make."""
         pattern, ours = os.path.normpath(pattern), str(bundle() / "workflow/rules")
         rules = [
             rule
@@ -78,7 +81,7 @@ class Invocation:
 
 
 def _known_files(pattern: str, rules: list[Any]) -> list[str]:
-    """The files of a folder or a glob that are there, or that some rule has as plain inputs."""
+    """The files of a folder or glob that exist, or that some rule lists as literal inputs."""
     inputs = (each for rule in rules for each in rule.input if isinstance(each, str))
     listed = {os.path.normpath(str(each)) for each in inputs if not _WILDCARD.search(each)}
     depth = os.path.abspath(pattern).replace("/**", "").count("/")
@@ -93,15 +96,16 @@ def _known_files(pattern: str, rules: list[Any]) -> list[str]:
 
 
 def _products(rule: Any, files: list[str]) -> list[str]:
-    """Those of the files that the rule makes, spelt as it spells them."""
+    """The given files that the rule makes, spelled as the rule spells them."""
     spell = os.path.abspath if any(map(os.path.isabs, rule.output)) else os.path.relpath
     spellings = (filter(rule.is_producer, (file, spell(file))) for file in files)
     return [product for each in spellings if (product := next(each, ""))]
 
 
 def _may_fill(output: str, pattern: str) -> bool:
-    """Whether an output with wildcards, such as `clean/{name}.txt`, may lie in what is named."""
-    if not os.path.dirname(output.partition("{")[0]):  # Only its files can tell where it writes.
+    """Whether an output with wildcards, such as `clean/{name}.txt`, may lie within `pattern`."""
+    # With no fixed folder, only known files can tell where it writes.
+    if not os.path.dirname(output.partition("{")[0]):
         return False
     made = os.path.abspath(_WILDCARD.sub("*", output))
     is_as_deep = made.count("/") >= os.path.abspath(pattern).replace("/**", "").count("/")
@@ -109,7 +113,7 @@ def _may_fill(output: str, pattern: str) -> bool:
 
 
 def _overlap(output: str, pattern: str) -> bool:
-    """Whether either lies in the other, as a file does in a folder."""
+    """Whether either path lies within the other, as a file does in a folder. Globs are allowed."""
     parts = zip(
         os.path.abspath(output).split("/"), os.path.abspath(pattern).split("/"), strict=False
     )
@@ -122,7 +126,7 @@ def _overlap(output: str, pattern: str) -> bool:
 
 
 def _may_be_equal(name: str, other: str) -> bool:
-    """For two names of which either, or both, may be a glob."""
+    """Whether two path components could be the same name. Either or both may be a glob."""
     if "*" in name and "*" in other:
         starts = sorted((_GLOB.split(each)[0] for each in (name, other)), key=len)
         ends = sorted((re.split(r"[]*?]", each)[-1] for each in (name, other)), key=len)

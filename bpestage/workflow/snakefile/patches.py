@@ -1,4 +1,4 @@
-"""Keeps unusual paths whole in the shell command that Snakemake writes for a cluster job."""
+"""Workarounds for Snakemake: unusual paths in cluster commands, and read-only outputs."""
 
 import os
 import shlex
@@ -30,7 +30,7 @@ def quote_python() -> None:
 def allow_rebuilding(store: Path) -> None:
     """Keep Snakemake from taking the store's read-only files for `protected()` outputs.
 
-    It would refuse to build them again, as `--forceall` or an interrupted job asks it to.
+    Snakemake would refuse to build them again, as `--forceall` or an interrupted job asks it to.
     """
     files = import_module("snakemake.io")._IOFile
     is_protected = files.protected
@@ -42,7 +42,7 @@ def allow_rebuilding(store: Path) -> None:
 
 
 def is_local(workflow: Any) -> bool:
-    """For `onstart`: while the Snakefile is read, the executor is not yet known."""
+    """Whether jobs run locally. Call it from `onstart`: the executor is unknown during parsing."""
     return bool(workflow.local_exec)
 
 

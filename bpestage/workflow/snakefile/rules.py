@@ -26,9 +26,10 @@ _SECTIONS = ("problems", "words", "tokenizers", "datasets")
 
 
 class RuleJobs:
-    """The jobs of one rule. Its wildcards name a job, and all else comes from that job's file.
+    """Gives one rule its inputs, outputs, settings and resources.
 
-    So a cluster job, which parses the Snakefile again, has nothing to list or digest.
+    The rule's wildcard names a job, and everything else comes from that job's file. So a cluster
+    job, which parses the Snakefile again, has nothing to list or digest.
     """
 
     def __init__(self, store: Store, name: str, load: Callable[[str], Job]) -> None:
@@ -55,7 +56,7 @@ class RuleJobs:
         return self._job(wildcards).threads
 
     def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
-        """Each retry doubles the request."""
+        """The job's memory request in MiB. Each retry doubles it."""
         return self._job(wildcards).mem_mb << (attempt - 1)
 
     def runtime(self, wildcards: Wildcards, attempt: int) -> int:
@@ -66,9 +67,10 @@ class RuleJobs:
 
 
 class Jobs:
-    """A run's plan. Only the process that the user started makes one."""
+    """The Snakefile's view of the run's plan. Only the process that the user started plans."""
 
-    watched: ClassVar[bool] = False  # Whether our logger is there to tell of faults and warnings.
+    # Whether our logger is active, and will report errors and warnings.
+    watched: ClassVar[bool] = False
     current: ClassVar["Jobs | None"] = None
 
     def __init__(self, invocation: Invocation) -> None:
@@ -93,8 +95,8 @@ class Jobs:
             )
             self.store.lock()
             self.planner = planner.Planner(config, self.store, invocation.upstream)
-        atexit.register(self._correct_results)  # No handler runs if all jobs were cached.
-        if not invocation.is_module:  # There the user's rules are not all known yet.
+        atexit.register(self._correct_results)  # Snakemake runs no handler if all jobs were cached.
+        if not invocation.is_module:  # In a module, the user's rules are not all known yet.
             self._planned()
             atexit.register(gc.freeze)  # Collecting Snakemake's objects would delay the exit.
 
@@ -102,12 +104,15 @@ class Jobs:
         return RuleJobs(self.store, name, self._job_in)
 
     def _job_in(self, folder: str) -> Job:
-        """From the plan if it is there, since a job's file may list many sources."""
+        """The job of a store folder.
+
+        The plan is tried first, as a job's file may be large to read.
+        """
         job = self.planner.plan.jobs.get(folder.rpartition("-")[2]) if self.planner else None
         return job if job and job.folder == folder else self.store.load(folder)
 
     def results(self, section: str = "") -> Callable[[Wildcards], list[str]]:
-        """The links of a section, as far as it is planned."""
+        """An input function for a section's links, as far as the section is planned."""
 
         def links(_: Wildcards) -> list[str]:
             planner = self._planned()
@@ -117,7 +122,7 @@ class Jobs:
         return links
 
     def remaining(self, section: str = "") -> Callable[[Wildcards], list[str]]:
-        """The same, once the inputs of its other entries have arrived."""
+        """Like `results`, but it first waits for the inputs of units that are not yet planned."""
 
         def links(wildcards: Wildcards) -> list[str]:
             units = [unit for unit in self._planned().units if unit.startswith(section)]
@@ -129,9 +134,9 @@ class Jobs:
         return links
 
     def folder_targets(self) -> dict[str, list[Callable[[Wildcards], list[str]]]]:
-        """Each folder of results on the command line, with the inputs of a rule of that name.
+        """Map each results folder on the command line to the inputs of a rule with that name.
 
-        As a rule's output, the folder would be removed before every run.
+        The folder cannot be a rule's output, because Snakemake would remove it before every run.
         """
         targets = {}
         for argument in self._invocation.arguments if self.planner else ():
@@ -160,7 +165,7 @@ class Jobs:
     def _unknown(self, result: str) -> list[str]:
         """Refuse a target that the config does not make."""
         if self._invocation.is_module:
-            # A user's rule may make it. An input that cannot exist makes our rule stand back.
+            # A user's rule may make it. An impossible input makes Snakemake skip our rule.
             return [f"{self.store.root}/no entry of the config makes {result}"]
         with self._reporting():
             raise InputError(f"{result} is no result of this config")
@@ -174,7 +179,7 @@ class Jobs:
         self._has_failed = True
 
     def _correct_results(self) -> None:
-        """After a run that built only part of the config, remove or renew the links it outdated."""
+        """After a run that built only some of the config, remove or renew the links it outdated."""
         if not (self.planner and self._invocation.has_run()) or self._has_failed:
             return
         # `--until` and `--omit-from` leave out the `publish` jobs.
@@ -187,7 +192,7 @@ class Jobs:
         return self._awaited[wildcards.key]
 
     def published(self, section: str = "", file: str = "") -> Callable[[Wildcards], list[str]]:
-        """The inputs of the job that makes a link: the store's files, and the job's own file."""
+        """An input function for a `publish` rule: the store's files, and the job's own file."""
 
         def inputs(wildcards: Wildcards) -> list[str]:
             folder, name, job = self._request(wildcards, section, file)

@@ -7,11 +7,11 @@ import sys
 import time
 from typing import Any
 
-started = time.monotonic()  # Before a stage's imports, which are part of its time.
+started = time.monotonic()  # Taken before a stage's imports, which count towards its time.
 
 
 def _unless_interrupted(kind: type[BaseException], *rest: Any) -> None:
-    """Ctrl-C may come during those imports, before anything can catch it."""
+    """Print an uncaught exception, unless it is a Ctrl-C during a stage's imports."""
     if kind is not KeyboardInterrupt:
         sys.__excepthook__(kind, *rest)
 

@@ -1,4 +1,4 @@
-"""Split, shuffle and pack a dataset's documents, by their hashes and lengths."""
+"""Hold out, shuffle and pack a dataset's documents, using only their hashes and lengths."""
 
 from bpestage.datasets.arrangement import Arrangement
 from bpestage.datasets.arranging import arrange

@@ -1,4 +1,4 @@
-"""Give the corpus its figures, and each proposed token its verdict."""
+"""Compute the corpus's figures from the census, and a verdict on each proposed token."""
 
 from bpestage.core.budget import Budget
 from bpestage.core.files import read_json, write_json

@@ -1,4 +1,4 @@
-"""The tokenizer that a dataset's job names."""
+"""Builds the encoder that a dataset's job names, for the stages that need one."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A problem's corpus, from hex to raw bytes."""
+"""Decode a problem's corpus from hex to raw bytes."""
 
 from bpestage.problems.problem_file import read_problem
 from bpestage.workflow.stages.runner import Stage, check_unchanged, main

@@ -1,4 +1,4 @@
-"""A problem's queries, from hex to a table of raw bytes."""
+"""Decode a problem's queries from hex to a table of raw bytes."""
 
 from bpestage.core.arrays import Ragged
 from bpestage.problems.problem_file import read_problem

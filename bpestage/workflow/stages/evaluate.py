@@ -1,4 +1,4 @@
-"""Measure a tokenizer beside plain BPE and those it is compared with."""
+"""Measure a tokenizer, along with its base, plain BPE and the tokenizers in `compare`."""
 
 from pathlib import Path
 
@@ -36,7 +36,10 @@ def _contender(name: str, role: str, folder: Path) -> Contender:
 
 
 def _samples(stage: Stage) -> dict[str, Batch]:
-    """A part whose files are read in several ways has a sample for each, to draw from again."""
+    """Read each part's sample.
+
+    A part with several sample jobs is drawn again from their outputs.
+    """
     found: dict[str, list[Batch]] = {}
     for name, path in zip(stage.settings["parts"], stage.inputs["samples"], strict=True):
         found.setdefault(name, []).append(read_sample(path))

@@ -1,4 +1,4 @@
-"""Write one part of an arranged dataset."""
+"""Write one chunk of an arranged dataset."""
 
 from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.gathering import gather

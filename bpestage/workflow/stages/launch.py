@@ -1,7 +1,8 @@
 """A rule's command: `python -I -S launch.py MODULE ARGUMENT...` does what `python -m` would.
 
-Where a run keeps a `standby`, the stage runs in a fork of that, and this process stands for it.
-It is started for every job, so it imports only what is built into Python.
+If the run has a `standby` process, the stage runs in a fork of that process, and this launcher
+passes on signals and the exit status. The launcher starts for every job, so it imports only what is
+built into Python.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -14,10 +15,10 @@ ADDRESS = b"_BPESTAGE_STANDBY"
 
 def launch(arguments: list[str]) -> None:
     endings = [_signal.SIGTERM]
-    if _signal.getsignal(_signal.SIGINT) != _signal.SIG_IGN:  # As it is for a background job.
+    if _signal.getsignal(_signal.SIGINT) != _signal.SIG_IGN:  # A background job ignores SIGINT.
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         endings.append(_signal.SIGINT)
-    posix.dup2(3, 2)  # `plan.commands` has put the errors' stream aside until now.
+    posix.dup2(3, 2)  # Restore standard error, which `snakefile.commands` set aside.
     posix.close(3)
     if ADDRESS in posix.environ:
         _run_in_standby(arguments, endings)
@@ -25,7 +26,10 @@ def launch(arguments: list[str]) -> None:
 
 
 def _run_in_standby(arguments: list[str], endings: list[int]) -> None:
-    """Exits with the job's status. Returns if the standby has died before it started the job."""
+    """Have the standby run the job, and exit with the job's status.
+
+    Returns only if the standby died before it started the job.
+    """
     import _socket
 
     link = _socket.socket(_socket.AF_UNIX)

@@ -1,4 +1,4 @@
-"""Word BPE on one file."""
+"""Run word BPE on one file."""
 
 from bpestage.bpe.merges_file import write_merges
 from bpestage.core.display import preview

@@ -1,4 +1,4 @@
-"""Draw a tokenizer's page."""
+"""Render a tokenizer's report.html."""
 
 from bpestage.core.files import read_json
 from bpestage.training.report.page import render

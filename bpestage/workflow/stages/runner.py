@@ -56,19 +56,19 @@ def check_all_unchanged(planned: Sources, found: list[Source]) -> None:
 
 
 def check_unchanged(path: str, planned: str, found: str) -> None:
-    """The job's key promises a content, so any other must not be stored under it."""
+    """Raise if a file's digest is not the planned one, which the job's key stands for."""
     if planned != found:
         raise InputError(f"{path}: it changed during the run; run again")
 
 
 def main(run: Callable[[Stage], str | None]) -> None:
-    """Build the job's folder. What `run` returns is its headline in the summary."""
+    """Run a stage to build its job's folder. What `run` returns is its headline in the summary."""
 
     def build(store: Store, job: Job, threads: int, seal: Seal) -> None:
         inputs = {role: [store.root / path for path in paths] for role, paths in job.inputs.items()}
         with store.building(job, seal) as folder:
             seal.headline = run(Stage(job.settings, job.hints, inputs, folder, threads)) or ""
-            _check_code(job)  # Again, since a stage imports some modules only when it needs them.
+            _check_code(job)  # Check again, since a stage imports some modules lazily.
             seal.seconds, seal.peak_mb = _usage()
 
     execute(build)
@@ -77,7 +77,7 @@ def main(run: Callable[[Stage], str | None]) -> None:
 def execute(work: Callable[[Store, Job, int, Seal], None]) -> None:
     job_file, threads, log = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
     store, seal = Store(job_file.parents[2]), Seal()
-    # The seal keeps them for later runs, so this run's PYTHONWARNINGS must not decide.
+    # The seal keeps warnings for later runs, so this run's PYTHONWARNINGS must not hide them.
     warnings.simplefilter("default", InputWarning)
     warnings.showwarning = lambda message, *_, **__: seal.warnings.append(str(message))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -98,7 +98,7 @@ def execute(work: Callable[[Store, Job, int, Seal], None]) -> None:
 
 
 def _check_code(job: Job) -> None:
-    """The job's key promises the code that planned it, which may have waited in a queue since."""
+    """Raise if our code has changed since the job was planned, as it may in a long queue."""
     if digest_code(f"{stages.__name__}.{job.stage}") != job.code:
         raise InputError(
             f"bpestage's code changed after the job {job.stage} was planned; run again"
@@ -112,7 +112,7 @@ def _cause(error: Exception, store: Store) -> str:
 
 
 def _report(lines: list[str], log: Path) -> None:
-    """To the log; and to the terminal, unless our logger will read that log."""
+    """Write the lines to the log. Also print errors and warnings, unless our logger will."""
     try:
         log.write_text("\n".join(lines) + "\n", "utf-8", errors="backslashreplace")
         if os.environ.get(LOGS_ARE_READ):
@@ -123,7 +123,7 @@ def _report(lines: list[str], log: Path) -> None:
 
 
 def _usage() -> tuple[float, int]:
-    """Seconds and peak MiB. Linux would count the parent's memory into `ru_maxrss`."""
+    """The stage's seconds and peak MiB. `ru_maxrss` would include the parent's memory on Linux."""
     with contextlib.suppress(OSError):
         peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
         return round(time.monotonic() - stages.started, 2), int(peak[1]) >> 10 if peak else 0

@@ -30,15 +30,15 @@ _ALWAYS_NEEDED = (
 
 
 def serve(listener: socket.socket) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Each job hears of it from its launcher.
-    # The threads are those of Arrow's allocator, which is prepared for a fork.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Each job gets Ctrl-C from its launcher.
+    # The only threads are those of Arrow's allocator, which is safe to fork.
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
     for module in _ALWAYS_NEEDED:
         import_module(module)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         link, _ = listener.accept()
         streams: list[int] = []
-        with link, contextlib.suppress(EOFError, OSError):  # Its launcher may have been killed.
+        with link, contextlib.suppress(EOFError, OSError):  # The launcher may have been killed.
             streams = socket.recv_fds(link, 1, 3)[1]
             with link.makefile("rb") as request:
                 arguments, folder, environment = marshal.load(request)
@@ -55,7 +55,8 @@ def serve(listener: socket.socket) -> None:
 def _prepare(module: str) -> None:
     with contextlib.suppress(Exception):  # The job meets the same fault, and reports it.
         import_module(module)
-        digest_code(module)  # Reads the sources, by whose digests its kernels are found.
+        # Digest the sources before the fork: cached kernels are found by digest.
+        digest_code(module)
 
 
 def _reap(options: int) -> None:
@@ -96,7 +97,7 @@ def _become_job(
 
 
 def _follow(link: socket.socket) -> None:
-    """What ends the launcher ends the job."""
+    """Stop this job when its launcher is signalled, and kill it if the launcher dies."""
     with contextlib.suppress(OSError):
         while link.recv(1):
             os.kill(os.getpid(), signal.SIGTERM)
@@ -105,4 +106,4 @@ def _follow(link: socket.socket) -> None:
 
 if __name__ == "__main__":
     serve(socket.socket(fileno=int(sys.argv[1])))
-    os._exit(0)  # The run waits for this, and tidying up would take a tenth of a second.
+    os._exit(0)  # The run waits for this exit, and Python's cleanup would take a tenth of a second.

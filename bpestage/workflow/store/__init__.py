@@ -1,1 +1,1 @@
-"""Jobs under their keys, the links that name their results, and the garbage."""
+"""Stores each job's outputs under its key, links results to them, and frees unused outputs."""

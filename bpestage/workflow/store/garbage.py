@@ -11,7 +11,7 @@ from bpestage.workflow.store.links import links_into_store
 from bpestage.workflow.store.requests import unfinished
 from bpestage.workflow.store.store import Store
 
-# Only names that a run gives are ever removed.
+# Only paths that match the names a run creates are ever removed.
 _OURS = re.compile(rf"\.?((?:[\w.]+-)?{KEY})(\.json|\.log)?(\.[0-9a-f]{{12}}\.tmp)?")
 
 

@@ -13,17 +13,18 @@ _NAME = re.compile(f"(?<=/)[^/]*-(?={KEY})")
 
 @dataclass(frozen=True)
 class Job:
-    """The key is a digest of the stage's code, the settings and the inputs' keys.
+    """One run of one stage, identified by its key.
 
-    So the outputs under a key never go stale. All the other fields cannot change the result.
+    The key is a digest of the stage's code, the settings and the inputs' keys. So the outputs under
+    a key never go stale. The other fields must not change the result.
     """
 
     stage: str
     key: str
     settings: dict[str, Any]
     inputs: dict[str, list[str]]  # Paths within the store.
-    name: str = ""  # Of the config's entry that first needed it, for people to read.
-    code: str = ""  # The digest that went into the key.
+    name: str = ""  # The config entry that first needed the job, for people to read.
+    code: str = ""  # The digest of the stage's code, as it went into the key.
     hints: dict[str, Any] = field(default_factory=dict)  # Such as where the users' files are.
     threads: int = 1
     mem_mb: int = 512
@@ -31,7 +32,7 @@ class Job:
 
     @property
     def folder(self) -> str:
-        """Where its outputs are, within the store."""
+        """The folder of the job's outputs, within the store."""
         return f"{self.stage}/{self.name}-{self.key}"
 
     def file(self, name: str) -> str:

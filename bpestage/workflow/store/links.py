@@ -22,7 +22,7 @@ class Publication:
 
     folder: str
     files: dict[str, str]
-    optional: dict[str, str] = field(default_factory=dict)  # Only building tells if they exist.
+    optional: dict[str, str] = field(default_factory=dict)  # Files that the job may not write.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class ResultFolder:
         return self.shows(store, list(self.files))
 
     def replaced(self, store: Store, digest: Callable[[str], str]) -> Iterator[tuple[Path, Path]]:
-        """Each file that has replaced a link, as after `sed -i`, and a place to keep a copy."""
+        """Yield each edited file that replaced a link, as after `sed -i`, and its backup path."""
         optional = {
             name: file for each in self.publications for name, file in each.optional.items()
         }
@@ -79,7 +79,7 @@ class ResultFolder:
                     temporary.replace(link)
 
     def _corrections(self, store: Store) -> dict[Path, str | None]:
-        """Each link that is wrong, with the target that it should have, or None if it should go."""
+        """Map each wrong or missing link to its right target, or to None if it should go."""
         folder, root = store.results / self.name, store.root.resolve()
         wanted: dict[Path, str | None] = {
             link: None for link, _ in links_into_store(store, folder) if link.name[0] != "."
@@ -96,7 +96,7 @@ class ResultFolder:
 
 
 def keep(file: Path, copy: Path) -> None:
-    """This cannot wait for the `publish` job, whose outputs Snakemake removes beforehand."""
+    """Back up a file that replaced a link. Snakemake would delete it before `publish` runs."""
     if not copy.exists():
         with replacing(copy) as temporary:
             shutil.copyfile(file, temporary)
@@ -113,7 +113,7 @@ def links_into_store(store: Store, folder: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _target_of(link: Path) -> str | None:
-    """One call, since Snakemake may remove the link of a job that is about to start."""
+    """A link's target, or None. It takes one system call, as Snakemake may remove the link."""
     try:
         return os.readlink(link)
     except OSError:
@@ -121,7 +121,11 @@ def _target_of(link: Path) -> str | None:
 
 
 def remove_megatron_cache(link: Path) -> None:
-    """Megatron keeps indices of PREFIX.idx in PREFIX/cache, and finds them again by path alone."""
+    """Remove Megatron's cache for PREFIX.idx.
+
+    Megatron keeps it in PREFIX/cache and finds it by path alone, so it would go stale when the
+    index changes.
+    """
     if link.suffix == ".idx":
         shutil.rmtree(link.with_suffix("") / "cache", ignore_errors=True)
         with suppress(OSError):

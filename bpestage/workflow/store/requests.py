@@ -24,11 +24,11 @@ _REQUESTED = "requested"
 
 
 def request_if_outdated(store: Store, job: Job) -> None:
-    """Make Snakemake see a `publish` job as due, whatever the clocks say, unless all is right."""
+    """Make Snakemake see a `publish` job as due if its links are wrong, whatever the clocks say."""
     folder, names = ResultFolder.of_json(job.settings["folder"]), job.settings["names"]
     links = [store.results / folder.name / name for name in names]
     for link in links:
-        if link.is_symlink() and not link.exists():  # It holds nothing, and would stop Snakemake.
+        if link.is_symlink() and not link.exists():  # A broken link would stop Snakemake.
             link.unlink()
     if folder.shows(store, names):
         _settle(store, job)

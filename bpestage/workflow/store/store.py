@@ -24,15 +24,15 @@ from bpestage.core.memo import stamp_of
 from bpestage.workflow.store.job import KEY, Job
 
 SEAL = ".seal"
-LOGS_ARE_READ = "_BPESTAGE_LOGS_ARE_READ"  # Set for jobs that need not print their faults.
+LOGS_ARE_READ = "_BPESTAGE_LOGS_ARE_READ"  # If set, jobs need not print their errors.
 
-_LARGE_BYTES = 1 << 26  # A larger output is read again only if the file system says it changed.
+_LARGE_BYTES = 1 << 26  # A larger output is digested again only if its stamp has changed.
 _JOB_FOLDER = re.compile(f"(.+)-({KEY})")
 
 
 @dataclass
 class Seal:
-    """What a job left, and how it went."""
+    """The record of a finished job: its files' digests, its time and memory, and its messages."""
 
     files: dict[str, list[int | str]] = field(default_factory=dict)  # Size, digest and stamp.
     seconds: float = 0
@@ -74,7 +74,7 @@ class Store:
             return None
 
     def ancestry(self, folders: Iterable[str]) -> dict[str, Job | None]:
-        """These jobs, and all that they were made from."""
+        """The jobs of these folders, and all the jobs that they were made from."""
         found: dict[str, Job | None] = {}
         waiting = list(folders)
         while waiting:
@@ -110,7 +110,10 @@ class Store:
             return None
 
     def lock(self, *, alone: bool = False) -> None:
-        """Until this process ends, keep `gc` out; or, as `gc`, keep every run out."""
+        """Lock the store until this process ends.
+
+        Runs share the lock, and `gc` takes it `alone`.
+        """
         self.root.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(self.root / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
         try:
@@ -122,7 +125,7 @@ class Store:
 
 
 class Inventory:
-    """What a store holds, for a plan to build on. It changes nothing."""
+    """A read-only view of the jobs that a store holds, for a plan to build on."""
 
     def __init__(self, store: Store, digest: Callable[[str], str]) -> None:
         self._store, self._digest = store, digest
