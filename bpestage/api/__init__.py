@@ -1,1 +1,1 @@
-"""The Python door: `train`, `load` and `BPE`, which the top package exports."""
+"""The Python API, such as `train`, `load` and `BPE`, which the top package exports."""

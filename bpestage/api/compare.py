@@ -114,7 +114,7 @@ def _contender(name: str, tokenizer: BPE | Reference) -> Contender:
 
 
 def _list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str, list[Source]]:
-    """The sample is chosen by the files' digests, so those are kept in the user's cache."""
+    """List the files of each named text. Their digests choose the sample, so they are cached."""
     with at_key("on"):
         texts = TEXTS.checked(on or ())
     if not isinstance(texts, dict):
@@ -125,7 +125,7 @@ def _list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str,
         with naming(f"on {name}"):
             examine = partial(examine_contents, memo)
             files[name] = list_corpus(paths, reading, outputs, examine, held_out=None).sources
-        with suppress(OSError):  # It only costs the next comparison time.
+        with suppress(OSError):  # Without it, the next comparison is only slower.
             memo.save()
     paths = [source.path for each in files.values() for source in each]
     check_field_applies(paths, reading)
@@ -134,7 +134,7 @@ def _list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str,
 
 
 def _sample(name: str, sources: list[Source], reading: Reading, size: int) -> Batch:
-    """The documents that the workflow would draw too."""
+    """Draw the same sample of documents that the workflow would."""
     pool = [source for source, _ in pool_of([Sources.of(sources)], size)]
     sample = draw(Reader(sample_cuts(), reading).batches(pool), size)
     if not len(sample.documents):

@@ -48,7 +48,7 @@ def _is_our_table(path: Path) -> bool:
 
 @contextmanager
 def room_in(folder: Path) -> Iterator[Path]:
-    """A hidden folder, from which files can be moved without copying."""
+    """Yield a hidden temporary folder inside `folder`, so that its files move without copying."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(".tmp", ".bpestage-", folder) as temporary:
@@ -59,7 +59,7 @@ def room_in(folder: Path) -> Iterator[Path]:
 
 
 def _earlier_files(folder: Path) -> list[Path]:
-    """Those of a dataset that this command left there. Nothing else may be replaced."""
+    """The files of the dataset that an earlier call left in the folder. Any other is an error."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     found = [path for path in folder.rglob("*") if not path.is_dir()]
@@ -82,7 +82,7 @@ def move_into(folder: Path, files: Mapping[str, Path], scratch: Path) -> None:
             _link_or_copy(first[file], ready[name])
         else:
             first[file] = file.rename(ready[name])
-    # The manifest leaves last and comes first, so that every file is listed at any moment.
+    # The old manifest goes last and the new one comes first, so every file is always listed.
     earlier = sorted(_earlier_files(folder), key=lambda path: path.name == manifest.NAME)
     moves = [(path, scratch / f"old-{number}") for number, path in enumerate(earlier)]
     moves += [(ready[name], folder / name) for name in reversed(list(files))]

@@ -33,7 +33,7 @@ from bpestage.tokenizer.exchange.model_folder import read_model
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.exchange.token_lists import read_token_list
 
-_IN_MEMORY = "a tokenizer in memory"  # Its name in a manifest.
+_IN_MEMORY = "a tokenizer in memory"  # What a manifest calls a tokenizer without a path.
 
 
 @taking(DatasetSpec, "tokenizer", "sources")
@@ -143,7 +143,7 @@ def _arrange_and_assemble(
     pad: int | None,
     threads: int,
 ) -> tuple[dict[str, Any], dict[str, Path]]:
-    """Returns the dataset's figures, and its files by their names."""
+    """Build the chunks and flat files. Returns the dataset's figures, and its files by name."""
     shards, chunks = Chunks([shard]), {TRAIN: [shard]}
     if spec.arrangement.is_needed:
         arranged = _new_folder(scratch, "arranged")

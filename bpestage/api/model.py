@@ -39,14 +39,16 @@ SplitSetting = str | Mapping[str, str] | Sequence[str | Mapping[str, str]]
 
 
 class BPE:
-    """A BPE tokenizer, from `train` or `load`. It never changes.
+    """A BPE tokenizer, which encodes text to IDs and decodes them. Get one from `train` or `load`.
 
-    It can be used from several threads at once, pickled, and inherited by forked workers.
+    It is immutable. It can be used from several threads at once, pickled, and inherited by forked
+    workers.
 
-    >>> import bpestage
-    >>> model = bpestage.train(texts=["low lower"], vocab_size=259, special_tokens=["<e>"])
-    >>> model.vocab_size, model.special_tokens
-    (259, {'<e>': 258})
+    Examples:
+        >>> import bpestage
+        >>> model = bpestage.train(texts=["low lower"], vocab_size=259, special_tokens=["<e>"])
+        >>> model.vocab_size, model.special_tokens
+        (259, {'<e>': 258})
     """
 
     def __init__(self, vocabulary: Vocabulary, origin: Origin) -> None:
@@ -64,11 +66,12 @@ class BPE:
 
     @property
     def roles(self) -> dict[str, str]:
-        """The special token that plays each role, as transformers knows them.
+        """The special token that plays each role in transformers, such as `eos` or `pad`.
 
-        >>> import bpestage
-        >>> bpestage.train(texts=["a"], vocab_size=257, roles={"eos": "</s>"}).roles
-        {'eos': '</s>'}
+        Examples:
+            >>> import bpestage
+            >>> bpestage.train(texts=["a"], vocab_size=257, roles={"eos": "</s>"}).roles
+            {'eos': '</s>'}
         """
         settings = settings_of(self._vocabulary.pipeline)
         named = {role: settings.get(f"{role}_token") for role in ROLES}
@@ -76,24 +79,35 @@ class BPE:
 
     @property
     def chat_template(self) -> str | None:
-        """The text of the Jinja chat template, or None. Of several, this is the default one."""
+        """The text of the Jinja chat template, or None.
+
+        If there are several, it is the default one.
+        """
         template = settings_of(self._vocabulary.pipeline).get("chat_template")
         if isinstance(template, list):
             return {each["name"]: each["template"] for each in template}.get("default")
         return template
 
     def id_to_token(self, id: int) -> str:
-        """The token as a tokenizer.json spells it. For its text, use `decode`.
+        """Return an ID's token as a tokenizer.json spells it. For the token's text, use `decode`.
 
-        >>> model.id_to_token(32), model.token_to_id("low"), model.token_to_id("high")
-        ('Ġ', 257, None)
+        Args:
+            id: An ID of the vocabulary. Any other value is an error.
+
+        Examples:
+            >>> model.id_to_token(32), model.token_to_id("low"), model.token_to_id("high")
+            ('Ġ', 257, None)
         """
         if not is_whole(id) or not 0 <= id < self.vocab_size:
             raise InputError(f"ID {excerpt(id)} is outside the vocabulary of {self.vocab_size:,}")
         return self._vocabulary.names[id]
 
     def token_to_id(self, token: str) -> int | None:
-        """The reverse of `id_to_token`, or None if there is no such token."""
+        """Return a token's ID, or None if the vocabulary has no such token.
+
+        Args:
+            token: The token as a tokenizer.json spells it, and as `id_to_token` returns it.
+        """
         if not isinstance(token, str):
             raise InputTypeError(f"expected a token as a str, found {type(token).__name__}")
         return self._vocabulary.ids_by_name.get(token)
@@ -106,18 +120,27 @@ class BPE:
         add_special_tokens: bool = False,
         threads: int | None = None,
     ) -> Array:
-        """The IDs, as uint16 where the vocabulary fits that, and otherwise as uint32.
+        """Encode a text, and return its IDs as a numpy array.
 
-        Text that looks like a special token is ordinary text, unless `allow_special` is set.
-        `add_special_tokens` applies the template of a tokenizer that has one.
+        Args:
+            text: The text, as a string or as bytes.
+            allow_special: Whether special tokens in the text get their IDs. By default they are
+                encoded as ordinary text.
+            add_special_tokens: Whether to add the tokens that the tokenizer's template puts around
+                a text, such as a start token. Without a template, nothing is added.
+            threads: The number of threads for a long text. Default: one for each core.
 
-        >>> model.encode("slow<e>", allow_special=True)
-        array([115, 257, 258], dtype=uint16)
+        Returns:
+            The IDs, as uint16 if the vocabulary fits that type, and otherwise as uint32.
+
+        Examples:
+            >>> model.encode("slow<e>", allow_special=True)
+            array([115, 257, 258], dtype=uint16)
         """
         if add_special_tokens:
             ids = self.encode(text, allow_special=allow_special, threads=threads)
             return np.concatenate([self._frame[0], ids, self._frame[1]]).view(TokenIds)
-        # Each call here would be a tenth of a short text's time, so the usual case makes few.
+        # Each Python call costs a tenth of a short text's time, so the usual path makes few.
         try:
             data = text.encode() if type(text) is str else utf8(text)
             encoder = self._encoders[allow_special]
@@ -141,10 +164,17 @@ class BPE:
         add_special_tokens: bool = False,
         threads: int | None = None,
     ) -> Sequence[Array]:
-        """An array of IDs for each text.
+        """Encode several texts, and return a sequence with an array of IDs for each text.
 
-        >>> [ids.tolist() for ids in model.encode_batch(["low", "", b"lo"])]
-        [[257], [], [256]]
+        Args:
+            texts: The texts, as strings or bytes, in a list or another ordered iterable.
+            allow_special: Whether special tokens in the texts get their IDs, as in `encode`.
+            add_special_tokens: Whether to apply the template to each text, as in `encode`.
+            threads: The number of threads. Default: one for each core.
+
+        Examples:
+            >>> [ids.tolist() for ids in model.encode_batch(["low", "", b"lo"])]
+            [[257], [], [256]]
         """
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes several texts; for one, use encode")
@@ -161,10 +191,17 @@ class BPE:
         add_special_tokens: bool = False,
         threads: int | None = None,
     ) -> int:
-        """How many IDs `encode` would give. It never holds them all.
+        """Count the IDs that `encode` would return, without holding a long text's IDs in memory.
 
-        >>> model.count("slow low")
-        4
+        Args:
+            text: The text, as a string or as bytes.
+            allow_special: Whether special tokens in the text get their IDs, as in `encode`.
+            add_special_tokens: Whether to count the template's tokens too, as in `encode`.
+            threads: The number of threads for a long text. Default: one for each core.
+
+        Examples:
+            >>> model.count("slow low")
+            4
         """
         data, encoder = utf8(text), self._encoder(allow_special)
         framing = sum(map(len, self._frame)) if add_special_tokens else 0
@@ -173,10 +210,15 @@ class BPE:
         return framing + sum(len(ids.values) for _, ids in _encoded(encoder, [data], threads))
 
     def tokenize(self, text: str | bytes, *, allow_special: bool = False) -> list[str]:
-        """The tokens, spelled as by `id_to_token`.
+        """Encode a text, and return its tokens as strings, spelled as by `id_to_token`.
 
-        >>> model.tokenize("slow low")
-        ['s', 'low', 'Ġ', 'low']
+        Args:
+            text: The text, as a string or as bytes.
+            allow_special: Whether special tokens in the text are recognized, as in `encode`.
+
+        Examples:
+            >>> model.tokenize("slow low")
+            ['s', 'low', 'Ġ', 'low']
         """
         names = self._vocabulary.names
         return [names[i] for i in self.encode(text, allow_special=allow_special).tolist()]
@@ -184,11 +226,20 @@ class BPE:
     def encode_with_offsets(
         self, text: str | bytes, *, allow_special: bool = False
     ) -> tuple[Array, Array]:
-        """The IDs, and the start and end of each: in characters for a `str`, else in bytes.
+        """Encode a text, and also return where each token lies in it.
 
-        >>> ids, spans = model.encode_with_offsets("élow")
-        >>> ids.tolist(), spans.tolist()
-        ([195, 169, 257], [[0, 1], [0, 1], [1, 4]])
+        Args:
+            text: The text, as a string or as bytes.
+            allow_special: Whether special tokens in the text get their IDs, as in `encode`.
+
+        Returns:
+            The IDs, and an array with a row of start and end for each ID. Offsets count characters
+            for a string, and bytes otherwise. A token with part of a character covers all of it.
+
+        Examples:
+            >>> ids, spans = model.encode_with_offsets("élow")
+            >>> ids.tolist(), spans.tolist()
+            ([195, 169, 257], [[0, 1], [0, 1], [1, 4]])
         """
         data, vocabulary = as_bytes(utf8(text)), self._vocabulary
         if len(data) > MAX_UNCUT_BYTES:
@@ -201,10 +252,15 @@ class BPE:
         return ids.view(TokenIds), offsets.trimmed(spans, ids, vocabulary, whole)
 
     def decode_bytes(self, ids: int | Iterable[int], *, skip_special: bool = False) -> bytes:
-        """The bytes that the IDs spell, whether or not they are text.
+        """Decode IDs to the bytes that they spell, which need not be valid UTF-8.
 
-        >>> model.decode_bytes([257, 255])
-        b'low\\xff'
+        Args:
+            ids: One ID, or a flat sequence of IDs.
+            skip_special: Whether to leave out the special tokens.
+
+        Examples:
+            >>> model.decode_bytes([257, 255])
+            b'low\\xff'
         """
         decoder = self._decoder(skip_special)
         return decoder.decode(ids).removeprefix(decoder.lead)
@@ -212,28 +268,44 @@ class BPE:
     def decode(
         self, ids: int | Iterable[int], errors: str = "replace", *, skip_special: bool = False
     ) -> str:
-        """`errors` is as in `bytes.decode`, for IDs that do not form whole characters.
+        """Decode IDs to a string.
 
-        >>> model.decode([115, 257, 258], skip_special=True), model.decode(70)
-        ('slow', 'F')
+        Args:
+            ids: One ID, or a flat sequence of IDs.
+            errors: What to do with bytes that form no whole character, as in `bytes.decode`.
+            skip_special: Whether to leave out the special tokens.
+
+        Examples:
+            >>> model.decode([115, 257, 258], skip_special=True), model.decode(70)
+            ('slow', 'F')
         """
         return self.decode_bytes(ids, skip_special=skip_special).decode(errors=errors)
 
     def decode_stream(self, errors: str = "replace", *, skip_special: bool = False) -> DecodeStream:
-        """A decoder for IDs that come one by one, which never cuts a character.
+        """Return a decoder for IDs that arrive one by one, as during generation.
 
-        >>> stream = model.decode_stream()
-        >>> [stream.step(i) for i in model.encode("élow")], stream.finish()
-        (['', 'é', 'low'], '')
+        The decoder holds back the first bytes of a character until that character is complete.
+
+        Args:
+            errors: What to do with bytes that form no whole character, as in `bytes.decode`.
+            skip_special: Whether to leave out the special tokens.
+
+        Examples:
+            >>> stream = model.decode_stream()
+            >>> [stream.step(i) for i in model.encode("élow")], stream.finish()
+            (['', 'é', 'low'], '')
         """
         return DecodeStream(self._decoder(skip_special), errors)
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
-        """Write a model folder, with tokenizer.json and the other exports.
+        """Save the tokenizer as a model folder, with tokenizer.json and the other exports.
 
-        Another tool's tokenizer in that folder, or an edited one, is replaced only with `force`.
+        Args:
+            folder: The folder to write. A tokenizer that bpestage saved there earlier is replaced.
+            force: Whether to also replace another tool's tokenizer, or one that was edited.
 
-        >>> model.save("my-tokenizer")
+        Examples:
+            >>> model.save("my-tokenizer")
         """
         save_model(Path(folder).expanduser(), self._vocabulary, self._origin, VERSION, force)
 
@@ -241,7 +313,7 @@ class BPE:
         self, texts: Sequence[str | bytes], allow_special: bool, threads: int | None
     ) -> Ragged:
         encoder = self._encoder(allow_special)
-        # A token for each character is nearly always the most. Only what is written takes memory.
+        # One token per character is nearly always enough room. Unwritten pages take no memory.
         ids, used = np.empty(sum(map(length_hint, texts)), encoder.dtype), 0
         lengths, document = np.zeros(len(texts), np.int64), 0
         for batch, tokens in _encoded(encoder, texts, threads):
@@ -281,7 +353,7 @@ class BPE:
         return before, after
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Plain values only, so that a pickle outlives changes to our private classes."""
+        """Pickle as plain values, so that a pickle outlives changes to our private classes."""
         vocabulary = self._vocabulary
         parts = {
             "tokens": vocabulary.tokens,
@@ -299,9 +371,9 @@ class BPE:
 def _encoded(
     encoder: Encoder, texts: Sequence[str | bytes], threads: int | None
 ) -> Iterator[tuple[Batch, Ragged]]:
-    # Each text becomes bytes only in its turn, while the threads work and in memory that is warm.
+    # Each text is converted to bytes lazily, while the threads work and in memory that is warm.
     documents, threads = zip(repeat("a text"), map(utf8, texts)), thread_count(threads)
-    # Threads lose time at each batch, so those of a long list are larger.
+    # Each batch costs the threads some time, so a large input gets larger batches.
     scale = 2 if sum(map(length_hint, texts)) > 8 * threads * BATCH_BYTES else 1
     return encode_all(encoder.encode, batches_of(documents, lambda: encoder.cuts, scale), threads)
 
@@ -309,7 +381,7 @@ def _encoded(
 def _unpickle(
     parts: dict[str, Any], fields: dict[str, Any], files: dict[str, bytes] | str | None
 ) -> BPE:
-    if not isinstance(files, dict):  # The first release kept only a layout's text there.
+    if not isinstance(files, dict):  # Older pickles hold only a layout's text there.
         files = {LOCKED_LAYOUT: files.encode()} if files else {}
     tokens, kinds, merges = parts["tokens"], parts["kinds"], Merges.of_rows(parts["merges"])
     pipeline = stored_pipeline(parts, tokens, kinds)
@@ -324,24 +396,25 @@ def load(
     normalize: str | None = None,
     special_tokens: Sequence[str] | Mapping[str, int] | None = None,
 ) -> BPE:
-    """Load a tokenizer of ours or a published one.
+    """Load a tokenizer that bpestage saved, or a published one, and return it.
 
     Args:
         path: A model folder, a tokenizer.json, a tekken.json, a tiktoken rank file, a
             SentencePiece model, or `hf:ORG/NAME[@REVISION]` for the Hugging Face Hub.
-        split: The split, in place of the file's own. A rank file has none, so it needs this
+        split: The split, in place of the file's own. A rank file names no split, so it needs this
             option, unless it is one of Llama's, Qwen's or OpenAI's.
         digits: The most digits in a pre-token, under cl100k and o200k.
         normalize: "nfc" or "nfkc", in place of the file's own normal form.
-        special_tokens: Special tokens to add. Those of a list follow the last ID, and a dict
-            gives each its own.
+        special_tokens: Special tokens to add. The tokens of a list follow the last ID, and a dict
+            gives each token its ID.
 
-    >>> model.save("my-tokenizer")
-    >>> load("my-tokenizer/tokenizer.json").encode("low").tolist()
-    [257]
-    >>> ranks = load("my-tokenizer/tokenizer.tiktoken", split="cl100k", special_tokens=["<e>"])
-    >>> ranks.special_tokens
-    {'<e>': 258}
+    Examples:
+        >>> model.save("my-tokenizer")
+        >>> load("my-tokenizer/tokenizer.json").encode("low").tolist()
+        [257]
+        >>> ranks = load("my-tokenizer/tokenizer.tiktoken", split="cl100k", special_tokens=["<e>"])
+        >>> ranks.special_tokens
+        {'<e>': 258}
     """
     options = {"split": split, "digits": digits, "normalize": normalize}
     reference = Reference.of({"path": path, "special_tokens": special_tokens, **options})

@@ -7,19 +7,28 @@ from bpestage.tokenizer.decoder import Decoder
 
 
 class DecodeStream:
-    """From `BPE.decode_stream`. Its parts join up to what `decode` gives for all the IDs."""
+    """Decodes IDs step by step, without cutting a character. Get one from `BPE.decode_stream`.
+
+    The strings from `step` and `finish` join up to what `BPE.decode` returns for all the IDs.
+    """
 
     def __init__(self, decoder: Decoder, errors: str) -> None:
         self._decoder, self._lead = decoder, decoder.lead
         self._utf8 = codecs.getincrementaldecoder("utf-8")(errors)
 
     def step(self, ids: int | Iterable[int]) -> str:
-        """The text that these IDs complete. The start of a character is held back."""
+        """Decode the next IDs, and return the text that they complete.
+
+        The first bytes of an unfinished character are held back for a later step.
+
+        Args:
+            ids: One ID, or a flat sequence of IDs.
+        """
         data = self._decoder.decode(ids)
         if data:
             data, self._lead = data.removeprefix(self._lead), b""
         return self._utf8.decode(data)
 
     def finish(self) -> str:
-        """What is held back, which is no whole character."""
+        """End the stream, and decode any unfinished character according to `errors`."""
         return self._utf8.decode(b"", final=True)

@@ -1,4 +1,4 @@
-"""One pass over a corpus, for all that a training needs of it."""
+"""Reads a corpus once, to gather the counts and figures that a training needs."""
 
 import pickle
 import tempfile
@@ -48,7 +48,10 @@ class Files:
 
 
 class Texts:
-    """They are described as they pass. Digests are added up, so their order plays no part."""
+    """A corpus of texts in memory, which is digested and measured as it is read.
+
+    The texts' digests are added up, so their order does not matter.
+    """
 
     size = None
     can_be_read_again = skips = False
@@ -77,7 +80,7 @@ Corpus = Files | Texts
 
 
 class _Recording:
-    """Keeps on disk what can be read only once, for a phase that needs it again."""
+    """Saves batches to disk as they pass, for a corpus that can be read only once."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -107,7 +110,7 @@ class Survey:
             self._tally = TokenTally(layout.audited, self._pipeline.specials)
         parts = [self._count(name, corpus) for name, corpus in corpora.items()]
         self.mixture = Mixture(parts, recipe.spec.balance, recipe.budget, threads)
-        # Of a layout's tokens, if some of those may be pruned.
+        # The counts of the layout's proposed tokens, if any of them may be pruned.
         self.token_counts = self._tally.figures()["token_counts"] if self._tally else None
         self.description = _described(list(corpora.values()))
         if any(corpus.skips for corpus in corpora.values()):

@@ -96,7 +96,7 @@ def _train(
     base: Vocabulary | None = None,
     outputs: Sequence[Path] = (),
 ) -> BPE:
-    """`outputs` are the paths that the caller will write, which must not be read as sources."""
+    """Run a training. `outputs` are paths that the caller will write, so they are not sources."""
     commit = None
     if spec.extend:
         reference = Reference.named(spec.extend).as_base(spec.split)

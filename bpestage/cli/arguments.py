@@ -29,7 +29,7 @@ def add_command(
 
 
 class _Once(argparse.Action):
-    """Stores a flag's value. argparse alone would drop the first of two."""
+    """Stores a flag's value, and refuses a second, different one. argparse would drop the first."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
         if self.dest in namespace.given and getattr(namespace, self.dest) != value:
@@ -84,7 +84,7 @@ def _shape_of(kind: Kind, metavar: str) -> dict[str, Any]:
 
 
 def _add_split_flags(parser: argparse.ArgumentParser, declared: Option) -> None:
-    """Several of --split and --regex make a chain, in their order."""
+    """Add --split and --regex. Giving several of them makes a chain, in the order given."""
     parser.add_argument(
         "--split",
         action="append",

@@ -83,7 +83,7 @@ def _named(word: str) -> tuple[str, str]:
 
 
 def _named_paths(words: list[str]) -> list[tuple[str, str]]:
-    """A path that exists is a path, even if it is `lang=en`."""
+    """Parse `[NAME=]PATH` words. A word that exists as a path is not parsed, even `lang=en`."""
     pairs = [("", word) if os.path.lexists(word) else _named(word) for word in words]
     taken = [name for name, _ in pairs if name]
     derived = iter(column_names([path for name, path in pairs if not name], taken))
@@ -104,7 +104,7 @@ def _references(words: list[str], options: list[tuple[str, str]]) -> dict[str, d
             if name not in given:
                 raise InputError(f"no tokenizer has that name; they are {', '.join(paths)}")
             _set(given[name], option, value)
-    # Listing its files tells of a missing tokenizer before anything else is blamed.
+    # Listing each tokenizer's files reports a missing tokenizer before any flag is blamed.
     found = {name: Reference(path=path) for name, path in paths.items()}
     ranks = [name for name, each in found.items() if each.files and each.needs_options]
     if given[""] and not ranks:
@@ -118,7 +118,7 @@ def _references(words: list[str], options: list[tuple[str, str]]) -> dict[str, d
 
 
 def _set(given: dict[str, Any], option: str, value: str) -> None:
-    """Several of --split and --regex make a chain, in their order."""
+    """Set one option from its flag. Several of --split and --regex make a chain, in their order."""
     if option in ("split", "regex"):
         given.setdefault("split", []).append({option: value} if option == "regex" else value)
     elif option in given:

@@ -1,4 +1,4 @@
-"""A dataset at a glance: its splits, its lengths and its first row."""
+"""A dataset at a glance: its train and validation sets, its lengths and its first row."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +23,7 @@ def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[s
     totals = [counted(described[f"{noun}s"], noun) for noun in ("document", "token", "byte")]
     yield f"dataset: {', '.join(totals)}; {described['dtype']} IDs of {tokenizer}"
     yield from losses(described)
-    if splits := described.get("splits"):  # The first release wrote none.
+    if splits := described.get("splits"):  # Older manifests lack these figures.
         rows = [[name, *(f"{each[key]:,}" for key in _FIGURES)] for name, each in splits.items()]
         yield from aligned([["split", *_FIGURES], *rows], right=range(1, 6))
         yield ""
@@ -53,7 +53,7 @@ def _first_row(
 
 
 def _first_ids(folder: Path, described: dict[str, Any], limit: int | None) -> list[int]:
-    """One more than the limit, if the row has that many."""
+    """The first row's IDs, up to one more than `limit`, so that the caller can tell a cut row."""
     most, names = limit + 1 if limit else None, list(described["files"])
     if names[0].startswith("data/"):
         rows = _first(folder / names[0], "input_ids")

@@ -17,7 +17,7 @@ from bpestage.tokenizer.exchange.model_folder import read_model
 from bpestage.tokenizer.exchange.reference import Reference
 
 _MAX_TOKENS = 200
-_MAX_PRETOKEN_BYTES = 4096  # The steps are found in plain Python.
+_MAX_PRETOKEN_BYTES = 4096  # Explaining runs the merges in plain Python, which is slow.
 
 
 def of_query(folder: Path, number: int) -> Iterator[str]:
@@ -76,7 +76,11 @@ def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]
 def _merge_table(
     steps: Iterable[tuple[int, int]], merges: Merges, spell: Callable[[int], str]
 ) -> Iterator[str]:
-    """`steps` has each rank, and how often it applied. A merge's count is from its training."""
+    """Format the applied merges as a table.
+
+    `steps` has each rank and how often it applied. The column `count` is the pair's count during
+    training.
+    """
     rows = [
         [
             str(rank),

@@ -35,7 +35,8 @@ def main() -> None:
 
 
 def _execute(arguments: argparse.Namespace) -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts threads we never use.
+    # Otherwise numpy starts threads that we never use.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

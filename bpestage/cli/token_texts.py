@@ -30,7 +30,7 @@ def of_merges(path: Path) -> dict[int, str]:
 
 
 def dataset_description(path: Path) -> dict[str, Any] | None:
-    """The manifest of the dataset that a file belongs to, or the like of one shard."""
+    """The manifest of the dataset that a file belongs to, or a store job's equivalent figures."""
     folder = path.absolute().parent
     for name in ("shard.json", "figures.json"):  # Within the store.
         if (folder / name).exists():
@@ -45,7 +45,10 @@ def of_dataset(path: Path, model: Reference | None) -> dict[int, str]:
 
 
 def tokens_of_dataset(path: Path, model: Reference | None) -> dict[int, bytes]:
-    """By `model`, or else by the tokenizer that the file was made with; empty if that is gone."""
+    """Map each ID to its bytes, using `model` or else the tokenizer that the file was made with.
+
+    The result is empty if that tokenizer cannot be found.
+    """
     if model:
         return _spellings(model.place, model)[0]
     if stored := _input_of(path, "model"):
@@ -65,7 +68,7 @@ def tokens_of_dataset(path: Path, model: Reference | None) -> dict[int, bytes]:
 
 
 def _input_of(path: Path, role: str) -> Path | None:
-    """For a file of the store: that input of its job, or of the first job before it that has one."""
+    """Find the input `role` of the job that wrote a store file, or of the nearest job before it."""
     store, job = Store.holding(path) or (None, None)
     while store and job:
         if role in job.inputs:

@@ -62,7 +62,7 @@ def _add_part_flags(parser: ArgumentParser) -> None:
 
 
 def _corpus(arguments: Namespace) -> Any:
-    """The key `corpus`, from SOURCE or from the flags of a mixture."""
+    """The value of the option `corpus`, from SOURCE or from the flags of a mixture."""
     paths, parts = arguments.paths, arguments.part
     if bool(paths) == bool(parts) or not all(map(all, parts)):
         raise InputError("give either SOURCE..., or --part NAME=SOURCE for each part")
@@ -76,7 +76,7 @@ def _corpus(arguments: Namespace) -> Any:
 
 
 def _base(arguments: Namespace) -> Any:
-    """The key `extend`, with the special tokens that the flags state for it."""
+    """The value of the option `extend`, with the special tokens that the flags state for it."""
     words, has_none = arguments.base_specials or [], arguments.no_base_special_tokens
     if not (words or has_none):
         return arguments.extend

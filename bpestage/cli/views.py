@@ -22,7 +22,7 @@ from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.vocabulary import id_type
 
-_BYTES_PER_TOKEN = 4  # Raw bytes are cut about where that many tokens would end.
+_BYTES_PER_TOKEN = 4  # Raw bytes are cut after about `limit` tokens' worth.
 _TOKEN_LISTS = ("input_ids", "tokens", "base_ids")
 
 
@@ -40,7 +40,7 @@ def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str
 
 
 def _folder(folder: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
-    """Each file with its size and a word on what it holds, and then what the manifest says."""
+    """List each file with its size and a summary, and then show what the manifest says."""
     found = (path for pattern in ("*", "data/*", "llmc/*") for path in sorted(folder.glob(pattern)))
     paths = [path for path in found if path.name[0] != "." and path.name not in ("data", "llmc")]
     rows = [
@@ -123,7 +123,7 @@ def _table(path: Path, limit: int | None, model: Reference | None) -> Iterator[s
 
 
 def _rows(batch: Any) -> Iterator[Sequence[Any]]:
-    """Python values, except that a list stays an Arrow array, since it may be huge."""
+    """A batch's rows as Python values. A list stays an Arrow array, since it may be huge."""
     columns = [
         [c.values if isinstance(c, pa.ListScalar) else c.as_py() for c in each]
         for each in batch.columns

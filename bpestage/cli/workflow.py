@@ -40,7 +40,8 @@ def _add_results(parser: ArgumentParser) -> None:
 
 
 def run(arguments: list[str]) -> None:
-    # Snakemake reads these before our rules can word their faults.
+    # Check these arguments here, because Snakemake reads them before our rules could explain a
+    # fault.
     for file in _values_of(arguments, "--configfile", "--configfiles"):
         from bpestage.core.yaml_files import read_config
 
@@ -91,7 +92,7 @@ def _profile_flags(arguments: list[str]) -> list[str]:
 
 
 def _values_of(arguments: list[str], *options: str) -> Iterator[str]:
-    """Each of these options takes all that follows it, up to the next option."""
+    """Yield these options' values. An option takes all that follows it, up to the next option."""
     is_taking = False
     for argument in arguments:
         option, _, value = argument.partition("=")

@@ -13,9 +13,9 @@ from bpestage.core.errors import escaped
 from bpestage.workflow.snakefile.rules import Jobs
 from bpestage.workflow.store.store import LOGS_ARE_READ
 
-_LONG_SECONDS = 10  # In a log, only a job that takes this long gets a line of its own.
+_LONG_SECONDS = 10  # Without a progress bar, a job that takes this long gets its own line.
 _MAX_CAUSES = 5
-# Snakemake's routine remarks, which have no event to know them by.
+# Snakemake's routine messages, which have no event type to recognize them by.
 _ROUTINE = re.compile(
     r"Using |host: |Assuming |Building DAG|Updating checkpoint|Nothing to be done|Complete log"
     r"|Elapsed time|Some jobs were triggered|\d+ jobs have missing|Reasons:|    |The run involves"
@@ -44,7 +44,7 @@ class RunView:
         self._running: dict[int, _Job] = {}
         self._ran: set[str] = set()
         self._causes: dict[str, list[str]] = {}  # By the key of the job that failed.
-        self._ended: set[str] = set()  # Those of them that a signal ended.
+        self._ended: set[str] = set()  # The failed jobs that a signal ended.
         self._errors: list[str] = []
         self._announced: set[str] = set()
         self._is_executing = self._has_nothing_to_do = self._is_interrupted = False
@@ -83,7 +83,7 @@ class RunView:
             self._bar = None
         jobs = Jobs.current
         warnings = list(jobs.warnings) if jobs else []
-        if self._is_interrupted:  # Then that is why they ended.
+        if self._is_interrupted:  # The interrupt explains the jobs that a signal ended.
             self._causes = {k: lines for k, lines in self._causes.items() if k not in self._ended}
             self._errors.append("bpestage: interrupted; run again to go on from here")
         if self._is_dry_run and self._has_nothing_to_do:

@@ -13,7 +13,7 @@ from bpestage.workflow.store.job import Job, folder_of, without_name
 from bpestage.workflow.store.links import links_into_store
 
 _MAX_NAMED = 3
-_DIGESTS = ("contents", "names", "digest", "meaning", "token_list")  # Of the users' files.
+_DIGESTS = ("contents", "names", "digest", "meaning", "token_list")  # Digests of users' files.
 _DERIVED = ("corpus", "facts", "tables", "pattern")  # Settings that follow from others.
 
 
@@ -116,5 +116,5 @@ def _changed_settings(before: dict[str, Any], now: dict[str, Any]) -> Iterator[s
 
 
 def _plain(value: Any) -> str:
-    """As JSON has it, where a tuple is a list."""
+    """The value as JSON text, so that a tuple and a list compare equal."""
     return json.dumps(value, sort_keys=True)

@@ -7,7 +7,10 @@ from bpestage.workflow.plan.planner import Planner
 def summary(
     planner: Planner, wanted: set[str], ran: set[str], failed: set[str], is_interrupted: bool
 ) -> tuple[list[str], list[str]]:
-    """A line for each result that is current, worked on or held up, and those results' warnings."""
+    """Return the summary's lines, and the warnings of the results in it.
+
+    There is a line for each result that is current, was worked on or was held up.
+    """
     held_up = "stopped" if is_interrupted else "blocked"
     store, rows, warnings = planner.plan.store, [], []
     for folder in planner.requests:
