@@ -1,4 +1,4 @@
-"""Candidates for the `code` split: compression, and how often keywords stay pre-tokens of their own."""
+"""Candidates for the `code` split: compression, and how often a keyword is its own pre-token."""
 
 import random
 import re
@@ -25,7 +25,9 @@ CANDIDATES = {
     "`code`: that, with lone marks across lines": PATTERNS["code"],
     "`code_lines`: `code` with line breaks apart": PATTERNS["code_lines"],
     "A mark may lead a word": f"{_MARK}{_WORD}(?:::)?|{_WORDS}|{_INDENTED}",
-    "All between words is one pre-token": rf"{_WORDS}|{_NOT_WORD}+?(?= [\p{{L}}\p{{N}}_])|{_NOT_WORD}+",
+    "All between words is one pre-token": (
+        rf"{_WORDS}|{_NOT_WORD}+?(?= [\p{{L}}\p{{N}}_])|{_NOT_WORD}+"
+    ),
 }
 
 

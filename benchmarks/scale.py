@@ -100,7 +100,8 @@ def _large(copies: int) -> None:
     manifest = json.loads((project / "results/datasets/d/manifest.json").read_text())
     pretokens = pq.read_metadata(project / "results/tokenizers/t/counts.parquet").num_rows
     row(
-        f"The whole workflow on {manifest['bytes'] / 1e9:.1f} GB, {pretokens:,} distinct pre-tokens",
+        f"The whole workflow on {manifest['bytes'] / 1e9:.1f} GB,"
+        f" {pretokens:,} distinct pre-tokens",
         result,
     )
     shutil.rmtree(project)

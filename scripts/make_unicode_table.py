@@ -1,6 +1,8 @@
-"""Write the files of bpestage/text/unicode. Needs `pip install unicodedata2==16.0.0 tokenizers==0.23.3`.
+"""Write the files of bpestage/text/unicode.
 
-They are pinned, because a change to them changes the IDs of released tokenizers. They say what
+This needs `pip install unicodedata2==16.0.0 tokenizers==0.23.3`.
+
+The files are pinned, because a change to them changes the IDs of released tokenizers. They say what
 tokenizers does: its patterns know Unicode 16, and its normal forms Unicode 9.
 """
 

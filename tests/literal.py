@@ -64,7 +64,7 @@ def solve_file(path):
 
 
 def split(data, pattern, separators=()):
-    """The pre-tokens of a document. Separators come first, and unmatched text forms pre-tokens too."""
+    """The pre-tokens of a document. Separators come first, and unmatched text is kept too."""
     choices = "|".join(map(regex.escape, sorted(separators, key=len, reverse=True))) or "(?!)"
     pretokens = []
     for i, part in enumerate(regex.split(f"({choices})", data.decode(errors="surrogateescape"))):
@@ -124,7 +124,7 @@ def longest_match(text, vocab, specials=(), byte_fallback=False):
 
 
 def best_fit(lengths, row_length):
-    """Rows of pre-tokens' numbers: the longest pre-token first, each into the fullest row that takes it."""
+    """Rows of segments' numbers. The longest goes first, each into the fullest row with room."""
     rows = []  # The one that changed last comes first, and wins a tie.
     for pretoken in sorted(range(len(lengths)), key=lambda pretoken: -lengths[pretoken]):
         filled = {i: sum(lengths[each] for each in row) for i, row in enumerate(rows)}

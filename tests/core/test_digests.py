@@ -59,7 +59,10 @@ def test_every_form_of_import_is_followed(project, statement):
         project.write(f"bpestage/core/{name}.py", (ROOT / f"bpestage/core/{name}.py").read_bytes())
     project.write("bpestage/__init__.py", "")
     project.write("bpestage/workflow/stages/new.py", statement)
-    script = "from bpestage.core.code_digests import *; print(digest_code('bpestage.workflow.stages.new'))"
+    script = (
+        "from bpestage.core.code_digests import *;"
+        " print(digest_code('bpestage.workflow.stages.new'))"
+    )
     seen = set()
     for value in (1, 2):
         project.write("bpestage/workflow/stages/helper.py", f"x = {value}")

@@ -74,7 +74,8 @@ def test_a_wrong_array_never_reaches_machine_code(wrong):
 
 def test_bounds_are_checked_on_request():
     script = (
-        "import numpy as np; from bpestage.bpe import engine; from bpestage.core.arrays import Ragged;"
+        "import numpy as np; from bpestage.bpe import engine;"
+        " from bpestage.core.arrays import Ragged;"
         "engine.Engine(Ragged(np.zeros(4, 'u1'), np.array([0, 9])), 0)"
     )
     env = os.environ | {"NUMBA_BOUNDSCHECK": "1"}

@@ -103,7 +103,8 @@ def test_blocks_of_new_and_known_pretokens_with_a_cache_that_fills(slots, longes
     rng = random.Random(longest)
     model, rows = irregular(rng, 0)
     sizes = [rng.randrange(longest) for _ in range(100)]
-    # No merge holds a digit, so a number at the end makes a pre-token new and its tokens easy to tell.
+    # No merge holds a digit, so a number at the end makes a pre-token new and keeps its tokens
+    # easy to tell.
     heads = {
         h: literal.merge_pretoken(h, rows) for h in (bytes(runs_of(rng, b"abc", n)) for n in sizes)
     }
