@@ -126,11 +126,11 @@ def longest_match(text, vocab, specials=(), byte_fallback=False):
 def best_fit(lengths, row_length):
     """Rows of segments' numbers. The longest goes first, each into the fullest row with room."""
     rows = []  # The one that changed last comes first, and wins a tie.
-    for pretoken in sorted(range(len(lengths)), key=lambda pretoken: -lengths[pretoken]):
+    for segment in sorted(range(len(lengths)), key=lambda segment: -lengths[segment]):
         filled = {i: sum(lengths[each] for each in row) for i, row in enumerate(rows)}
-        fitting = [i for i in filled if filled[i] + lengths[pretoken] <= row_length]
+        fitting = [i for i in filled if filled[i] + lengths[segment] <= row_length]
         row = rows.pop(max(fitting, key=filled.get)) if fitting else []
-        rows.insert(0, [*row, pretoken])
+        rows.insert(0, [*row, segment])
     return sorted(rows)
 
 

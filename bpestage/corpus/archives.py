@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from bpestage.core.digests import Hasher
 from bpestage.core.errors import InputError
-from bpestage.corpus.held_back import check_one_split
+from bpestage.corpus.held_back import check_no_test_set
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import member_filter
 from bpestage.corpus.signatures import START_BYTES, nature_of, unpacked_start
@@ -59,7 +59,7 @@ class Archive:
                 yield stream, format_of(stream.name, self._reading, is_data and content == RECORDS)
         if self._paths:
             check_field_applies(self._paths, self._reading)
-            check_one_split(self._paths, self._stream.name, is_data, is_archive=True)
+            check_no_test_set(self._paths, self._stream.name, is_data, is_archive=True)
         elif self._is_empty and not (self._reading.include or self._reading.exclude):
             raise InputError(f"{self._stream.name}: holds no files")
 

@@ -156,9 +156,9 @@ def _plain(kind: pa.DataType) -> pa.DataType:
 
 def _portions(batch: Batch) -> Iterator[Batch]:
     """Cut an oversized batch into smaller ones. A file's writer may put all rows in one batch."""
-    for too_large in np.flatnonzero(batch.documents.lengths > batches.MAX_UNCUT_BYTES):
-        limit = batches.MAX_UNCUT_BYTES >> 20
-        raise InputError(f"{batch.place(int(too_large))}: larger than the limit of {limit} MiB")
+    if (is_too_large := batch.documents.lengths > batches.MAX_UNCUT_BYTES).any():
+        place, limit = batch.place(int(is_too_large.argmax())), batches.MAX_UNCUT_BYTES >> 20
+        raise InputError(f"{place}: larger than the limit of {limit} MiB")
     if len(batch.documents.values) < 2 * batches.BATCH_BYTES:
         yield batch
         return

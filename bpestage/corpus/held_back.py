@@ -14,7 +14,7 @@ _SPLIT = re.compile(
 )
 
 
-def check_one_split(
+def check_no_test_set(
     paths: Sequence[str], top: str, is_data: bool, is_archive: bool = False
 ) -> None:
     """Refuse paths below `top` that mix a train set with a test or validation set.

@@ -16,7 +16,7 @@ from bpestage.core.formats.manifest import dataset_holding
 from bpestage.core.memo import Memo
 from bpestage.core.strings import STANDARD_INPUT
 from bpestage.corpus import objects
-from bpestage.corpus.held_back import check_one_split
+from bpestage.corpus.held_back import check_no_test_set
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import File, Match, Paths, access_to, find_matches
 from bpestage.corpus.saved_datasets import check_one_saved_split
@@ -159,7 +159,7 @@ def _check_splits(top: str, sources: list[Source], reading: Reading) -> None:
     paths = [source.path for source in sources]
     files = ((source.path, RECORDS if source.has_records else TEXT) for source in sources)
     check_one_saved_split(paths, *access_to(top))
-    check_one_split(paths, top, Neighbourhood((), reading).is_mostly_data(files))
+    check_no_test_set(paths, top, Neighbourhood((), reading).is_mostly_data(files))
 
 
 def _check_is_no_dataset(path: str) -> None:

@@ -48,11 +48,11 @@ class NoSuchPath(InputError):
     pass
 
 
-Matcher = Callable[[File], object]
+FileTest = Callable[[File], object]
 
 _ALL = Reading()
-_ANY: Matcher = bool  # This and `not_` are built-ins, which are quick to call a million times.
-_NONE: Matcher = not_
+_ANY: FileTest = bool  # This and `not_` are built-ins, which are quick to call a million times.
+_NONE: FileTest = not_
 _HIDDEN = re.compile(r"(^|/)\.[^./]")
 
 
@@ -143,7 +143,7 @@ def member_filter(archive: str, reading: Reading) -> Callable[[str], bool]:
     return is_wanted
 
 
-def _includer(reading: Reading) -> Matcher:
+def _includer(reading: Reading) -> FileTest:
     """The matcher for `include`. An archive always passes, since wanted files may lie inside."""
     if not reading.include:
         return _ANY
@@ -151,7 +151,7 @@ def _includer(reading: Reading) -> Matcher:
     return lambda file: matches(file) or format_of(file.path, reading).kind in ARCHIVES
 
 
-def _outside(outputs: Sequence[Path], top: str, excluded: Matcher) -> Matcher:
+def _outside(outputs: Sequence[Path], top: str, excluded: FileTest) -> FileTest:
     """Also exclude the outputs that lie below the folder that the search starts from."""
     top = os.path.realpath(top)
     places = {
@@ -185,7 +185,7 @@ def _data_of(pattern: str, reading: Reading, files: list[File]) -> list[File]:
 
 
 def _find_objects(
-    url: str, reading: Reading, included: Matcher, excluded: Matcher
+    url: str, reading: Reading, included: FileTest, excluded: FileTest
 ) -> tuple[str | None, list[File]]:
     """Find a URL's top folder and its files, by the rules for local files and folders."""
     paths = objects.list_objects(url)
@@ -198,7 +198,7 @@ def _find_objects(
     return top, _data_of(url, reading, [f for f in visible if included(f) and not excluded(f)])
 
 
-def _find_below(pattern: str, included: Matcher, excluded: Matcher) -> list[File]:
+def _find_below(pattern: str, included: FileTest, excluded: FileTest) -> list[File]:
     """The files of a folder or a glob."""
     if os.path.isdir(pattern):
         return _walk(os.path.normpath(pattern), "", included, excluded)
@@ -235,7 +235,7 @@ def _check_link(path: str) -> None:
         )
 
 
-def _matcher(patterns: Sequence[str]) -> Matcher:
+def _matcher(patterns: Sequence[str]) -> FileTest:
     """Build a matcher for globs.
 
     A glob may match a file or a folder above it. It is tried on the file's name from any slash on,
@@ -274,7 +274,7 @@ def _starting(regexes: Iterable[str]) -> Callable[[str], object]:
     return re.compile(f"(?:{'|'.join(regexes) or '(?!)'})(?:/|\\Z)").match
 
 
-def _walk(top: str, prefix: str, included: Matcher, excluded: Matcher) -> list[File]:
+def _walk(top: str, prefix: str, included: FileTest, excluded: FileTest) -> list[File]:
     files: list[File] = []
 
     def visit(folder: str, below: str, ancestors: tuple[tuple[int, int], ...]) -> None:

@@ -36,11 +36,11 @@ def assemble(
     figures = {}
     files: dict[str, str] = {}
     for name, chunks in splits.items():
-        split = _Split(name, chunks, row_length)
+        split = _Subset(name, chunks, row_length)
         figures[name] = split.write_index(folder, is_parquet="parquet" in formats)
         split.write_flat(folder, formats, figures[name]["rows"], chunk_counts[name])
         if not figures[name]["rows"]:
-            warn(f"the {name} split has no rows, so loaders may refuse it; it needs more text")
+            warn(f"the {name} set has no rows, so loaders may refuse it; it needs more text")
         if "parquet" in formats:
             digests = [each["parquet"] for each in chunks.facts]
             files |= dict(zip(table_links(name, len(digests)), digests, strict=True))
@@ -63,31 +63,31 @@ def assemble(
     return {**fields, "files": files}
 
 
-class _Split:
+class _Subset:
     def __init__(self, name: str, chunks: Chunks, row_length: int | None) -> None:
         self._name, self._chunks, self._row_length = name, chunks, row_length
 
     def write_index(self, folder: Path, is_parquet: bool) -> dict[str, Any]:
         """Write this train or validation set's documents.parquet, and return its figures."""
-        n_pieces = n_cuts = n_placed = 0
+        n_segments = n_cuts = n_placed = 0
         lengths_below: Counter[int] = Counter()
         path = folder / flat_name(self._name, "documents.parquet")
         with parquet.writing(path, "documents", _INDEX) as index:
             for table in self._documents():
-                lengths, rows = numbers(table, "length"), n_pieces + np.arange(len(table))
+                lengths, rows = numbers(table, "length"), n_segments + np.arange(len(table))
                 if self._row_length:
                     rows = numbers(table, "start") // self._row_length
                 if is_parquet:
                     check_fits_a_row(lengths.max(), table["source"][lengths.argmax()].as_py())
                 index.write_table(with_numbers(table, row=rows))
-                n_pieces, n_placed = n_pieces + len(table), n_placed + int(lengths.sum())
+                n_segments, n_placed = n_segments + len(table), n_placed + int(lengths.sum())
                 n_cuts += int(np.count_nonzero(numbers(table, "offset")))
                 bits = np.frexp(np.maximum(lengths - 1, 0))[1]
                 lengths_below.update(dict(enumerate(np.bincount(bits).tolist())))
         n_tokens = self._chunks.n_tokens
         return {
-            "documents": n_pieces - n_cuts,
-            "rows": n_tokens // self._row_length if self._row_length else n_pieces,
+            "documents": n_segments - n_cuts,
+            "rows": n_tokens // self._row_length if self._row_length else n_segments,
             "tokens": n_tokens,
             "padding": n_tokens - n_placed,
             "cuts": n_cuts,

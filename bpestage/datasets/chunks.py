@@ -26,18 +26,18 @@ TOKENS = "tokens.parquet"
 _DOCUMENTS, _PAGES, _FACTS = "documents.arrows", "pages.bin", "shard.json"
 
 
-class PartWriter(NamedTuple):
+class ChunkWriter(NamedTuple):
     tokens: TokenParquetWriter
     documents: BinaryIO
 
 
 @contextmanager
-def writing_chunk(folder: Path, facts: dict[str, Any], labels: Labels) -> Iterator[PartWriter]:
+def writing_chunk(folder: Path, facts: dict[str, Any], labels: Labels) -> Iterator[ChunkWriter]:
     """Yield a chunk's writers. `facts` has `tokenizer`, `dtype` and `n_ids`, and may gain more."""
     with open(folder / TOKENS, "wb") as file, open(folder / _DOCUMENTS, "wb") as described:
         dtype = np.dtype(facts["dtype"])
         tokens = TokenParquetWriter(file, dtype, facts["n_ids"], facts["tokenizer"], labels)
-        yield PartWriter(tokens, described)
+        yield ChunkWriter(tokens, described)
         tokens.close()
     (folder / _PAGES).write_bytes(np.array(tokens.pages, "<i8").tobytes())
     write_json(folder / _FACTS, {**facts, "parquet": file_digest(folder / TOKENS, "xxh128")})

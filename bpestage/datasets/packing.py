@@ -31,14 +31,14 @@ def _end_to_end(tables: Iterable[Table]) -> Iterator[Table]:
         position = offsets[-1]
 
 
-def _pieces(table: Table, leads: Array, length: int) -> Iterator[Table]:
+def _segments(table: Table, leads: Array, length: int) -> Iterator[Table]:
     """Cut the documents into segments at row ends. `leads` is each one's start in its first row."""
     lengths, start, at = (numbers(table, name) for name in ("length", "start", "at"))
     firsts = offsets_of(np.where(lengths, -(-(leads + lengths) // length), 0))
     for first in range(0, firsts[-1], documents.GROUP_ROWS):  # One document may give millions.
-        piece = np.arange(first, min(first + documents.GROUP_ROWS, firsts[-1]))
-        owner = np.searchsorted(firsts, piece, "right") - 1
-        row_start = (piece - firsts[owner]) * length - leads[owner]
+        segment = np.arange(first, min(first + documents.GROUP_ROWS, firsts[-1]))
+        owner = np.searchsorted(firsts, segment, "right") - 1
+        row_start = (segment - firsts[owner]) * length - leads[owner]
         offset = np.maximum(row_start, 0)
         yield with_numbers(
             take(table, owner),
@@ -52,13 +52,13 @@ def _pieces(table: Table, leads: Array, length: int) -> Iterator[Table]:
 def _concat(tables: Iterable[Table], length: int) -> Iterator[Table]:
     unfinished: list[Table] = []  # The last row's segments. At the end they are dropped.
     for table in tables:
-        for new in _pieces(table, numbers(table, "start") % length, length):
-            pieces = pa.concat_tables([*unfinished, new])
-            start = numbers(pieces, "start")
+        for new in _segments(table, numbers(table, "start") % length, length):
+            segments = pa.concat_tables([*unfinished, new])
+            start = numbers(segments, "start")
             end = start[-1] + numbers(new, "length")[-1]
             n_finished = np.searchsorted(start, end - end % length)
-            unfinished = [pieces.slice(n_finished)]
-            yield pieces.slice(0, n_finished)
+            unfinished = [segments.slice(n_finished)]
+            yield segments.slice(0, n_finished)
 
 
 def _best_fit(tables: Iterable[Table], length: int) -> Iterator[Table]:
@@ -66,26 +66,26 @@ def _best_fit(tables: Iterable[Table], length: int) -> Iterator[Table]:
 
     Each window's emptiest row is held back, and packed again with the next window.
     """
-    cut = (each for t in tables for each in _pieces(t, np.zeros(len(t), np.int64), length))
+    cut = (each for t in tables for each in _segments(t, np.zeros(len(t), np.int64), length))
     emptiest: list[Table] = []
     n_rows = 0
     for window in documents.regrouped(cut, by_rows_alone=True):
-        pieces = pa.concat_tables([*emptiest, window])
-        rows = rows_by_best_fit(numbers(pieces, "length"), length)
-        held = np.argmin(np.bincount(rows, numbers(pieces, "length")))
-        emptiest = [take(pieces, np.flatnonzero(rows == held))]
+        segments = pa.concat_tables([*emptiest, window])
+        rows = rows_by_best_fit(numbers(segments, "length"), length)
+        held = np.argmin(np.bincount(rows, numbers(segments, "length")))
+        emptiest = [take(segments, np.flatnonzero(rows == held))]
         order = np.argsort(rows, kind="stable")
         order = order[rows[order] != held]
-        yield _in_rows(take(pieces, order), n_rows + (rows - (rows > held))[order], length)
+        yield _in_rows(take(segments, order), n_rows + (rows - (rows > held))[order], length)
         n_rows += rows.max()
-    for pieces in emptiest:
-        yield _in_rows(pieces, np.full(len(pieces), n_rows), length)
+    for segments in emptiest:
+        yield _in_rows(segments, np.full(len(segments), n_rows), length)
 
 
-def _in_rows(pieces: Table, rows: Array, length: int) -> Table:
-    offsets = offsets_of(numbers(pieces, "length"))[:-1]
+def _in_rows(segments: Table, rows: Array, length: int) -> Table:
+    offsets = offsets_of(numbers(segments, "length"))[:-1]
     within = offsets - offsets[np.searchsorted(rows, rows)]
-    return with_numbers(pieces, start=rows * length + within)
+    return with_numbers(segments, start=rows * length + within)
 
 
 def rows_by_best_fit(lengths: Int64s, row_length: int) -> Int64s:
@@ -113,21 +113,21 @@ def _fit(
     `has_room` has a bit for each stack that is not empty.
     """
     for turn in range(len(order)):
-        piece = order[turn]
-        length = lengths[piece]
+        segment = order[turn]
+        length = lengths[segment]
         word = length >> 6
         bits = has_room[word] & (-1 << (length & 63))
         while bits == 0 and word + 1 < len(has_room):
             word += 1
             bits = has_room[word]
-        row, room = piece, row_length
+        row, room = segment, row_length
         if bits:
             room = 64 * word + trailing_zeros(bits)
             row = tops[room]
             tops[room] = below[row]
             if tops[room] < 0:
                 has_room[word] ^= 1 << (room & 63)
-        openers[piece] = row
+        openers[segment] = row
         room -= length
         below[row] = tops[room]
         tops[room] = row

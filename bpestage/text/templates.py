@@ -5,10 +5,10 @@ from typing import Any
 
 TEMPLATE_TYPES = ("ByteLevel", "RobertaProcessing", "BertProcessing", "TemplateProcessing")
 
-Part = Mapping[str, Any] | None
+Component = Mapping[str, Any] | None
 
 
-def steps_of(part: Part, key: str) -> Iterator[Any]:
+def steps_of(part: Component, key: str) -> Iterator[Any]:
     """Yield the steps of a tokenizer.json component. A `Sequence` lists its steps under `key`."""
     if part and part["type"] == "Sequence":
         for step in part[key]:
@@ -17,7 +17,7 @@ def steps_of(part: Part, key: str) -> Iterator[Any]:
         yield part
 
 
-def frame_of(template: Part) -> tuple[list[str], list[str]]:
+def frame_of(template: Component) -> tuple[list[str], list[str]]:
     """Return the tokens that the template puts before a text, and those that it puts after."""
     before: list[str] = []
     after: list[str] = []
@@ -36,12 +36,12 @@ def frame_of(template: Part) -> tuple[list[str], list[str]]:
     return before, after
 
 
-def trimming_of(template: Part) -> Part:
+def trimming_of(template: Component) -> Component:
     """The step that takes spaces out of offsets, if any."""
     return next((s for s in steps_of(template, "processors") if s.get("trim_offsets")), None)
 
 
-def with_ids(template: Part, id_of: Callable[[str], int]) -> Part:
+def with_ids(template: Component, id_of: Callable[[str], int]) -> Component:
     """The template with each token's present ID, which pruning may have changed."""
     if not template:
         return template
@@ -58,7 +58,7 @@ def with_ids(template: Part, id_of: Callable[[str], int]) -> Part:
     return step
 
 
-def starting_with(token: str) -> Part:
+def starting_with(token: str) -> Component:
     def row(*texts: str) -> list[Any]:
         start = {"SpecialToken": {"id": token, "type_id": 0}}
         return [

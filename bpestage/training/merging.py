@@ -6,7 +6,7 @@ symbol for each merge.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,14 +16,13 @@ from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.word_cap import NO_CAP, WordCap
 from bpestage.core.arrays import Array, Ragged
 from bpestage.core.budget import Budget
+from bpestage.core.progress import Advance
 from bpestage.core.strings import byte_alphabet
 from bpestage.text.counts.counter import Counts
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.learning import Learning
 from bpestage.training.scripts import Scripts
-
-Advance = Callable[[int], object]  # A progress callback, given the number of new merges.
 
 _UNMERGEABLE = 1 << 58  # A size so large that it keeps a token out of every merge.
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, excerpt, warn
+from bpestage.core.progress import Advance
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
@@ -21,7 +22,6 @@ from bpestage.training.design.layout import Layout
 from bpestage.training.growth import Growth
 from bpestage.training.learning import Learning
 from bpestage.training.merging import (
-    Advance,
     add_characters,
     add_merges,
     add_merges_by_parity,

@@ -21,6 +21,7 @@ from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.ids import Ids, get_id, ids_of, set_id
 from bpestage.core.jit.intrinsics import shift_right, wrapping_multiply
 from bpestage.core.parallel import Pool, ordered_map
+from bpestage.core.progress import Advance
 from bpestage.corpus.batches import PendingBatch
 from bpestage.text.counts.counter import Counter, Counts
 from bpestage.text.counts.sampling import Share
@@ -30,7 +31,7 @@ from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.learning import Learning
-from bpestage.training.merging import Advance, add_merges
+from bpestage.training.merging import add_merges
 from bpestage.training.mixture import Mixture
 from bpestage.training.superword_settings import Superwords
 

@@ -82,7 +82,7 @@ def test_a_known_rank_file_has_its_special_tokens_and_an_extension_follows_them(
     extended = bpestage.train(texts=RUSSIAN, extend=file_of(name), add_tokens=1)
     assert specials.items() <= extended.special_tokens.items()
     assert extended.vocab_size == size + 1
-    first = min(specials.values())
+    first = min(extended.special_tokens.values())
     renamed = bpestage.load(file_of(name), special_tokens={"<mine>": first})
     assert (renamed.decode(first), renamed.vocab_size) == ("<mine>", size)
     listed = bpestage.load(

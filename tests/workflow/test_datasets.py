@@ -171,7 +171,7 @@ def test_empty_parts_load_and_an_empty_split_gets_a_warning(project, model_folde
         }
     )
     project.run()
-    assert "the validation split has no rows" in project.output
+    assert "the validation set has no rows" in project.output
     script = """
         import datasets
         print(len(datasets.load_dataset(sys.argv[1], cache_dir=sys.argv[2])["train"]))

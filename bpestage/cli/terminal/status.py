@@ -14,7 +14,7 @@ from bpestage.workflow.store.links import links_into_store
 
 _MAX_NAMED = 3
 _DIGESTS = ("contents", "names", "digest", "meaning", "token_list")  # Digests of users' files.
-_DERIVED = ("corpus", "facts", "tables", "pattern")  # Settings that follow from others.
+_DERIVED = ("corpus", "facts", "pattern")  # Settings that follow from others.
 
 
 def status(planner: Planner) -> Iterator[str]:

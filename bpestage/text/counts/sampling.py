@@ -48,7 +48,9 @@ class Share:
             return batch
         units = batch.documents
         if units.lengths.max(initial=0) > _LARGEST_WHOLE:
-            units = Ragged.of_bytes([unit for each in units.to_bytes() for unit in _units(each)])
+            units = Ragged.of_bytes(
+                [unit for each in units.to_bytes() for unit in _sampled_stretches(each)]
+            )
         return replace(batch, sampled=self._chosen(units))
 
     def _chosen(self, units: Ragged) -> Ragged:
@@ -56,7 +58,7 @@ class Share:
         return units.where(np.array(draws) < self.fraction)
 
 
-def _units(document: bytes) -> list[bytes]:
+def _sampled_stretches(document: bytes) -> list[bytes]:
     stretches, rest = _stretches(document) if len(document) > _LARGEST_WHOLE else ([], document)
     return [*stretches, rest]
 

@@ -9,7 +9,7 @@ from bpestage.text.splits import Split
 from bpestage.text.splitting.pretokens import Pretokens, Workspace
 
 
-class Matcher:
+class RegexCutter:
     def __init__(self, split: Split) -> None:
         self._regex = split.compiled()
 

@@ -20,7 +20,7 @@ from bpestage.text.unicode.sets import N_CODES
 _LANES = 4
 
 
-class Automaton(NamedTuple):
+class StateTable(NamedTuple):
     """A transition table.
 
     A state is held as its row's offset, so a step is one add and one load.
@@ -30,7 +30,7 @@ class Automaton(NamedTuple):
     row_bits: int
 
     @classmethod
-    def of(cls, following: Array) -> "Automaton":
+    def of(cls, following: Array) -> "StateTable":
         rows = np.zeros((len(following), power_of_two(following.shape[1])), np.int32)
         rows[:, : following.shape[1]] = following * rows.shape[1]
         return cls(rows.ravel(), rows.shape[1].bit_length() - 1)
@@ -42,8 +42,8 @@ class Machine(NamedTuple):
     inner_byte: int  # The symbol of a continuation byte.
     last_character: int  # Added to the symbol of a pre-token's last character.
     first_character: int  # Added to the place of a pre-token's first character.
-    backward: Automaton
-    forward: Automaton
+    backward: StateTable
+    forward: StateTable
 
     @classmethod
     def of(cls, tables: Tables) -> "Machine":
@@ -59,7 +59,7 @@ class Machine(NamedTuple):
         after = np.where(after == IMPOSSIBLE, after[BETWEEN], after)
         unchanged = np.tile(2 * np.arange(len(after))[:, None], n_places)
         forward = np.hstack([after, unchanged, np.tile(after[BETWEEN], (len(after), 1))])
-        automaton = Automaton.of(np.vstack([backward, backward]))
+        automaton = StateTable.of(np.vstack([backward, backward]))
         return cls(
             np.repeat(np.array(tables.classes, np.uint8), np.diff([*tables.edges, N_CODES])),
             (contexts * len(contexts) if contexts.any() else contexts[:0]).astype(np.int32),
@@ -68,7 +68,7 @@ class Machine(NamedTuple):
             (2 * n_places) << automaton.row_bits,
             automaton,
             # A state also records whether a pre-token starts.
-            Automaton.of(np.repeat(forward, 2, axis=0)),
+            StateTable.of(np.repeat(forward, 2, axis=0)),
         )
 
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:

@@ -132,7 +132,7 @@ def _edited(pretokens: Pretokens, edits: Edits, workspace: Workspace) -> Pretoke
 def _step_of(split: Split) -> Step:
     if split.name != REGEX:
         return Scanner.of(split).cut
-    from bpestage.text.splitting.by_regex import Matcher
+    from bpestage.text.splitting.by_regex import RegexCutter
     from bpestage.text.splitting.by_table import Machine
 
     try:
@@ -142,4 +142,4 @@ def _step_of(split: Split) -> Step:
             f"the split {excerpt(split.regex)} has {construct}, so it runs through the `regex`"
             " package: on one core, and tens of times slower"
         )
-        return Matcher(split).cut
+        return RegexCutter(split).cut

@@ -78,7 +78,7 @@ class Additions:
         row, merges, name = self._rows.get(i), self._definition.merges, token.content
         if row is None or row[1] not in ORDINARY:
             return False
-        return not token.special or len(name) == 1 or merges is None or merges.make(name)
+        return not token.special or len(name) == 1 or merges is None or merges.can_make(name)
 
     def _check_spaces(self, token: AddedToken) -> None:
         """Refuse a normalized added token that takes spaces, in a character-level tokenizer.

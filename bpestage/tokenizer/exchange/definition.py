@@ -28,7 +28,7 @@ class NamedMerges(NamedTuple):
     halves: str  # The left and the right name of each merge, by rank, end to end.
     sizes: list[int]
 
-    def make(self, name: str) -> bool:
+    def can_make(self, name: str) -> bool:
         """Whether a merge joins two tokens into the token of this name."""
         cuts = (name[:cut] in self.ids and name[cut:] in self.ids for cut in range(1, len(name)))
         if not (any(cuts) and name in self.halves):
