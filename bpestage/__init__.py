@@ -28,6 +28,7 @@ __all__ = [
 
 _HOMES = {
     "BPE": "api.model",
+    "Ragged": "core.arrays",  # Only for pickles of what `encode_batch` returns.
     "build_dataset": "api.datasets",
     "compare": "api.compare",
     "load": "api.model",
@@ -35,9 +36,9 @@ _HOMES = {
     "Tokenizer": "tokenizer.longest_match.tokenizer",
 }
 
-# Users' stored pickles of a `Tokenizer` look the class up under this name.
-sys.modules["bpestage.longest_match.tokenizer"] = sys.modules[__name__]
-sys.modules["bpestage.longest_match"] = sys.modules[__name__]
+# Pickles that users have stored look for `Tokenizer` and `Ragged` under these names.
+for _name in ("arrays", "longest_match", "longest_match.tokenizer"):
+    sys.modules[f"bpestage.{_name}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> object:

@@ -86,18 +86,8 @@ def schema_text():
 
 
 def rows(declared):
-    def meaning(option):
-        kind = option.kind.item if isinstance(option.kind, kinds.ListOf) else option.kind
-        values = (
-            [*PATTERNS, "{regex: ...}"]
-            if isinstance(kind, SplitStep)
-            else getattr(kind, "names", ())
-        )
-        names = ", ".join(f"`{name}`" for name in values)
-        return option.help + (f" Values: {names}." if names else "")
-
     ordered = sorted(declared.items(), key=lambda item: not item[1].required)
-    return "".join(f"| `{k}` | {v.default_in_words} | {meaning(v)} |\n" for k, v in ordered)
+    return "".join(f"| `{k}` | {v.default_in_words} | {v.help_with_values} |\n" for k, v in ordered)
 
 
 def page_text():

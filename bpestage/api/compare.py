@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.api.model import BPE
+from bpestage.api.progress import Progress
 from bpestage.core import user_cache
 from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError, naming
 from bpestage.core.files import PathLike, write_bytes, write_json
 from bpestage.core.formats.versions import stamped
-from bpestage.core.kinds import at_key
+from bpestage.core.kinds import at_key, path_argument
 from bpestage.core.memo import Memo
 from bpestage.core.options import taking
 from bpestage.core.parallel import thread_count
-from bpestage.core.progress import Progress
 from bpestage.corpus.batches import Batch
 from bpestage.corpus.listing import examine_contents, list_corpus
 from bpestage.corpus.options import Reading
@@ -69,7 +69,10 @@ def compare(
         [('mine', 2.0)]
     """
     spec, named, threads = ComparisonSpec.of(options), _by_name(tokenizers), thread_count(threads)
-    page, table = (Path(path).expanduser() if path else None for path in (output, metrics))
+    page, table = (
+        None if path is None else path_argument(name, path)
+        for name, path in [("output", output), ("metrics", metrics)]
+    )
     outputs = [path for path in (page, table) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError(f"{outputs[0]}: it cannot hold both the page and the figures")
@@ -96,7 +99,8 @@ def compare(
 
 
 def _by_name(tokenizers: Any) -> dict[str, BPE | Reference]:
-    if isinstance(tokenizers, str | os.PathLike | BPE):
+    has_options = isinstance(tokenizers, Mapping) and "path" in tokenizers
+    if has_options or isinstance(tokenizers, str) or not isinstance(tokenizers, Iterable):
         tokenizers = [tokenizers]
     given = list(tokenizers.values() if isinstance(tokenizers, Mapping) else tokenizers)
     if not given:
@@ -116,7 +120,9 @@ def _contender(name: str, tokenizer: BPE | Reference) -> Contender:
 def _list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str, list[Source]]:
     """List the files of each named text. Their digests choose the sample, so they are cached."""
     with at_key("on"):
-        texts = TEXTS.checked(on or ())
+        texts = TEXTS.checked(on)
+    if not texts:
+        raise InputError("on: there is no text to measure on")
     if not isinstance(texts, dict):
         texts = {name: [path] for name, path in zip(column_names(texts), texts, strict=True)}
     files = {}

@@ -7,12 +7,13 @@ from typing import Any
 
 from bpestage.api.dataset_output import check_output, is_one_file, move_into, room_in
 from bpestage.api.model import BPE
+from bpestage.api.progress import Progress
 from bpestage.core.errors import InputError
 from bpestage.core.files import PathLike, replacing
 from bpestage.core.formats import manifest
+from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
 from bpestage.core.parallel import ordered_map, thread_count
-from bpestage.core.progress import Progress
 from bpestage.core.version import VERSION
 from bpestage.corpus.listing import list_corpus
 from bpestage.corpus.options import DEFAULT_SHARD_BYTES
@@ -69,7 +70,7 @@ def build_dataset(
         >>> figures["documents"], figures["tokens"], figures["dtype"]
         (1, 5, 'uint16')
     """
-    output = Path(output).expanduser()
+    output = path_argument("output", output)
     name = _IN_MEMORY if isinstance(tokenizer, BPE) else tokenizer
     spec = DatasetSpec.of({**_for_output(output, options), "tokenizer": name, "sources": sources})
     if isinstance(tokenizer, BPE):

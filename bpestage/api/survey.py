@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from bpestage.api.progress import Progress
 from bpestage.core.digests import Hasher
-from bpestage.core.progress import Advance, Progress, ignore
+from bpestage.core.progress import Advance, ignore
 from bpestage.core.strings import STANDARD_INPUT, documents_in
 from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
 from bpestage.corpus.driving import feed

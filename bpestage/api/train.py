@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.api.model import BPE
+from bpestage.api.progress import Progress
 from bpestage.api.survey import Corpus, Files, Survey, Texts
-from bpestage.core.errors import InputError
+from bpestage.core.errors import InputError, InputTypeError
 from bpestage.core.options import taking
 from bpestage.core.parallel import thread_count
-from bpestage.core.progress import Progress
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import NoSuchPath, Paths, check_not_among
 from bpestage.tokenizer.exchange.model_folder import (
@@ -63,8 +63,12 @@ def train(
         >>> train(texts=["дж дж дж"], extend=model, add_tokens=2, scripts=["Cyrillic"]).vocab_size
         261
     """
-    if (paths is None) == (texts is None) or isinstance(texts, str | bytes) or "corpus" in options:
+    if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
         raise InputError("give either paths, or texts as an iterable of documents")
+    if "corpus" in options:
+        raise InputTypeError("corpus: in Python, pass the corpus as the first argument, `paths`")
+    if others := sorted(options.keys() & {"holdout", "compare", "evaluation_bytes", "shard_bytes"}):
+        raise InputTypeError(f"{others[0]}: only the workflow takes this key; see `compare`")
     base = options.pop("extend")._vocabulary if isinstance(options.get("extend"), BPE) else None
     spec = TrainingSpec.of({**options, "corpus": paths, "vocab_size": vocab_size})
     if (spec.vocab_size, spec.add_tokens, spec.prune) == (None, None, 0):

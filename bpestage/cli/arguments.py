@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from bpestage.core.errors import InputError
+from bpestage.core.errors import InputError, excerpt
 from bpestage.core.kinds import Choice, Either, Kind, ListOf, Named, Switch
 from bpestage.core.options import Keys, Option, Options, options_of
 from bpestage.text.splits import PATTERNS
@@ -103,6 +103,8 @@ def _add_split_flags(parser: argparse.ArgumentParser, declared: Option) -> None:
 
 def assignment(word: str) -> tuple[str, str]:
     name, _, value = word.partition("=")
+    if not (name and value):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, found {excerpt(word)}")
     return name, value
 
 

@@ -106,7 +106,7 @@ def _references(words: list[str], options: list[tuple[str, str]]) -> dict[str, d
             _set(given[name], option, value)
     # Listing each tokenizer's files reports a missing tokenizer before any flag is blamed.
     found = {name: Reference(path=path) for name, path in paths.items()}
-    ranks = [name for name, each in found.items() if each.files and each.needs_options]
+    ranks = [name for name, each in found.items() if each.files and each.is_rank_file]
     if given[""] and not ranks:
         raise InputError(
             f"--{next(iter(given['']))}: without NAME= it is for rank files, and there is none"

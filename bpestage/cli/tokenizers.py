@@ -64,7 +64,7 @@ def _add_part_flags(parser: ArgumentParser) -> None:
 def _corpus(arguments: Namespace) -> Any:
     """The value of the option `corpus`, from SOURCE or from the flags of a mixture."""
     paths, parts = arguments.paths, arguments.part
-    if bool(paths) == bool(parts) or not all(map(all, parts)):
+    if bool(paths) == bool(parts):
         raise InputError("give either SOURCE..., or --part NAME=SOURCE for each part")
     mixture: dict[str, Any] = {n: {"paths": [p for m, p in parts if m == n]} for n, _ in parts}
     for key in ("share", "ratio"):

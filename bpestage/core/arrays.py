@@ -132,6 +132,9 @@ class Ragged(Sequence[Array]):
         return f"<{len(self)} arrays of {self.values.dtype}, {len(self.values)} values in all>"
 
 
+Ragged.__module__ = "bpestage"  # So that a pickle outlives a move of this module.
+
+
 class Scratch:
     """An array that one thread reuses between calls, because fresh memory is slow to fill."""
 

@@ -5,10 +5,11 @@ form that JSON can hold. For example, `ListOf(PATH).checked(Path("a"))` gives `(
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from bpestage.core.errors import InputError, InputTypeError, excerpt
@@ -37,6 +38,8 @@ def at_key(key: object) -> Iterator[None]:
 
 
 class Kind:
+    names: Sequence[str] = ()  # The values to list in the help, if there are only a few.
+
     @property
     def expected(self) -> str:
         """The words that complete "expected ..." in an error."""
@@ -70,7 +73,7 @@ class _Scalar(Kind):
             return int(value)
         from bpestage.core.yaml_files import scalar
 
-        return scalar(value)
+        return value if (meant := scalar(value)) is None else meant
 
 
 class Switch(_Scalar):
@@ -88,7 +91,7 @@ class Whole(_Scalar):
     @property
     def expected(self) -> str:
         if self.highest is None:
-            return f"a whole number, {self.lowest} or more"
+            return f"a whole number, {self.lowest} or more and below 2^64"
         return f"a whole number from {self.lowest} to {self.highest:,}"
 
     def takes(self, value: Any) -> bool:
@@ -126,7 +129,7 @@ class Text(Kind):
     @property
     def expected(self) -> str:
         size = f" of {self.least_bytes} or more bytes" if self.least_bytes > 1 else ""
-        return f"text{size} (in YAML it may need quotes)"
+        return f"text{size}"
 
     def takes(self, value: Any) -> bool:
         return isinstance(value, str)
@@ -169,6 +172,9 @@ class ListOf(Kind):
     item: Kind
     are_distinct: bool = False
     may_be_empty: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", self.item.names)
 
     @property
     def expected(self) -> str:
@@ -245,3 +251,9 @@ class Either(Kind):
 
 PATH = FilePath()
 PATHS = ListOf(PATH, may_be_empty=False)
+
+
+def path_argument(name: str, value: Any) -> Path:
+    """Check a function's argument that names a file or a folder."""
+    with at_key(name):
+        return Path(PATH.checked(value)).expanduser()

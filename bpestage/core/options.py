@@ -34,12 +34,17 @@ class Option:
     recorded: Literal["always", "if given", "never"] = "if given"
 
     @property
+    def help_with_values(self) -> str:
+        names = ", ".join(f"`{name}`" for name in self.kind.names)
+        return f"{self.help} Values: {names}." if names else self.help
+
+    @property
     def default_in_words(self) -> str:
         if self.required or self.shown_default:
             return self.shown_default or "required"
         if isinstance(self.default, tuple) and self.default:
             return f"[{', '.join(self.default)}]"
-        return "none" if self.default in (None, ()) else str(self.default).lower()
+        return "not set" if self.default in (None, ()) else str(self.default).lower()
 
 
 def option(kind: Kind, default: Any = None, **more: Any) -> Any:
@@ -144,7 +149,7 @@ def taking(group: type[Options], *positional: str) -> Callable[[Function], Funct
         function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
         paragraphs = [
             textwrap.fill(
-                f"{name}: {each.help} Default: {each.default_in_words}.",
+                f"{name}: {each.help_with_values} Default: {each.default_in_words}.",
                 92,
                 subsequent_indent=" " * 4,
             )

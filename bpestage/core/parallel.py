@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
-from bpestage.core.errors import InputError
+from bpestage.core.errors import InputError, excerpt
+from bpestage.core.strings import is_whole
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,8 +20,8 @@ def thread_count(wanted: int | None = None) -> int:
     if wanted is None:
         affinity = getattr(os, "sched_getaffinity", None)
         return len(affinity(0)) if affinity else os.cpu_count() or 1
-    if wanted < 1:
-        raise InputError(f"threads must be at least 1, not {wanted}")
+    if not is_whole(wanted) or wanted < 1:
+        raise InputError(f"threads must be at least 1 and a whole number, not {excerpt(wanted)}")
     return wanted
 
 

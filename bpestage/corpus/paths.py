@@ -266,7 +266,7 @@ def _routes(path: str, escape: Callable[[str], str] = str) -> set[str]:
 
 
 def _regex(pattern: str) -> str:
-    return fnmatch.translate(pattern).removesuffix("\\Z").removesuffix("\\z")
+    return fnmatch.translate(pattern.replace("[^", "[!")).removesuffix("\\Z").removesuffix("\\z")
 
 
 def _starting(regexes: Iterable[str]) -> Callable[[str], object]:

@@ -28,7 +28,7 @@ class PipelineOptions(Options):
     split: Any = option(
         ListOf(SplitStep(), may_be_empty=False),
         help="The pattern that cuts text into pre-tokens. A list of patterns is applied in turn.",
-        shown_default=f"that of the base or the file, or else {DEFAULT}",
+        shown_default=f"{DEFAULT}, but an extended or loaded tokenizer keeps its own",
         flag=None,  # `--split` and `--regex` fill the list together.
     )
     digits: int | None = option(
@@ -39,7 +39,7 @@ class PipelineOptions(Options):
     normalize: str | None = option(
         Choice(*NORMAL_FORMS),
         help="The Unicode normal form that text is brought into before the split.",
-        shown_default="that of the base or the file, or else none",
+        shown_default="not set, but an extended or loaded tokenizer keeps its own",
     )
 
 

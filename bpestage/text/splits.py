@@ -209,6 +209,7 @@ class Split:
 class SplitStep(Kind):
     """The kind of one step of the `split` option."""
 
+    names = (*PATTERNS, "{regex: ...}")
     expected = f"one of {', '.join(PATTERNS)} or {{regex: ...}}"
 
     def takes(self, value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import count, filterfalse, islice
 from typing import Any, NamedTuple
 
 from bpestage.core.budget import Budget
@@ -37,6 +38,8 @@ class Recipe:
         self.spec, self.base = spec, base
         self.layout = read_layout(spec.layout) if spec.layout else None
         template = spec.chat_template
+        if template and ("{{" in template or "{%" in template):
+            raise InputError("chat_template: expected the path of a file, found a template's text")
         self._chat_template = read_text(os.path.expanduser(template)) if template else None
         self.portions = {name: part.portion for name, part in spec.parts.items()}
         self.portions = self.portions or {WHOLE: Portion()}
@@ -66,13 +69,13 @@ class Recipe:
     def new_specials(self) -> list[str]:
         """The special tokens that come last, since neither the layout nor the base has them."""
         spec, known = self.spec, {token.content for token in self._inherited.added}
-        wanted = dict.fromkeys([*spec.special_tokens, *(spec.roles or {}).values()])
-        named = [name for name in wanted if name not in known]
-        known.update(named)
-        spares = (
-            f"<|reserved_special_token_{i}|>" for i in range(len(known) + spec.reserved_tokens)
-        )
-        return [*named, *[name for name in spares if name not in known][: spec.reserved_tokens]]
+        names = (f"<|reserved_special_token_{i}|>" for i in count())
+        taken = known.union(spec.special_tokens)
+        spares = list(islice(filterfalse(taken.__contains__, names), spec.reserved_tokens))
+        # A role may name a spare token, which then keeps its place.
+        roles = [name for name in (spec.roles or {}).values() if name not in spares]
+        named = dict.fromkeys([*spec.special_tokens, *roles])
+        return [*(name for name in named if name not in known), *spares]
 
     @property
     def budget(self) -> Budget:

@@ -34,7 +34,7 @@ class PartSpec(Sharding, SourceOptions):
     )
     ratio: float | None = option(
         Number("a number", 1_000_000),
-        help="Under parity, the part's wanted bytes per token, relative to the other parts.",
+        help="Under parity, 2 aims at twice as many bytes per token as a part with ratio 1.",
         shown_default="1",
     )
 
@@ -90,11 +90,11 @@ class TrainingSpec(SourceOptions, PipelineOptions):
     ties: str = option(
         Choice("bytes", "huggingface"),
         "bytes",
-        help="How a tie between pairs is broken: by their bytes, or as Hugging Face does.",
+        help="How a tie between pairs is broken: by the lower IDs, or as Hugging Face does.",
         recorded="always",
     )
     max_token_bytes: int | None = option(
-        Whole(1), help="The length of the longest token to learn.", recorded="always"
+        Whole(1), help="Learn no token that is longer than this many bytes.", recorded="always"
     )
     balance: str = option(
         Choice("shares", "parity"),

@@ -15,7 +15,7 @@ from bpestage.training.spec import TrainingSpec
 from bpestage.workflow.plan.config import Config
 from scripts import write_reference
 from tests.corpora import real_texts
-from tests.support import ROOT
+from tests.support import ROOT, refusal
 from tests.support import bpestage as command
 
 
@@ -90,3 +90,31 @@ def test_compare_remembers_the_digests_of_a_folder(project, model, monkeypatch):
         assert bpestage.compare(model, on=project.folder / "data") == first
     project.write("data/a.txt", "other and longer text")
     assert bpestage.compare(model, on=project.folder / "data") != first
+
+
+@pytest.mark.parametrize("flag", ["--shuffle=", "--validation=null", "--pack=#1"])
+def test_a_flag_without_a_value_is_refused(project, model_folder, flag):
+    source = project.write("a.txt", "a")
+    assert "expected a" in refusal("encode", model_folder, source, "-o", project.results, flag)
+
+
+def test_a_role_may_name_a_spare_token():
+    options = {"texts": ["a"], "vocab_size": 258, "reserved_tokens": 2}
+    with_role = bpestage.train(**options, roles={"pad": "<|reserved_special_token_1|>"})
+    assert with_role.special_tokens == bpestage.train(**options).special_tokens
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: bpestage.train(texts=["a"], threads="2"), "threads must be"),
+        (lambda m: bpestage.train(texts=["a"], holdout="a"), "only the workflow takes"),
+        (lambda m: bpestage.train(texts=["a"], chat_template="{{ a }}"), "the path of a file"),
+        (lambda m: bpestage.build_dataset(m, "a", None), "output: expected a path"),
+        (lambda m: bpestage.compare(None, "a"), "`path` is required"),
+        (lambda m: bpestage.compare(m, None), "on: expected paths"),
+    ],
+)
+def test_a_wrong_argument_is_named(model, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(model)

@@ -105,3 +105,9 @@ def test_a_newer_version_is_refused(tmp_path):
     for read in (bpestage.load, manifest.read_manifest):
         with pytest.raises(ValueError, match=r"format version 99.*upgrade bpestage"):
             read(folder)
+
+
+def test_a_pickle_of_encoded_texts():
+    batch = pickle.loads((DATA / "format-2/batch.pickle").read_bytes())
+    assert [ids.tolist() for ids in batch] == [[257], [], [97]]
+    assert b"bpestage.core" not in pickle.dumps(batch)

@@ -27,6 +27,7 @@ def tree(project, monkeypatch):
         ("src", {"exclude": ["sub/*"]}, ["a.h", "b[1].c"]),
         ("src", {"include": ["**/a.h"]}, ["a.h"]),
         ("src/*.h", {}, ["a.h"]),
+        ("src/[^a]*.c", {"include": "[^a]*"}, ["b[1].c"]),
         ("src", {"outputs": Path("src/sub")}, ["a.h", "b[1].c"]),
         ("**/*.h", {"outputs": Path("src/sub")}, ["src/a.h"]),
         ("src/sub/test", {"outputs": Path("src/sub")}, ["d.h"]),

@@ -75,6 +75,9 @@ def test_the_three_doors_agree(project, monkeypatch, seed):
         project.write(f"data/{i}.jsonl", "".join(json.dumps(each) + "\n" for each in records))
     bpestage.train("data", 400).save("base")
     cases = {name: (random_training(rng, "base"), random_dataset(rng)) for name in "ab"}
+    if seed == 0:
+        cases["a"][0].pop("layout", None)
+        cases["a"][0]["extend"] = "base"
     evaluation = {"corpus": "data", "holdout": {"dev": "dev.txt"}, "compare": "base"}
     project.write("dev.txt", real_texts()[1])
     project.configure(

@@ -141,6 +141,7 @@ def test_the_manuals_queries_run_and_miss_no_token(project, monkeypatch, capsys)
     folder = project.results / "problems/weather"
     n_tokens = len(pq.read_table(folder / "corpus_tokens.parquet"))
     assert sum(row[-1] for row in names["uses"].fetchall()) == n_tokens
+    assert "a problem's result" in project.command("explain", folder, "--text=a", status=2).err
     spellings = pq.read_table(folder / "vocab.parquet")["bytes"].to_pylist()
     tokens = pq.read_table(folder / "corpus_tokens.parquet")["token"].to_pylist()
     assert b"".join(spellings[token] for token in tokens) == (folder / "corpus.bin").read_bytes()

@@ -113,9 +113,10 @@ $defs:
       chat_template: {description: 'A Jinja file, which is saved as the chat template for transformers.',
         type: string, minLength: 1}
       ties:
-        description: 'How a tie between pairs is broken: by their bytes, or as Hugging Face does.'
+        description: 'How a tie between pairs is broken: by the lower IDs, or as Hugging Face does.'
         enum: [bytes, huggingface]
-      max_token_bytes: {description: The length of the longest token to learn., type: integer, minimum: 1}
+      max_token_bytes: {description: Learn no token that is longer than this many bytes., type: integer,
+        minimum: 1}
       balance:
         description: Whether to weigh a mixture's parts by shares, or to compress them equally well.
         enum: [shares, parity]
@@ -221,8 +222,8 @@ $defs:
           items: {type: string, minLength: 1}
       share: {description: The share of the corpus's bytes that this part should weigh., type: number,
         exclusiveMinimum: 0, maximum: 1}
-      ratio: {description: 'Under parity, the part''s wanted bytes per token, relative to the other parts.',
-        type: number, exclusiveMinimum: 0, maximum: 1000000}
+      ratio: {description: 'Under parity, 2 aims at twice as many bytes per token as a part with ratio
+          1.', type: number, exclusiveMinimum: 0, maximum: 1000000}
   DatasetEntry:
     type: object
     additionalProperties: false
@@ -325,7 +326,7 @@ $defs:
         enum: [nfc, nfkc]
       path: {description: 'A model folder, a tokenizer''s file, or hf:ORG/NAME.', type: string, minLength: 1}
       special_tokens:
-        description: Special tokens to add. Those of a list follow the last ID, and a mapping gives IDs.
+        description: Special tokens to add. A list takes the next IDs, and a mapping gives each its ID.
         anyOf:
         - anyOf:
           - {type: string, minLength: 1}

@@ -62,7 +62,7 @@ def read_model(reference: Reference) -> Vocabulary:
         raise InputError(
             f"{folder}: its tables are not those of its manifest; see `bpestage verify`"
         )
-    if reference.is_plain and _has_own_settings(reference):
+    if reference.is_plain and not reference.has_settings:
         return stored
     whole = reference.completed(Definition(stored.tokens, stored.kinds, stored.pipeline))
     bands = stored.bands + [""] * (len(whole.tokens) - len(stored))
@@ -81,12 +81,6 @@ def _manifest_of(reference: Reference) -> dict[str, Any]:
     folder = reference.file.parent
     is_ours = reference.file.name == TABLES and (folder / manifest.NAME).exists()
     return manifest.read_manifest(folder) if is_ours else {}
-
-
-def _has_own_settings(reference: Reference) -> bool:
-    """Whether the settings beside our tables are still those that we wrote."""
-    listed = {"files": {}, **_manifest_of(reference)}
-    return all(manifest.is_as_listed(path, listed) for path in reference.files[2:])
 
 
 def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: str) -> None:

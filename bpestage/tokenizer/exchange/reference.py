@@ -44,7 +44,7 @@ class Reference(PipelineOptions):
     )
     special_tokens: Sequence[str] | Mapping[str, int] | None = option(
         Either(ListOf(Text()), Named(Whole(0, MAX_VOCAB_SIZE - 1), "IDs")),
-        help="Special tokens to add. Those of a list follow the last ID, and a mapping gives IDs.",
+        help="Special tokens to add. A list takes the next IDs, and a mapping gives each its ID.",
         flag="--special-token",
         metavar="TEXT",
     )
@@ -86,6 +86,11 @@ class Reference(PipelineOptions):
     def file(self) -> Path:
         """The file that defines the tokenizer. Our tables win, unless tokenizer.json was edited."""
         place = self.place
+        if os.path.lexists(place / "corpus_tokens.parquet"):
+            raise InputError(
+                f"{place}: it is a problem's result, and no tokenizer; `bpestage explain` takes"
+                " it with --query N"
+            )
         if os.path.lexists(place / TABLES) and not _is_edited(place / "tokenizer.json"):
             return place / TABLES
         for file in [place / name for name in DEFINITIONS] if place.is_dir() else [place]:
@@ -103,8 +108,8 @@ class Reference(PipelineOptions):
     def files(self) -> list[Path]:
         """All the files that the tokenizer is read from."""
         merges = [self.file.with_name("merges.parquet")] if self.file.name == TABLES else []
-        settings = settings_files.settings_files(self.file.parent) if self._has_settings else []
-        return [self.file, *merges, *settings, *self._tekken_beside]
+        settings = settings_files.settings_files(self.file.parent) if self.has_settings else []
+        return [self.file, *merges, *settings, *filter(None, [self._tekken_beside])]
 
     @property
     def is_rank_file(self) -> bool:
@@ -179,34 +184,39 @@ class Reference(PipelineOptions):
         return replace(definition, pipeline=pipeline)
 
     @property
-    def _tekken_beside(self) -> list[Path]:
+    def _tekken_beside(self) -> Path | None:
         """A tekken.json that the folder holds beside the tokenizer.json that we read."""
         tekken = self.place / "tekken.json"
-        return [tekken] if self.file.name == "tokenizer.json" and tekken.exists() else []
+        return tekken if self.file.name == "tokenizer.json" and tekken.exists() else None
 
     def _check_one_split(self, split: Split) -> None:
-        for tekken in self._tekken_beside:
-            content = read_object(tekken)
-            with interpreting(tekken, "tekken.json"):
-                other = Split.of_pattern(content["config"]["pattern"])
-            if other != split and self.split is None:
-                raise InputError(
-                    f"{self.path}: its tekken.json and tokenizer.json have different patterns, and"
-                    f" give different IDs; name the one that you mean: {tekken} or {self.file}"
-                )
+        if not (tekken := self._tekken_beside) or self.split is not None:
+            return
+        content = read_object(tekken)
+        with interpreting(tekken, "tekken.json"):
+            other = Split.of_pattern(content["config"]["pattern"])
+        if other != split:
+            raise InputError(
+                f"{self.path}: its tekken.json and tokenizer.json have different patterns, and"
+                f" give different IDs; name the one that you mean: {tekken} or {self.file}"
+            )
 
     @cached_property
     def _known(self) -> known_ranks.Known | None:
         return known_ranks.recognize(check_size(self.file)) if self.is_rank_file else None
 
     @property
-    def _has_settings(self) -> bool:
+    def has_settings(self) -> bool:
         """Whether the folder's settings files apply to this file.
 
         They belong to a file with a standard name. If the folder has no such file, they apply to
         any file in it.
         """
         usual, folder = (*DEFINITIONS, TABLES), self.file.parent
+        if self.file.name == TABLES and (folder / manifest.NAME).exists():
+            # The settings that we wrote beside our tables say nothing new.
+            listed, files = manifest.read_manifest(folder), settings_files.settings_files(folder)
+            return not all(manifest.is_as_listed(path, listed) for path in files)
         if self.file.name in usual:
             return True
         names = (*usual, settings_files.CONFIG, settings_files.ADDED)
@@ -215,7 +225,7 @@ class Reference(PipelineOptions):
 
     @cached_property
     def _settings(self) -> settings_files.Settings:
-        if not self._has_settings:
+        if not self.has_settings:
             return settings_files.Settings()
         return settings_files.read_settings(self.file.parent)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.core.errors import InputError, warn
-from bpestage.core.kinds import PATH, Either, ListOf, Misfit, Named
+from bpestage.core.kinds import PATH, Either, ListOf, Misfit, Named, TypeMisfit
 from bpestage.core.options import Keys, Options, option, redeclared
 from bpestage.core.yaml_files import read_config
 from bpestage.corpus.options import Sharding
@@ -17,6 +17,8 @@ from bpestage.training.spec import VOCAB_SIZE, TrainingSpec
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
+_SIZES = ListOf(VOCAB_SIZE, are_distinct=True, may_be_empty=False)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
@@ -26,7 +28,7 @@ class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
     vocab_size: Any = redeclared(
         TrainingSpec,
         "vocab_size",
-        kind=Either(VOCAB_SIZE, ListOf(VOCAB_SIZE, True, may_be_empty=False)),
+        kind=Either(VOCAB_SIZE, _SIZES, expected=_SIZES.expected),
     )
     holdout: Any = option(
         TEXTS,
@@ -88,7 +90,9 @@ def complete_config(
     checked = _checked(config)
     if isinstance(checked, Misfit):
         is_written = str(checked) == str(_checked(written))
-        raise InputError(f"{origin if is_written else '--config'}: {checked}")
+        needs_quotes = isinstance(checked, TypeMisfit) and checked.cause.startswith("expected text")
+        advice = "; if that is what you wrote, put it in quotes" if needs_quotes else ""
+        raise InputError(f"{origin if is_written else '--config'}: {checked}{advice}")
     if not any(checked.values()):
         warn(f"{origin}: every section is empty, so there is nothing to do")
     return checked
