@@ -65,6 +65,7 @@ def test_new_tokens_take_the_freed_ids_and_the_map_says_so(base, tmp_path):
     assert all(stock.encode(t).ids == swapped.encode(t).tolist() for t in real_texts())
 
 
+@pytest.mark.slow
 def test_the_workflow_and_the_command_adapt_as_the_api_does(base, project):
     base.save(project.folder / "base")
     corpus = project.write("ru.txt", RUSSIAN + ENGLISH[3])

@@ -24,7 +24,10 @@ from bpestage.training.design.layout_yaml import read_layout
 from tests.corpora import damaged, with_another_value
 from tests.support import BPESTAGE, DATA, ROOT
 
-pytestmark = pytest.mark.filterwarnings("ignore::bpestage.core.errors.InputWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::bpestage.core.errors.InputWarning"),
+]
 
 ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 150)), int(os.environ.get("FUZZ_SEED", 0))
 STORED = DATA / "format-1"

@@ -20,6 +20,7 @@ def ids(model, text):
 
 
 @pytest.mark.parametrize("split", ["code", "code_lines", "cl100k", "gpt2"])
+@pytest.mark.slow
 def test_the_cpp_preset(split, tmp_path):
     model = bpestage.train(CORPUS, 65_536, split=split, layout="cpp")
     model.save(tmp_path)

@@ -8,6 +8,8 @@ from bpestage.datasets.spec import FORMATS
 from tests.dataset_readers import read_rows, read_split
 from tests.support import ask_peers
 
+pytestmark = pytest.mark.slow
+
 FLAGS = (
     "--text-field body.text --missing-text skip --keep id"
     " --begin-of-text ^ --end-of-text <|eos|> --shuffle 7"
@@ -38,7 +40,6 @@ def entry(project, model_folder):
     }
 
 
-@pytest.mark.slow
 def test_a_trainers_datasets(project, model, model_folder, entry):
     pack = {"length": 64, "method": "best_fit", "pad": "~"}
     datasets = {"d": entry | {"formats": list(FORMATS)}, "p": entry | {"pack": pack}}
@@ -159,7 +160,6 @@ def test_a_kill_or_a_full_disk_in_each_stage_leaves_the_next_run_right(
     )
 
 
-@pytest.mark.slow
 def test_empty_parts_load_and_an_empty_split_gets_a_warning(project, model_folder):
     project.write("data/a.txt", "word " * 999)
     project.write("data/b.txt", "")

@@ -15,6 +15,8 @@ import pytest
 from tests import literal
 from tests.support import BPESTAGE, bpestage, problem_text
 
+pytestmark = pytest.mark.slow
+
 DELAY = 0.3
 OLD, NEW = (b"abababab abab", 5, [b"abba"]), (b"the cat and the hat", 5, [b"that"])
 

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import BPESTAGE, ROOT, Project, problem_text
 
+pytestmark = pytest.mark.slow
+
 
 def move_python(monkeypatch, folder):
     """Run bpestage through a link to this environment, which Python then takes for its home."""

@@ -14,6 +14,8 @@ from tests.corpora import real_texts
 from tests.dataset_readers import read_megatron
 from tests.support import ROOT, ask_peers
 
+pytestmark = pytest.mark.slow
+
 MODEL = "results/tokenizers/t/tokenizer.json"
 LEARNING = {"learn": 1, "finish": 1, "export": 1, "publish": 1}
 
@@ -159,7 +161,6 @@ def test_design_from_audit_to_report(project):
         assert page.encode() in map(archive.read, archive.namelist())
 
 
-@pytest.mark.slow
 def test_datasets(project, corpus, model, model_folder):
     entry = {
         "tokenizer": str(model_folder),
