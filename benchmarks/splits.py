@@ -20,7 +20,11 @@ from benchmarks.measure import (
     row,
     side_by_side,
 )
-from bpestage.text.splits import PATTERNS
+from bpestage.core.arrays import Ragged, as_bytes
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.splits import PATTERNS, Split
+from bpestage.text.splitting.pretokens import Workspace
+from bpestage.text.splitting.splitter import Splitter
 from tests import published
 
 # The group keeps the pattern from being recognised, so the same pre-tokens come from tables.
@@ -36,10 +40,41 @@ print(time.perf_counter() - started)
 
 def run() -> None:
     heading("Splits")
+    _scanners()
     _tables_beside_masks()
     _published()
     _normal_form()
     _special_tokens()
+
+
+def _scanners() -> None:
+    """Each scanner that is written by hand must beat the tables of its own pattern."""
+    for name in ("cpp.txt", "english.txt", "multi.txt"):
+        text = as_bytes(corpus(name).read_bytes()[: 30 << 20])
+        batches = [Ragged.single(text[at : at + (1 << 20)]) for at in range(0, len(text), 1 << 20)]
+        for split in [split for split in PATTERNS if split != "none"]:
+            both = Split.of_pattern(f"(?:{PATTERNS[split]})"), Split(split)
+            splitters = [Splitter(Pipeline(split=each)) for each in both]
+            require_equal(*(s.pretokens(batches[0]).bounds.tolist() for s in splitters), split)
+            tables, scanner = side_by_side(
+                *(partial(call, partial(_cut_all, s, batches, Workspace())) for s in splitters),
+                repeats=5,
+            )
+            row(f"Splitting {name} by the tables of {split}", tables, "its scanner", scanner)
+    splits = {"regex": f"(?:{PATTERNS['code_lines']})"}, "code_lines"
+    models = [bpestage.train(texts=["int main"], vocab_size=256, split=each) for each in splits]
+    tables, scanner = side_by_side(*(partial(call, partial(_encode_line, m)) for m in models))
+    row("1,000 calls on a line, by the tables of code_lines", tables, "its scanner", scanner)
+
+
+def _cut_all(splitter: Splitter, batches: list[Ragged], workspace: Workspace) -> None:
+    for batch in batches:
+        splitter.pretokens(batch, workspace)
+
+
+def _encode_line(model: bpestage.BPE) -> None:
+    for _ in range(1000):
+        model.encode("int main() { return 0; }")
 
 
 def _tables_beside_masks() -> None:
@@ -80,15 +115,15 @@ def _published() -> None:
 
 
 def _normal_form() -> None:
-    text, path = corpus("multi.txt").read_bytes(), published.own_file("qwen")
+    text, path = corpus("multi.txt").read_bytes(), published.own_file("llama3")
 
     def encoding(form: str | None) -> Run:
-        model = bpestage.load(path, split="cl100k", digits=1, normalize=form)
+        model = bpestage.load(path, normalize=form)
         model.encode("é" * 100_000)  # Builds the tables.
         return call(partial(model.encode, text, threads=THREADS))
 
     nfc, plain = side_by_side(*(partial(encoding, f) for f in ("nfc", None)), repeats=BRIEF_REPEATS)
-    row("Qwen's `encode` of multi.txt with NFC", nfc, "without", plain)
+    row("Llama 3's `encode` of multi.txt with NFC", nfc, "without", plain)
 
 
 def _special_tokens() -> None:
