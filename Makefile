@@ -12,7 +12,7 @@ test: .venv/has-test
 	$(PYTEST) -m 'not (slow or download or server)'
 
 # Also the slow tests and those that download; then the kernels' again, with every access checked.
-test-all: test test-oldest .venv-peers/ready
+test-all: test test-oldest .venv-peers/ready .venv-torch/ready
 	$(PYTEST) -m '(slow or download) and not server'
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m 'not (download or server)' $(KERNEL_TESTS)
 
@@ -36,7 +36,7 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/has-test .venv/has-bench .venv-peers/ready
+bench: .venv/has-test .venv/has-bench .venv-peers/ready .venv-torch/ready
 	$(BIN)/python -m benchmarks $(SUITES)
 
 $(BIN)/python:
@@ -54,8 +54,8 @@ $(BIN)/python:
 	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable .
 	touch $@
 
-# Peers that cannot share an environment with the others.
-.venv-peers/ready: tests/peers.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --requirement $<
+# Environments apart: peers whose versions clash with ours, and PyTorch, which `make test` lacks.
+.venv-peers/ready .venv-torch/ready: .venv-%/ready: tests/%.txt
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install --quiet --requirement $<
 	touch $@

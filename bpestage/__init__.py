@@ -11,8 +11,10 @@ from bpestage.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from bpestage.api.compare import compare
     from bpestage.api.datasets import build_dataset
+    from bpestage.api.diff import diff
     from bpestage.api.model import BPE, load
     from bpestage.api.train import train
+    from bpestage.api.transplant import transplant
     from bpestage.tokenizer.longest_match.tokenizer import Tokenizer
 
 __all__ = [
@@ -21,9 +23,11 @@ __all__ = [
     "__version__",
     "build_dataset",
     "compare",
+    "diff",
     "load",
     "snakefile",
     "train",
+    "transplant",
 ]
 
 _HOMES = {
@@ -31,8 +35,10 @@ _HOMES = {
     "Ragged": "core.arrays",  # Only for pickles of what `encode_batch` returns.
     "build_dataset": "api.datasets",
     "compare": "api.compare",
+    "diff": "api.diff",
     "load": "api.model",
     "train": "api.train",
+    "transplant": "api.transplant",
     "Tokenizer": "tokenizer.longest_match.tokenizer",
 }
 

@@ -14,7 +14,7 @@ from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.datasets.spec import PackSpec
 from bpestage.text.splits import PATTERNS, SplitStep
 from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.training.spec import PartSpec
+from bpestage.training.spec import PartSpec, PruneSpec
 from bpestage.workflow.plan.config import Config, DatasetEntry, TokenizerEntry
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +25,7 @@ _TABLES = {
     "Section": Config,
     "Key of a tokenizer": TokenizerEntry,
     "Key of a part": PartSpec,
+    "Key of `prune`": PruneSpec,
     "Key of a dataset": DatasetEntry,
     "Key of `pack`": PackSpec,
     "Key of a named tokenizer": Reference,

@@ -100,11 +100,14 @@ class Project:
         return int((self.results / "problems" / name / "hash.txt").read_text())
 
 
-def ask_peers(script, *arguments):
-    """Run a script where tokenizers 1.0 and datasets are installed, and parse what it prints."""
-    python = ROOT / ".venv-peers/bin/python"
+def ask_peers(script, *arguments, environment=".venv-peers"):
+    """Run a script in another environment, and parse what it prints.
+
+    .venv-peers has tokenizers 1.0 and datasets, and .venv-torch has transformers with PyTorch.
+    """
+    python = ROOT / environment / "bin/python"
     if not python.exists():
-        pytest.skip("`make test-all` installs the second environment of peers")
+        pytest.skip(f"`make test-all` installs {environment}")
     command = [python, "-c", "import json, sys\n" + textwrap.dedent(script), *arguments]
     return json.loads(subprocess.check_output(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}))
 

@@ -31,7 +31,7 @@ from bpestage.tokenizer.exchange.model_folder import (
     save_model,
 )
 from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.settings_files import ROLES, settings_of
+from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
@@ -73,9 +73,7 @@ class BPE:
             >>> bpestage.train(texts=["a"], vocab_size=257, roles={"eos": "</s>"}).roles
             {'eos': '</s>'}
         """
-        settings = settings_of(self._vocabulary.pipeline)
-        named = {role: settings.get(f"{role}_token") for role in ROLES}
-        return {role: token for role, token in named.items() if token}
+        return roles_of(self._vocabulary.pipeline)
 
     @property
     def chat_template(self) -> str | None:
@@ -83,10 +81,7 @@ class BPE:
 
         If there are several, it is the default one.
         """
-        template = settings_of(self._vocabulary.pipeline).get("chat_template")
-        if isinstance(template, list):
-            return {each["name"]: each["template"] for each in template}.get("default")
-        return template
+        return chat_templates(self._vocabulary.pipeline).get("default")
 
     def id_to_token(self, id: int) -> str:
         """Return an ID's token as a tokenizer.json spells it. For the token's text, use `decode`.
@@ -417,5 +412,23 @@ def load(
         {'<e>': 258}
     """
     options = {"split": split, "digits": digits, "normalize": normalize}
-    reference = Reference.of({"path": path, "special_tokens": special_tokens, **options})
-    return BPE(read_model(reference), origin_of(reference))
+    return loaded(Reference.of({"path": path, "special_tokens": special_tokens, **options}))
+
+
+# How a function's argument names a tokenizer. A mapping has `path`, and the options of `load`.
+Named = BPE | PathLike | Mapping[str, Any]
+
+
+def referenced(tokenizer: Named) -> BPE | Reference:
+    return tokenizer if isinstance(tokenizer, BPE) else Reference.named(tokenizer)
+
+
+def loaded(tokenizer: BPE | Reference) -> BPE:
+    if isinstance(tokenizer, BPE):
+        return tokenizer
+    return BPE(read_model(tokenizer), origin_of(tokenizer))
+
+
+def files_of(tokenizers: Iterable[BPE | Reference]) -> list[Path]:
+    """The files that these tokenizers are read from, which no output may replace."""
+    return [file for each in tokenizers if isinstance(each, Reference) for file in each.files]

@@ -14,15 +14,16 @@ from bpestage.core.parallel import thread_count
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import NoSuchPath, Paths, check_not_among
 from bpestage.tokenizer.exchange.model_folder import (
+    Base,
     check_replaceable,
     files_replaced_in,
     origin_after,
+    origin_of,
     read_model,
 )
 from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.design.layout_yaml import layout_text
-from bpestage.training.design.verdicts import locked_layout
+from bpestage.training.design.locking import locked_layout
 from bpestage.training.phases import finish, grow
 from bpestage.training.portions import WHOLE
 from bpestage.training.recipe import Outline, Recipe
@@ -69,7 +70,10 @@ def train(
         raise InputTypeError("corpus: in Python, pass the corpus as the first argument, `paths`")
     if others := sorted(options.keys() & {"holdout", "compare", "evaluation_bytes", "shard_bytes"}):
         raise InputTypeError(f"{others[0]}: only the workflow takes this key; see `compare`")
-    base = options.pop("extend")._vocabulary if isinstance(options.get("extend"), BPE) else None
+    base = None
+    if isinstance(options.get("extend"), BPE):
+        given = options.pop("extend")
+        base = Base(given._vocabulary, given._origin.lineage)
     spec = TrainingSpec.of({**options, "corpus": paths, "vocab_size": vocab_size})
     if (spec.vocab_size, spec.add_tokens, spec.prune) == (None, None, 0):
         spec = replace(spec, vocab_size=_DEFAULT_SIZE)
@@ -97,31 +101,34 @@ def _train(
     progress: Progress,
     *,
     texts: object = None,
-    base: Vocabulary | None = None,
+    base: Base | None = None,
     outputs: Sequence[Path] = (),
 ) -> BPE:
     """Run a training. `outputs` are paths that the caller will write, so they are not sources."""
     commit = None
     if spec.extend:
         reference = Reference.named(spec.extend).as_base(spec.split)
-        base, commit = read_model(reference), reference.commit
-    recipe = Recipe(spec, Outline(base.pipeline, len(base)) if base else None)
+        base, commit = Base(read_model(reference), origin_of(reference).lineage), reference.commit
+    start = base.vocabulary if base else None
+    recipe = Recipe(spec, Outline(start.pipeline, len(start)) if start else None)
     corpora: dict[str, Corpus] = {
         name: Files(part.paths, part.reading, outputs) for name, part in spec.parts.items()
     }
     survey = Survey(corpora or {WHOLE: Texts(texts)}, recipe, thread_count(threads), progress)
-    layout = locked_layout(recipe.layout, survey.token_counts, base) if recipe.layout else None
-    n_merges = recipe.size + spec.prune - len(base or range(256))
+    layout = locked_layout(recipe.layout, survey.token_counts, start) if recipe.layout else None
+    n_merges = recipe.size + spec.n_pruned - len(start or range(256))
     with progress.bar("Merging", n_merges, " merges") as advance:
         grown = grow(
             survey.mixture,
             recipe.learning,
             recipe.budget,
-            base=base,
+            base=start,
             layout=layout,
             advance=advance,
         )
-    vocabulary = finish(grown, recipe.size, recipe.new_specials).keeping(recipe.pipeline.kept)
-    fields = {"settings": recipe.recorded(commit), "corpus": survey.description}
+    finished = finish(grown, spec.vocab_size, recipe.new_specials)
+    vocabulary = finished.vocabulary.keeping(recipe.pipeline.kept)
+    settings = recipe.recorded(commit) | {"vocab_size": finished.size}
+    fields = {"settings": settings, "corpus": survey.description, "pruned": finished.pruned}
     locked = layout_text(layout) if layout else None
     return BPE(vocabulary, origin_after(fields, vocabulary, base, locked))

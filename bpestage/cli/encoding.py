@@ -76,12 +76,15 @@ def decode(arguments: Namespace) -> None:
     """Print the bytes that IDs spell."""
     from bpestage.datasets.id_files import read_ids
     from bpestage.tokenizer.decoder import Decoder
-    from bpestage.tokenizer.exchange.model_folder import read_model
+    from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
+    from bpestage.tokenizer.versions.ancestors import decodable_digests
 
-    vocabulary = read_model(reference_of(arguments.model, arguments))
+    reference = reference_of(arguments.model, arguments)
+    vocabulary = read_model(reference)
+    digests = decodable_digests(vocabulary.digest, origin_of(reference).fields)
     decoder = Decoder(vocabulary)
     lead = decoder.lead
-    for origin, position, ids in read_ids(arguments.tokens, vocabulary):
+    for origin, position, ids in read_ids(arguments.tokens, vocabulary.dtype, digests):
         with naming(origin):
             data = decoder.decode(ids, position)
         sys.stdout.buffer.write(data.removeprefix(lead))

@@ -6,7 +6,16 @@ import signal
 import sys
 import warnings
 
-from bpestage.cli import compare, encoding, explain, inspect, problems, tokenizers, workflow
+from bpestage.cli import (
+    compare,
+    encoding,
+    evolving,
+    explain,
+    inspect,
+    problems,
+    tokenizers,
+    workflow,
+)
 from bpestage.core.errors import InputError, describe
 from bpestage.core.version import VERSION
 
@@ -17,7 +26,7 @@ def main() -> None:
     )
     parser.add_argument("--version", action="version", version=f"bpestage {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (workflow, problems, tokenizers, compare, encoding, inspect, explain):
+    for group in (workflow, problems, tokenizers, compare, evolving, encoding, inspect, explain):
         group.add_commands(commands)
     try:
         if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.

@@ -18,7 +18,7 @@ from bpestage.cli.arguments import (
 )
 from bpestage.core.errors import InputError
 from bpestage.core.options import options_of
-from bpestage.training.spec import CORPUS, PartSpec, TrainingSpec
+from bpestage.training.spec import CORPUS, PartSpec, PruneSpec, TrainingSpec
 
 
 def add_commands(commands: Commands) -> None:
@@ -29,6 +29,7 @@ def add_commands(commands: Commands) -> None:
         "--force", action="store_true", help="Replace another tool's tokenizer in DIR."
     )
     add_options(parser, TrainingSpec)
+    add_options(parser, PruneSpec, "prune.")
     _add_part_flags(parser)
     parser.add_argument(
         "--base-special-token",
@@ -80,14 +81,34 @@ def _base(arguments: Namespace) -> Any:
     words, has_none = arguments.base_specials or [], arguments.no_base_special_tokens
     if not (words or has_none):
         return arguments.extend
-    placed = [found for word in words if (found := re.fullmatch(r"(?s)(.+)=(\d+)", word))]
-    if not arguments.extend or (words and has_none) or 0 < len(placed) < len(words):
+    if not arguments.extend or (words and has_none):
         raise InputError(
             "with --extend, give either --no-base-special-tokens, or --base-special-token for"
-            " each token, with an ID for all of them or for none"
+            " each token"
         )
-    tokens = {found[1]: int(found[2]) for found in placed} or words
-    return {"path": arguments.extend, "special_tokens": tokens}
+    return {"path": arguments.extend, "special_tokens": _tokens("--base-special-token", words)}
+
+
+def _tokens(flag: str, words: list[str]) -> list[str] | dict[str, int]:
+    """Parse the `TEXT[=ID]` words of a flag into a list of tokens, or a mapping to their IDs."""
+    found = [match for word in words if (match := re.fullmatch(r"(?s)(.+)=(\d{1,9})", word))]
+    placed = {match[1]: int(match[2]) for match in found}
+    if 0 < len(placed) < len(words):
+        raise InputError(f"{flag}: give each token once, with an ID for all of them or for none")
+    return placed or words
+
+
+def _training(arguments: Namespace) -> TrainingSpec:
+    options = given_options(arguments, TrainingSpec)
+    if scripts := given_options(arguments, PruneSpec, "prune."):
+        if "prune" in options:
+            raise InputError("give either --prune or --prune-script")
+        options["prune"] = scripts
+    if not options.keys() & {"vocab_size", "add_tokens", "prune"}:
+        raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
+    if arguments.extend and "special_tokens" in options:
+        options["special_tokens"] = _tokens("--special-token", options["special_tokens"])
+    return TrainingSpec.of({**options, "corpus": _corpus(arguments), "extend": _base(arguments)})
 
 
 def train(arguments: Namespace) -> None:
@@ -95,14 +116,12 @@ def train(arguments: Namespace) -> None:
     from bpestage.api.train import train_into
     from bpestage.core.formats.manifest import read_manifest
     from bpestage.corpus.strays import skipped_note
+    from bpestage.tokenizer.exchange.model_folder import pruned_note
 
-    options, folder = given_options(arguments, TrainingSpec), arguments.output
-    if not options.keys() & {"vocab_size", "add_tokens", "prune"}:
-        raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
-    spec = TrainingSpec.of({**options, "corpus": _corpus(arguments), "extend": _base(arguments)})
-    train_into(folder, spec, arguments.threads, arguments.force)
-    manifest = read_manifest(folder)
-    if note := skipped_note(manifest["corpus"].get("skipped_files", {})):
+    train_into(arguments.output, _training(arguments), arguments.threads, arguments.force)
+    manifest = read_manifest(arguments.output)
+    skipped = skipped_note(manifest["corpus"].get("skipped_files", {}))
+    for note in filter(None, [skipped, pruned_note(manifest.get("pruned"))]):
         print(f"bpestage: {note}", file=sys.stderr)
     if reason := manifest.get("no_tokenizer_json_because"):
         print(f"bpestage: no tokenizer.json or tokenizer.tiktoken: {reason}", file=sys.stderr)

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,25 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def staging_in(folder: Path, stale: Iterable[Path]) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files move into `folder`.
+
+    Those files of `stale` that no new file replaces are then deleted.
+    """
+    staging = temporary_beside(folder / "staging")
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        # The manifest goes last, as it vouches for the other files.
+        names = sorted(os.listdir(staging), key=lambda name: name == "manifest.json")
+        written = {(staging / name).replace(folder / name) for name in names}
+        for path in set(stale) - written:
+            path.unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

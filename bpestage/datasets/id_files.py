@@ -1,7 +1,7 @@
 """Reads stored IDs back, a portion at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +11,31 @@ from bpestage.core.errors import InputError
 from bpestage.core.formats.manifest import dataset_holding
 from bpestage.core.strings import STANDARD_INPUT, display_name, read_text, whole_number
 from bpestage.datasets import llmc
-from bpestage.tokenizer.vocabulary import Vocabulary
 
 _PORTION = 1 << 22
+_NO_ANCESTOR = ", and which is no compatible ancestor of this tokenizer"
 
 
-def read_ids(arguments: list[str], vocabulary: Vocabulary) -> Iterator[tuple[str, int, Array]]:
-    """Yield (origin, position, IDs) for each portion. An argument is a file, or literal IDs."""
+def read_ids(
+    arguments: list[str], dtype: np.dtype, digests: Container[str]
+) -> Iterator[tuple[str, int, Array]]:
+    """Yield (origin, position, IDs) for each portion. An argument is a file, or literal IDs.
+
+    A dataset is refused unless its tokenizer's digest is among `digests`. `dtype` is for a flat
+    file that has no manifest.
+    """
     for argument in arguments:
         origin, position = display_name(argument), 0
         if argument.endswith(".bin"):
             described = dataset_holding(Path(argument))
-            if described and described["tokenizer"]["digest"] != vocabulary.digest:
+            if described and described["tokenizer"]["digest"] not in digests:
                 raise InputError(
                     f"{argument}: it was encoded with another tokenizer, which its manifest calls"
-                    f" {described['tokenizer']['name']}"
+                    f" {described['tokenizer']['name']}{_NO_ANCESTOR}"
                 )
-            portions = _flat(Path(argument), vocabulary.dtype)
+            portions = _flat(Path(argument), np.dtype(described["dtype"]) if described else dtype)
         elif argument.endswith(".parquet"):
-            portions = _parquet(argument, vocabulary.digest)
+            portions = _parquet(argument, digests)
         elif argument != STANDARD_INPUT and re.fullmatch(r"[-\d\s,\[\]]*", argument):
             origin, portions = "the command line", _numbers(argument, "the command line")
         else:
@@ -50,13 +56,13 @@ def _flat(path: Path, dtype: np.dtype) -> Iterator[Array]:
             yield ids
 
 
-def _parquet(path: str, digest: str) -> Iterator[Array]:
+def _parquet(path: str, digests: Container[str]) -> Iterator[Array]:
     from bpestage.core.formats import parquet
 
     with parquet.reading(path) as file:
         details = parquet.details_of(file, path)
-        if details.get("tokenizer", digest) != digest:
-            raise InputError(f"{path}: it was encoded with another tokenizer")
+        if "tokenizer" in details and str(details["tokenizer"]) not in digests:
+            raise InputError(f"{path}: it was encoded with another tokenizer{_NO_ANCESTOR}")
         if "input_ids" not in file.schema_arrow.names:
             raise InputError(f"{path}: it has no column 'input_ids'")
         for rows in file.iter_batches(256, columns=["input_ids"]):

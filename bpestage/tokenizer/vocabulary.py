@@ -20,7 +20,15 @@ from bpestage.text.counts.counter import table_of
 from bpestage.text.counts.pretoken_table import ENTRIES, PretokenTable
 from bpestage.text.pipeline import METASPACE, Pipeline
 from bpestage.text.unicode.sets import N_CODES
-from bpestage.tokenizer.token_kinds import FALLBACK, KINDS, NAMED, ORDINARY, RESERVED, SPECIAL
+from bpestage.tokenizer.token_kinds import (
+    FALLBACK,
+    KINDS,
+    NAMED,
+    ORDINARY,
+    RESERVED,
+    SPARE_NAME,
+    SPECIAL,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +83,12 @@ class Vocabulary:
     def added_ids(self) -> dict[str, int]:
         """Map each of the pipeline's added tokens to its ID, which may be an ordinary token's."""
         return {token.content: self.id_of(token.content) for token in self.pipeline.added}
+
+    @cached_property
+    def reserved_ids(self) -> frozenset[int]:
+        """The IDs that a later version may give to new tokens: empty IDs, and spare tokens."""
+        spares = [i for name, i in self.named_ids.items() if SPARE_NAME.fullmatch(name)]
+        return frozenset([*self.of_kinds(RESERVED).tolist(), *spares]) - {self.alphabet.unknown}
 
     def id_of(self, name: str) -> int:
         """The ID of an added token, or of the ordinary token that is spelled like it."""

@@ -78,6 +78,10 @@ class Growth:
         for token in ids:
             self._bands[token] = band
 
+    def can_hold(self, token: int, spelling: bytes) -> bool:
+        """Whether the ID `token` is reserved, or has this spelling already."""
+        return self._kinds[token] == RESERVED or self._tokens[token] == spelling
+
     def put(self, token: int, spelling: bytes, kind: str, band: str = "") -> None:
         """Set the token at ID `token`, which is either an existing ID or the next new one."""
         self._tokens[token : token + 1] = [spelling]

@@ -1,7 +1,7 @@
 """The settings that the phases of a training work from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from bpestage.text.splits import Split
@@ -12,13 +12,17 @@ from bpestage.training.superword_settings import Superwords
 class Learning:
     """The settings that decide the merges, besides the counts, the base and the layout."""
 
-    size: int
+    size: int  # Without the special tokens that come last. 0 leaves it to `size_after`.
     split: Split
     normalize: str = ""
     ties: str = "bytes"
     max_token_bytes: int | None = None
     min_count: int = 1
     prune: int = 0
+    pruned_scripts: Sequence[str] = ()
+    placed: Mapping[str, int] = field(default_factory=dict)  # Special tokens for reserved IDs.
+    templates: Sequence[str] = ()  # The chat templates, whose tokens must stay.
+    role_tokens: Sequence[str] = ()  # The tokens that play a role, which must stay too.
     add_tokens: int | None = None
     scripts: Sequence[str] = ()
     balance: str = "shares"
@@ -32,3 +36,11 @@ class Learning:
     def of_json(cls, data: dict[str, Any]) -> "Learning":
         superwords = data["superwords"] and Superwords.of_json(data["superwords"])
         return cls(**{**data, "split": Split.of_json(data["split"]), "superwords": superwords})
+
+
+def size_after(n_base: int, n_pruned: int, add_tokens: int | None) -> int:
+    """The size of an extension that states no `vocab_size`.
+
+    New tokens take the IDs that pruning freed. Without new tokens, the vocabulary shrinks.
+    """
+    return n_base + max(add_tokens - n_pruned, 0) if add_tokens else n_base - n_pruned

@@ -8,7 +8,9 @@ adds the special tokens. It is a separate step because one training can serve se
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from bpestage.tokenizer.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.design.layout import Layout
 from bpestage.training.growth import Growth
-from bpestage.training.learning import Learning
+from bpestage.training.learning import Learning, size_after
 from bpestage.training.merging import (
     add_characters,
     add_merges,
@@ -28,9 +30,16 @@ from bpestage.training.merging import (
     as_tokens,
 )
 from bpestage.training.mixture import Mixture
-from bpestage.training.pruning import least_useful, without
+from bpestage.training.placing import with_placed
+from bpestage.training.pruning import Pruned, choose_pruned, without
 
 Phase = Callable[[Growth], None]
+
+
+class Grown(NamedTuple):
+    vocabulary: Vocabulary
+    size: int  # The size that was asked for. The vocabulary is smaller if the pairs ran out.
+    pruned: dict[str, int] | None  # The manifest's figures about the tokens that were dropped.
 
 
 def grow(
@@ -41,21 +50,27 @@ def grow(
     base: Vocabulary | None = None,
     layout: Layout | None = None,
     advance: Advance = lambda _: None,
-) -> Vocabulary:
+) -> Grown:
     """Run the phases, and return a vocabulary of up to `learning.size` IDs.
 
-    Without superwords, the vocabulary for a smaller size is a prefix of this one.
+    `Recipe.is_prefix_of_larger` says when the vocabulary for a smaller size is a prefix of it.
     """
     phases: list[Phase] = []
+    pruned, learns = Pruned([], 0), True
+    prunes = learning.prune or learning.pruned_scripts
     if base:
-        phases.append(partial(inherit, base, corpus, learning))
+        base = with_placed(base, learning)
+        pruned = choose_pruned(base, corpus.mixed(), learning) if prunes else pruned
+        size = learning.size or size_after(len(base), len(pruned.ids), learning.add_tokens)
+        learning, learns = replace(learning, size=size), size > len(base) - len(pruned.ids)
+        phases.append(partial(inherit, base, pruned.ids, size, may_shrink=not layout))
     if layout:
-        phases.append(partial(fix_bands, layout))
+        phases.append(partial(fix_bands, layout, learning.size))
     if not base:
         phases.append(add_bytes)
     if layout:
         phases += [partial(check_bands, layout), partial(add_seeds, layout.seeds)]
-    if learning.add_tokens != 0:
+    if learns or learning.superwords:
         phases.append(partial(learn, corpus, learning, budget, advance))
     if learning.superwords:
         from bpestage.training.superwords import learn_superwords
@@ -68,33 +83,51 @@ def grow(
     growth = Growth(learning.size, Pipeline(normalize=learning.normalize, split=learning.split))
     for phase in phases:
         phase(growth)
-    if learning.prune and growth.n_free:
+    if prunes and growth.n_free:
         warn(f"{growth.n_free:,} of the pruned IDs got no new token, and are reserved")
-    return growth.vocabulary()
+    figures = {"tokens": len(pruned.ids), "never_occurred": pruned.n_unseen} if prunes else None
+    return Grown(growth.vocabulary(), learning.size, figures)
 
 
-def inherit(base: Vocabulary, corpus: Mixture, learning: Learning, growth: Growth) -> None:
+def inherit(
+    base: Vocabulary, pruned: list[int], size: int, growth: Growth, *, may_shrink: bool
+) -> None:
     """Start from the base, without its pruned tokens.
 
-    Every token keeps its ID, unless no tokens will be added. Then later IDs move down to close the
-    gaps.
+    Every token keeps its ID, unless the result is smaller than the base. Then later IDs move down
+    to close the gaps.
     """
-    pruned = least_useful(base, corpus.mixed(), learning.prune) if learning.prune else []
-    closes_gaps = learning.add_tokens == 0
-    growth.start_from(without(base, pruned, closes_gaps), free=[] if closes_gaps else pruned)
+    closes_gaps = may_shrink and size < len(base)
+    kept = without(base, pruned, closes_gaps)
+    if len(kept) > size:
+        raise InputError(
+            f"vocab_size: it is {len(kept) - size:,} too small for the tokenizer that it extends"
+        )
+    growth.start_from(kept, free=[] if closes_gaps else pruned)
 
 
-def fix_bands(layout: Layout, growth: Growth) -> None:
+def fix_bands(layout: Layout, size: int, growth: Growth) -> None:
     """Put the layout's tokens at their IDs. IDs outside the bands stay free for learned tokens.
 
     From here on, a pre-token that equals a token gets its ID without merging.
     """
+    if layout.end > size:
+        raise _no_room_for(layout.bands[-1].name, layout.end - size)
     growth.reserve_up_to(layout.end)
     for band in layout.bands:
         growth.assign(set(range(band.first, band.last + 1)).difference(band.freed), band.name)
         for token, i in band.tokens:
+            if not growth.can_hold(i, token.encode()):
+                raise InputError(f"special_tokens: the layout gives the ID {i} to {excerpt(token)}")
             growth.put(i, token.encode(), SPECIAL if band.special else FIXED, band.name)
     growth.take_whole_pretokens()
+
+
+def _no_room_for(band: str, n_lacking: int) -> InputError:
+    return InputError(
+        f"vocab_size: it is {n_lacking:,} too small for the layout, up to band {band!r},"
+        " and the tokenizer that it extends"
+    )
 
 
 def add_bytes(growth: Growth) -> None:
@@ -146,9 +179,13 @@ def learn(
         add_merges(growth, tokens, learning, budget, advance, corpus.least_count)
 
 
-def finish(grown: Vocabulary, size: int, specials: list[str]) -> Vocabulary:
-    """Cut a vocabulary so that it has `size` IDs once these special tokens follow it."""
-    cut = grown.first(size - len(specials))
+def finish(grown: Grown, vocab_size: int | None, specials: list[str]) -> Grown:
+    """Append these special tokens, after cutting the vocabulary to make `vocab_size` in all."""
+    size = vocab_size or grown.size + len(specials)
+    lost = grown.vocabulary.bands[size - len(specials) :]
+    if in_bands := [i for i, band in enumerate(lost) if band]:
+        raise _no_room_for(lost[in_bands[-1]], in_bands[-1] + 1)
+    cut = grown.vocabulary.first(size - len(specials))
     for name in specials:
         if name.encode() in cut.ids:
             raise InputError(f"special token {excerpt(name)} is already an ordinary token")
@@ -158,4 +195,4 @@ def finish(grown: Vocabulary, size: int, specials: list[str]) -> Vocabulary:
             f"the corpus ran out of pairs after {np.count_nonzero(cut.merges.count):,} merges,"
             f" so the vocabulary has {len(vocabulary):,} IDs, not {size:,}"
         )
-    return vocabulary
+    return Grown(vocabulary, size, grown.pruned)

@@ -1,7 +1,9 @@
-"""Prunes a base's least useful tokens, and keeps every remaining token reachable."""
+"""Prunes a base's tokens, and keeps every remaining token reachable."""
 
 import heapq
 from collections import Counter, defaultdict
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,50 +13,76 @@ from bpestage.text.counts.counter import Counts
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.token_kinds import LEARNED, RESERVED, placeholder
 from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.learning import Learning
+from bpestage.training.scripts import Scripts
+from bpestage.training.template_tokens import needed_by
 
 
-def least_useful(base: Vocabulary, counts: Counts, n: int) -> list[int]:
-    """Choose `n` tokens to prune, and return their IDs.
+class Pruned(NamedTuple):
+    ids: list[int]
+    n_unseen: int  # How many of these tokens never occur in the corpus.
+
+
+def choose_pruned(base: Vocabulary, counts: Counts, learning: Learning) -> Pruned:
+    """Choose `learning.prune` tokens to drop, or all that can go of `learning.pruned_scripts`.
 
     Each step takes the rarest token that no remaining merge uses, and of equally rare tokens the
-    highest ID. Its occurrences pass to the tokens that its text then encodes to.
+    one that was merged last. Its occurrences pass to the tokens that its text then encodes to.
     """
     encoded = Encoder(base).encode_pretokens(counts.pretokens)
     totals = np.zeros(len(base), np.int64)
     np.add.at(totals, encoded.values, np.repeat(counts.counts, encoded.lengths))
-    uses, rows, ranks = totals.tolist(), base.merges.rows(), base.merges.ranks()
+    uses, ranks, ages = totals.tolist(), base.merges.ranks(), _first_ranks(base)
     operands: dict[int, list[int]] = defaultdict(list)
-    for left, right, token, _ in rows:
+    for left, right, token, _ in base.merges.rows():
         operands[token] += left, right
     users = Counter(part for parts in operands.values() for part in parts)
     unmerged = Encoder(base.unmerged()).encode_pretokens(base.spelled)
-    kept = {*base.added_ids.values(), base.alphabet.unknown}
-    can_go = [
-        kind == LEARNED and n > 1 and i not in kept
-        for i, (kind, n) in enumerate(zip(base.kinds, unmerged.lengths.tolist(), strict=True))
-    ]
+    can_go = _candidates(base, unmerged.lengths.tolist(), learning)
 
-    leaves = [(uses[i], -i) for i in range(len(base)) if can_go[i] and not users[i]]
-    heapq.heapify(leaves)
-    pruned: set[int] = set()
-    while len(pruned) < n:
-        if not leaves:
-            raise InputError(f"prune: the tokenizer has only {len(pruned):,} tokens that can go")
-        count, negated = heapq.heappop(leaves)
+    def entry(token: int) -> tuple[int, int, int]:
+        return uses[token], -ages[token], -token
+
+    leaves = sorted(entry(token) for token in can_go if not users[token])
+    pruned: list[int] = []
+    while leaves and (learning.pruned_scripts or len(pruned) < learning.prune):
+        count, _, negated = heapq.heappop(leaves)
         token = -negated
         if count != uses[token]:  # Its count has grown since it was queued.
-            heapq.heappush(leaves, (uses[token], negated))
+            heapq.heappush(leaves, entry(token))
             continue
-        pruned.add(token)
+        pruned.append(token)
         for pair in zip(operands[token][::2], operands[token][1::2], strict=True):
             ranks.pop(pair, None)
         for part in merge_steps(unmerged[token].tolist(), ranks)[1] if count else ():
             uses[part] += count
         for part in operands[token]:
             users[part] -= 1
-            if can_go[part] and not users[part]:
-                heapq.heappush(leaves, (uses[part], -part))
-    return sorted(pruned)
+            if part in can_go and not users[part]:
+                heapq.heappush(leaves, entry(part))
+    if len(pruned) < learning.prune:
+        raise InputError(f"prune: the tokenizer has only {len(pruned):,} tokens that can go")
+    return Pruned(sorted(pruned), int(np.count_nonzero(totals[pruned] == 0)))
+
+
+def _candidates(base: Vocabulary, n_symbols: list[int], learning: Learning) -> set[int]:
+    """The tokens that may be dropped. `n_symbols` gives each token's length before merging."""
+    kept = {*base.added_ids.values(), base.alphabet.unknown, *needed_by(learning.templates, base)}
+    learned = set(base.of_kinds(LEARNED).tolist()) - kept
+    if not learning.pruned_scripts:
+        return {i for i in learned if n_symbols[i] > 1}
+    # A SentencePiece model's single characters can go too, if it can spell them in bytes.
+    scripts, has_bytes = Scripts(learning.pruned_scripts), not base.lacks_bytes
+    replaceable = {i for i in learned if n_symbols[i] > 1 or has_bytes}
+    return {i for i in replaceable if scripts.are_in(base.tokens[i])}
+
+
+def _first_ranks(base: Vocabulary) -> list[int]:
+    """The rank of the first merge that makes each token. Without one, that of the ID before it."""
+    ranks = np.full(len(base), -1)
+    made, first = np.unique(base.merges.token, return_index=True)
+    ranks[made] = first
+    return list(accumulate(ranks.tolist(), lambda before, own: before if own < 0 else own))
 
 
 def without(base: Vocabulary, pruned: list[int], closes_gaps: bool) -> Vocabulary:

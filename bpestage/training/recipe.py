@@ -13,8 +13,9 @@ from bpestage.core.strings import read_text
 from bpestage.text.pipeline import Pipeline, PipelineOptions
 from bpestage.text.splits import DEFAULT, Split
 from bpestage.text.unicode.sets import lookup
+from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.training.design.layout_yaml import read_layout
-from bpestage.training.learning import Learning
+from bpestage.training.learning import Learning, size_after
 from bpestage.training.portions import WHOLE, Portion, check_balance
 from bpestage.training.spec import TrainingSpec
 from bpestage.training.superword_settings import DEFAULT_WORDS, Superwords, widened
@@ -25,6 +26,7 @@ class Outline(NamedTuple):
 
     pipeline: Pipeline
     size: int
+    may_be_smaller: bool = False  # Only the training can count the tokens of the pruned scripts.
 
 
 class Recipe:
@@ -50,20 +52,23 @@ class Recipe:
         _ = self.pipeline  # Building it here refuses a bad pipeline early.
 
     @property
-    def shrinks(self) -> bool:
-        """Whether the training only prunes. Then later IDs move down to close the gaps."""
-        spec = self.spec
-        if not (self.base and spec.prune) or spec.add_tokens or self.layout:
-            return False
-        return spec.vocab_size in (None, self.base.size - spec.prune + len(self.new_specials))
-
-    @property
     def size(self) -> int:
+        """The number of IDs, or an upper bound if the outline says `may_be_smaller`."""
         spec = self.spec
         if spec.vocab_size is not None or not self.base:
             return spec.vocab_size or 0
-        growth = -spec.prune if self.shrinks else max((spec.add_tokens or 0) - spec.prune, 0)
-        return self.base.size + growth + len(self.new_specials)
+        return size_after(self.base.size, spec.n_pruned, spec.add_tokens) + len(self.new_specials)
+
+    @property
+    def outline(self) -> Outline:
+        is_open = self.spec.vocab_size is None and not self._knows_base_size
+        return Outline(self.pipeline, self.size, is_open)
+
+    @property
+    def is_prefix_of_larger(self) -> bool:
+        """Whether cutting the same training at a larger size would give this one's result."""
+        grows = not self.base or self.size - len(self.new_specials) > self.base.size
+        return grows and not self.spec.superwords
 
     @cached_property
     def new_specials(self) -> list[str]:
@@ -98,20 +103,25 @@ class Recipe:
 
     @property
     def learning(self) -> Learning:
-        spec, superwords = self.spec, None
+        spec, superwords, templates = self.spec, None, chat_templates(self.pipeline)
         if spec.superwords:
             words = DEFAULT_WORDS if spec.max_token_words is None else spec.max_token_words
             pipeline = self.pipeline.for_counting()
             superwords = Superwords(spec.superwords, pipeline, words, spec.sample, spec.seed)
         return Learning(
-            size=self.size - len(self.new_specials),
+            size=self.size - len(self.new_specials) if spec.vocab_size else 0,
             split=self._with_split(self._bare.split).split,
             normalize=self.pipeline.normalize,
             ties=spec.ties,
             max_token_bytes=spec.max_token_bytes,
             min_count=spec.min_count,
-            prune=spec.prune,
-            add_tokens=0 if self.shrinks else spec.add_tokens,
+            prune=spec.n_pruned,
+            pruned_scripts=list(spec.pruned_scripts),
+            placed=spec.placed,
+            # These two are given only where they matter, so that changing them seldom trains again.
+            templates=list(templates.values()) if spec.prune or spec.placed else [],
+            role_tokens=sorted(roles_of(self.pipeline).values()) if spec.placed else [],
+            add_tokens=spec.add_tokens,
             scripts=list(spec.scripts),
             balance=spec.balance,
             superwords=superwords,
@@ -131,7 +141,7 @@ class Recipe:
         return Recipe(spec)
 
     def recorded(self, base_commit: str | None) -> dict[str, Any]:
-        """The settings as a manifest gives them."""
+        """The settings as a manifest gives them. The training corrects a size that is a bound."""
         split = self._inherited.changed(PipelineOptions(split=self.spec.split)).split
         return self.spec.recorded() | {
             "vocab_size": self.size,
@@ -143,7 +153,20 @@ class Recipe:
     @cached_property
     def _inherited(self) -> Pipeline:
         pipeline = self.base.pipeline if self.base else Pipeline(split=Split(DEFAULT))
-        return pipeline.with_specials(self.layout.specials if self.layout else ())
+        in_layout = self.layout.specials if self.layout else ()
+        return pipeline.with_specials([*self.spec.placed, *in_layout])
+
+    @property
+    def _knows_base_size(self) -> bool:
+        """Whether it is known before the training how many of the base's tokens will stay."""
+        return not (self.spec.pruned_scripts or (self.base and self.base.may_be_smaller))
+
+    @property
+    def _n_given(self) -> int:
+        """The fewest tokens that the training can start from."""
+        if self.base and self._knows_base_size:
+            return self.base.size - self.spec.n_pruned
+        return 0 if self.base else 256
 
     @cached_property
     def _bare(self) -> Pipeline:
@@ -167,11 +190,19 @@ class Recipe:
             raise InputError("`vocab_size` and `add_tokens` both give the size; give only one")
         if spec.vocab_size is None and spec.add_tokens is None and not spec.prune:
             raise InputError("give `vocab_size`, or with `extend`, `add_tokens` or `prune`")
-        for name in spec.scripts:
-            if not lookup(name, ["script"]):
-                raise InputError(
-                    f"scripts: {excerpt(name)} is no Unicode script, such as Han or Cyrillic"
-                )
+        for key, names in [("scripts", spec.scripts), ("prune.scripts", spec.pruned_scripts)]:
+            for name in names:
+                if not lookup(name, ["script"]):
+                    raise InputError(
+                        f"{key}: {excerpt(name)} is no Unicode script, such as Han or Cyrillic"
+                    )
+        if spec.placed and not self.base:
+            raise InputError(
+                "special_tokens: only an extension can give them IDs; list them, or use a `layout`"
+            )
+        for name in spec.placed:
+            if self.layout and name in [*self.layout.specials, *self.layout.fixed]:
+                raise InputError(f"special_tokens: the layout gives {excerpt(name)} its ID already")
         if self.layout and spec.vocab_size is None:
             raise InputError("layout: it needs `vocab_size`")
         if self.layout and self._inherited.characters:
@@ -184,20 +215,18 @@ class Recipe:
                 raise InputError("max_token_words and superwords_across need `superwords`")
         elif self._inherited.characters:
             raise InputError("superwords: they need a tokenizer that merges bytes")
-        elif spec.add_tokens is not None or self.shrinks:
+        elif spec.vocab_size is None:
             if spec.superwords > (spec.add_tokens or 0):
                 raise InputError("superwords: they are among the `add_tokens`, so cannot be more")
-        elif spec.superwords > self.size - (self.base.size - spec.prune if self.base else 256):
+        elif spec.superwords > self.size - self._n_given:
             raise InputError(f"superwords: vocab_size leaves no room for {spec.superwords:,}")
 
     def _check_room(self) -> None:
-        needed, what = 256, "the bytes"
-        if self.base:
-            needed = self.base.size - (self.spec.prune if self.shrinks else 0)
-            what = "the tokenizer that it extends"
-        if self.layout and self.layout.bands:
+        """Refuse a size that is sure to be too small. The phases check what depends on a base."""
+        needed, what = self._n_given, "the tokenizer that it extends" if self.base else "the bytes"
+        if self.layout and self.layout.bands and not self.base:
             what = f"the layout, up to band {self.layout.bands[-1].name!r}, and {what}"
-            needed = self.layout.above(needed).end if self.base else self.layout.extent
+            needed = self.layout.extent
         if self.size < needed + len(self.new_specials):
             specials = f" and {len(self.new_specials)} special tokens" if self.new_specials else ""
             raise InputError(

@@ -8,7 +8,7 @@ from bpestage.core.budget import DEFAULT_MEMORY_MB
 from bpestage.core.errors import InputError
 from bpestage.core.kinds import PATH, PATHS, Choice, Either, ListOf, Named, Number, Text, Whole
 from bpestage.core.limits import MAX_VOCAB_SIZE
-from bpestage.core.options import Keys, option
+from bpestage.core.options import Keys, Options, option
 from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.text.pipeline import PipelineOptions
 from bpestage.tokenizer.exchange.reference import TOKENIZER
@@ -52,6 +52,17 @@ VOCAB_SIZE = Whole(256, MAX_VOCAB_SIZE)
 
 
 @dataclass(frozen=True, kw_only=True)
+class PruneSpec(Options):
+    scripts: tuple[str, ...] = option(
+        ListOf(Text(), may_be_empty=False),
+        required=True,
+        help="Drop the base's tokens in these Unicode scripts, such as Cyrillic or Han.",
+        flag="--prune-script",
+        metavar="NAME",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainingSpec(SourceOptions, PipelineOptions):
     corpus: Any = option(
         CORPUS,
@@ -64,12 +75,17 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         help="The number of IDs, with the 256 bytes and the special tokens.",
         shown_default="required, unless `add_tokens` or `prune` decides it",
     )
-    special_tokens: tuple[str, ...] = option(
-        ListOf(_SPECIAL_TOKEN, are_distinct=True),
+    special_tokens: tuple[str, ...] | Mapping[str, int] = option(
+        Either(
+            ListOf(_SPECIAL_TOKEN, are_distinct=True),
+            Named(Whole(0, MAX_VOCAB_SIZE - 1), "IDs", _SPECIAL_TOKEN),
+            expected="text of 2 or more bytes, a list of such, or a mapping from such to IDs",
+        ),
         (),
-        help="Special tokens. They take the last IDs, unless the layout or the base has them.",
+        help="Special tokens. They take the last IDs, unless the layout or the base has them."
+        " In an extension, you may give each a reserved ID of the base.",
         flag="--special-token",
-        metavar="TEXT",
+        metavar="TEXT[=ID]",
         recorded="always",
     )
     roles: Mapping[str, str] | None = option(
@@ -110,8 +126,10 @@ class TrainingSpec(SourceOptions, PipelineOptions):
     add_tokens: int | None = option(
         _TOKEN_COUNT, help="The number of tokens to add to the base, in place of `vocab_size`."
     )
-    prune: int = option(
-        _TOKEN_COUNT, 0, help="The number of the base's least useful tokens to drop first."
+    prune: Any = option(
+        Either(_TOKEN_COUNT, Keys(PruneSpec)),
+        0,
+        help="The base's tokens to drop first: a number of the rarest, or those of some scripts.",
     )
     scripts: tuple[str, ...] = option(
         ListOf(Text()),
@@ -156,6 +174,20 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         help="The memory in MiB that training may take. It stops early if it would need more.",
         recorded="never",
     )
+
+    @property
+    def n_pruned(self) -> int:
+        """The number of tokens that `prune` asks for, or 0 if it names scripts."""
+        return 0 if self.pruned_scripts else self.prune
+
+    @property
+    def pruned_scripts(self) -> tuple[str, ...]:
+        return self.prune["scripts"] if isinstance(self.prune, Mapping) else ()
+
+    @property
+    def placed(self) -> dict[str, int]:
+        """The special tokens that were given an ID."""
+        return dict(self.special_tokens) if isinstance(self.special_tokens, Mapping) else {}
 
     @property
     def parts(self) -> dict[str, PartSpec]:

@@ -6,12 +6,14 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
+import regex
 import tokenizers
 
 import bpestage
 from tests import literal
 from tests.corpora import real_texts
 from tests.support import bpestage as command
+from tests.support import merged
 
 ENGLISH, (GERMAN, RUSSIAN, JAPANESE, CHINESE) = real_texts()[:5], real_texts()[5:]
 
@@ -48,6 +50,65 @@ def test_pruning_drops_the_rarest_token_that_no_merge_needs_again_and_again(base
         rows.remove(min(leaves, key=lambda row: (uses[row[2]], -row[2])))
     pruned = bpestage.train(texts=[text], extend=base, prune=60)
     assert tokens_of(pruned)[256:] == [*(base.decode_bytes(row[2]) for row in rows), b"<e>"]
+
+
+@pytest.mark.filterwarnings("ignore:180 of the pruned IDs")
+def test_of_equally_rare_tokens_the_latest_merges_go_first(base, tmp_path):
+    # The new tokens take freed IDs, so the highest IDs are not the latest merges.
+    swapped = bpestage.train(texts=[RUSSIAN], extend=base, prune=200, add_tokens=20)
+    bpestage.train(texts=["\0"], extend=swapped, prune=20).save(tmp_path)
+    assert merged(bpestage.load(tmp_path)) == merged(swapped)[:-20]
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    assert manifest["pruned"] == {"tokens": 20, "never_occurred": 20}
+
+
+def test_pruning_by_script_leaves_other_text_in_the_same_tokens(model, model_folder, tmp_path):
+    (tmp_path / "a.txt").write_text(CHINESE)
+    flags = ["--extend", model_folder, "--prune-script", "Cyrillic", "--prune-script", "Han"]
+    done = command("train", "a.txt", *flags, "-o", "m", cwd=tmp_path)
+    pruned = bpestage.load(tmp_path / "m")
+    gone = set(tokens_of(model)) - set(tokens_of(pruned))
+    used = {model.decode_bytes(i) for i in model.encode(CHINESE)}
+    assert f"{len(gone)} tokens dropped, of which {len(gone - used)} never occurred" in done.err
+    assert pruned.vocab_size == model.vocab_size - len(gone)
+    texts = [token.decode(errors="ignore") for token in tokens_of(pruned)]
+    assert not regex.search(r"[\p{Cyrillic}\p{Han}]", "".join(texts))
+    assert all(
+        pruned.tokenize(text) == model.tokenize(text) for text in [ENGLISH[0], "Größe ひらがな"]
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.* of the pruned IDs")
+@pytest.mark.parametrize("size", [{"add_tokens": 5}, {"vocab_size": 1990}])
+def test_pruning_by_script_combines_with_new_tokens(model, size):
+    options = {"extend": model, "prune": {"scripts": "Cyrillic"}}
+    later = bpestage.train(texts=ENGLISH, **options, **size)
+    found = bpestage.diff(model, later)
+    assert later.vocab_size == size.get("vocab_size", 2000)
+    assert bool(found["moved"]) == ("vocab_size" in size)
+    with pytest.raises(ValueError, match="too small for the tokenizer that it extends"):
+        bpestage.train(texts=ENGLISH, vocab_size=300, **options)
+
+
+@pytest.mark.parametrize("prune", [100, {"scripts": ["Latin"]}])
+def test_pruning_keeps_what_the_chat_template_writes(tmp_path, prune):
+    from transformers import AutoTokenizer
+
+    (tmp_path / "chat.jinja").write_text(
+        "Be helpful.{% for m in messages %}{{ '\\n' + '\\n### ' + m.role + ':' }}{% endfor %}"
+    )
+    chat = "Be helpful.\n\n### user:\n\n### assistant:"
+    options = {"vocab_size": 420, "chat_template": tmp_path / "chat.jinja"}
+    old = bpestage.train(texts=[chat * 99, ENGLISH[0]], **options)
+    new = bpestage.train(texts=["\0"], extend=old, prune=prune)
+    new.save(tmp_path)
+    messages = [{"role": role, "content": ""} for role in ("user", "assistant")]
+    assert (
+        AutoTokenizer.from_pretrained(tmp_path).apply_chat_template(messages, tokenize=False)
+        == chat
+    )
+    assert new.tokenize(chat) == old.tokenize(chat)
+    assert new.vocab_size < 340
 
 
 def test_new_tokens_take_the_freed_ids_and_the_map_says_so(base, tmp_path):
@@ -111,6 +172,8 @@ def test_settings_that_we_do_not_know_survive(model_folder, tmp_path):
         ({"prune": 344}, "only 343 tokens that can go"),
         ({"add_tokens": 1, "vocab_size": 700}, "give only one"),
         ({"add_tokens": 1, "scripts": ["Klingon"]}, "no Unicode script"),
+        ({"prune": {"scripts": ["Klingon"]}}, "prune.scripts: 'Klingon' is no Unicode script"),
+        ({"prune": {"script": "Han"}}, "did you mean 'scripts'"),
         ({"add_tokens": 1, "roles": {"end": "<e>"}}, "roles: expected bos, eos"),
     ],
 )

@@ -76,7 +76,7 @@ def test_a_dataset():
     folder, model = STORED / "dataset", bpestage.load(STORED / "tokenizer")
     assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
     for name in ("tokens.bin", "data/train-00000-of-00001.parquet"):
-        ((_, _, ids),) = read_ids([str(folder / name)], model._vocabulary)
+        ((_, _, ids),) = read_ids([str(folder / name)], None, {model._vocabulary.digest})
         assert model.decode(ids).startswith("#pragma once\n")
         assert len(ids) == manifest.read_manifest(folder)["tokens"]
 

@@ -115,7 +115,7 @@ def test_an_empty_file_gives_no_merges_and_says_so(project):
         ({"ties": "first"}, "ties: expected bytes or huggingface"),
         ({"special_tokens": ["<s>", "<s>"]}, "listed twice"),
         ({"special_tokens": [""]}, "2 or more bytes"),
-        ({"special_tokens": {"<s>": 5}}, "or a list of such"),
+        ({"special_tokens": {"<s>": 5}}, "only an extension can give them IDs"),
         ({"max_token_bytes": 0}, "max_token_bytes"),
         ({"sample": 0}, "sample"),
         ({"texts": {"text": ["abab"]}}, "found a dict"),

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import bpestage
+from bpestage.tokenizer.exchange.names import column_names
 from bpestage.training.report.figures import change
 from bpestage.training.report.intervals import Bootstrap
-from bpestage.training.report.names import column_names
 from tests.corpora import real_texts
 from tests.support import refusal
 

@@ -100,6 +100,7 @@ rule export:
         finished=stage.input("finished"),
         counts=stage.input("counts"),
         base=stage.input("base"),
+        base_export=stage.input("base_export"),
         layout=stage.input("layout"),
     output:
         model=directory(stage.folder),

@@ -98,11 +98,15 @@ $defs:
           - type: array
             items: {type: integer, minimum: 256, maximum: 2097151}
       special_tokens:
-        description: Special tokens. They take the last IDs, unless the layout or the base has them.
+        description: Special tokens. They take the last IDs, unless the layout or the base has them. In
+          an extension, you may give each a reserved ID of the base.
         anyOf:
-        - {type: string, minLength: 1}
-        - type: array
-          items: {type: string, minLength: 1}
+        - anyOf:
+          - {type: string, minLength: 1}
+          - type: array
+            items: {type: string, minLength: 1}
+        - type: object
+          additionalProperties: {type: integer, minimum: 0, maximum: 2097150}
       roles:
         description: 'The special token that plays each role in transformers: bos, eos, unk, sep, pad,
           cls, mask.'
@@ -127,8 +131,11 @@ $defs:
         - {$ref: '#/$defs/Reference'}
       add_tokens: {description: 'The number of tokens to add to the base, in place of `vocab_size`.',
         type: integer, minimum: 0, maximum: 2097151}
-      prune: {description: The number of the base's least useful tokens to drop first., type: integer,
-        minimum: 0, maximum: 2097151}
+      prune:
+        description: 'The base''s tokens to drop first: a number of the rarest, or those of some scripts.'
+        anyOf:
+        - {type: integer, minimum: 0, maximum: 2097151}
+        - {$ref: '#/$defs/PruneSpec'}
       scripts:
         description: Add only tokens in these Unicode scripts to the base, such as Cyrillic or Han.
         anyOf:
@@ -224,6 +231,17 @@ $defs:
         exclusiveMinimum: 0, maximum: 1}
       ratio: {description: 'Under parity, 2 aims at twice as many bytes per token as a part with ratio
           1.', type: number, exclusiveMinimum: 0, maximum: 1000000}
+  PruneSpec:
+    type: object
+    additionalProperties: false
+    required: [scripts]
+    properties:
+      scripts:
+        description: Drop the base's tokens in these Unicode scripts, such as Cyrillic or Han.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
   DatasetEntry:
     type: object
     additionalProperties: false

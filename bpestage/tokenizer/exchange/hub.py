@@ -1,6 +1,7 @@
 """Tokenizers on the Hugging Face Hub: `hf:ORG/NAME` or `hf:ORG/NAME@REVISION`."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,15 +19,35 @@ def download(reference: str) -> Path:
     Files are requested by name, as transformers does, because a mirror may offer no listing.
     Offline, the folder of the last commit that was seen is returned.
     """
-    repository, _, revision = reference.removeprefix(PREFIX).partition("@")
-    try:
-        folder = _download(repository, revision or None)
-    except Exception as error:  # The Hub client's errors and its HTTP client's share no base class.
-        cause = " ".join(str(error).split())[:300]
-        raise InputError(f"{reference}: cannot be downloaded: {cause}") from None
+    with _downloading(reference):
+        folder = _download(repository_of(reference), reference.partition("@")[2] or None)
     if folder is None:
         raise InputError(f"{reference}: it has none of {', '.join(DEFINITIONS)}")
     return folder
+
+
+def download_beside(reference: str, name: str) -> Path | None:
+    """Download another file of the tokenizer's commit. Returns None if there is no such file."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, commit = repository_of(reference), download(reference).name
+    with _downloading(f"{reference}: {name}"):
+        if (cached := try_to_load_from_cache(repository, name, revision=commit)) is None:
+            return _fetch(repository, name, commit)
+    return Path(cached) if isinstance(cached, str) else None  # The cache knows of absent files too.
+
+
+def repository_of(reference: str) -> str:
+    return reference.removeprefix(PREFIX).partition("@")[0]
+
+
+@contextmanager
+def _downloading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The Hub client's errors and its HTTP client's share no base class.
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"{what}: cannot be downloaded: {cause}") from None
 
 
 def _download(repository: str, revision: str | None) -> Path | None:

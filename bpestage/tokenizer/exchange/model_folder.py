@@ -1,13 +1,13 @@
 """A model folder: our tables, the exports and the manifest."""
 
 import os
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from bpestage.core.display import counted
 from bpestage.core.errors import InputError
-from bpestage.core.files import temporary_beside
+from bpestage.core.files import staging_in
 from bpestage.core.formats import manifest
 from bpestage.text.patterns.dialects import for_others
 from bpestage.tokenizer.exchange import settings_files
@@ -16,6 +16,7 @@ from bpestage.tokenizer.exchange.definition import Definition
 from bpestage.tokenizer.exchange.reference import TABLES, Reference
 from bpestage.tokenizer.exchange.tiktoken_writer import tiktoken_file, why_inexact
 from bpestage.tokenizer.exchange.tokenizer_json_writer import tokenizer_json
+from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
@@ -36,19 +37,41 @@ _OTHERS_FILES = (
 class Origin:
     """How a tokenizer was made, which its folder records."""
 
-    fields: dict[str, Any] = field(default_factory=dict)  # `settings`, `corpus` and `extends`.
+    fields: dict[str, Any] = field(default_factory=dict)  # Those of the manifest, and a `name`.
     files: dict[str, bytes] = field(default_factory=dict)  # The locked layout, and the map of IDs.
+
+    @property
+    def lineage(self) -> Lineage:
+        return Lineage(self.fields.get("name"), ancestors_in(self.fields))
+
+
+class Base(NamedTuple):
+    """The tokenizer that a training extends."""
+
+    vocabulary: Vocabulary
+    lineage: Lineage
 
 
 def origin_after(
-    fields: dict[str, Any], vocabulary: Vocabulary, base: Vocabulary | None, layout: str | None
+    fields: dict[str, Any], vocabulary: Vocabulary, base: Base | None, layout: str | None
 ) -> Origin:
     """Build the `Origin` of a tokenizer that was just trained."""
-    from bpestage.tokenizer.exchange.id_map import id_map
+    from bpestage.tokenizer.versions.id_map import IdMap
 
     files = {LOCKED_LAYOUT: layout.encode()} if layout else {}
-    files |= {ID_MAP: id_map(vocabulary, base)} if base else {}
-    return Origin({**fields, "extends": base.digest if base else None}, files)
+    if not base:
+        return Origin(fields, files)
+    ids, digest = IdMap(base.vocabulary, vocabulary), base.vocabulary.digest
+    descent = {"extends": digest, "ancestors": base.lineage.continued(digest, ids.is_compatible)}
+    return Origin(fields | descent, files | {ID_MAP: ids.as_parquet()})
+
+
+def pruned_note(figures: dict[str, int] | None) -> str:
+    """Word a manifest's `pruned` for a summary."""
+    if not figures:
+        return ""
+    dropped = counted(figures["tokens"], "token")
+    return f"{dropped} dropped, of which {figures['never_occurred']:,} never occurred in the corpus"
 
 
 def read_model(reference: Reference) -> Vocabulary:
@@ -58,7 +81,7 @@ def read_model(reference: Reference) -> Vocabulary:
 
     folder = reference.file.parent
     stored = read_vocabulary(folder)
-    if _manifest_of(reference).get("digest", stored.digest) != stored.digest:
+    if reference.manifest.get("digest", stored.digest) != stored.digest:
         raise InputError(
             f"{folder}: its tables are not those of its manifest; see `bpestage verify`"
         )
@@ -70,17 +93,12 @@ def read_model(reference: Reference) -> Vocabulary:
 
 
 def origin_of(reference: Reference) -> Origin:
-    fields, folder = _manifest_of(reference) if reference.is_plain else {}, reference.file.parent
+    fields, folder = reference.manifest if reference.is_plain else {}, reference.file.parent
     names = [
         name for name in _RECORDS if name in fields.get("files", ()) and (folder / name).exists()
     ]
-    return Origin(fields, {name: (folder / name).read_bytes() for name in names})
-
-
-def _manifest_of(reference: Reference) -> dict[str, Any]:
-    folder = reference.file.parent
-    is_ours = reference.file.name == TABLES and (folder / manifest.NAME).exists()
-    return manifest.read_manifest(folder) if is_ours else {}
+    files = {name: (folder / name).read_bytes() for name in names}
+    return Origin({**fields, "name": reference.name}, files)
 
 
 def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: str) -> None:
@@ -109,6 +127,8 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: s
         "no_tiktoken_because": inexact,
         **({"no_tokenizer_json_because": unshared} if unshared else {}),
         **{key: origin.fields.get(key) for key in ("settings", "corpus", "extends")},
+        "ancestors": ancestors_in(origin.fields),
+        **({"pruned": origin.fields["pruned"]} if origin.fields.get("pruned") else {}),
     }
     digests = {path.name: manifest.file_digest(path, "sha256") for path in sorted(folder.iterdir())}
     manifest.write_manifest(folder, "tokenizer", version, {**fields, "files": digests})
@@ -124,20 +144,9 @@ def save_model(
     check_replaceable(folder, force)
     settings_files.check_not_overruled(folder, vocabulary.pipeline)
     earlier = _earlier_manifest(folder)["files"]
-    folder.mkdir(parents=True, exist_ok=True)
-    staging = temporary_beside(folder / "model")
-    staging.mkdir()
-    try:
+    stale = [folder / name for name in MODEL_FILES if name in earlier or name in _EXPORTS]
+    with staging_in(folder, [*stale, *_others_files(folder)]) as staging:
         write_model(staging, vocabulary, origin, version)
-        for name in MODEL_FILES:
-            if (staging / name).exists():
-                (staging / name).replace(folder / name)
-            elif name in earlier or name in _EXPORTS:
-                (folder / name).unlink(missing_ok=True)
-        for path in _others_files(folder):
-            path.unlink()
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def check_replaceable(folder: Path, force: bool) -> None:

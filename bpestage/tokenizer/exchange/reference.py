@@ -27,6 +27,7 @@ from bpestage.tokenizer.exchange.definition import (
     interpreting,
     read_object,
 )
+from bpestage.tokenizer.exchange.names import column_names
 from bpestage.tokenizer.exchange.tokenizer_json_reader import read_tokenizer_json
 
 TABLES = "vocab.parquet"
@@ -81,6 +82,18 @@ class Reference(PipelineOptions):
     @property
     def commit(self) -> str | None:
         return self.place.name if self.path.startswith(hub.PREFIX) else None
+
+    @property
+    def name(self) -> str:
+        """What an extension's manifest calls this tokenizer. A path is cut to its last step."""
+        return self.path if self.path.startswith(hub.PREFIX) else column_names([self.path])[0]
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """The manifest beside our own tables. For any other file, it is empty."""
+        folder = self.file.parent
+        is_ours = self.file.name == TABLES and (folder / manifest.NAME).exists()
+        return manifest.read_manifest(folder) if is_ours else {}
 
     @cached_property
     def file(self) -> Path:
@@ -213,9 +226,9 @@ class Reference(PipelineOptions):
         any file in it.
         """
         usual, folder = (*DEFINITIONS, TABLES), self.file.parent
-        if self.file.name == TABLES and (folder / manifest.NAME).exists():
+        if listed := self.manifest:
             # The settings that we wrote beside our tables say nothing new.
-            listed, files = manifest.read_manifest(folder), settings_files.settings_files(folder)
+            files = settings_files.settings_files(folder)
             return not all(manifest.is_as_listed(path, listed) for path in files)
         if self.file.name in usual:
             return True

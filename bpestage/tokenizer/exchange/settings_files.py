@@ -180,6 +180,20 @@ def settings_of(pipeline: Pipeline) -> dict[str, Any]:
     return {**assumed, **pipeline.kept.get("config", {})}
 
 
+def roles_of(pipeline: Pipeline) -> dict[str, str]:
+    """The token that plays each role, such as `{"eos": "</s>"}`."""
+    settings = settings_of(pipeline)
+    return {role: token for role in ROLES if (token := settings.get(f"{role}_token"))}
+
+
+def chat_templates(pipeline: Pipeline) -> dict[str, str]:
+    """The text of each chat template by its name. A single template is named "default"."""
+    given = settings_of(pipeline).get("chat_template")
+    if isinstance(given, list):
+        return {each["name"]: each["template"] for each in given}
+    return given if isinstance(given, dict) else {"default": given} if given else {}
+
+
 def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int) -> bytes:
     # Under any other class, transformers replaces the split with that class's own.
     config: dict[str, Any] = {
@@ -192,6 +206,10 @@ def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int
         config["added_tokens_decoder"] = {
             added_ids[token.content]: asdict(token) for token in tokens
         }
+    for key in ("extra_special_tokens", "additional_special_tokens"):
+        # transformers would give a new ID to a spare token that an extension has replaced.
+        if isinstance(config.get(key), list):
+            config[key] = [name for name in config[key] if name in added_ids]
     if "vocab_size" in config:
         config["vocab_size"] = size
     return json.dumps(config, indent=2).encode() + b"\n"
@@ -199,14 +217,23 @@ def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int
 
 def check_not_overruled(folder: Path, pipeline: Pipeline) -> None:
     """Refuse to save beside a model for which AutoTokenizer would give other IDs than ours."""
-    model_type = str(_object(folder / MODEL).get("model_type"))
-    own = replace(pipeline, added=(), template=None, kept={})
-    if _IMPOSED.get(model_type, own) != own:
+    if cause := why_overruled(_object(folder / MODEL), pipeline):
         raise InputError(
-            f"{folder / MODEL}: beside a {model_type} model, AutoTokenizer replaces the tokenizer's"
-            f" pipeline with {_IMPOSED[model_type].label} and would give other IDs, so nothing was"
-            " saved; choose a folder of its own, such as a subfolder `tokenizer`"
+            f"{folder / MODEL}: {cause} and would give other IDs, so nothing was saved; choose a"
+            " folder of its own, such as a subfolder `tokenizer`"
         )
+
+
+def why_overruled(model_config: Mapping[str, Any], pipeline: Pipeline) -> str | None:
+    """Why AutoTokenizer would ignore the pipeline beside this config.json, or None."""
+    model_type = str(model_config.get("model_type"))
+    own = replace(pipeline, added=(), template=None, kept={})
+    if _IMPOSED.get(model_type, own) == own:
+        return None
+    return (
+        f"beside a {model_type} model, AutoTokenizer replaces the tokenizer's pipeline with"
+        f" {_IMPOSED[model_type].label}"
+    )
 
 
 def _plain(token: Any) -> Any:

@@ -93,11 +93,6 @@ class Layout:
     def apply_to(self, split: Split) -> Split:
         return split.keeping_whole([*self.fixed, *self.seeds, *self.dropped])
 
-    def above(self, n_ids: int) -> "Layout":
-        """Return a copy with all bands moved up just enough to leave the first `n_ids` IDs free."""
-        shift = max(n_ids - self.bands[0].first, 0) if self.bands else 0
-        return replace(self, bands=[band.moved(shift) for band in self.bands])
-
     def locked(self, pruned: Container[str], taken: Container[str] = ()) -> "Layout":
         """Return a copy without the `pruned` tokens and their twins, or those `taken` by a base."""
         bands, dropped = [], set(self.dropped)

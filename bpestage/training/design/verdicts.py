@@ -1,10 +1,6 @@
 """Which proposed tokens deserve a fixed ID."""
 
 import re
-from collections.abc import Sequence
-
-from bpestage.tokenizer.vocabulary import Vocabulary
-from bpestage.training.design.layout import Layout
 
 DUNDER, SCREAMING, API_PREFIX, COMPOUND = "__dunder__", "SCREAMING_CASE", "API prefix", "compound"
 GENERIC, SYMBOL = "generic word", "symbol"
@@ -34,19 +30,3 @@ def verdict_on(token: str, count: int, *, prune: bool) -> tuple[str, str]:
     if shape_of(token) == GENERIC:
         return "drop", "it is an ordinary word, which merges learn where it pays"
     return "keep", "it is distinctive and occurs"
-
-
-def locked_layout(
-    layout: Layout, token_counts: Sequence[int] | None, base: Vocabulary | None
-) -> Layout:
-    """Lock a layout: prune it by the counts of `layout.audited`.
-
-    With a base, the bands move above the base's IDs, and lose the tokens that the base has.
-    """
-    counted = zip(layout.audited, token_counts, strict=True) if token_counts is not None else ()
-    pruned = {token for token, n in counted if verdict_on(token, n, prune=True)[0] == "drop"}
-    if base is None:
-        return layout.locked(pruned)
-    spelled = set(base.tokens)
-    taken = {token for token in [*layout.fixed, *layout.specials] if token.encode() in spelled}
-    return layout.above(len(base)).locked(pruned, taken)

@@ -39,6 +39,29 @@ def compression_chart(tokenizers: list[dict[str, Any]]) -> dict[str, Any] | None
     }
 
 
+def gain_chart(curves: list[list[tuple[int, float | None]]]) -> dict[str, Any] | None:
+    """The chart of an extension's gain over its base, against the number of tokens learned."""
+    percents = [[(n, 100 * (gain - 1)) for n, gain in curve if gain] for curve in curves]
+    counts, gains = ([point[axis] for curve in percents for point in curve] for axis in (0, 1))
+    if not any(counts):
+        return None
+    step = _round_step(max(max(0, *gains) - min(0, *gains), 1))
+    low, high = math.floor(min(0, *gains) / step), math.ceil(max(step, *gains) / step)
+
+    def x(n: float) -> float:
+        return round(100 * n / max(counts), 2)
+
+    def y(gain: float) -> float:
+        return round(100 * (high - gain / step) / (high - low), 2)
+
+    x_ticks = range(0, int(max(counts)) + 1, max(int(_round_step(max(counts))), 1))
+    return {
+        "x_ticks": [(x(n), f"{n:,}") for n in x_ticks],
+        "y_ticks": [(y(i * step), f"{i * step:g}%") for i in range(low, high + 1)],
+        "curves": [[(x(n), y(gain)) for n, gain in curve] for curve in percents],
+    }
+
+
 def layout_chart(bands: list[dict[str, Any]]) -> dict[str, Any]:
     """A row for each band, on an axis that ends a little after the last fixed ID."""
     fixed = [band["last"] for band in bands if band["in_layout"]]

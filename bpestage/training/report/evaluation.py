@@ -13,8 +13,10 @@ from bpestage.corpus.batches import Batch
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.offsets import byte_spans
 from bpestage.tokenizer.token_kinds import FIXED, NAMED, RESERVED, SPECIAL
+from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.report import ngram, origin, parts
+from bpestage.training.report.extension import extension
 from bpestage.training.report.figures import ratio
 from bpestage.training.report.health import health, losses
 from bpestage.training.report.intervals import FEWEST_DOCUMENTS
@@ -50,6 +52,8 @@ def evaluate(
     text = Text.of(samples, may_quote=held_out is not False)
     measured = list(ordered_map(lambda each: _measure(each, text), contenders, threads))
     (_, first), *others = measured
+    vocabularies = [each.vocabulary for each in contenders]
+    base = next((each.vocabulary for each in contenders if each.role == "base"), None)
     return {
         "text": _described(text, held_out),
         "bits_per_byte_model": ngram.DESCRIPTION,
@@ -60,7 +64,9 @@ def evaluate(
             }
             for figures, tokens in others
         },
-        "overlap": _overlap([each.vocabulary for each in contenders]),
+        "overlap": _overlap(vocabularies),
+        "moved": _moved(vocabularies),
+        "extension": extension(IdMap(base, vocabularies[0]), text) if base else None,
     }
 
 
@@ -159,6 +165,15 @@ def _overlap(vocabularies: list[Vocabulary]) -> list[list[int]]:
         for v in vocabularies
     ]
     return [[len(a if a is b else a & b) for b in spellings] for a in spellings]
+
+
+def _moved(vocabularies: list[Vocabulary]) -> list[list[int]]:
+    """How many tokens each pair of vocabularies has at different IDs, special tokens included."""
+    ids = [
+        {token: i for i, token in enumerate(v.tokens) if v.kinds[i] != RESERVED}
+        for v in vocabularies
+    ]
+    return [[sum(b.get(token, i) != i for token, i in a.items()) for b in ids] for a in ids]
 
 
 def _within(spans: Array, bounds: Array) -> float | None:

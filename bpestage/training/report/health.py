@@ -35,7 +35,7 @@ def health(vocabulary: Vocabulary, encoder: Encoder, uses: Array) -> dict[str, A
         return {
             "count": len(ids),
             "share_of_text": ratio(uses[ids].sum(), uses.sum()),
-            "examples": [_example(vocabulary, i, uses) for i in examples],
+            "examples": [example(vocabulary, i, uses) for i in examples],
         }
 
     is_unreachable = _unreachable(vocabulary, encoder, kinds, uses)
@@ -71,7 +71,7 @@ def losses(vocabulary: Vocabulary, text: Array, uses: Array) -> int:
     return 0
 
 
-def _example(vocabulary: Vocabulary, i: int, uses: Array) -> dict[str, Any]:
+def example(vocabulary: Vocabulary, i: int, uses: Array) -> dict[str, Any]:
     token = vocabulary.tokens[i]
     return {"id": i, "token": printable(token), "bytes": len(token), "uses": int(uses[i])}
 

@@ -22,6 +22,7 @@ NO_MODEL = (
     "No figure here comes from a language model, and fewer tokens need not mean a better one."
 )
 
+_WIDTHS = (576, 2048, 4096, 8192)  # From the smallest published models to large ones.
 _REGIONS = {"comments": "comments", "numbers": "numbers", "std": "lines with std::"}
 
 
@@ -144,11 +145,38 @@ def summary(metrics: Metrics) -> Table:
 def overlap(metrics: Metrics) -> Iterator[Table]:
     names = _names(metrics)
     if len(names) > 1:
-        rows = [
-            (names[i], [Cell(whole(n), percent(n / max(shared[i], 1))) for n in shared])
-            for i, shared in enumerate(metrics["overlap"])
-        ]
+        rows = []
+        for i, (shared, moved) in enumerate(zip(metrics["overlap"], metrics["moved"], strict=True)):
+            shares = [percent(n / max(shared[i], 1)) for n in shared]
+            others = [f"; {n:,} at other IDs" if n else "" for n in moved]
+            details = map(str.__add__, shares, others)
+            rows.append((names[i], list(map(Cell, map(whole, shared), details))))
         yield Table("Shared tokens", names, rows, "Shares are of the row's vocabulary.")
+
+
+def embedding_costs(metrics: Metrics) -> Table:
+    """What an extension's change of size costs in models of several widths."""
+    ours, base = (each["vocab_size"] for each in metrics["tokenizers"][:2])
+
+    def cell(n_parameters: int) -> Cell:
+        return Cell(f"{n_parameters / 1e6:+,.1f} M", f"{2 * n_parameters / 2**20:+,.0f} MiB")
+
+    rows = [
+        (label, [cell((ours - base) * width * n_layers) for width in _WIDTHS])
+        for label, n_layers in [("Tied", 1), ("Untied", 2)]
+    ]
+    note = (
+        f"The vocabulary goes from {base:,} to {ours:,} IDs, which changes the embeddings and the"
+        f" output layer's work by {change(ours / base)}. Memory is for bfloat16."
+    )
+    return Table("Parameters, by the model's width", list(map(whole, _WIDTHS)), rows, note)
+
+
+def gains(metrics: Metrics) -> Table:
+    curves = metrics["extension"]["gain_by_added_tokens"]
+    rows = [(part, [Cell(change(gain)) for _, gain in curve]) for part, curve in curves.items()]
+    columns = [whole(n) for n, _ in next(iter(curves.values()))]
+    return Table("Text per token against the base, by the tokens learned", columns, rows)
 
 
 def health(metrics: Metrics) -> Table:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from bpestage.training.design.identifiers import commonest, identifiers_in
 from bpestage.training.report.intervals import Bootstrap
 
 _NUMBER = re.compile(rb"\d(?<!\w\d)\w*(?:[.']\d\w*)*")
+_CODE_LINE = re.compile(rb"[;{]\r?$|^#(?:include|define|endif)\b", re.MULTILINE)
+_CODE_SHARE = 0.1
 _IDENTIFIERS = 3000
 _EXCERPTS, _EXCERPT_LINES, _EXCERPT_BYTES = 3, 16, 1200
 _PASSAGE_CHARACTERS = 60
@@ -68,15 +71,22 @@ class Text(NamedTuple):
             for match in _NUMBER.finditer(data)
             for at in match.span()
         ]
-        std_lines = [start + at for start, data in placed for at in _std_lines(data)]
+        is_code = np.repeat(
+            [_is_code(each.documents) for each in samples.values()],
+            [len(each.documents) for each in samples.values()],
+        )
+        std_lines = [
+            start + at for start, data in compress(placed, is_code) for at in _std_lines(data)
+        ]
         comments = Lexer().comments(batch)
+        comments = comments[is_code[np.searchsorted(starts, comments[:, 0], "right") - 1]]
         regions = {
             "comments": comments,
             "numbers": np.reshape(numbers, (-1, 2)),
             "std": np.reshape(std_lines, (-1, 2)),
         }
         identifiers = []
-        if may_quote:
+        if may_quote and is_code.any():
             found = identifiers_in(pretokens_of(batch, Pipeline(split=Split("code"))))
             identifiers = commonest(found, _IDENTIFIERS)
         is_poor, words = _are_poor_examples(batch, comments), _words(batch.documents)
@@ -95,6 +105,12 @@ def pretokens_of(batch: Batch, pipeline: Pipeline) -> Counts:
     counting = Counting(pipeline, Budget(1 << 30))  # The sample's size is the limit.
     counting.add(batch)
     return counting.finish()
+
+
+def _is_code(documents: Ragged) -> bool:
+    """Whether enough lines of the text look like C or a relative, whose comments we recognize."""
+    data = documents.values.tobytes()
+    return len(_CODE_LINE.findall(data)) >= _CODE_SHARE * (data.count(b"\n") + 1)
 
 
 def _std_lines(data: bytes) -> list[int]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from bpestage.core.errors import naming
 from bpestage.corpus.options import Reading
 from bpestage.corpus.sources import Source, Sources
+from bpestage.tokenizer.exchange.names import column_names
 from bpestage.training.portions import WHOLE
-from bpestage.training.report.names import column_names
 from bpestage.training.report.spec import pool_of
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.config import TokenizerEntry

@@ -11,6 +11,7 @@ from bpestage.core.digests import digest_bytes, digest_file, digest_value
 from bpestage.core.strings import utf8
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.exchange.reference import TABLES, Reference
+from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.training.recipe import Outline
 from bpestage.workflow.plan.builder import EntryPlan, Needs
 
@@ -19,7 +20,9 @@ class Model(NamedTuple):
     folder: str  # Its folder within the store.
     outline: Outline
     may_have: Callable[[str], bool]  # False only if the tokenizer is sure to lack this token.
+    lineage: Lineage
     commit: str | None = None  # The commit, if the tokenizer is from the Hub.
+    export: str | None = None  # For an entry, the folder whose manifest will list its ancestors.
 
 
 def import_model(entry: EntryPlan, reference: Reference) -> Model:
@@ -43,7 +46,9 @@ def import_model(entry: EntryPlan, reference: Reference) -> Model:
     settings = {"meaning": meaning, **regex_identity(outline.pipeline)}
     needs = Needs(2048, hints={"reference": given, "files": files})
     job = entry.add("import_tokenizer", settings, {}, needs)
-    return Model(job.folder, outline, may_have, reference.commit)
+    ancestors = ancestors_in(reference.manifest) if reference.is_plain else []
+    lineage = Lineage(reference.name, ancestors)
+    return Model(job.folder, outline, may_have, lineage, reference.commit)
 
 
 def regex_identity(pipeline: Pipeline) -> dict[str, str]:

@@ -43,7 +43,7 @@ class Tokenizers:
         for result, recipe in training.recipes.items():
             plain = training.plain(recipe)
             audit = training.audit(result, plain)
-            evaluation.plan(result, training.models[result].folder, plain, audit)
+            evaluation.plan(result, training.models[result].folder, None if base else plain, audit)
         return list(training.recipes)
 
     def result_named(self, reference: str) -> str | None:

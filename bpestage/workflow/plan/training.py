@@ -6,8 +6,9 @@ from typing import Any
 
 from bpestage.core.version import VERSION
 from bpestage.text.pipeline import Pipeline
+from bpestage.tokenizer.versions.ancestors import Lineage
 from bpestage.training.design.layout import Layout
-from bpestage.training.recipe import Outline, Recipe
+from bpestage.training.recipe import Recipe
 from bpestage.workflow.plan.builder import EntryPlan, Needs
 from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.evaluation import Plain, holdout_of
@@ -53,11 +54,11 @@ class Training:
         self.models = {result: self._finish(result) for result in self.recipes}
 
     def plain(self, recipe: Recipe) -> Plain | None:
-        """Plan the plain BPE baseline to compare with.
+        """Plan plain BPE of the same size, if the audit or the report needs that baseline.
 
-        Returns None if the entry is plain BPE itself.
+        An extension's report has the base as its baseline.
         """
-        if not (recipe.layout or recipe.base or recipe.spec.superwords):
+        if not (recipe.layout or (recipe.spec.superwords and not recipe.base)):
             return None
         plain = self._largest.plain()
         # The baseline trains from scratch, so its counts may need cutting to fit the budget.
@@ -154,28 +155,31 @@ class Training:
         Other jobs read the output of `finish`, which holds only what decides a text's IDs.
         """
         recipe = self.recipes[result]
-        # The sizes share the largest one's merges, if a smaller vocabulary is a prefix of it.
-        is_apart = recipe.spec.superwords or recipe.shrinks
-        learned = self._learn(recipe if is_apart else self._largest, {}, self._start)
+        shared = self._largest if recipe.is_prefix_of_larger else recipe
+        learned = self._learn(shared, {}, self._start)
         settings = {
-            "size": recipe.size,
+            "size": recipe.spec.vocab_size,
             "specials": recipe.new_specials,
             "balance": recipe.spec.balance,
         }
         needs = Needs(512 + (recipe.size >> 8))
         finished = self._entry.add("finish", settings, {"learned": learned.folder}, needs)
-        self._export(result, finished, needs)
-        return Model(finished.folder, Outline(recipe.pipeline, recipe.size), self._may_have)
+        export = self._export(result, finished, needs).folder
+        lineage = Lineage(result, [])
+        return Model(finished.folder, recipe.outline, self._may_have, lineage, export=export)
 
-    def _export(self, result: str, finished: Job, needs: Needs) -> None:
+    def _export(self, result: str, finished: Job, needs: Needs) -> Job:
         plan, recipe, folder = self._entry.plan, self.recipes[result], f"tokenizers/{result}"
         settings = {
             "settings": recipe.recorded(self.base.commit if self.base else None),
             "corpus": self._corpus,
             "kept": recipe.pipeline.kept,
+            "lineage": self.base and self.base.lineage,
             "version": VERSION,
         }
         inputs = {"finished": finished.folder, **self._start}
+        if self.base and self.base.export:
+            inputs["base_export"] = self.base.export
         if any(shard.may_skip for shard in self.shards):
             inputs["counts"] = self._counts.file("counts.parquet")  # It records what was skipped.
         job = self._entry.add("export", settings, inputs, needs)
@@ -198,6 +202,7 @@ class Training:
         plan.publish_each(folder, self._counts, "counts.parquet")
         if "layout" in inputs:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))
+        return job
 
     def _may_have(self, token: str) -> bool:
         """Whether the tokenizer might have this token.

@@ -33,8 +33,9 @@ def run(stage: Stage) -> None:
         base=read_vocabulary(base) if base else None,
         layout=read_layout(layout) if layout else None,
     )
-    write_vocabulary(stage.folder, grown)
-    write_json(stage.folder / "mixture.json", corpus.described())
+    write_vocabulary(stage.folder, grown.vocabulary)
+    figures = {"size": grown.size, "pruned": grown.pruned, "corpus": corpus.described()}
+    write_json(stage.folder / "learned.json", figures)
 
 
 def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:

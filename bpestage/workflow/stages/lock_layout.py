@@ -4,7 +4,7 @@ from bpestage.core.files import read_json
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.training.design.layout import Layout
 from bpestage.training.design.layout_yaml import layout_text
-from bpestage.training.design.verdicts import locked_layout
+from bpestage.training.design.locking import locked_layout
 from bpestage.workflow.stages.runner import Stage, main
 
 

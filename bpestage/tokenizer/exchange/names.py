@@ -1,4 +1,4 @@
-"""Short names for the columns of a comparison."""
+"""Short names for tokenizers, such as the columns of a comparison need."""
 
 import os
 from collections.abc import Sequence

@@ -1,0 +1,27 @@
+"""Prints a language model's bits per byte on some passages. It runs in .venv-torch.
+
+python bits_per_byte.py MODEL PASSAGES.json
+"""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+
+def main(name: str, passages: str) -> None:
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    texts, nats = json.loads(Path(passages).read_text()), 0.0
+    for text in texts:
+        ids = torch.tensor([[tokenizer.eos_token_id, *tokenizer(text).input_ids]])
+        with torch.no_grad():
+            nats += model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+    print(nats / math.log(2) / sum(len(text.encode()) for text in texts))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,153 @@
+"""`transplant`: gives a language model another tokenizer."""
+
+import math
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bpestage.api.model import Named, loaded, referenced
+from bpestage.api.progress import Progress
+from bpestage.core.errors import InputError, naming, warn
+from bpestage.core.files import PathLike, staging_in, write_json
+from bpestage.core.kinds import path_argument
+from bpestage.core.options import taking
+from bpestage.core.version import VERSION
+from bpestage.corpus.paths import check_not_among
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.templates import frame_of
+from bpestage.tokenizer.exchange.definition import interpreting
+from bpestage.tokenizer.exchange.model_folder import files_replaced_in, read_model, write_model
+from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.tokenizer.exchange.settings_files import MODEL, chat_templates, why_overruled
+from bpestage.tokenizer.transplant.checkpoint import (
+    GENERATION,
+    INDEX,
+    WEIGHTS,
+    Checkpoint,
+    read_checkpoint,
+    read_config,
+)
+from bpestage.tokenizer.transplant.configs import Configs
+from bpestage.tokenizer.transplant.layers import token_layers
+from bpestage.tokenizer.transplant.rows import new_rows, sources_of
+from bpestage.tokenizer.transplant.safetensors import Replacement, read_shard, write_shard
+from bpestage.tokenizer.transplant.spec import TransplantSpec
+from bpestage.tokenizer.versions.id_map import NONE, IdMap
+
+
+@taking(TransplantSpec)
+def transplant(
+    model: PathLike,
+    tokenizer: Named,
+    output: PathLike,
+    *,
+    force: bool = False,
+    progress: bool | None = None,
+    **options: Any,
+) -> dict[str, int]:
+    """Give a language model another tokenizer, as `bpestage transplant` does.
+
+    Tokens that the model knows keep their embeddings, and each new token starts from the old tokens
+    that spell it. The model then needs training to make good use of the new tokens.
+
+    Args:
+        model: A folder with config.json, safetensors weights and their tokenizer, or `hf:ORG/NAME`.
+        tokenizer: The new tokenizer: a `BPE`, a name that `load` takes, or a dict with `path` and
+            the options of `load`.
+        output: The folder to write, which transformers loads. It must be new or empty.
+        force: Whether to replace a model that the folder holds.
+        progress: Whether to show a progress bar. Default: only on a terminal.
+        {options}
+
+    Returns:
+        The number of tokens that `kept` their rows, the number that are `new`, and the model's
+        `vocab_size`, which includes any padding.
+
+    Examples:
+        >>> import bpestage
+        >>> later = bpestage.train(texts=["slow slow"], extend="my-model", add_tokens=1)
+        >>> transplant("my-model", later, "my-model-v2")
+        {'kept': 259, 'new': 1, 'vocab_size': 260}
+    """
+    spec, folder = TransplantSpec.of(options), path_argument("output", output)
+    source, given = Reference.named(model), referenced(tokenizer)
+    config = read_config(source)
+    inputs = [source.place, *([given.file.parent] if isinstance(given, Reference) else [])]
+    _check_output(folder, inputs, force)
+    new = loaded(given)
+    ids = IdMap(read_model(source), new._vocabulary)
+    _check_tokenizer(ids.old.pipeline, ids.new.pipeline, config)
+
+    checkpoint = read_checkpoint(source, config)
+    with naming(source.path):
+        sources = sources_of(ids, checkpoint.n_rows)
+    n_rows = len(sources.spellings)
+    replacements = {
+        layer.tensor.name: Replacement(
+            layer.shape_for(n_rows), partial(new_rows, layer, sources, spec.init)
+        )
+        for layer in token_layers(checkpoint)
+    }
+    configs = Configs(ids, checkpoint.n_rows, n_rows)
+    with interpreting(checkpoint.folder / MODEL, MODEL):
+        settings = {MODEL: configs.model(config)}
+    with interpreting(checkpoint.folder / GENERATION, GENERATION):
+        settings[GENERATION] = configs.generation(checkpoint.generation, config)
+
+    with staging_in(folder, stale=_model_files_in(folder)) as staging:
+        write_model(staging, ids.new, new._origin, VERSION)
+        for name, content in settings.items():
+            write_json(staging / name, content)
+        for path in checkpoint.other_files:
+            shutil.copyfile(path, staging / path.name)
+        _write_weights(staging, checkpoint, replacements, Progress(progress))
+    n_kept = int((ids.old_ids != NONE).sum())
+    return {"kept": n_kept, "new": len(ids.new) - n_kept, "vocab_size": n_rows}
+
+
+def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    check_not_among(inputs, [folder], "the folders of the model and the tokenizer")
+    if not force and folder.exists() and any(folder.iterdir()):
+        raise InputError(
+            f"{folder}: it is not empty, so nothing was written; choose another folder, or pass"
+            " --force (force=True) to replace the model there"
+        )
+
+
+def _check_tokenizer(old: Pipeline, new: Pipeline, config: dict[str, Any]) -> None:
+    """Refuse a tokenizer that transformers would misapply, and tell what the model loses."""
+    if cause := new.split.why_unshared or why_overruled(config, new):
+        raise InputError(f"transformers would not give this tokenizer's IDs: {cause}")
+    if chat_templates(old) and not chat_templates(new):
+        warn("the model had a chat template, and its new tokenizer has none; set `chat_template`")
+    if any(frame_of(old.template)) and not any(frame_of(new.template)):
+        warn("the model's tokenizer put special tokens around each text, and the new one does not")
+
+
+def _model_files_in(folder: Path) -> list[Path]:
+    """The files of an earlier model, which loaders would mix with the new model's."""
+    weights = [folder / WEIGHTS, folder / INDEX, *folder.glob("model-*-of-*.safetensors")]
+    return [*files_replaced_in(folder), *weights]
+
+
+def _write_weights(
+    folder: Path,
+    checkpoint: Checkpoint,
+    replacements: dict[str, Replacement],
+    progress: Progress,
+) -> None:
+    paths = [folder / shard.path.name for shard in checkpoint.shards]
+    with progress.bar("Writing", len(paths), " shards") as advance:
+        for path, shard in zip(paths, checkpoint.shards, strict=True):
+            write_shard(path, shard, replacements)
+            advance(1)
+    if checkpoint.shard_index:
+        tensors = [tensor for path in paths for tensor in read_shard(path).tensors]
+        totals = {
+            "total_size": sum(tensor.n_bytes for tensor in tensors),
+            "total_parameters": sum(math.prod(tensor.shape) for tensor in tensors),
+        }
+        write_json(folder / INDEX, {**checkpoint.shard_index, "metadata": totals})

@@ -1,0 +1,1 @@
+"""Gives a language model another tokenizer, by rewriting its files. No part of it is run."""

@@ -1,0 +1,81 @@
+"""A language model's files, in a folder or on the Hub."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bpestage.core.errors import InputError, excerpt
+from bpestage.tokenizer.exchange import hub
+from bpestage.tokenizer.exchange.definition import interpreting, read_object
+from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.tokenizer.exchange.settings_files import MODEL
+from bpestage.tokenizer.transplant.safetensors import Shard, Tensor, read_shard
+
+GENERATION, WEIGHTS = "generation_config.json", "model.safetensors"
+INDEX = f"{WEIGHTS}.index.json"
+# Files that say nothing about tokens, and that a copy of the model needs.
+_UNCHANGED = ("preprocessor_config.json", "processor_config.json", "LICENSE", "LICENSE.txt")
+
+
+class Checkpoint(NamedTuple):
+    folder: Path
+    config: dict[str, Any]
+    generation: dict[str, Any] | None
+    shard_index: dict[str, Any] | None  # None if the weights are a single file.
+    shards: list[Shard]
+    other_files: list[Path]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [tensor for shard in self.shards for tensor in shard.tensors]
+
+    @property
+    def n_rows(self) -> int:
+        """The `vocab_size` of the model, which may be larger than its tokenizer."""
+        nested = self.config.get("text_config")
+        size = (nested if isinstance(nested, dict) else {}).get("vocab_size")
+        size = size or self.config.get("vocab_size")
+        if type(size) is not int or size < 1:
+            raise InputError(f"{self.folder / MODEL}: it gives no vocab_size")
+        return size
+
+
+def read_config(reference: Reference) -> dict[str, Any]:
+    if not (reference.place / MODEL).is_file():
+        raise InputError(f"{reference.path}: no folder of a language model, as it has no {MODEL}")
+    config = read_object(reference.place / MODEL)
+    if reference.commit and isinstance(config.get("auto_map"), dict):
+        # The model's own code stays on the Hub, where transformers finds it by this prefix.
+        prefix = f"{hub.repository_of(reference.path)}--"
+        for key, name in config["auto_map"].items():
+            if isinstance(name, str) and "--" not in name:
+                config["auto_map"][key] = prefix + name
+    return config
+
+
+def read_checkpoint(reference: Reference, config: dict[str, Any]) -> Checkpoint:
+    """Find the model's files beside its tokenizer, and read the headers of its weights."""
+    folder = reference.place
+
+    def find(name: str) -> Path | None:
+        if reference.commit:
+            return hub.download_beside(reference.path, name)
+        return folder / name if (folder / name).exists() else None
+
+    index, names = None, [WEIGHTS]
+    if not find(WEIGHTS):
+        if not find(INDEX):
+            raise InputError(
+                f"{reference.path}: it has neither {WEIGHTS} nor {INDEX}; to convert other weights,"
+                " load the model in transformers and call `save_pretrained`"
+            )
+        index = read_object(folder / INDEX)
+        with interpreting(folder / INDEX, "index"):
+            names = sorted(set(index["weight_map"].values()))
+            for name in names:
+                if Path(name).name != name or not name.endswith(".safetensors"):
+                    raise InputError(f"{excerpt(name)} is no safetensors file in its folder")
+    shards = [read_shard(find(name) or folder / name) for name in names]
+    generation = read_object(folder / GENERATION) if find(GENERATION) else None
+    code = sorted(folder.glob("*.py")) if "auto_map" in config and not reference.commit else []
+    others = [*filter(None, map(find, _UNCHANGED)), *code]
+    return Checkpoint(folder, config, generation, index, shards, others)

@@ -1,0 +1,122 @@
+"""Updates the size and the token IDs in config.json and generation_config.json."""
+
+from typing import Any
+
+from bpestage.core.errors import InputError, excerpt, warn
+from bpestage.tokenizer.exchange.settings_files import roles_of
+from bpestage.tokenizer.versions.id_map import NONE, IdMap
+
+_SIZES = ("vocab_size", "padded_vocab_size", "decoder_vocab_size")
+_ROLE_OF_KEY = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}
+_ONE_OR_MORE_IDS = ("_token_id", "_token_ids", "_token_index")
+_BANNED = ("suppress_tokens", "begin_suppress_tokens")
+# transformers reads these from config.json, but only if there is no generation_config.json.
+_GENERATING = (
+    *("max_length", "min_length", "do_sample", "temperature", "top_k", "top_p", "num_beams"),
+    *("early_stopping", "length_penalty", "repetition_penalty", "no_repeat_ngram_size", *_BANNED),
+    *("bad_words_ids", "forced_decoder_ids"),
+)
+# These models number their positions from the ID of their padding token.
+_POSITIONS_AFTER_PAD = ("roberta", "camembert", "longformer", "luke", "xmod", "data2vec", "m2m")
+
+
+class Configs:
+    """Rewrites a model's settings for the new tokenizer of `ids`."""
+
+    def __init__(self, ids: IdMap, n_old_rows: int, n_rows: int) -> None:
+        self._ids, self._n_old_rows, self._n_rows = ids, n_old_rows, n_rows
+        self._old_roles, self._roles = roles_of(ids.old.pipeline), roles_of(ids.new.pipeline)
+
+    def model(self, config: dict[str, Any]) -> dict[str, Any]:
+        updated = self._with_roles(config)
+        # Only generation needs every end token, and not every class of config takes a list.
+        ends = updated.get("eos_token_id")
+        if type(ends) is list and type(config.get("eos_token_id")) is not list:
+            updated["eos_token_id"] = ends[0]
+        pad = config.get("pad_token_id")
+        counts_from_pad = any(map(str(config.get("model_type")).__contains__, _POSITIONS_AFTER_PAD))
+        if counts_from_pad and updated.get("pad_token_id") != pad:
+            raise InputError(
+                f"the model counts positions from pad_token_id, so its token must keep the ID {pad}"
+            )
+        updated.pop("tokenizer_class", None)  # That class would replace the tokenizer's split.
+        if isinstance(updated.get("auto_map"), dict):
+            updated["auto_map"].pop("AutoTokenizer", None)
+        return updated
+
+    def generation(self, given: dict[str, Any] | None, config: dict[str, Any]) -> dict[str, Any]:
+        """Update generation_config.json. If none is given, it is made from the old config.json."""
+        if given is None:
+            settings = {**(config.get("text_config") or {}), **config}
+            keys = [key for key in settings if key.endswith("_token_id") or key in _GENERATING]
+            given = {key: settings[key] for key in keys if settings[key] is not None}
+        return self._with_roles(given)
+
+    def _with_roles(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Update the settings, and add the IDs of the roles that the new tokenizer has changed."""
+        changed = [key for key, role in _ROLE_OF_KEY.items() if self._changed_role(role)]
+        return self._updated({**settings, **{key: settings.get(key) for key in changed}})
+
+    def _updated(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._value(key, value) for key, value in settings.items()}
+
+    def _value(self, key: str, value: Any) -> Any:
+        if key in _ROLE_OF_KEY:
+            return self._role(key, value)
+        if value is None:
+            return None
+        if key in _SIZES:
+            return self._n_rows if value == self._n_old_rows else value
+        if key.endswith(_ONE_OR_MORE_IDS):
+            return (
+                [self._id(key, i) for i in value] if type(value) is list else self._id(key, value)
+            )
+        if key in _BANNED:
+            return [i for i in map(self._found, value) if i is not None]
+        if key == "bad_words_ids":
+            return [[self._id(key, i) for i in word] for word in value]
+        if key == "sequence_bias":
+            return [[[self._id(key, i) for i in word], bias] for word, bias in value]
+        if key == "forced_decoder_ids":
+            return [[place, i if i is None else self._id(key, i)] for place, i in value]
+        if key in ("lang_to_id", "task_to_id"):
+            return {name: self._id(key, i) for name, i in value.items()}
+        is_about_text = isinstance(value, dict) and not key.startswith(("vision", "audio"))
+        return self._updated(value) if is_about_text else value
+
+    def _role(self, key: str, value: Any) -> int | list[int] | None:
+        """The new value of a role's ID. Generation also goes on stopping at the old end tokens."""
+        role = _ROLE_OF_KEY[key]
+        old = value if type(value) is list else [] if value is None else [value]
+        kept = [i for i in map(self._found, old) if i is not None]
+        own = [self._ids.new.id_of(self._roles[role])] if role in self._roles else []
+        found = own + kept if self._changed_role(role) or (old and not kept) else kept
+        found = list(dict.fromkeys(found if role == "eos" else found[:1]))
+        if old and not found and role == "eos":
+            warn("the tokenizer has no end token, so the model will never stop by itself")
+        if not found:
+            return None
+        return found if len(found) > 1 or type(value) is list else found[0]
+
+    def _changed_role(self, role: str) -> bool:
+        return role in self._roles and self._roles[role] != self._old_roles.get(role)
+
+    def _found(self, i: int) -> int | None:
+        """The new ID of the token at an old ID, or None if the new tokenizer lacks that token."""
+        old, new = self._ids.old, self._ids.new
+        if i < 0:  # Some configs write -1 for no token.
+            return i
+        if i >= len(old):  # An ID in the padding stays if that row does.
+            return i if len(new) <= i < self._n_rows else None
+        return None if self._ids.new_ids[i] == NONE else int(self._ids.new_ids[i])
+
+    def _id(self, key: str, i: int) -> int:
+        """The new ID of a token that the model cannot do without, or of its role's new token."""
+        if (found := self._found(i)) is not None:
+            return found
+        old = self._ids.old
+        for role, name in self._old_roles.items():
+            if old.id_of(name) == i and role in self._roles:
+                return self._ids.new.id_of(self._roles[role])
+        token = excerpt(old.tokens[i].decode(errors="replace")) if i < len(old) else f"of ID {i}"
+        raise InputError(f"{key}: the new tokenizer lacks the token {token}")

@@ -1,0 +1,88 @@
+"""Identifies the tensors that have a row for each token, by their names and shapes."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from bpestage.core.arrays import Array
+from bpestage.core.errors import InputError, excerpt
+from bpestage.tokenizer.transplant.checkpoint import Checkpoint
+from bpestage.tokenizer.transplant.safetensors import FLOAT_TYPES, Tensor
+
+INPUT, OUTPUT, TIED, BIAS = "input", "output", "tied", "bias"
+
+_INPUTS = "embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|embeddings?|shared"
+_OUTPUTS = "lm_head|embed_out|output|output_layer|head|decoder|proj_out|predictions"
+_NAMES = {
+    INPUT: re.compile(rf"(?:.*\.)?(?:{_INPUTS})\.weight"),
+    OUTPUT: re.compile(rf"(?:.*\.)?(?:{_OUTPUTS})\.weight"),
+    BIAS: re.compile(rf"(?:.*\.)?(?:{_OUTPUTS})\.bias|final_logits_bias"),
+}
+# These may have as many rows as the vocabulary by chance: numbered blocks, and positions.
+_UNRELATED = re.compile(r"\.\d+\.|\bwpe\b|position")
+_COMPARED_ROWS = 1 << 12
+
+
+class Layer(NamedTuple):
+    tensor: Tensor
+    use: str
+
+    def rows(self) -> Array:
+        """The stored values, with a row for each ID. A bias has rows of one value."""
+        values = self.tensor.mapped()
+        return values.reshape(-1, 1) if self.use == BIAS else values
+
+    def shape_for(self, n_rows: int) -> list[int]:
+        shape = self.tensor.shape
+        return [*shape[:-1], n_rows] if self.use == BIAS else [n_rows, shape[1]]
+
+
+def token_layers(checkpoint: Checkpoint) -> list[Layer]:
+    """Find the input embeddings, and the output layer with its bias.
+
+    Any other tensor that could have a row for each token is refused, since we could not update it.
+    """
+    n_rows, layers = checkpoint.n_rows, []
+    for tensor in checkpoint.tensors:
+        if n_rows not in tensor.shape or not tensor.n_bytes:
+            continue
+        use = _use_of(tensor, n_rows)
+        if use and tensor.dtype in FLOAT_TYPES:
+            layers.append(Layer(tensor, use))
+        elif use or not _UNRELATED.search(tensor.name):
+            cause = f"its type is {tensor.dtype}" if use else "its use is unknown"
+            raise InputError(
+                f"{tensor.path}: the tensor {excerpt(tensor.name, 80)} of shape {tensor.shape} has"
+                f" the vocabulary's size, but {cause}, so the model cannot be transplanted"
+            )
+    inputs, outputs = ([each for each in layers if each.use == use] for use in (INPUT, OUTPUT))
+    if not inputs:
+        raise InputError(
+            f"{checkpoint.folder}: no tensor is recognized as the embeddings of {n_rows:,} tokens,"
+            " which is the vocab_size of its config.json"
+        )
+    # A tied output layer is either left out of the files, or stored as a copy of the embeddings.
+    tied = {
+        layer.tensor.name
+        for one in inputs
+        for other in outputs or [one]
+        if one is other or _are_equal(one, other)
+        for layer in (one, other)
+    }
+    return [each._replace(use=TIED) if each.tensor.name in tied else each for each in layers]
+
+
+def _use_of(tensor: Tensor, n_rows: int) -> str | None:
+    use = next((use for use, name in _NAMES.items() if name.fullmatch(tensor.name)), None)
+    if use == BIAS:
+        return use if tensor.shape in ([n_rows], [1, n_rows]) else None
+    return use if len(tensor.shape) == 2 and tensor.shape[0] == n_rows else None
+
+
+def _are_equal(one: Layer, other: Layer) -> bool:
+    if (one.tensor.dtype, one.tensor.shape) != (other.tensor.dtype, other.tensor.shape):
+        return False
+    these, those = one.rows().view(np.uint8), other.rows().view(np.uint8)
+    stretches = (slice(at, at + _COMPARED_ROWS) for at in range(0, len(these), _COMPARED_ROWS))
+    return all(np.array_equal(these[each], those[each]) for each in stretches)

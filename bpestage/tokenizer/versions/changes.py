@@ -1,0 +1,115 @@
+"""What changed between two tokenizers, as the figures that `diff` returns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bpestage.core.arrays import Array, Ragged
+from bpestage.core.display import printable
+from bpestage.core.limits import MAX_VOCAB_SIZE
+from bpestage.text.templates import frame_of
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
+from bpestage.tokenizer.offsets import byte_spans
+from bpestage.tokenizer.versions.id_map import IdMap
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+IDENTICAL, COMPATIBLE, INCOMPATIBLE = "identical", "compatible", "incompatible"
+
+# Everything besides tokens and merges that a user of a tokenizer can notice.
+_SETTINGS: dict[str, Callable[[Vocabulary], Any]] = {
+    "split": lambda v: v.pipeline.split.to_setting(),
+    "normalizer": lambda v: v.pipeline.normalize or None,
+    "leading_space": lambda v: v.pipeline.prefix or None,
+    "merges_from": lambda v: "characters" if v.pipeline.characters else "bytes",
+    "ignore_merges": lambda v: v.pipeline.whole_pieces,
+    "unknown_token": lambda v: v.pipeline.unknown or None,
+    "fuse_unknown": lambda v: v.pipeline.fuses_unknown and v.lacks_bytes,
+    "roles": lambda v: roles_of(v.pipeline),
+    "template": lambda v: " ".join(_framed(v)),
+    "chat_template": lambda v: chat_templates(v.pipeline),
+}
+
+
+def changes(ids: IdMap) -> dict[str, Any]:
+    old, new = ids.old, ids.new
+    found: dict[str, Any] = {
+        "added": [_token(new, i) for i in ids.added],
+        "removed": [_token(old, i) for i in ids.removed],
+        "moved": [_token(old, i) | {"new_id": int(ids.new_ids[i])} for i in ids.moved],
+        "merges": _merge_changes(old, new),
+        "settings": _setting_changes(old, new),
+    }
+    has_same_rules = not (any(found["merges"].values()) or found["settings"])
+    is_identical = has_same_rules and old.tokens == new.tokens
+    return {
+        "verdict": IDENTICAL if is_identical else COMPATIBLE if ids.is_compatible else INCOMPATIBLE,
+        "vocab_size": {"old": len(old), "new": len(new)},
+        **found,
+    }
+
+
+def text_changes(ids: IdMap, documents: Ragged) -> dict[str, Any]:
+    """Measure how differently the two tokenizers encode a text.
+
+    A byte counts as encoded differently unless both put it into the same token, with the same ID.
+    """
+    (old, old_starts), (new, new_starts) = (_placed(v, documents) for v in (ids.old, ids.new))
+    base = MAX_VOCAB_SIZE + 1
+    is_same = np.isin(old_starts * base + old, new_starts * base + new) & ids.keeps_bytes[old]
+    n_bytes = len(documents.values)
+    n_changed = int(np.diff(old_starts, append=n_bytes)[~is_same].sum())
+    return {
+        "bytes": n_bytes,
+        "changed_share": n_changed / max(n_bytes, 1),
+        "tokens": {"old": len(old), "new": len(new)},
+    }
+
+
+def _placed(vocabulary: Vocabulary, documents: Ragged) -> tuple[Array, Array]:
+    """The IDs of the documents, and the byte at which each token starts."""
+    ids, spans = byte_spans(vocabulary, Encoder(vocabulary), documents)
+    return ids, spans[:, 0].astype(np.int64)
+
+
+def _token(vocabulary: Vocabulary, i: int) -> dict[str, Any]:
+    return {"id": i, "token": printable(vocabulary.tokens[i])}
+
+
+def _merge_changes(old: Vocabulary, new: Vocabulary) -> dict[str, int]:
+    before, after = (
+        dict.fromkeys((v.tokens[row[0]], v.tokens[row[1]]) for row in v.merges.rows())
+        for v in (old, new)
+    )
+    shared = [pair for pair in before if pair in after]
+    return {
+        "added": len(after) - len(shared),
+        "removed": len(before) - len(shared),
+        "reordered": shared != [pair for pair in after if pair in before],
+    }
+
+
+def _setting_changes(old: Vocabulary, new: Vocabulary) -> dict[str, Any]:
+    values = {name: (read(old), read(new)) for name, read in _SETTINGS.items()}
+    before, after = _added_token_flags(old), _added_token_flags(new)
+    # A token that only one tokenizer has is listed as added or removed already.
+    shared = [
+        name
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name) and min(old.id_of(name), new.id_of(name)) >= 0
+    ]
+    values["added_tokens"] = {n: before.get(n) for n in shared}, {n: after.get(n) for n in shared}
+    return {name: {"old": a, "new": b} for name, (a, b) in values.items() if a != b}
+
+
+def _added_token_flags(vocabulary: Vocabulary) -> dict[str, list[str]]:
+    return {
+        token.content: [flag for flag, value in vars(token).items() if value is True]
+        for token in vocabulary.pipeline.added
+    }
+
+
+def _framed(vocabulary: Vocabulary) -> list[str]:
+    before, after = frame_of(vocabulary.pipeline.template)
+    return [*before, "TEXT", *after]

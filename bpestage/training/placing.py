@@ -1,0 +1,46 @@
+"""Puts new special tokens at reserved IDs of a base."""
+
+from dataclasses import replace
+
+from bpestage.core.errors import InputError, excerpt
+from bpestage.text.templates import frame_of
+from bpestage.tokenizer.token_kinds import SPECIAL
+from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.training.learning import Learning
+
+
+def with_placed(base: Vocabulary, learning: Learning) -> Vocabulary:
+    """Return the base with each token of `learning.placed` at its ID, in place of a spare token."""
+    placed = {name: i for name, i in learning.placed.items() if base.specials.get(name) != i}
+    if not placed:
+        return base
+    tokens, kinds = base.tokens[:], base.kinds[:]
+    for name, i in placed.items():
+        fault = _why_not(base, name, i, learning)
+        if not fault and tokens[i] != base.tokens[i]:
+            fault = f"{excerpt(tokens[i].decode())} is given that ID too"
+        if fault:
+            raise InputError(f"special_tokens: {excerpt(name)} cannot take the ID {i}: {fault}")
+        tokens[i], kinds[i] = name.encode(), SPECIAL
+    replaced = set(placed.values())
+    added = tuple(t for t in base.pipeline.added if base.added_ids[t.content] not in replaced)
+    pipeline = replace(base.pipeline, added=added).with_specials(placed)
+    return replace(base, tokens=tokens, kinds=kinds, pipeline=pipeline)
+
+
+def _why_not(base: Vocabulary, name: str, i: int, learning: Learning) -> str | None:
+    own = base.named_ids.get(name, base.ids.get(name.encode()))
+    if own is not None:
+        return f"the base has this token already, at the ID {own}"
+    if i not in base.reserved_ids:
+        reserved = base.reserved_ids
+        return (
+            f"that ID is not reserved in the base, whose first reserved ID is {min(reserved)}"
+            if reserved
+            else "the base has no reserved IDs; list the token without an ID to append it"
+        )
+    spare, (before, after) = base.tokens[i].decode(), frame_of(base.pipeline.template)
+    users = [*learning.role_tokens, *learning.templates, *before, *after]
+    if spare and any(spare in text for text in users):
+        return f"a role or a template uses its token {excerpt(spare)}"
+    return None
