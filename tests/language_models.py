@@ -41,7 +41,9 @@ def write_language_model(
     if shards > 1:
         index = {"metadata": {"total_size": 1}, "weight_map": homes}
         (folder / "model.safetensors.index.json").write_text(json.dumps(index))
-    settings = {"model_type": "llama", "vocab_size": rows, **(config or {})}
+    # By chance, the blocks are as wide as the vocabulary.
+    settings = {"model_type": "llama", "vocab_size": rows, "intermediate_size": rows}
+    settings |= config or {}
     (folder / "config.json").write_text(json.dumps(settings))
     return folder
 

@@ -75,7 +75,7 @@ def train(
         given = options.pop("extend")
         base = Base(given._vocabulary, given._origin.lineage)
     spec = TrainingSpec.of({**options, "corpus": paths, "vocab_size": vocab_size})
-    if (spec.vocab_size, spec.add_tokens, spec.prune) == (None, None, 0):
+    if not spec.gives_size:
         spec = replace(spec, vocab_size=_DEFAULT_SIZE)
     if texts is not None and spec.reading != Reading():
         raise InputError("text_field, include and the like apply to paths, and not to texts")

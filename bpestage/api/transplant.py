@@ -80,8 +80,9 @@ def transplant(
     _check_tokenizer(ids.old.pipeline, ids.new.pipeline, config)
 
     checkpoint = read_checkpoint(source, config)
+    n_old_rows = checkpoint.n_rows
     with naming(source.path):
-        sources = sources_of(ids, checkpoint.n_rows)
+        sources = sources_of(ids, n_old_rows)
     n_rows = len(sources.spellings)
     replacements = {
         layer.tensor.name: Replacement(
@@ -89,7 +90,7 @@ def transplant(
         )
         for layer in token_layers(checkpoint)
     }
-    configs = Configs(ids, checkpoint.n_rows, n_rows)
+    configs = Configs(ids, n_old_rows, n_rows)
     with interpreting(checkpoint.folder / MODEL, MODEL):
         settings = {MODEL: configs.model(config)}
     with interpreting(checkpoint.folder / GENERATION, GENERATION):
@@ -110,6 +111,10 @@ def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     check_not_among(inputs, [folder], "the folders of the model and the tokenizer")
+    if (folder / "adapter_config.json").exists():
+        raise InputError(
+            f"{folder}: it holds an adapter, which transformers would load in place of the model"
+        )
     if not force and folder.exists() and any(folder.iterdir()):
         raise InputError(
             f"{folder}: it is not empty, so nothing was written; choose another folder, or pass"
@@ -130,7 +135,7 @@ def _check_tokenizer(old: Pipeline, new: Pipeline, config: dict[str, Any]) -> No
 def _model_files_in(folder: Path) -> list[Path]:
     """The files of an earlier model, which loaders would mix with the new model's."""
     weights = [folder / WEIGHTS, folder / INDEX, *folder.glob("model-*-of-*.safetensors")]
-    return [*files_replaced_in(folder), *weights]
+    return [*files_replaced_in(folder), *weights, *folder.glob("pytorch_model*.bin*")]
 
 
 def _write_weights(

@@ -7,7 +7,7 @@ from typing import Any
 from bpestage.core.display import aligned, counted
 from bpestage.core.errors import escaped, shortened
 
-_EXAMPLES, _TOKEN_WIDTH, _VALUE_WIDTH, _CONTEXT = 4, 16, 80, 12
+_EXAMPLES, _TOKEN_WIDTH, _VALUE_WIDTH, _CONTEXT = 4, 16, 100, 12
 
 
 def lines(found: dict[str, Any]) -> Iterator[str]:
@@ -38,6 +38,10 @@ def _tokens(tokens: list[dict[str, Any]]) -> str:
 
 def _from_first_difference(old: Any, new: Any) -> list[str]:
     """Show two values. Long ones, such as patterns and templates, start near where they differ."""
+    if isinstance(old, dict) and isinstance(new, dict):  # Leave out the keys that agree.
+        old, new = (
+            {k: v for k, v in a.items() if v != b.get(k)} for a, b in [(old, new), (new, old)]
+        )
     texts = [json.dumps(value, ensure_ascii=False) for value in (old, new)]
     is_long = max(map(len, texts)) > _VALUE_WIDTH
     first = next((i for i, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), 0)

@@ -104,11 +104,12 @@ def _training(arguments: Namespace) -> TrainingSpec:
         if "prune" in options:
             raise InputError("give either --prune or --prune-script")
         options["prune"] = scripts
-    if not options.keys() & {"vocab_size", "add_tokens", "prune"}:
-        raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
     if arguments.extend and "special_tokens" in options:
         options["special_tokens"] = _tokens("--special-token", options["special_tokens"])
-    return TrainingSpec.of({**options, "corpus": _corpus(arguments), "extend": _base(arguments)})
+    spec = TrainingSpec.of({**options, "corpus": _corpus(arguments), "extend": _base(arguments)})
+    if not spec.gives_size:
+        raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
+    return spec
 
 
 def train(arguments: Namespace) -> None:

@@ -1,8 +1,9 @@
 """A tokenizer's whole definition: what each ID spells, the merges and the pipeline."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from bpestage.core.strings import byte_alphabet
 from bpestage.text.counts.counter import table_of
 from bpestage.text.counts.pretoken_table import ENTRIES, PretokenTable
 from bpestage.text.pipeline import METASPACE, Pipeline
+from bpestage.text.templates import frame_of
 from bpestage.text.unicode.sets import N_CODES
 from bpestage.tokenizer.token_kinds import (
     FALLBACK,
@@ -84,11 +86,16 @@ class Vocabulary:
         """Map each of the pipeline's added tokens to its ID, which may be an ordinary token's."""
         return {token.content: self.id_of(token.content) for token in self.pipeline.added}
 
-    @cached_property
-    def reserved_ids(self) -> frozenset[int]:
-        """The IDs that a later version may give to new tokens: empty IDs, and spare tokens."""
-        spares = [i for name, i in self.named_ids.items() if SPARE_NAME.fullmatch(name)]
-        return frozenset([*self.of_kinds(RESERVED).tolist(), *spares]) - {self.alphabet.unknown}
+    def reserved_ids(self, users: Iterable[str]) -> set[int]:
+        """The IDs that a later version may give to new tokens: empty IDs, and spare tokens.
+
+        A spare token does not count if the template has it, or if it occurs in one of `users`,
+        which are the tokens of the roles and the texts of the chat templates.
+        """
+        used = "\0".join(chain(users, *frame_of(self.pipeline.template)))
+        spares = [name for name in self.named_ids if SPARE_NAME.fullmatch(name)]
+        unused = [self.named_ids[name] for name in spares if name not in used]
+        return {*self.of_kinds(RESERVED).tolist(), *unused} - {self.alphabet.unknown}
 
     def id_of(self, name: str) -> int:
         """The ID of an added token, or of the ordinary token that is spelled like it."""

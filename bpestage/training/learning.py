@@ -14,6 +14,7 @@ class Learning:
 
     size: int  # Without the special tokens that come last. 0 leaves it to `size_after`.
     split: Split
+    n_specials: int = 0  # The number of those tokens. It matters only after pruning.
     normalize: str = ""
     ties: str = "bytes"
     max_token_bytes: int | None = None

@@ -63,7 +63,8 @@ def grow(
         pruned = choose_pruned(base, corpus.mixed(), learning) if prunes else pruned
         size = learning.size or size_after(len(base), len(pruned.ids), learning.add_tokens)
         learning, learns = replace(learning, size=size), size > len(base) - len(pruned.ids)
-        phases.append(partial(inherit, base, pruned.ids, size, may_shrink=not layout))
+        shrinks = not layout and (size + learning.n_specials < len(base) or not learns)
+        phases.append(partial(inherit, base, pruned.ids, size, shrinks))
     if layout:
         phases.append(partial(fix_bands, layout, learning.size))
     if not base:
@@ -89,21 +90,18 @@ def grow(
     return Grown(growth.vocabulary(), learning.size, figures)
 
 
-def inherit(
-    base: Vocabulary, pruned: list[int], size: int, growth: Growth, *, may_shrink: bool
-) -> None:
+def inherit(base: Vocabulary, pruned: list[int], size: int, shrinks: bool, growth: Growth) -> None:
     """Start from the base, without its pruned tokens.
 
-    Every token keeps its ID, unless the result is smaller than the base. Then later IDs move down
-    to close the gaps.
+    Every token keeps its ID, unless the vocabulary shrinks. Then later IDs move down to close the
+    gaps.
     """
-    closes_gaps = may_shrink and size < len(base)
-    kept = without(base, pruned, closes_gaps)
+    kept = without(base, pruned, closes_gaps=shrinks)
     if len(kept) > size:
         raise InputError(
             f"vocab_size: it is {len(kept) - size:,} too small for the tokenizer that it extends"
         )
-    growth.start_from(kept, free=[] if closes_gaps else pruned)
+    growth.start_from(kept, free=[] if shrinks else pruned)
 
 
 def fix_bands(layout: Layout, size: int, growth: Growth) -> None:

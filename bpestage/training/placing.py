@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from bpestage.core.errors import InputError, excerpt
-from bpestage.text.templates import frame_of
 from bpestage.tokenizer.token_kinds import SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.learning import Learning
@@ -15,8 +14,9 @@ def with_placed(base: Vocabulary, learning: Learning) -> Vocabulary:
     if not placed:
         return base
     tokens, kinds = base.tokens[:], base.kinds[:]
+    reserved = base.reserved_ids([*learning.role_tokens, *learning.templates])
     for name, i in placed.items():
-        fault = _why_not(base, name, i, learning)
+        fault = _why_not(base, name, i, reserved)
         if not fault and tokens[i] != base.tokens[i]:
             fault = f"{excerpt(tokens[i].decode())} is given that ID too"
         if fault:
@@ -28,19 +28,14 @@ def with_placed(base: Vocabulary, learning: Learning) -> Vocabulary:
     return replace(base, tokens=tokens, kinds=kinds, pipeline=pipeline)
 
 
-def _why_not(base: Vocabulary, name: str, i: int, learning: Learning) -> str | None:
+def _why_not(base: Vocabulary, name: str, i: int, reserved: set[int]) -> str | None:
     own = base.named_ids.get(name, base.ids.get(name.encode()))
     if own is not None:
         return f"the base has this token already, at the ID {own}"
-    if i not in base.reserved_ids:
-        reserved = base.reserved_ids
-        return (
-            f"that ID is not reserved in the base, whose first reserved ID is {min(reserved)}"
-            if reserved
-            else "the base has no reserved IDs; list the token without an ID to append it"
-        )
-    spare, (before, after) = base.tokens[i].decode(), frame_of(base.pipeline.template)
-    users = [*learning.role_tokens, *learning.templates, *before, *after]
-    if spare and any(spare in text for text in users):
-        return f"a role or a template uses its token {excerpt(spare)}"
-    return None
+    if i in reserved:
+        return None
+    if i in base.reserved_ids(users=()):
+        return f"a role or a template uses its token {excerpt(base.tokens[i].decode())}"
+    if reserved:
+        return f"that ID is not reserved in the base, whose first reserved ID is {min(reserved)}"
+    return "the base has no reserved IDs; list the token without an ID to append it"

@@ -110,6 +110,7 @@ class Recipe:
             superwords = Superwords(spec.superwords, pipeline, words, spec.sample, spec.seed)
         return Learning(
             size=self.size - len(self.new_specials) if spec.vocab_size else 0,
+            n_specials=len(self.new_specials) if spec.vocab_size and spec.prune else 0,
             split=self._with_split(self._bare.split).split,
             normalize=self.pipeline.normalize,
             ties=spec.ties,
@@ -188,7 +189,7 @@ class Recipe:
                 raise InputError(f"{name}: it needs a tokenizer to `extend`")
         if spec.vocab_size is not None and spec.add_tokens is not None:
             raise InputError("`vocab_size` and `add_tokens` both give the size; give only one")
-        if spec.vocab_size is None and spec.add_tokens is None and not spec.prune:
+        if not spec.gives_size:
             raise InputError("give `vocab_size`, or with `extend`, `add_tokens` or `prune`")
         for key, names in [("scripts", spec.scripts), ("prune.scripts", spec.pruned_scripts)]:
             for name in names:

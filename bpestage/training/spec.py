@@ -176,6 +176,11 @@ class TrainingSpec(SourceOptions, PipelineOptions):
     )
 
     @property
+    def gives_size(self) -> bool:
+        """Whether the options decide a size. Placing special tokens alone keeps the base's."""
+        return (self.vocab_size, self.add_tokens) != (None, None) or bool(self.prune or self.placed)
+
+    @property
     def n_pruned(self) -> int:
         """The number of tokens that `prune` asks for, or 0 if it names scripts."""
         return 0 if self.pruned_scripts else self.prune

@@ -173,6 +173,7 @@ def test_settings_that_we_do_not_know_survive(model_folder, tmp_path):
         ({"add_tokens": 1, "vocab_size": 700}, "give only one"),
         ({"add_tokens": 1, "scripts": ["Klingon"]}, "no Unicode script"),
         ({"prune": {"scripts": ["Klingon"]}}, "prune.scripts: 'Klingon' is no Unicode script"),
+        ({"prune": 9, "vocab_size": 600, "special_tokens": ["<n>"]}, "1 too small"),
         ({"prune": {"script": "Han"}}, "did you mean 'scripts'"),
         ({"add_tokens": 1, "roles": {"end": "<e>"}}, "roles: expected bos, eos"),
     ],

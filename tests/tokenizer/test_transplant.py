@@ -132,18 +132,23 @@ def test_token_ids_in_the_configs_follow_their_tokens(old, versions, tmp_path):
     config = {"bos_token_id": start, "eos_token_id": end, "pad_token_id": -1, **nested}
     model = write_language_model(tmp_path / "in", old, config=config | {"tokenizer_class": "X"})
     generation = {"eos_token_id": [end, turn], "suppress_tokens": [65, 496], "top_k": 499}
+    generation |= {"bad_words_ids": [[65, 496], [turn]], "force_words_ids": [[[end]]]}
+    generation |= {"audio_config": {"audio_token_id": turn, "eos_token_id": 9999}}
     (model / "generation_config.json").write_text(json.dumps(generation))
     new, out = versions["pruned"], tmp_path / "out"
     bpestage.transplant(model, new, out)
     assert json_of(out / "config.json") == {
         "model_type": "llama",
         "vocab_size": 440,
+        "intermediate_size": 500,
         "bos_token_id": 438,
         "eos_token_id": 439,
         "pad_token_id": -1,
         "text_config": {"vocab_size": 440, "image_token_id": 437},
     }
     expected = {"eos_token_id": [439, 437], "suppress_tokens": [65], "top_k": 499}
+    expected |= {"bad_words_ids": [[437]], "force_words_ids": [[[439]]]}
+    expected |= {"audio_config": {"audio_token_id": 437, "eos_token_id": 9999}}
     assert json_of(out / "generation_config.json") == expected
     assert AutoTokenizer.from_pretrained(out)(RUSSIAN).input_ids == new.encode(RUSSIAN).tolist()
     with pytest.raises(ValueError, match=r"image_token_id: the new tokenizer lacks .*<turn>"):
@@ -176,11 +181,15 @@ def test_generation_stops_at_a_new_end_token_and_at_the_old_one(old, versions, t
         ({"more": {"model.mystery": np.zeros((2, 500))}}, "'model.mystery'.* its use is unknown"),
         ({"dtype": "I8"}, "its type is I8"),
         ({"config": {"vocab_size": 777}}, "no tensor is recognized as the embeddings"),
-        ({"config": {"vocab_size": None}}, "gives no vocab_size"),
+        ({"config": {"vocab_size": None}}, "vocab_size: expected a whole number"),
         ({"rows": 400}, "trained with another tokenizer"),
         ({"config": {"model_type": "qwen2"}}, "AutoTokenizer replaces the tokenizer's pipeline"),
         ({"config": {"model_type": "roberta", "pad_token_id": 499}}, "must keep the ID 499"),
-        ({"config": {"eos_token_id": "x"}}, "config.json: not a usable"),
+        ({"config": {"eos_token_id": "x"}}, "config.json: eos_token_id: expected a token's ID"),
+        ({"config": {"intermediate_size": 7}}, "'model.layers.0.mlp.weight'.* its use is unknown"),
+        ({"config": {"vocab_size_per_layer_input": 480}}, "a second vocabulary"),
+        ({"config": {"model_type": "whisper"}}, "its own class of tokenizer"),
+        ({"config": {"model_type": "xglm", "pad_token_id": 499}}, "must keep the ID 499"),
     ],
 )
 def test_what_cannot_be_transplanted_is_refused(old, versions, tmp_path, options, message):

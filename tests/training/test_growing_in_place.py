@@ -91,7 +91,7 @@ def test_special_tokens_take_reserved_ids_and_spare_tokens(v1, tmp_path):
     from transformers import AutoTokenizer
 
     (tmp_path / "a.txt").write_text("<tool><tool>")
-    flags = ["--special-token", "<tool>=3", "--special-token", "<think>=598", "--add-tokens", 0]
+    flags = ["--special-token", "<tool>=3", "--special-token", "<think>=598"]
     command("train", "a.txt", "--extend", v1, *flags, "-o", "v2", cwd=tmp_path)
     v2 = bpestage.load(tmp_path / "v2")
     assert v2.special_tokens == {
@@ -122,6 +122,16 @@ def test_special_tokens_take_reserved_ids_and_spare_tokens(v1, tmp_path):
 def test_a_special_token_cannot_take_an_id_that_is_in_use(v1, options, message):
     with pytest.raises(ValueError, match=message):
         bpestage.train(texts=["a"], vocab_size=600, **{"extend": v1, **options})
+
+
+def test_a_spare_token_that_played_a_role_was_not_reserved():
+    roles = {"eos": "<|reserved_special_token_0|>"}
+    old = bpestage.train(texts=TEXTS, vocab_size=300, reserved_tokens=2, roles=roles)
+    for i, verdict in [(298, "incompatible"), (299, "compatible")]:
+        new = bpestage.train(
+            texts=TEXTS, extend=old, special_tokens={"<e>": i}, roles={"eos": "<e>"}
+        )
+        assert (new.vocab_size, bpestage.diff(old, new)["verdict"]) == (300, verdict)
 
 
 def test_a_manifest_lists_its_ancestors_and_their_datasets_decode(v1, tmp_path):

@@ -29,13 +29,19 @@ class Checkpoint(NamedTuple):
         return [tensor for shard in self.shards for tensor in shard.tensors]
 
     @property
+    def text_config(self) -> dict[str, Any]:
+        """The settings of the language model itself, which a multimodal model nests."""
+        nested = self.config.get("text_config")
+        return self.config | (nested if isinstance(nested, dict) else {})
+
+    @property
     def n_rows(self) -> int:
         """The `vocab_size` of the model, which may be larger than its tokenizer."""
-        nested = self.config.get("text_config")
-        size = (nested if isinstance(nested, dict) else {}).get("vocab_size")
-        size = size or self.config.get("vocab_size")
+        size = self.text_config.get("vocab_size")
         if type(size) is not int or size < 1:
-            raise InputError(f"{self.folder / MODEL}: it gives no vocab_size")
+            raise InputError(
+                f"{self.folder / MODEL}: vocab_size: expected a whole number, found {excerpt(size)}"
+            )
         return size
 
 
@@ -43,6 +49,11 @@ def read_config(reference: Reference) -> dict[str, Any]:
     if not (reference.place / MODEL).is_file():
         raise InputError(f"{reference.path}: no folder of a language model, as it has no {MODEL}")
     config = read_object(reference.place / MODEL)
+    if config.get("model_type") == "whisper":
+        raise InputError(
+            f"{reference.path}: transformers runs Whisper only with its own class of tokenizer,"
+            " which would replace ours"
+        )
     if reference.commit and isinstance(config.get("auto_map"), dict):
         # The model's own code stays on the Hub, where transformers finds it by this prefix.
         prefix = f"{hub.repository_of(reference.path)}--"

@@ -1,12 +1,13 @@
 """Updates the size and the token IDs in config.json and generation_config.json."""
 
+import re
 from typing import Any
 
-from bpestage.core.errors import InputError, excerpt, warn
+from bpestage.bpe.merges import N_BYTES
+from bpestage.core.errors import InputError, excerpt, naming, warn
 from bpestage.tokenizer.exchange.settings_files import roles_of
 from bpestage.tokenizer.versions.id_map import NONE, IdMap
 
-_SIZES = ("vocab_size", "padded_vocab_size", "decoder_vocab_size")
 _ROLE_OF_KEY = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}
 _ONE_OR_MORE_IDS = ("_token_id", "_token_ids", "_token_index")
 _BANNED = ("suppress_tokens", "begin_suppress_tokens")
@@ -14,10 +15,15 @@ _BANNED = ("suppress_tokens", "begin_suppress_tokens")
 _GENERATING = (
     *("max_length", "min_length", "do_sample", "temperature", "top_k", "top_p", "num_beams"),
     *("early_stopping", "length_penalty", "repetition_penalty", "no_repeat_ngram_size", *_BANNED),
-    *("bad_words_ids", "forced_decoder_ids"),
+    *("bad_words_ids", "force_words_ids", "forced_decoder_ids"),
 )
-# These models number their positions from the ID of their padding token.
-_POSITIONS_AFTER_PAD = ("roberta", "camembert", "longformer", "luke", "xmod", "data2vec", "m2m")
+# Parts of the names of the model types that number their positions from the padding token's ID.
+_POSITIONS_AFTER_PAD = re.compile(
+    "roberta|camembert|longformer|luke|xmod|data2vec|m2m|nllb|xglm|mpnet|esm|ibert|markuplm|trocr"
+    "|kosmos|layoutlmv3|lilt|seamless|fsmt|speech|altclip|bridgetower|clap"
+)
+# The settings of an encoder for another medium. Only its markers are tokens of our vocabulary.
+_MEDIA = ("vision", "image", "video", "audio")
 
 
 class Configs:
@@ -34,7 +40,7 @@ class Configs:
         if type(ends) is list and type(config.get("eos_token_id")) is not list:
             updated["eos_token_id"] = ends[0]
         pad = config.get("pad_token_id")
-        counts_from_pad = any(map(str(config.get("model_type")).__contains__, _POSITIONS_AFTER_PAD))
+        counts_from_pad = _POSITIONS_AFTER_PAD.search(str(config.get("model_type")))
         if counts_from_pad and updated.get("pad_token_id") != pad:
             raise InputError(
                 f"the model counts positions from pad_token_id, so its token must keep the ID {pad}"
@@ -58,31 +64,44 @@ class Configs:
         return self._updated({**settings, **{key: settings.get(key) for key in changed}})
 
     def _updated(self, settings: dict[str, Any]) -> dict[str, Any]:
-        return {key: self._value(key, value) for key, value in settings.items()}
+        updated = {}
+        for key, value in settings.items():
+            with naming(key):
+                updated[key] = self._value(key, value)
+        return updated
 
     def _value(self, key: str, value: Any) -> Any:
         if key in _ROLE_OF_KEY:
             return self._role(key, value)
         if value is None:
             return None
-        if key in _SIZES:
-            return self._n_rows if value == self._n_old_rows else value
-        if key.endswith(_ONE_OR_MORE_IDS):
-            return (
-                [self._id(key, i) for i in value] if type(value) is list else self._id(key, value)
-            )
+        if "vocab_size" in key and type(value) is int:
+            return self._size(key, value)
+        if key.endswith(_ONE_OR_MORE_IDS) or key == "force_words_ids":
+            return self._needed(value)
         if key in _BANNED:
             return [i for i in map(self._found, value) if i is not None]
         if key == "bad_words_ids":
-            return [[self._id(key, i) for i in word] for word in value]
+            words = [list(map(self._found, word)) for word in value]
+            return [word for word in words if None not in word] or None
         if key == "sequence_bias":
-            return [[[self._id(key, i) for i in word], bias] for word, bias in value]
+            return [[self._needed(word), bias] for word, bias in value]
         if key == "forced_decoder_ids":
-            return [[place, i if i is None else self._id(key, i)] for place, i in value]
-        if key in ("lang_to_id", "task_to_id"):
-            return {name: self._id(key, i) for name, i in value.items()}
-        is_about_text = isinstance(value, dict) and not key.startswith(("vision", "audio"))
-        return self._updated(value) if is_about_text else value
+            return [[place, i if i is None else self._needed(i)] for place, i in value]
+        if isinstance(value, dict) and key.startswith(_MEDIA):
+            markers = [k for k in value if k.startswith(_MEDIA) and k.endswith(_ONE_OR_MORE_IDS)]
+            return value | self._updated({k: value[k] for k in markers})
+        return self._updated(value) if isinstance(value, dict) else value
+
+    def _size(self, key: str, size: int) -> int:
+        if size == self._n_old_rows:
+            return self._n_rows
+        # A size below 256 counts something else, such as BERT's `type_vocab_size`.
+        if key != "vocab_size" and size >= N_BYTES:
+            raise InputError(
+                "the model has a second vocabulary, whose tensors cannot be identified"
+            )
+        return size
 
     def _role(self, key: str, value: Any) -> int | list[int] | None:
         """The new value of a role's ID. Generation also goes on stopping at the old end tokens."""
@@ -101,22 +120,26 @@ class Configs:
     def _changed_role(self, role: str) -> bool:
         return role in self._roles and self._roles[role] != self._old_roles.get(role)
 
-    def _found(self, i: int) -> int | None:
+    def _found(self, i: Any) -> int | None:
         """The new ID of the token at an old ID, or None if the new tokenizer lacks that token."""
         old, new = self._ids.old, self._ids.new
+        if type(i) is not int:
+            raise InputError(f"expected a token's ID, found {excerpt(i)}")
         if i < 0:  # Some configs write -1 for no token.
             return i
         if i >= len(old):  # An ID in the padding stays if that row does.
             return i if len(new) <= i < self._n_rows else None
         return None if self._ids.new_ids[i] == NONE else int(self._ids.new_ids[i])
 
-    def _id(self, key: str, i: int) -> int:
-        """The new ID of a token that the model cannot do without, or of its role's new token."""
-        if (found := self._found(i)) is not None:
+    def _needed(self, value: Any) -> Any:
+        """Update an ID, or nested lists of IDs, whose tokens the model cannot do without."""
+        if type(value) is list:
+            return list(map(self._needed, value))
+        if (found := self._found(value)) is not None:
             return found
         old = self._ids.old
         for role, name in self._old_roles.items():
-            if old.id_of(name) == i and role in self._roles:
+            if old.id_of(name) == value and role in self._roles:
                 return self._ids.new.id_of(self._roles[role])
-        token = excerpt(old.tokens[i].decode(errors="replace")) if i < len(old) else f"of ID {i}"
-        raise InputError(f"{key}: the new tokenizer lacks the token {token}")
+        token = old.tokens[value].decode(errors="replace") if value < len(old) else value
+        raise InputError(f"the new tokenizer lacks the token {excerpt(token)}")

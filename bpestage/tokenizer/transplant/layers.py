@@ -19,8 +19,7 @@ _NAMES = {
     OUTPUT: re.compile(rf"(?:.*\.)?(?:{_OUTPUTS})\.weight"),
     BIAS: re.compile(rf"(?:.*\.)?(?:{_OUTPUTS})\.bias|final_logits_bias"),
 }
-# These may have as many rows as the vocabulary by chance: numbered blocks, and positions.
-_UNRELATED = re.compile(r"\.\d+\.|\bwpe\b|position")
+_IN_A_BLOCK, _POSITIONS = re.compile(r"\.\d+\.(?!.*emb)"), re.compile(r"\bwpe\b|position")
 _COMPARED_ROWS = 1 << 12
 
 
@@ -50,7 +49,7 @@ def token_layers(checkpoint: Checkpoint) -> list[Layer]:
         use = _use_of(tensor, n_rows)
         if use and tensor.dtype in FLOAT_TYPES:
             layers.append(Layer(tensor, use))
-        elif use or not _UNRELATED.search(tensor.name):
+        elif use or not _has_that_size_by_chance(tensor, checkpoint):
             cause = f"its type is {tensor.dtype}" if use else "its use is unknown"
             raise InputError(
                 f"{tensor.path}: the tensor {excerpt(tensor.name, 80)} of shape {tensor.shape} has"
@@ -78,6 +77,21 @@ def _use_of(tensor: Tensor, n_rows: int) -> str | None:
     if use == BIAS:
         return use if tensor.shape in ([n_rows], [1, n_rows]) else None
     return use if len(tensor.shape) == 2 and tensor.shape[0] == n_rows else None
+
+
+def _has_that_size_by_chance(tensor: Tensor, checkpoint: Checkpoint) -> bool:
+    """Whether the tensor holds positions or a block's weights, and the config explains its size.
+
+    A block's weights are up to four times as wide as a width in the config.
+    """
+    widths = [
+        value
+        for key, value in checkpoint.text_config.items()
+        if type(value) is int and not re.search("vocab|token", key)
+    ]
+    is_explained = any(checkpoint.n_rows in (w, 2 * w, 3 * w, 4 * w) for w in widths)
+    is_weight = tensor.dtype in FLOAT_TYPES and _IN_A_BLOCK.search(tensor.name)
+    return is_explained and bool(is_weight or _POSITIONS.search(tensor.name))
 
 
 def _are_equal(one: Layer, other: Layer) -> bool:

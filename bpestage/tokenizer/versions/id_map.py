@@ -7,6 +7,7 @@ import numpy as np
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.lazy import cached_property
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.token_kinds import FALLBACK, NAMED, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -61,7 +62,10 @@ class IdMap:
     @cached_property
     def _broken(self) -> list[int]:
         ids = np.flatnonzero(~self.keeps_bytes).tolist()
-        return [i for i in ids if i not in self.old.reserved_ids]
+        pipeline = self.old.pipeline
+        users = [*roles_of(pipeline).values(), *chat_templates(pipeline).values()]
+        reserved = self.old.reserved_ids(users)
+        return [i for i in ids if i not in reserved]
 
     def spellings(self) -> list[list[int]]:
         """For each new ID, the old IDs that spell its token. A new reserved ID has none."""

@@ -159,7 +159,7 @@ def embedding_costs(metrics: Metrics) -> Table:
     ours, base = (each["vocab_size"] for each in metrics["tokenizers"][:2])
 
     def cell(n_parameters: int) -> Cell:
-        return Cell(f"{n_parameters / 1e6:+,.1f} M", f"{2 * n_parameters / 2**20:+,.0f} MiB")
+        return Cell(f"{n_parameters / 1e6:+z,.1f} M", f"{2 * n_parameters / 2**20:+z,.0f} MiB")
 
     rows = [
         (label, [cell((ours - base) * width * n_layers) for width in _WIDTHS])
@@ -169,7 +169,12 @@ def embedding_costs(metrics: Metrics) -> Table:
         f"The vocabulary goes from {base:,} to {ours:,} IDs, which changes the embeddings and the"
         f" output layer's work by {change(ours / base)}. Memory is for bfloat16."
     )
-    return Table("Parameters, by the model's width", list(map(whole, _WIDTHS)), rows, note)
+    return Table(
+        "What the embeddings cost in parameters, by the model's width",
+        list(map(whole, _WIDTHS)),
+        rows,
+        note,
+    )
 
 
 def gains(metrics: Metrics) -> Table:

@@ -174,6 +174,7 @@ class Training:
             "settings": recipe.recorded(self.base.commit if self.base else None),
             "corpus": self._corpus,
             "kept": recipe.pipeline.kept,
+            "base_kept": self.base and self.base.outline.pipeline.kept,
             "lineage": self.base and self.base.lineage,
             "version": VERSION,
         }

@@ -43,7 +43,8 @@ def _base(stage: Stage) -> Base | None:
     name, ancestors = stage.settings["lineage"]
     if exported := stage.optional("base_export"):
         ancestors = ancestors_in(read_manifest(exported))
-    return Base(read_vocabulary(tables), Lineage(name, ancestors))
+    vocabulary = read_vocabulary(tables).keeping(stage.settings["base_kept"])
+    return Base(vocabulary, Lineage(name, ancestors))
 
 
 if __name__ == "__main__":
