@@ -68,7 +68,7 @@ def run() -> None:
     _, combine = Store.holding(folder / "counts.parquet")
     audit, counting = (
         [audit.inputs["census"][0], audit.folder],
-        [combine.inputs["parts"][0], combine.folder],
+        [combine.inputs["shards"][0], combine.folder],
     )
     audited, counted = side_by_side(
         partial(_stages, store, audit), partial(_stages, store, counting)
