@@ -109,6 +109,8 @@ def _large(copies: int) -> None:
 
 def _interruption() -> None:
     """The longest wait, over moments spread through a run."""
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     waits = []
     for delay in (0.5, 1.5, 2.2, 3, 4, 5, 7, 9):
         project = fresh_project(_config([corpus("linux.txt")]))

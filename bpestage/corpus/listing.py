@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from bpestage.core.code_digests import digest_code
@@ -28,7 +29,7 @@ from bpestage.corpus.strays import (
     RECORDS,
     SECRET,
     Neighbourhood,
-    is_secret_by_name,
+    kind_by_name,
     skipped_note,
 )
 
@@ -104,15 +105,15 @@ def list_corpus(
     """
     listing, matches = Listing(), find_matches(paths, reading, outputs)
     for match in matches:
-        found = _without_strays(match, reading, examine, listing.skipped)
-        kept = [
-            row for row in found if not (held_out and row[1].size and row[1].identity in held_out)
-        ]
-        listing.skipped += Counter({HOLDOUT: len(found) - len(kept)})
+        files, sources = _without_strays(match, reading, examine, listing.skipped)
+        if held_out:
+            stays = [not (source.size and source.identity in held_out) for source in sources]
+            listing.skipped += Counter({HOLDOUT: stays.count(False)})
+            files, sources = list(compress(files, stays)), list(compress(sources, stays))
         if match.top and held_out is not None:
-            _check_splits(match.top, [source for _, source in kept], reading)
-        listing.names += (file.name for file, _ in kept)
-        listing.sources += _as_typed(match.pattern, [source for _, source in kept])
+            _check_splits(match.top, sources, reading)
+        listing.names += (file.name for file in files)
+        listing.sources += _as_typed(match.pattern, sources)
     if not listing.sources:
         cure = "the holdout must be other text" if listing.skipped[HOLDOUT] else "name the files"
         raise InputError(
@@ -126,40 +127,56 @@ def list_corpus(
 
 def _without_strays(
     match: Match, reading: Reading, examine: Examine, skipped: Counter[str]
-) -> list[tuple[File, Source]]:
+) -> tuple[list[File], list[Source]]:
+    """The files that hold documents, and a source for each.
+
+    A corpus may have a million files, so a file of plain text with a usual name takes few steps.
+    """
     paths = [file.path for file in match.files]
     if match.top is None:
         for path in paths:
             _check_is_no_dataset(path)
-        return [_row(f, *facts, True) for f, facts in zip(match.files, examine(paths), strict=True)]
+        return match.files, list(map(_source, paths, examine(paths)))
+    telling = set(filter(kind_by_name, paths))
     # A file named like a secret key is not even opened, since it may be another user's.
-    files = [file for file in match.files if not is_secret_by_name(file.path)]
-    reasons = [SECRET] * (len(paths) - len(files))
-    place, kept, paperwork = Neighbourhood(paths, reading, [match.pattern]), [], set()
-    for file, facts in zip(files, examine([file.path for file in files]), strict=True):
-        if reason := place.reason_to_skip(file.path, facts[2]):
+    secrets = {path for path in telling if kind_by_name(path) == SECRET}
+    opened = [file for file in match.files if file.path not in secrets]
+    place, reasons = Neighbourhood(paths, reading, [match.pattern]), [SECRET] * len(secrets)
+    files, sources = [], []
+    for file, facts in zip(opened, examine([file.path for file in opened]), strict=True):
+        is_usual = facts[2] == TEXT and file.path not in telling
+        if not is_usual and (reason := place.reason_to_skip(file.path, facts[2])):
             reasons.append(reason)
             continue
         if file.path.endswith((".bin", ".idx")):
             _check_is_no_dataset(file.path)
-        kept.append((file, facts))
-        if place.is_paperwork(file.path):
-            paperwork.add(file)
-    is_data = place.is_mostly_data((f.path, facts[2]) for f, facts in kept if f not in paperwork)
-    dropped = paperwork if is_data else set()
-    skipped.update(reasons + [METADATA] * len(dropped))
-    return [_row(file, *facts, is_data) for file, facts in kept if file not in dropped]
+        files.append(file)
+        sources.append(_source(file.path, facts))
+    skipped.update(reasons)
+
+    paperwork = set(filter(place.is_paperwork, telling))
+    if not paperwork and not any(source.has_records for source in sources):
+        return files, sources
+    stays = [source.path not in paperwork for source in sources]
+    if not place.is_mostly_data(_contents(compress(sources, stays))):
+        return files, [s._replace(has_records=False) if s.has_records else s for s in sources]
+    skipped.update([METADATA] * stays.count(False))
+    return list(compress(files, stays)), list(compress(sources, stays))
 
 
-def _row(file: File, size: int, digest: str, content: str, is_data: bool) -> tuple[File, Source]:
-    return file, Source(file.path, size, digest, is_data and content == RECORDS)
+def _source(path: str, facts: tuple[int, str, str]) -> Source:
+    size, digest, content = facts
+    return Source(path, size, digest, content == RECORDS)
+
+
+def _contents(sources: Iterable[Source]) -> Iterator[tuple[str, str]]:
+    return ((source.path, RECORDS if source.has_records else TEXT) for source in sources)
 
 
 def _check_splits(top: str, sources: list[Source], reading: Reading) -> None:
     paths = [source.path for source in sources]
-    files = ((source.path, RECORDS if source.has_records else TEXT) for source in sources)
     check_one_saved_split(paths, *access_to(top))
-    check_no_test_set(paths, top, Neighbourhood((), reading).is_mostly_data(files))
+    check_no_test_set(paths, top, Neighbourhood((), reading).is_mostly_data(_contents(sources)))
 
 
 def _check_is_no_dataset(path: str) -> None:

@@ -57,7 +57,7 @@ class Neighbourhood:
 
         `content` is what `signatures.nature_of` found in the file.
         """
-        kind = _kind_by_name(path)
+        kind = kind_by_name(path)
         if SECRET in (kind, content):
             return SECRET
         is_of_a_model = kind == "model" and posixpath.dirname(path) in self._models
@@ -67,7 +67,7 @@ class Neighbourhood:
 
     def is_paperwork(self, path: str) -> bool:
         """Whether the file is a README, a licence or the like. Those are skipped among data."""
-        return _kind_by_name(path) == "paperwork" and not self.is_asked_for(path)
+        return kind_by_name(path) == "paperwork" and not self.is_asked_for(path)
 
     def is_mostly_data(self, files: Iterable[tuple[str, str]]) -> bool:
         """Whether these files, each with its content, are a dataset and not a code repository."""
@@ -86,11 +86,8 @@ class Neighbourhood:
         return n_records >= max(n_others, 1) or n_texts > 10 * n_others
 
 
-def is_secret_by_name(path: str) -> bool:
-    return _kind_by_name(path) == SECRET
-
-
-def _kind_by_name(path: str) -> str | None:
+def kind_by_name(path: str) -> str | None:
+    """What a file's name suggests: a secret, a marker, paperwork, part of a model, or None."""
     found = _BY_NAME.fullmatch(path, path.rfind("/") + 1)
     return found and found.lastgroup
 
