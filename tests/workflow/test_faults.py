@@ -108,10 +108,12 @@ def test_a_job_killed_while_it_writes_leaves_no_output(edited):
     assert not list(edited.results.glob("store/*/*.tmp"))
 
 
-def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited):
+@pytest.mark.parametrize("pause", [0, DELAY / 2], ids=["at once", "while the job starts"])
+def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited, pause):
     slow_down(edited)
     with running(edited) as run:
         job = wait_for_stage(run, "train")
+        time.sleep(pause)
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait() != 0
         assert not job.is_running()

@@ -75,6 +75,9 @@ def _become_job(
     status = 1
     try:
         link.send(b"\0")  # The job has started, so its launcher must not start it again.
+    except OSError:  # Ctrl-C has ended the launcher meanwhile.
+        os._exit(status)
+    try:
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         os.chdir(folder)
