@@ -3,7 +3,7 @@ BIN := .venv/bin
 KERNEL_TESTS := $(addprefix tests/,bpe problems text tokenizer training datasets/test_packing.py cli/test_fuzz.py)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: run test test-all test-oldest test-arm test-remote test-wheel lint bench
+.PHONY: run test test-all test-oldest test-arm test-remote test-browser test-wheel lint bench
 
 run: .venv/has-core
 	$(BIN)/snakemake --cores all
@@ -24,7 +24,11 @@ test-arm: .venv/has-core
 	$(BIN)/python -m scripts.check_arm
 
 test-remote: .venv/has-test .venv/has-s3 .venv-s3/bin/weed
-	$(BIN)/pytest -m server
+	$(BIN)/pytest -m server tests/corpus
+
+# It needs chromium on the PATH.
+test-browser: .venv/has-test .venv/has-browser
+	$(BIN)/pytest -m server tests/cli
 
 # On the newest Python, unless PYTHON names one.
 test-wheel: .venv/has-core

@@ -52,6 +52,12 @@ rule datasets:
         jobs.remaining("datasets"),
 
 
+rule comparisons:
+    input:
+        jobs.results("comparisons"),
+        jobs.remaining("comparisons"),
+
+
 for folder, links in jobs.folder_targets().items():
 
     rule:
@@ -66,4 +72,5 @@ include: "workflow/rules/words.smk"
 include: "workflow/rules/tokenizers.smk"
 include: "workflow/rules/design.smk"
 include: "workflow/rules/datasets.smk"
+include: "workflow/rules/comparisons.smk"
 include: "workflow/rules/publish.smk"

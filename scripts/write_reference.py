@@ -14,8 +14,10 @@ from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.datasets.spec import PackSpec
 from bpestage.text.splits import PATTERNS, SplitStep
 from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.training.language_model.spec import LanguageModelSpec
 from bpestage.training.spec import PartSpec, PruneSpec
-from bpestage.workflow.plan.config import Config, DatasetEntry, TokenizerEntry
+from bpestage.workflow.plan.config import ComparisonEntry, Config, DatasetEntry, TokenizerEntry
+from bpestage.workflow.plan.sweeps import Sweep
 
 ROOT = Path(__file__).parent.parent
 SCHEMA, PAGE = ROOT / "workflow/schemas/config.schema.yaml", ROOT / "docs/interface.md"
@@ -28,6 +30,8 @@ _TABLES = {
     "Key of `prune`": PruneSpec,
     "Key of a dataset": DatasetEntry,
     "Key of `pack`": PackSpec,
+    "Key of a comparison": ComparisonEntry,
+    "Key of `language_model`": LanguageModelSpec,
     "Key of a named tokenizer": Reference,
 }
 
@@ -56,6 +60,9 @@ def schema_of(kind):
             return {"type": "object", "additionalProperties": schema_of(value)}
         case kinds.Either():
             return {"anyOf": list(map(schema_of, kind.kinds))}
+        case Sweep():
+            lists = {key: {"type": "array", "minItems": 1} for key in kind.kinds}
+            return {"type": "object", "additionalProperties": False, "properties": lists}
         case Keys(group):
             return {"$ref": f"#/$defs/{group.__name__}"}
     raise TypeError(f"no schema for {kind}")

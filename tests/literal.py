@@ -1,6 +1,7 @@
 """Slow, literal twins of the fast code: the rules of the docs, written out."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import regex
@@ -188,3 +189,26 @@ def train_superwords(pretokens, rows, k, max_words):
         tokens.append(tokens[best[0]] + tokens[best[1]])
         sequences = [replace(sequence, best, rows[-1][2]) for sequence in sequences]
     return rows
+
+
+class NGram:
+    """Interpolated absolute discounting, over add-one counts of single tokens."""
+
+    def __init__(self, streams, vocab_size, order):
+        self.vocab_size, self.order, self.followers = vocab_size, order, defaultdict(Counter)
+        for stream in streams:
+            for i, token in enumerate(stream):
+                for length in range(min(order - 1, i) + 1):
+                    self.followers[tuple(stream[i - length : i])][token] += 1
+
+    def chance(self, before, token):
+        singles = self.followers[()]
+        chance = (singles[token] + 1) / (singles.total() + self.vocab_size)
+        for length in range(1, min(self.order - 1, len(before)) + 1):
+            if seen := self.followers[tuple(before[-length:])]:
+                chance = (max(seen[token] - 0.75, 0) + 0.75 * len(seen) * chance) / seen.total()
+        return chance
+
+    def bits(self, stream):
+        befores = (stream[max(i - self.order, 0) : i] for i in range(len(stream)))
+        return [-math.log2(self.chance(*each)) for each in zip(befores, stream, strict=True)]

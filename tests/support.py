@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.corpora import real_texts
+
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests/data"
 BPESTAGE = [sys.executable, "-P", "-m", "bpestage"]
@@ -33,9 +35,18 @@ def problem_text(corpus, k, queries):
     return "\n".join(lines) + "\n"
 
 
-def bpestage(*arguments, status=0, stdin=b"", env=None, **options):
+def write_documents(project, folder, n, start=0):
+    """Write files of 400 characters of real text, and return their contents."""
+    text = real_texts()[0][start:]
+    texts = [text[400 * i : 400 * (i + 1)].encode() for i in range(n)]
+    for i, each in enumerate(texts):
+        project.write(f"{folder}/{i}.txt", each)
+    return texts
+
+
+def bpestage(*arguments, status=0, stdin=b"", env=None, python=sys.executable, **options):
     done = subprocess.run(
-        [*BPESTAGE, *map(str, arguments)],
+        [python, *BPESTAGE[1:], *map(str, arguments)],
         input=stdin,
         capture_output=True,
         env=os.environ | (env or {}),
@@ -59,6 +70,7 @@ class Project:
         self.folder = folder
         self.results = folder / "results"
         self.env = {}
+        self.python = sys.executable
 
     def write(self, name, content):
         path = self.folder / name
@@ -73,9 +85,7 @@ class Project:
         """Run real Snakemake. Returns how often each rule ran, or would under -n."""
         logs = self.folder / ".snakemake/log"
         earlier = set(logs.glob("*"))
-        done = bpestage(
-            "run", *arguments, "--cores", 2, status=status, cwd=self.folder, env=self.env, **options
-        )
+        done = self.command("run", *arguments, "--cores", 2, status=status, **options)
         self.output = done.out + done.err
         self.messages = re.findall(r"^bpestage: (.*)", self.output, re.MULTILINE)
         if "-n" in arguments:
@@ -86,11 +96,11 @@ class Project:
             self.log = "".join(path.read_text() for path in set(logs.glob("*")) - earlier)
             rules = re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):$", self.log, re.MULTILINE)
         ran = Counter("publish" if rule.startswith("publish") else rule for rule in rules)
-        targets = {"all", "problems", "words", "tokenizers", "datasets"}
+        targets = {"all", "problems", "words", "tokenizers", "datasets", "comparisons"}
         return {rule: count for rule, count in ran.items() if rule not in targets}
 
     def command(self, *arguments, **options):
-        return bpestage(*arguments, cwd=self.folder, env=self.env, **options)
+        return bpestage(*arguments, cwd=self.folder, env=self.env, python=self.python, **options)
 
     def published(self):
         links = (path for path in self.results.rglob("*") if path.is_symlink())
@@ -100,14 +110,17 @@ class Project:
         return int((self.results / "problems" / name / "hash.txt").read_text())
 
 
-def ask_peers(script, *arguments, environment=".venv-peers"):
-    """Run a script in another environment, and parse what it prints.
-
-    .venv-peers has tokenizers 1.0 and datasets, and .venv-torch has transformers with PyTorch.
-    """
+def python_of(environment):
+    """.venv-peers has tokenizers 1.0 and datasets. .venv-torch has bpestage with its `lm` extra."""
     python = ROOT / environment / "bin/python"
     if not python.exists():
         pytest.skip(f"`make test-all` installs {environment}")
+    return python
+
+
+def ask_peers(script, *arguments, environment=".venv-peers"):
+    """Run a script in another environment, and parse what it prints."""
+    python = python_of(environment)
     command = [python, "-c", "import json, sys\n" + textwrap.dedent(script), *arguments]
     return json.loads(subprocess.check_output(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}))
 

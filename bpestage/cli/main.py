@@ -16,8 +16,11 @@ from bpestage.cli import (
     tokenizers,
     workflow,
 )
+from bpestage.cli.playground import command as playground
 from bpestage.core.errors import InputError, describe
 from bpestage.core.version import VERSION
+
+_GROUPS = workflow, problems, tokenizers, compare, playground, evolving, encoding, inspect, explain
 
 
 def main() -> None:
@@ -26,7 +29,7 @@ def main() -> None:
     )
     parser.add_argument("--version", action="version", version=f"bpestage {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (workflow, problems, tokenizers, compare, evolving, encoding, inspect, explain):
+    for group in _GROUPS:
         group.add_commands(commands)
     try:
         if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.

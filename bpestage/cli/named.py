@@ -2,10 +2,11 @@
 
 import os
 import re
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from functools import partial
 from typing import Any
 
+from bpestage.cli.arguments import MODEL_HELP
 from bpestage.core.errors import InputError, excerpt, naming
 from bpestage.tokenizer.exchange.names import column_names
 from bpestage.tokenizer.exchange.reference import Reference
@@ -23,6 +24,21 @@ def add_texts(parser: ArgumentParser, required: bool) -> None:
         metavar="[NAME=]PATH",
         help="a text to measure on: a file, folder or glob; a name may be repeated",
     )
+
+
+def add_tokenizers(parser: ArgumentParser) -> None:
+    parser.add_argument("models", nargs="+", metavar="[NAME=]MODEL", help=MODEL_HELP)
+    add_tokenizer_options(parser)
+
+
+def tokenizers_of(arguments: Namespace) -> dict[str, dict[str, Any]]:
+    """The tokenizers that `add_tokenizers` asks for, by name."""
+    paths: dict[str, str] = {}
+    for name, path in named_paths(arguments.models):
+        if name in paths:
+            raise InputError(f"two tokenizers are named {excerpt(name)}")
+        paths[name] = path
+    return references(paths, arguments.options)
 
 
 def add_tokenizer_options(parser: ArgumentParser) -> None:

@@ -14,19 +14,22 @@ import pyarrow as pa
 from bpestage.cli import dataset_view, token_texts
 from bpestage.core.arrays import Array
 from bpestage.core.display import PREVIEW_BYTES, aligned, counted, preview, printable
-from bpestage.core.errors import escaped
+from bpestage.core.errors import InputError, escaped
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc, megatron
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.vocabulary import id_type
+from bpestage.training.report import printout
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut after about `limit` tokens' worth.
 _TOKEN_LISTS = ("input_ids", "tokens", "base_ids")
 
 
 def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
+    if (path / "leaderboard.parquet").exists():
+        return _comparison(path, limit)
     if path.is_dir():
         return _folder(path, limit, model)
     if path.suffix == ".parquet":
@@ -37,6 +40,15 @@ def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str
     if is_tokens and (model or token_texts.dataset_description(path)):
         return _flat_tokens(path, limit, model)
     return _problem(path, limit) if starts_like_a_problem(path) else _text(path, limit)
+
+
+def _comparison(folder: Path, limit: int | None) -> Iterator[str]:
+    details = "The details are in report.html, and the figures in leaderboard.parquet."
+    metrics = read_json(folder / "metrics.json")
+    try:
+        return iter(list(printout.lines(metrics, details, shows_all=limit is None)))
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"{folder / 'metrics.json'}: not the metrics of a comparison") from None
 
 
 def _folder(folder: Path, limit: int | None, model: Reference | None) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from bpestage.core.errors import escaped
 
 PREVIEW_BYTES = 32
+WIDEST_COLUMN = 56
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
 
@@ -26,13 +27,19 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
+def duration(seconds: float) -> str:
+    """A rough duration, such as "3 minutes"."""
+    unit, length = ("hour", 3600) if seconds >= 3 * 3600 else ("minute", 60)
+    return counted(max(round(seconds / length), 1), unit)
+
+
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> Iterator[str]:
     """Format rows as aligned columns, with control characters escaped.
 
     A very wide cell shifts the rest of its own line, and does not widen the whole column.
     """
     rows = [list(map(escaped, row)) for row in rows]
-    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    widths = [min(max(map(len, column)), WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = enumerate(zip(row, widths, strict=True))
         yield "  ".join(c.rjust(w) if i in right else c.ljust(w) for i, (c, w) in cells).rstrip()

@@ -71,7 +71,7 @@ class Options:
     @classmethod
     def of(cls, keys: Mapping[str, Any]) -> Self:
         """Like the constructor, but an unknown key gets an error that suggests the right one."""
-        _check_known(keys, cls)
+        check_known(keys, list(options_of(cls)))
         return cls(**keys)
 
     @classmethod
@@ -162,8 +162,7 @@ def taking(group: type[Options], *positional: str) -> Callable[[Function], Funct
     return describe
 
 
-def _check_known(keys: Mapping[str, Any], group: type[Options]) -> None:
-    known = list(options_of(group))
+def check_known(keys: Mapping[str, Any], known: list[str]) -> None:
     for key in keys:
         if key not in known:
             close = difflib.get_close_matches(str(key), known, 1)

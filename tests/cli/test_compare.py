@@ -8,16 +8,7 @@ import bpestage
 from bpestage.tokenizer.exchange.names import column_names
 from bpestage.training.report.figures import change
 from bpestage.training.report.intervals import Bootstrap
-from tests.corpora import real_texts
-from tests.support import refusal
-
-
-def documents(project, folder, n, start=0):
-    text = real_texts()[0][start:]
-    texts = [text[400 * i : 400 * (i + 1)].encode() for i in range(n)]
-    for i, each in enumerate(texts):
-        project.write(f"{folder}/{i}.txt", each)
-    return texts
+from tests.support import refusal, write_documents
 
 
 def compared(project, *arguments):
@@ -27,7 +18,10 @@ def compared(project, *arguments):
 
 
 def test_the_figures_of_each_part(project, model, model_folder):
-    parts = {"many": documents(project, "many", 12), "few": documents(project, "few", 2, 5000)}
+    parts = {
+        "many": write_documents(project, "many", 12),
+        "few": write_documents(project, "few", 2, 5000),
+    }
     ranks = f"ranks={model_folder}/tokenizer.tiktoken"
     out, metrics, page = compared(
         project, f"mine={model_folder}", ranks, "--split", "gpt2", "--on", "many", "few=few"
@@ -50,8 +44,8 @@ def test_the_figures_of_each_part(project, model, model_folder):
     low, high = sorted([many["value"], few["value"]])
     assert mine["inequality"]["gini"] == pytest.approx((high - low) / (high + low) / 2, abs=1e-5)
     assert metrics["overlap"] == [[1999, 1999]] * 2
+    assert "Too few documents for an interval, which needs 10: few (2)" in page
     for shown in (out, page):
-        assert "Too few documents for an interval, which needs 10: few (2)" in shown
         assert f"{many['value']:.3f}" in shown
         assert str(model_folder) not in shown
 
@@ -94,7 +88,7 @@ def test_bad_input_is_refused(project, model_folder, arguments, cause):
 
 def test_every_report_on_a_holdout_agrees_with_the_command(project):
     for folder, start in [("one", 0), ("two", 2000), ("en", 4000), ("code", 6000)]:
-        documents(project, folder, 12, start)
+        write_documents(project, folder, 12, start)
     common = {"vocab_size": 300, "holdout": {"code": "code", "en": "en"}, "evaluation_bytes": 1600}
     project.configure(
         tokenizers={

@@ -1,7 +1,4 @@
-import math
 import random
-from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,31 +10,26 @@ from bpestage.training.report import ngram
 from bpestage.training.report.evaluation import Contender, evaluate
 from bpestage.training.report.page import render
 from bpestage.training.report.sampling import draw, sample_cuts
+from tests import literal
 from tests.corpora import real_texts
+from tests.support import runs_of
 
 
 def batch_of(*texts):
     return Batch(Ragged.of_bytes(texts), ["source"] * len(texts))
 
 
-def test_the_bigram_model_equals_its_formula():
-    rng = random.Random(0)
-    for n in (0, 1, 5, 300):
-        training, test = rng.choices(range(6), k=n), rng.choices(range(8), k=50)
-        pairs, singles = Counter(pairwise(training)), Counter(training)
-
-        def chance(before, after, n=n, pairs=pairs, singles=singles):
-            alone = (singles[after] + 1) / (n + 8)
-            seen = [count for (first, _), count in pairs.items() if first == before]
-            if not seen:
-                return alone
-            return (max(pairs[before, after] - 0.75, 0) + 0.75 * len(seen) * alone) / sum(seen)
-
-        assert sum(chance(1, after) for after in range(8)) == pytest.approx(1)
-        expected = -sum(math.log2(chance(*pair)) for pair in pairwise([None, *test]))
-        assert ngram.bits(np.array(training, "u2"), np.array(test, "u2"), 8) == pytest.approx(
-            expected
-        )
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_the_ngram_model_equals_its_formula(order):
+    rng = random.Random(order)
+    for lengths in ([0], [1], [2, 5], [300, 0, 200]):
+        training = [runs_of(rng, range(6), length) for length in lengths]
+        model = literal.NGram(training, vocab_size=8, order=order)
+        assert sum(model.chance([1, 1, 1], token) for token in range(8)) == pytest.approx(1)
+        for test in (runs_of(rng, range(8), length) for length in (0, 1, 3, 50)):
+            streams = [np.array(each, "u2") for each in training]
+            found = ngram.bits(streams, np.array(test, "u2"), 8, order)
+            assert found.tolist() == pytest.approx(model.bits(test))
 
 
 def test_figures_on_a_text_small_enough_to_check_by_eye():

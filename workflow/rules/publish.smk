@@ -54,17 +54,17 @@ rule publish_tokenizer:
 
 rule publish_report:
     input:
-        jobs.published("tokenizers", "report.html"),
+        jobs.published(file="report.html"),
     output:
         report(
-            "<results>/tokenizers/{entry,[^/]+}/report.html",
-            category="Tokenizers",
-            labels={"tokenizer": "{entry}"},
+            "<results>/{section,tokenizers|comparisons}/{entry,[^/]+}/report.html",
+            category="{section}",
+            labels={"name": "{entry}"},
         ),
     params:
-        job=jobs.request("tokenizers", "report.html"),
+        job=jobs.request(file="report.html"),
     log:
-        "<results>/store/publish/tokenizers/{entry}.report.log",
+        "<results>/store/publish/{section}/{entry}.report.log",
     localrule: True
     shell:
         command_of("publish")
@@ -81,7 +81,7 @@ rule publish_file:
     log:
         "<results>/store/publish/{section}/{entry}/{file}.log",
     wildcard_constraints:
-        section="tokenizers|datasets",
+        section="tokenizers|datasets|comparisons",
         entry="[^/]+",
         file=r"(data/|llmc/)?[\w.-]+\.(parquet|json|yaml|tiktoken|bin|idx)",
     localrule: True

@@ -27,6 +27,10 @@ $defs:
         description: The datasets to build, by name.
         type: object
         additionalProperties: {$ref: '#/$defs/DatasetEntry'}
+      comparisons:
+        description: The leaderboards to build, by name.
+        type: object
+        additionalProperties: {$ref: '#/$defs/ComparisonEntry'}
   TokenizerEntry:
     type: object
     additionalProperties: false
@@ -190,6 +194,38 @@ $defs:
             anyOf:
             - {type: string, minLength: 1}
             - {$ref: '#/$defs/Reference'}
+      sweep:
+        description: Lists of values for some of the keys above. Each combination makes a tokenizer.
+        type: object
+        additionalProperties: false
+        properties:
+          split: {type: array, minItems: 1}
+          digits: {type: array, minItems: 1}
+          normalize: {type: array, minItems: 1}
+          include: {type: array, minItems: 1}
+          exclude: {type: array, minItems: 1}
+          text_field: {type: array, minItems: 1}
+          missing_text: {type: array, minItems: 1}
+          quoting: {type: array, minItems: 1}
+          vocab_size: {type: array, minItems: 1}
+          special_tokens: {type: array, minItems: 1}
+          roles: {type: array, minItems: 1}
+          reserved_tokens: {type: array, minItems: 1}
+          chat_template: {type: array, minItems: 1}
+          ties: {type: array, minItems: 1}
+          max_token_bytes: {type: array, minItems: 1}
+          balance: {type: array, minItems: 1}
+          extend: {type: array, minItems: 1}
+          add_tokens: {type: array, minItems: 1}
+          prune: {type: array, minItems: 1}
+          scripts: {type: array, minItems: 1}
+          layout: {type: array, minItems: 1}
+          superwords: {type: array, minItems: 1}
+          max_token_words: {type: array, minItems: 1}
+          superwords_across: {type: array, minItems: 1}
+          min_count: {type: array, minItems: 1}
+          sample: {type: array, minItems: 1}
+          seed: {type: array, minItems: 1}
   PartSpec:
     type: object
     additionalProperties: false
@@ -319,6 +355,106 @@ $defs:
         description: Whether to keep documents whole and pad the rows, or to cut wherever a row ends.
         enum: [best_fit, concat]
       pad: {description: The token that fills up a row., type: string, minLength: 1}
+  ComparisonEntry:
+    type: object
+    additionalProperties: false
+    required: [tokenizers, holdout]
+    properties:
+      evaluation_bytes: {description: 'How many bytes of text to measure on, shared evenly among the named
+          texts.', type: integer, minimum: 1}
+      include:
+        description: In folders and archives, read only the files that match one of these globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      exclude:
+        description: Leave out the files and folders that match one of these globs or paths.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      text_field:
+        description: The field of a record that holds its text, such as `body.text`. Several are joined.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      missing_text:
+        description: What happens to a record that has no text.
+        enum: [error, skip]
+      quoting:
+        description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
+        enum: [csv, none]
+      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
+        type: integer, minimum: 1}
+      tokenizers:
+        description: The candidates. An entry's name stands for all the tokenizers that it makes.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - {$ref: '#/$defs/Reference'}
+        - type: array
+          items:
+            anyOf:
+            - {type: string, minLength: 1}
+            - {$ref: '#/$defs/Reference'}
+      holdout:
+        description: Text to measure on. A mapping gives several texts.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - type: array
+            items: {type: string, minLength: 1}
+        - type: object
+          additionalProperties:
+            anyOf:
+            - {type: string, minLength: 1}
+            - type: array
+              items: {type: string, minLength: 1}
+      language_model: {description: 'Train a small transformer for each candidate, to rank by.', $ref: '#/$defs/LanguageModelSpec'}
+  LanguageModelSpec:
+    type: object
+    additionalProperties: false
+    required: [corpus]
+    properties:
+      include:
+        description: In folders and archives, read only the files that match one of these globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      exclude:
+        description: Leave out the files and folders that match one of these globs or paths.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      text_field:
+        description: The field of a record that holds its text, such as `body.text`. Several are joined.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      missing_text:
+        description: What happens to a record that has no text.
+        enum: [error, skip]
+      quoting:
+        description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
+        enum: [csv, none]
+      corpus:
+        description: The files, folders or globs to train on, without the holdout's.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      size:
+        description: The size of the transformer.
+        enum: [tiny, small, medium]
+      tokens: {description: The tokens that the first candidate trains on. The others get as many operations.,
+        type: integer, minimum: 1, maximum: 10000000000}
+      seeds: {description: 'How often each candidate''s model is trained, to show the noise.', type: integer,
+        minimum: 1, maximum: 100}
   Reference:
     type: object
     additionalProperties: false

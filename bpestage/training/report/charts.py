@@ -1,13 +1,41 @@
 """Computes the coordinates of the report's charts, in percent, so that they fit any width."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
-COLOURS = ["#2a62c9", "#d9822b", "#2f9e77", "#a855b5", "#c94a4a", "#6b7280"]
+Point = tuple[float, float]
+
+COLOURS = [
+    *("#2a62c9", "#d9822b", "#2f9e77", "#a855b5", "#c94a4a", "#6b7280"),
+    *("#1fa5c4", "#9a8a12", "#e06aa8", "#7a4b2a", "#74b53a", "#27306b"),
+]
 
 
 def colour_of(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def colours_of(owners: list[str], names: list[str]) -> Callable[[int], str]:
+    """Colour each curve like its owner, which is one of the tokenizers' `names`."""
+    return lambda curve: colour_of(names.index(owners[curve]))
+
+
+def size_chart(rows: list[dict[str, Any]], column: str) -> dict[str, Any]:
+    """A point for each row of a leaderboard, over its vocabulary's size on a logarithmic axis."""
+    powers = [math.log2(row["vocab_size"]) for row in rows]
+    ticks = range(math.ceil(min(powers)) - 1, math.floor(max(powers)) + 2)
+    return _ranked(rows, powers, column, [(power, _size_label(1 << power)) for power in ticks])
+
+
+def embedding_chart(rows: list[dict[str, Any]], column: str) -> dict[str, Any]:
+    shares = [row["embedding_share"] for row in rows]
+    ticks = [(tick, f"{100 * tick:g}%") for tick in _ticks([0, *shares])]
+    return _ranked(rows, shares, column, ticks)
+
+
+def learning_chart(curves: list[list[Point]]) -> dict[str, Any]:
+    return _chart(curves, [(tick, f"{tick:.0%}") for tick in _ticks([0, 1])])
 
 
 def compression_chart(tokenizers: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -33,7 +61,7 @@ def compression_chart(tokenizers: list[dict[str, Any]]) -> dict[str, Any] | None
 
     powers = [1 << power for power in range(low, high + 1)]
     return {
-        "x_ticks": [(x(n), f"{n >> 10}K" if n >> 10 else str(n)) for n in powers],
+        "x_ticks": [(x(n), _size_label(n)) for n in powers],
         "y_ticks": [(y(i * step), f"{i * step:g}") for i in range(round(top / step) + 1)],
         "curves": [[(x(size), y(rate)) for size, rate in curve if rate] for curve in curves],
     }
@@ -80,6 +108,44 @@ def layout_chart(bands: list[dict[str, Any]]) -> dict[str, Any]:
         "ticks": [(round(100 * tick / end, 2), f"{tick:,}") for tick in ticks],
         "rows": [(b["name"], bars(b["token_ranges"]), bars(b["reserved_ranges"])) for b in bands],
     }
+
+
+def _ranked(
+    rows: list[dict[str, Any]], places: list[float], column: str, ticks: Sequence[tuple[float, str]]
+) -> dict[str, Any]:
+    points = [
+        [(x, row[column])] if row[column] else [] for x, row in zip(places, rows, strict=True)
+    ]
+    return _chart(points, ticks) | {"labels": [row["rank"] or "-" for row in rows]}
+
+
+def _chart(curves: list[list[Point]], x_ticks: Sequence[tuple[float, str]]) -> dict[str, Any]:
+    """A chart whose vertical axis covers only the values, so that small differences show."""
+    y_ticks = _ticks([y for curve in curves for _, y in curve] or [1])
+    (left, _), *_, (right, _) = x_ticks
+
+    def x(value: float) -> float:
+        return round(100 * (value - left) / (right - left), 2)
+
+    def y(value: float) -> float:
+        return round(100 * (y_ticks[-1] - value) / (y_ticks[-1] - y_ticks[0]), 2)
+
+    return {
+        "x_ticks": [(x(tick), label) for tick, label in x_ticks],
+        "y_ticks": [(y(tick), f"{tick:.4g}") for tick in y_ticks],
+        "curves": [[(x(a), y(b)) for a, b in curve] for curve in curves],
+    }
+
+
+def _ticks(values: list[float]) -> list[float]:
+    """Two or more round values, evenly spaced, that enclose all the values."""
+    step = _round_step(max(max(values) - min(values), max(values) / 100))
+    low = math.floor(min(values) / step)
+    return [i * step for i in range(low, max(math.ceil(max(values) / step), low + 1) + 1)]
+
+
+def _size_label(size: int) -> str:
+    return f"{size >> 10}K" if size >> 10 else str(size)
 
 
 def _round_step(extent: float) -> float:

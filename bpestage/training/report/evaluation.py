@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.display import printable
+from bpestage.core.files import read_json
 from bpestage.core.parallel import ordered_map
 from bpestage.corpus.batches import Batch
 from bpestage.tokenizer.encoder import Encoder
@@ -15,12 +17,15 @@ from bpestage.tokenizer.offsets import byte_spans
 from bpestage.tokenizer.token_kinds import FIXED, NAMED, RESERVED, SPECIAL
 from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.training.report import ngram, origin, parts
 from bpestage.training.report.extension import extension
 from bpestage.training.report.figures import ratio
 from bpestage.training.report.health import health, losses
 from bpestage.training.report.intervals import FEWEST_DOCUMENTS
+from bpestage.training.report.ranking import ranking
 from bpestage.training.report.text import Text, pretokens_of
+from bpestage.training.report.trials import Trials, bits_by_document, language_model
 
 CONTEXTS = (4096, 16384, 65536)
 
@@ -37,6 +42,13 @@ class Contender(NamedTuple):
     role: str  # trained, base, plain or compared
     vocabulary: Vocabulary
     manifest: Mapping[str, Any] = {}
+    trials: Trials = ()  # The results of its language models, if a comparison trained any.
+
+    @classmethod
+    def stored(cls, name: str, role: str, folder: Path, trials: Trials = ()) -> "Contender":
+        """A tokenizer from the workflow's store."""
+        fields = read_json(folder / "origin.json") if (folder / "origin.json").exists() else {}
+        return cls(name, role, read_vocabulary(folder), fields, trials)
 
 
 def evaluate(
@@ -54,10 +66,19 @@ def evaluate(
     (_, first), *others = measured
     vocabularies = [each.vocabulary for each in contenders]
     base = next((each.vocabulary for each in contenders if each.role == "base"), None)
+    tokenizers, trials = [each for each, _ in measured], {c.name: c.trials for c in contenders}
+    judge = language_model(trials, text) if all(trials.values()) else None
+    if judge and judge["beats_floor"]:
+        bits = list(map(bits_by_document, trials.values()))
+        ranked = ranking(tokenizers, "language_model", bits, judge["seed_margin"])
+    else:
+        ranked = ranking(tokenizers, "tokens", [tokens for _, tokens in measured])
     return {
         "text": _described(text, held_out),
-        "bits_per_byte_model": ngram.DESCRIPTION,
-        "tokenizers": [figures for figures, _ in measured],
+        "bits_per_byte_model": ngram.BIGRAM,
+        "tokenizers": tokenizers,
+        "ranking": ranked,
+        "language_model": judge,
         "advantage": {
             figures["name"]: {
                 name: parts.advantage(part, first, tokens) for name, part in text.parts.items()
@@ -155,7 +176,8 @@ def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
 def _predicted(ids: Array, bounds: Array, vocab_size: int) -> tuple[float, int]:
     """Train a bigram model on a text's first half. Returns the second half's bits and bytes."""
     half = int(np.searchsorted(bounds, (bounds[0] + bounds[-1]) // 2))
-    return ngram.bits(ids[:half], ids[half:], vocab_size), bounds[-1] - bounds[half]
+    bits = ngram.bits([ids[:half]], ids[half:], vocab_size, order=2)
+    return bits.sum(), bounds[-1] - bounds[half]
 
 
 def _overlap(vocabularies: list[Vocabulary]) -> list[list[int]]:

@@ -1,29 +1,73 @@
-"""How well a bigram model predicts tokens: a cheap proxy for how learnable they are."""
+"""How well an n-gram model predicts tokens. It has interpolated absolute discounting."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from bpestage.core.arrays import Array
 
-DESCRIPTION = "a bigram model with absolute discounting; a proxy, and no language model"
+BIGRAM = "a bigram model with absolute discounting, which is no language model"
 
 _DISCOUNT = 0.75
 
 
-def bits(training: Array, test: Array, vocab_size: int) -> float:
-    """The bits that `test` takes. Unseen pairs back off to add-one counts of single tokens."""
-    single = (np.bincount(training, minlength=vocab_size) + 1) / (len(training) + vocab_size)
-    known, known_counts = _pairs(training, vocab_size)
-    wanted, repeats = _pairs(test, vocab_size)
-    contexts = np.bincount(known // vocab_size, known_counts, vocab_size)
-    followers = np.bincount(known // vocab_size, minlength=vocab_size)
+def bits(training: Iterable[Array], test: Array, vocab_size: int, order: int) -> Array:
+    """The bits of each token of `test`, under a model that is counted on the training streams.
 
-    at = np.searchsorted(known, wanted)
-    seen = np.where(np.append(known, -1)[at] == wanted, np.append(known_counts, 0)[at], 0)
-    before, after = np.divmod(wanted, vocab_size)
-    mass = np.maximum(seen - _DISCOUNT, 0) + _DISCOUNT * followers[before] * single[after]
-    chance = np.where(contexts[before] > 0, mass / np.maximum(contexts[before], 1), single[after])
-    return float(-(repeats * np.log2(chance)).sum() - np.log2(single[test[:1]]).sum())
+    The model backs off to shorter contexts, and at last to add-one counts of single tokens.
+    """
+    singles, levels = np.ones(vocab_size), list[_Level]()
+    contexts = np.zeros(len(test), np.int64)
+    for length in range(1, min(order, len(test))):
+        levels.append(_Level(contexts[1:] * vocab_size + test[:-length], vocab_size))
+        contexts = levels[-1].wanted
+    for stream in training:
+        singles += np.bincount(stream, minlength=vocab_size)
+        contexts = np.zeros(len(stream), np.int64)
+        for length, level in enumerate(levels, 1):
+            contexts = level.count(contexts[1:] * vocab_size + stream[:-length], stream[length:])
+    chances = singles[test] / singles.sum()
+    for length, level in enumerate(levels, 1):
+        chances[length:] = level.interpolated(test[length:], chances[length:])
+    return -np.log2(chances)
 
 
-def _pairs(ids: Array, vocab_size: int) -> tuple[Array, Array]:
-    return np.unique(ids[:-1].astype(np.int64) * vocab_size + ids[1:], return_counts=True)
+class _Level:
+    """The counts of what follows the contexts of one length.
+
+    Only the contexts that the test text has are counted. Each is numbered, and a context's key is
+    made of the number of its shorter context and its oldest token.
+    """
+
+    def __init__(self, keys: Array, vocab_size: int) -> None:
+        self._keys, self.wanted = np.unique(keys, return_inverse=True)
+        self._vocab_size = vocab_size
+        self._grams, self._counts = np.zeros(0, np.int64), np.zeros(0, np.int64)
+
+    def count(self, keys: Array, followers: Array) -> Array:
+        """Count the followers. Returns each context's number, or -1 if the test text lacks it."""
+        contexts = _places(self._keys, keys)
+        new = (contexts * self._vocab_size + followers)[contexts >= 0]
+        grams, counts = np.unique(new, return_counts=True)
+        grams, counts = np.append(self._grams, grams), np.append(self._counts, counts)
+        order = np.argsort(grams, kind="stable")  # It is quick on two sorted runs.
+        firsts = np.flatnonzero(np.diff(grams[order], prepend=-1))
+        self._grams, self._counts = grams[order[firsts]], np.add.reduceat(counts[order], firsts)
+        return contexts
+
+    def interpolated(self, followers: Array, lower: Array) -> Array:
+        """The chance of each follower in the test text, given its chance in a shorter context."""
+        contexts = self._grams // self._vocab_size
+        totals = np.bincount(contexts, self._counts, len(self._keys))[self.wanted]
+        kinds = np.bincount(contexts, minlength=len(self._keys))[self.wanted]
+        places = _places(self._grams, self.wanted * self._vocab_size + followers)
+        seen = np.append(self._counts, 0)[places]
+        mass = np.maximum(seen - _DISCOUNT, 0) + _DISCOUNT * kinds * lower
+        return np.where(totals > 0, mass / np.maximum(totals, 1), lower)
+
+
+def _places(ordered: Array, keys: Array) -> Array:
+    """Each key's index in a sorted array, or -1 if it is not there."""
+    places = np.searchsorted(ordered, keys)
+    is_found = (places < len(ordered)) & (np.append(ordered, 0)[places] == keys)
+    return np.where(is_found, places, -1)

@@ -7,7 +7,7 @@ import jinja2
 
 from bpestage.core.display import counted, printable
 from bpestage.core.errors import shortened
-from bpestage.training.report import charts, figures, summaries
+from bpestage.training.report import charts, figures, leaderboard, summaries
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -40,5 +40,6 @@ def render(
         audit=audit,
         rows=sorted(rows, key=lambda row: -row["count"]),
         tables=summaries,
+        leaderboard=leaderboard,
         charts=charts,
     )

@@ -1,56 +1,60 @@
-"""Metrics as lines for a terminal."""
+"""A comparison's leaderboard as lines that fit a terminal. The details are left to the page."""
 
+import textwrap
 from collections.abc import Iterator
 
-from bpestage.core.display import aligned, counted
-from bpestage.core.errors import escaped, shortened
-from bpestage.training.report import summaries
-from bpestage.training.report.summaries import Metrics, Table
+from bpestage.core.display import WIDEST_COLUMN, aligned, counted
+from bpestage.core.errors import escaped
+from bpestage.training.report import leaderboard, summaries
+from bpestage.training.report.summaries import Metrics
 
-_EXAMPLES, _EXAMPLE_WIDTH = 4, 20
+HEIGHT, WIDTH = 40, 120
 
-
-def lines(metrics: Metrics) -> Iterator[str]:
-    tokenizers = metrics["tokenizers"]
-    yield from map(escaped, [*summaries.shortfalls(metrics), *summaries.cautions(metrics)])
-    for name, part in metrics["text"]["parts"].items():
-        sizes = counted(part["bytes"], "byte"), counted(part["documents"], "document")
-        yield f"{escaped(name)}: {' in '.join(sizes)}"
-    yield escaped(summaries.intervals_note(metrics))
-    for table in (
-        *summaries.by_part(metrics),
-        summaries.summary(metrics),
-        *summaries.overlap(metrics),
-        *summaries.mixtures(metrics),
-        summaries.health(metrics),
-    ):
-        yield from _table(table)
-    for key, label in {**summaries.FINDINGS, "long": "The longest"}.items():
-        yield from _listing(label, {e["name"]: _examples(e["health"][key]) for e in tokenizers})
-    for part in metrics["text"]["parts"]:
-        cuts = {each["name"]: "|".join(each["parts"][part]["passage"]) for each in tokenizers}
-        yield from _listing(f"A passage of {part}", cuts)
-    yield from ("", summaries.NO_MODEL)
+_MOST_NOTICES = 3
+_MAIN_COLUMNS = 5  # The rank, the name, the size, the quality and the gap to the leader.
 
 
-def _table(table: Table) -> Iterator[str]:
-    rows = [[table.title, *(text for name in table.columns for text in (name, ""))]]
-    for label, cells in table.rows:
-        pairs = [(cell.text, cell.detail and f"({cell.detail})") for cell in cells]
-        rows.append([f"  {label}", *(text for pair in pairs for text in pair)])
-    yield ""
-    yield from aligned([list(map(escaped, row)) for row in rows], range(1, len(rows[0]), 2))
-    if table.note:
-        yield f"  {table.note}"
+def lines(metrics: Metrics, details: str, shows_all: bool = False) -> Iterator[str]:
+    """The lines of the leaderboard. `details` is a last line that says where to find more."""
+    notices = [*summaries.shortfalls(metrics), *summaries.cautions(metrics)]
+    if len(notices) > _MOST_NOTICES and not shows_all:
+        notices[_MOST_NOTICES:] = [f"The page has {len(notices) - _MOST_NOTICES} more warnings."]
+    text = metrics["text"]
+    measured = (
+        f"Measured on {counted(text['bytes'], 'byte')} in {counted(text['documents'], 'document')}."
+        f" {leaderboard.intervals_note(metrics)}"
+    )
+    above = [*_wrapped([*notices, leaderboard.verdict(metrics)]), ""]
+    below = ["", *_wrapped([*leaderboard.basis(metrics), measured, details])]
+    heading, *rows = _table(metrics)
+    room = max(HEIGHT - len(above) - len(below) - 1, 3)
+    if len(rows) > room and not shows_all:
+        rows[room - 1 :] = [f"… {len(rows) - room + 1:,} more"]
+    yield from (*above, heading, *rows, *below)
 
 
-def _examples(finding: Metrics) -> str:
-    if "cuts" in finding:
-        return "   ".join("|".join(cut) for cut in finding["cuts"])
-    tokens = (shortened(each["token"], _EXAMPLE_WIDTH) for each in finding["examples"][:_EXAMPLES])
-    return "  ".join(f'"{token}"' for token in tokens)
+def _table(metrics: Metrics) -> list[str]:
+    """The table's lines, without the last columns if they do not fit."""
+    table, places = leaderboard.table(metrics), metrics["ranking"]["places"]
+    rows = [["", table.title, *(_short(title, 24) for title in table.columns)]]
+    for place, (name, cells) in zip(places, table.rows, strict=True):
+        texts = [f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in cells]
+        rows.append([str(place["rank"] or "-"), _short(name, WIDEST_COLUMN), *texts])
+    count = len(rows[0])
+    while True:
+        right = {0, *range(2, count)} - {_MAIN_COLUMNS - 1}
+        found = list(aligned([row[:count] for row in rows], right))
+        if count == _MAIN_COLUMNS or max(map(len, found)) <= WIDTH:
+            return found
+        count -= 1
 
 
-def _listing(title: str, texts: dict[str, str]) -> Iterator[str]:
-    if rows := [[f"  {escaped(name)}", text] for name, text in texts.items() if text]:
-        yield from ("", escaped(title), *aligned(rows))
+def _short(name: str, limit: int) -> str:
+    """Cut a long name in the middle, since a sweep's names differ at their ends."""
+    name = escaped(name)
+    return name if len(name) <= limit else f"{name[: limit // 3]}…{name[limit // 3 + 1 - limit :]}"
+
+
+def _wrapped(sentences: list[str]) -> Iterator[str]:
+    for sentence in sentences:
+        yield from textwrap.wrap(escaped(sentence), WIDTH, break_on_hyphens=False)

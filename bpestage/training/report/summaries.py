@@ -1,4 +1,4 @@
-"""Metrics as tables and warnings in plain text, which the page and the terminal both show."""
+"""Metrics as tables and warnings, in plain text."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -136,9 +136,12 @@ def summary(metrics: Metrics) -> Table:
             row(f"Bytes that fit {int(size) >> 10}K tokens", whole, None, "context_bytes", size)
             for size in tokenizers[0]["context_bytes"]
         ),
-        row("Bits per byte (proxy)", decimal, min, "bits_per_byte"),
+        row("Bits per byte of a bigram", decimal, min, "bits_per_byte"),
     ]
-    note = f"Bits per byte, where lower is better, come from {metrics['bits_per_byte_model']}."
+    note = (
+        "The bigram predicts each token from the one before. It is no language model: it favours"
+        " large vocabularies, and may rank tokenizers the other way round."
+    )
     return Table("On all the text", _names(metrics), [each for each in rows if each[1]], note)
 
 

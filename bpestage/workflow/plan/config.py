@@ -7,13 +7,15 @@ from typing import Any
 
 from bpestage.core.errors import InputError, warn
 from bpestage.core.kinds import PATH, Either, ListOf, Misfit, Named, TypeMisfit
-from bpestage.core.options import Keys, Options, option, redeclared
+from bpestage.core.options import Keys, Options, option, options_of, redeclared
 from bpestage.core.yaml_files import read_config
 from bpestage.corpus.options import Sharding
 from bpestage.datasets.spec import DatasetSpec
 from bpestage.tokenizer.exchange.reference import TOKENIZER
-from bpestage.training.report.spec import TEXTS, SampleOptions
+from bpestage.training.language_model.spec import LanguageModelSpec
+from bpestage.training.report.spec import TEXTS, ComparisonSpec, SampleOptions
 from bpestage.training.spec import VOCAB_SIZE, TrainingSpec
+from bpestage.workflow.plan.sweeps import Sweep, combinations
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
@@ -22,7 +24,7 @@ _SIZES = ListOf(VOCAB_SIZE, are_distinct=True, may_be_empty=False)
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
-    """One name under `tokenizers`: a training, perhaps in several sizes, and its evaluation."""
+    """One name under `tokenizers`: a training or a sweep of trainings, and their evaluation."""
 
     corpus: Any = redeclared(TrainingSpec, "corpus", required=True)
     vocab_size: Any = redeclared(
@@ -38,9 +40,32 @@ class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
     compare: tuple[Any, ...] = option(
         ListOf(TOKENIZER), (), help="Other tokenizers to show in the report.", recorded="never"
     )
+    sweep: Mapping[str, Any] | None = option(
+        Sweep(),
+        help="Lists of values for some of the keys above. Each combination makes a tokenizer.",
+        recorded="never",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in self.sweep or ():
+            if getattr(self, key) != options_of(TrainingSpec)[key].default:
+                raise Misfit(f"the entry gives `{key}` too; keep only one of the two", "sweep")
+
+    def designs(self, name: str) -> dict[str, "TokenizerEntry"]:
+        """The entry once for each combination of its sweep, by that combination's name.
+
+        Sizes stay together in one design, because they can share a training.
+        """
+        swept = dict(self.sweep or {})
+        sizes = swept.pop("vocab_size", self.vocab_size)
+        return {
+            design: replace(self, **keys, vocab_size=sizes, sweep=None)
+            for design, keys in combinations(name, swept)
+        }
 
     def results(self, name: str) -> dict[str, "TokenizerEntry"]:
-        """The entry once for each of its sizes, by the name of that size's folder."""
+        """A design once for each of its sizes, by the name of that size's folder."""
         if not isinstance(self.vocab_size, tuple):
             return {name: self}
         return {f"{name}-{size}": replace(self, vocab_size=size) for size in self.vocab_size}
@@ -49,6 +74,23 @@ class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
 @dataclass(frozen=True, kw_only=True)
 class DatasetEntry(Sharding, DatasetSpec):
     """One name under `datasets`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonEntry(Sharding, ComparisonSpec):
+    """One name under `comparisons`."""
+
+    tokenizers: tuple[Any, ...] = option(
+        ListOf(TOKENIZER, may_be_empty=False),
+        required=True,
+        help="The candidates. An entry's name stands for all the tokenizers that it makes.",
+    )
+    holdout: Any = option(
+        TEXTS, required=True, help="Text to measure on. A mapping gives several texts."
+    )
+    language_model: dict[str, Any] | None = option(
+        Keys(LanguageModelSpec), help="Train a small transformer for each candidate, to rank by."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +106,9 @@ class Config(Options):
     )
     datasets: dict[str, Any] | None = option(
         Named(Keys(DatasetEntry), "settings"), help="The datasets to build, by name."
+    )
+    comparisons: dict[str, Any] | None = option(
+        Named(Keys(ComparisonEntry), "settings"), help="The leaderboards to build, by name."
     )
 
 

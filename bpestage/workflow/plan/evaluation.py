@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bpestage.core.errors import naming
 from bpestage.corpus.options import Reading
+from bpestage.corpus.paths import Paths
 from bpestage.corpus.sources import Source, Sources
 from bpestage.tokenizer.exchange.names import column_names
 from bpestage.training.portions import WHOLE
-from bpestage.training.report.spec import pool_of
+from bpestage.training.report.spec import SampleOptions, pool_of
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.shards import Shard
@@ -31,19 +32,55 @@ class Compared(NamedTuple):
     folder: str
 
 
+def named_texts(holdout: Any) -> Mapping[str, Paths]:
+    return holdout if isinstance(holdout, Mapping) else {WHOLE: holdout}
+
+
 def holdout_of(plan: Plan, spec: TokenizerEntry) -> dict[str, list[Shard]]:
     """The shards of each part of an entry's holdout.
 
     A holdout part is read with the options of the corpus part of the same name, if there is one.
     """
-    given, shards = spec.holdout or {}, {}
-    for name, paths in (given if isinstance(given, Mapping) else {WHOLE: given}).items():
+    shards = {}
+    for name, paths in named_texts(spec.holdout or {}).items():
         like = spec.parts.get(name) or spec.part(paths)
         # The corpus may exclude the holdout by name, so `exclude` does not apply to it.
         reading = replace(like.reading, exclude=())
         with naming(f"holdout.{name}" if name else "holdout"):
             shards[name] = plan.corpus(paths, reading, like.shard_bytes, held_out=None).shards
     return shards
+
+
+class SampledText:
+    """Adds the jobs that draw a sample of each part of a text."""
+
+    def __init__(
+        self,
+        entry: EntryPlan,
+        spec: SampleOptions,
+        parts: Mapping[str, list[Shard]],
+        is_held_out: bool,
+    ) -> None:
+        self._size, self.bytes_of_each = spec.evaluation_bytes, spec.bytes_of_each(len(parts))
+        samples = [
+            (name or ("holdout" if is_held_out else "corpus"), file)
+            for name, shards in parts.items()
+            for file in sample_files(entry, shards, self.bytes_of_each)
+        ]
+        self.parts = [name for name, _ in samples]  # The part that each of the files belongs to.
+        self.files = [file for _, file in samples]
+        total = sum(shard.sources.total_bytes for shards in parts.values() for shard in shards)
+        self.settings = {
+            "parts": self.parts,
+            "bytes": self.bytes_of_each,
+            "held_out": is_held_out,
+            "facts": {"source_bytes": total},
+        }
+
+    def needs(self, n_tokenizers: int) -> Needs:
+        """The needs of a job that measures so many tokenizers on the samples."""
+        minutes = 10 + (n_tokenizers * self._size >> 23)
+        return Needs(700 + (self._size >> 14) + 32 * n_tokenizers, minutes, threads=2)
 
 
 class Evaluation:
@@ -57,22 +94,7 @@ class Evaluation:
         base: Compared | None,
     ) -> None:
         self._entry, self._compared, self._base = entry, compared, [base] if base else []
-        self._size = spec.evaluation_bytes
-        is_held_out, parts = bool(holdout), holdout or corpus
-        size, sources = spec.bytes_of_each(len(parts)), _sources(parts)
-        samples = [
-            (name or ("holdout" if is_held_out else "corpus"), sample)
-            for name, shards in parts.items()
-            for sample in self._sample(shards, size)
-        ]
-        self._samples = [sample for _, sample in samples]
-        facts = {"source_bytes": sum(each.total_bytes for each in sources)}
-        self._text = {
-            "parts": [name for name, _ in samples],
-            "bytes": size,
-            "held_out": is_held_out,
-            "facts": facts,
-        }
+        self._text = SampledText(entry, spec, holdout or corpus, is_held_out=bool(holdout))
 
     def plan(self, name: str, model: str, plain: Plain | None, audit: Job | None) -> None:
         inputs = {
@@ -80,7 +102,7 @@ class Evaluation:
             "base": [each.folder for each in self._base],
             "compared": [each.folder for each in self._compared],
             "plain": [plain.folder] if plain else [],
-            "samples": self._samples,
+            "samples": self._text.files,
         }
         references = [each.reference for each in (*self._base, *self._compared)]
         *names, plain_name = column_names([*references, _PLAIN], taken=[name])
@@ -89,9 +111,9 @@ class Evaluation:
             "base": names[0] if self._base else None,
             "compared": names[len(self._base) :],
             "plain": plain and {"name": plain_name, "size": plain.size, "specials": plain.specials},
-            **self._text,
+            **self._text.settings,
         }
-        needs = Needs(700 + (self._size >> 14), minutes=10 + (self._size >> 22), threads=2)
+        needs = self._text.needs(len(names) + 2)
         evaluate = self._entry.add("evaluate", settings, inputs, needs)
         audited = [audit.file("audit.json"), audit.file("audit.parquet")] if audit else []
         report = self._entry.add(
@@ -100,24 +122,20 @@ class Evaluation:
         self._entry.plan.publish_each(f"tokenizers/{name}", evaluate, "metrics.json")
         self._entry.plan.publish_each(f"tokenizers/{name}", report, "report.html")
 
-    def _sample(self, shards: list[Shard], size: int) -> list[str]:
-        """Add the `sample` jobs, and return their files.
 
-        Each distinct `Reading` needs its own job.
-        """
-        by_reading: dict[Reading, list[Source]] = {shard.reading: [] for shard in shards}
-        for source, number in pool_of([shard.sources for shard in shards], size):
-            by_reading[shards[number].reading].append(source)
-        samples = []
-        for reading, drawn in by_reading.items():
-            if drawn:
-                shard = Shard(Sources.of(drawn), reading)
-                settings = {**shard.contents, "names": shard.names, "bytes": size}
-                needs = replace(Needs.of_shard(shard, size >> 18), threads=1)
-                job = self._entry.add("sample", settings, {}, needs)
-                samples.append(job.file("sample.parquet"))
-        return samples
+def sample_files(entry: EntryPlan, shards: list[Shard], size: int) -> list[str]:
+    """Add the `sample` jobs of one text, and return their files.
 
-
-def _sources(parts: Mapping[str, list[Shard]]) -> list[Sources]:
-    return [shard.sources for shards in parts.values() for shard in shards]
+    Each distinct `Reading` needs its own job.
+    """
+    by_reading: dict[Reading, list[Source]] = {shard.reading: [] for shard in shards}
+    for source, number in pool_of([shard.sources for shard in shards], size):
+        by_reading[shards[number].reading].append(source)
+    samples = []
+    for reading, drawn in by_reading.items():
+        if drawn:
+            shard = Shard(Sources.of(drawn), reading)
+            settings = {**shard.contents, "names": shard.names, "bytes": size}
+            needs = replace(Needs.of_shard(shard, size >> 18), threads=1)
+            samples.append(entry.add("sample", settings, {}, needs).file("sample.parquet"))
+    return samples

@@ -1,7 +1,7 @@
 """Tokenizers that other jobs use: an entry's, or one from outside the workflow."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from bpestage.tokenizer.exchange.reference import TABLES, Reference
 from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.training.recipe import Outline
 from bpestage.workflow.plan.builder import EntryPlan, Needs
+from bpestage.workflow.plan.shards import Shard
 
 
 class Model(NamedTuple):
@@ -23,6 +24,7 @@ class Model(NamedTuple):
     lineage: Lineage
     commit: str | None = None  # The commit, if the tokenizer is from the Hub.
     export: str | None = None  # For an entry, the folder whose manifest will list its ancestors.
+    corpus: Sequence[Shard] = ()  # What this config trains the tokenizer and its bases on.
 
 
 def import_model(entry: EntryPlan, reference: Reference) -> Model:

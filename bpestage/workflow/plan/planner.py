@@ -1,8 +1,8 @@
 """Plans the jobs of a whole config, one unit at a time.
 
-A unit is what is planned at once: the `problems` section, the `words` section, one tokenizer entry
-or one dataset entry. Planning needs the contents of a unit's inputs. So if an input is still to be
-made, by us or by a user's rule, the unit waits until that file exists.
+A unit is what is planned at once: the `problems` section, the `words` section, or one entry of
+another section. Planning needs the contents of a unit's inputs. So if an input is still to be made,
+by us or by a user's rule, the unit waits until that file exists.
 """
 
 import os
@@ -15,8 +15,10 @@ from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError, naming, warn
 from bpestage.corpus.objects import is_remote
 from bpestage.corpus.paths import Paths, as_list
+from bpestage.workflow.plan import language_models
 from bpestage.workflow.plan.builder import EntryPlan, Plan
-from bpestage.workflow.plan.config import DatasetEntry
+from bpestage.workflow.plan.comparisons import plan_comparison
+from bpestage.workflow.plan.config import ComparisonEntry, DatasetEntry
 from bpestage.workflow.plan.datasets import plan_dataset
 from bpestage.workflow.plan.names import check_name, files_by_stem, place_in_results
 from bpestage.workflow.plan.problems import plan_problem
@@ -26,6 +28,12 @@ from bpestage.workflow.store import links, requests
 from bpestage.workflow.store.job import Job, folder_of
 from bpestage.workflow.store.links import ResultFolder
 from bpestage.workflow.store.store import Store
+
+# The sections whose entries make one results folder each: an entry's keys, and what plans it.
+_ENTRIES: dict[str, tuple[type, Callable[[EntryPlan, Any, Tokenizers], None]]] = {
+    "datasets": (DatasetEntry, plan_dataset),
+    "comparisons": (ComparisonEntry, plan_comparison),
+}
 
 
 class Waiting(Exception):
@@ -54,8 +62,8 @@ class Planner:
         self.plan = Plan(store, self._require)
         self._tokenizers = Tokenizers(self.plan, config.get("tokenizers", {}))
         self.units = [section for section in ("problems", "words") if config.get(section)]
-        self.units += [f"tokenizers/{name}" for name in config.get("tokenizers", {})]
-        self.units += [f"datasets/{check_name(n, 'datasets')}" for n in config.get("datasets", {})]
+        for section in ("tokenizers", *_ENTRIES):
+            self.units += [f"{section}/{check_name(n, section)}" for n in config.get(section, {})]
         self.arrived: set[str] = set()
         self.waiting: dict[str, Waiting] = {}
         self.entries: dict[str, str] = {}  # The entry that makes each planned results folder.
@@ -94,7 +102,7 @@ class Planner:
         section, _, name = folder.partition("/")
         if section == "tokenizers":
             return f"tokenizers/{self._tokenizers.entry_of.get(name)}"
-        return folder if section == "datasets" else section
+        return folder if section in _ENTRIES else section
 
     def links_in(self, folder: str) -> list[str]:
         return [f"{self.plan.store.results}/{folder}/{name}" for name in self.requests[folder]]
@@ -129,6 +137,15 @@ class Planner:
                 needed.update(job.input_folders)
         return [job for job in own if job.folder in needed]
 
+    def forecast(self, folder: str, cores: int | None) -> str:
+        """Say how long the folder's language models will take, if any are still to be trained."""
+        jobs, built = self.jobs_of(folder), self.plan.inventory.intact
+        due = [
+            job for job in jobs if job.stage == language_models.STAGE and job.folder not in built
+        ]
+        with naming(folder.replace("/", ".", 1)):
+            return f"{folder}: {language_models.forecast(due, cores)}" if due else ""
+
     def _plan_unit(self, unit: str) -> None:
         if unit in self._finished:
             return
@@ -150,10 +167,10 @@ class Planner:
         if section == "tokenizers":
             for result in self._tokenizers.plan_entry(name):
                 yield f"tokenizers/{result}", EntryPlan(self.plan, unit)
-        elif section == "datasets":
-            entry = EntryPlan(self.plan, unit)
-            with naming(f"datasets.{name}"):
-                plan_dataset(entry, DatasetEntry(**self._config[section][name]), self._tokenizers)
+        elif section in _ENTRIES:
+            entry, (spec, plan_entry) = EntryPlan(self.plan, unit), _ENTRIES[section]
+            with naming(f"{section}.{name}"):
+                plan_entry(entry, spec(**self._config[section][name]), self._tokenizers)
             yield unit, entry
         else:
             self._require(self._config[section])

@@ -1,6 +1,6 @@
 """Groups a corpus into shards. A shard is the source files that one job reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import Any
@@ -69,6 +69,12 @@ class Shard:
 
 def shards_of(listing: Listing, reading: Reading, shard_bytes: int) -> list[Shard]:
     return [Shard(Sources.of(group), reading) for group in _grouped(listing, shard_bytes) if group]
+
+
+def identities(parts: Mapping[str, list[Shard]]) -> frozenset[str]:
+    """The `identity` of each file of a holdout's parts."""
+    shards = [shard for each in parts.values() for shard in each]
+    return frozenset(source.identity for shard in shards for source in shard.sources)
 
 
 def _grouped(listing: Listing, shard_bytes: int) -> Iterator[list[Source]]:

@@ -1,4 +1,4 @@
-"""The jobs of one entry under `tokenizers`, from counting to export."""
+"""The jobs of one design under `tokenizers`, from counting to export."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,7 +13,7 @@ from bpestage.workflow.plan.builder import EntryPlan, Needs
 from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.evaluation import Plain, holdout_of
 from bpestage.workflow.plan.models import Model, regex_identity
-from bpestage.workflow.plan.shards import Shard
+from bpestage.workflow.plan.shards import Shard, identities
 from bpestage.workflow.store.job import Job, without_name
 from bpestage.workflow.store.links import Publication
 
@@ -24,19 +24,20 @@ _TIKTOKEN = "tokenizer.tiktoken"
 
 
 class Training:
-    """Plans one entry. Its sizes share the counts, and where they can, the learned merges too."""
+    """Plans one design. Its sizes share the counts, and where they can, the learned merges too."""
 
-    def __init__(self, entry: EntryPlan, spec: TokenizerEntry, base: Model | None) -> None:
+    def __init__(
+        self, entry: EntryPlan, name: str, spec: TokenizerEntry, base: Model | None
+    ) -> None:
         self._entry, self._spec, self.base, plan = entry, spec, base, entry.plan
         plan.require([path for path in (spec.layout, spec.chat_template) if path])
         self.recipes = {
             result: Recipe(each, base.outline if base else None)
-            for result, each in spec.results(entry.name).items()
+            for result, each in spec.results(name).items()
         }
         self._largest = max(self.recipes.values(), key=lambda recipe: recipe.size)
         self.holdout = holdout_of(plan, spec)
-        held_shards = [shard for shards in self.holdout.values() for shard in shards]
-        held_out = frozenset(source.identity for shard in held_shards for source in shard.sources)
+        held_out = identities(self.holdout)
         corpora = {
             name: plan.corpus(part.paths, part.reading, part.shard_bytes, held_out)
             for name, part in spec.parts.items()
@@ -166,7 +167,8 @@ class Training:
         finished = self._entry.add("finish", settings, {"learned": learned.folder}, needs)
         export = self._export(result, finished, needs).folder
         lineage = Lineage(result, [])
-        return Model(finished.folder, recipe.outline, self._may_have, lineage, export=export)
+        corpus = [*self.shards, *(self.base.corpus if self.base else ())]
+        return Model(finished.folder, recipe.outline, self._may_have, lineage, None, export, corpus)
 
     def _export(self, result: str, finished: Job, needs: Needs) -> Job:
         plan, recipe, folder = self._entry.plan, self.recipes[result], f"tokenizers/{result}"

@@ -30,6 +30,7 @@ class Invocation:
         self.arguments = sys.argv[1:]  # Snakemake reveals its targets only after parsing.
         self.config_files = workflow.overwrite_configfiles
         self.is_main_process: bool = workflow.is_main_process
+        self.cores: int | None = workflow.resource_settings.cores
         self.is_module: bool = workflow.modifier.skip_configfile
 
     def check(self) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bpestage.core.collecting import no_collecting
-from bpestage.core.errors import InputError, InputWarning, describe
+from bpestage.core.errors import InputError, InputWarning, describe, escaped
 from bpestage.workflow.snakefile.invocation import Invocation
 from bpestage.workflow.store.job import KEY, Job
 from bpestage.workflow.store.store import SEAL, Store
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Wildcards = Any
 
-_SECTIONS = ("problems", "words", "tokenizers", "datasets")
+_SECTIONS = ("problems", "words", "tokenizers", "datasets", "comparisons")
 
 
 class RuleJobs:
@@ -81,6 +81,7 @@ class Jobs:
         self.faults: list[str] = []
         self.wanted: set[str] = set()  # The folders and units that the targets have asked for.
         self._is_planned = self._has_failed = False
+        self._forecast: set[str] = set()  # The folders whose time has been forecast.
         self._awaited: dict[str, list[str]] = {}
         if not invocation.is_main_process:
             return
@@ -198,10 +199,18 @@ class Jobs:
             folder, name, job = self._request(wildcards, section, file)
             if job is None:
                 return self._unknown(f"{folder}/{name}")
+            self._tell_forecast(folder)
             files = [f"{self.store.root}/{path}" for path in job.inputs["files"]]
             return [*files, str(self.store.job_file(job.folder))]
 
         return inputs
+
+    def _tell_forecast(self, folder: str) -> None:
+        if folder not in self._forecast:
+            self._forecast.add(folder)
+            with self._reporting():
+                if forecast := self._planned().forecast(folder, self._invocation.cores):
+                    print(escaped(forecast), file=sys.stderr, flush=True)
 
     def request(self, section: str = "", file: str = "") -> Callable[[Wildcards], str]:
         def job_file(wildcards: Wildcards) -> str:

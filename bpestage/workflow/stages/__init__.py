@@ -1,6 +1,6 @@
 """One script for each rule: `python -m bpestage.workflow.stages.NAME JOB_FILE THREADS LOG`.
 
-`launch` and `standby` start them, and `runner` and `dataset_encoder` are what they share.
+`launch` and `standby` start them, and `runner`, `dataset_encoder` and `drawn` are what they share.
 """
 
 import sys

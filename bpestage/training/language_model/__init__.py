@@ -1,0 +1,1 @@
+"""Judges a tokenizer by training a small transformer on its tokens."""

@@ -1,0 +1,22 @@
+"""Reads what the `sample` jobs drew, for the stages that measure tokenizers."""
+
+from pathlib import Path
+
+from bpestage.corpus.batches import Batch
+from bpestage.training.report.sample_file import read_sample
+from bpestage.training.report.sampling import draw
+from bpestage.workflow.stages.runner import Stage
+
+
+def samples_of(stage: Stage) -> dict[str, Batch]:
+    """Read the sample of each part of the holdout."""
+    files: dict[str, list[Path]] = {}
+    for name, path in zip(stage.settings["parts"], stage.inputs["samples"], strict=True):
+        files.setdefault(name, []).append(path)
+    return {name: joined(each, stage.settings["bytes"]) for name, each in files.items()}
+
+
+def joined(files: list[Path], size: int) -> Batch:
+    """Read one text's sample. If it took several `sample` jobs, draw again from their outputs."""
+    samples = list(map(read_sample, files))
+    return draw(samples, size) if len(samples) > 1 else samples[0]

@@ -1,0 +1,150 @@
+"""What a comparison's language models read, and how they are scored."""
+
+import json
+import random
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from bpestage.core.arrays import Ragged
+from bpestage.corpus.batches import Batch
+from bpestage.training.language_model import passages
+from bpestage.training.language_model.spec import SHAPES, LanguageModelSpec
+from bpestage.training.language_model.streams import lanes_of, scored_stream
+from tests.corpora import real_texts
+from tests.support import ROOT, ask_peers, python_of, write_documents
+
+
+def batch_of(texts):
+    return Batch(Ragged.of_bytes(texts), ["source"] * len(texts))
+
+
+def test_passages_are_whole_text_and_join_to_their_document():
+    rng = random.Random(0)
+    for alphabet in ("ab \n", "ab ", "aé語😀"):
+        document = "".join(rng.choices(alphabet, k=500))
+        cut = list(passages.cut(document.encode(), 32))
+        assert "".join(passage.decode() for passage in cut) == document
+        assert all(16 <= len(passage) <= 32 for passage in cut[:-1])
+
+
+def test_a_passage_that_the_holdout_has_is_not_trained_on():
+    licence, own = b"the same licence\n", [b"int one = 1;\n", b"int two = 2;\n"]
+    text = batch_of([licence + each for each in own])
+    held_out = batch_of([licence + b"int six = 6;\n"])
+    assert sorted(passages.for_training(text, [held_out], 20, seed=0)) == own
+
+
+def test_a_lane_holds_the_same_passages_under_any_tokenizer(model):
+    texts = [real_texts()[0][i : i + 90].encode() for i in range(0, 9000, 90)]
+    for vocabulary in (model._vocabulary, model._vocabulary.unmerged()):
+        spellings = [*vocabulary.tokens, b"\0"]
+        for lane, ids in enumerate(lanes_of(vocabulary, texts, 4, 300).ids):
+            read = b"".join(spellings[i] for i in ids)
+            assert b"".join(b"\0" + text for text in texts[lane::4]).startswith(read)
+
+
+def test_the_bytes_in_view_start_again_with_each_row_and_passage(model):
+    stream = scored_stream(model._vocabulary.unmerged(), [b"abcde", b"fg"])
+    assert stream.sizes.tolist() == [0, 1, 1, 1, 1, 1, 0, 1, 1]
+    assert stream.bytes_in_view(4).tolist() == [0, 1, 2, 3, 1, 0, 0, 1]
+
+
+def test_every_vocabulary_gets_the_same_compute():
+    (trial,) = LanguageModelSpec(corpus="c", tokens=10**8, seeds=1).trials(32768)
+    shape = SHAPES["small"]
+    tokens = {size: trial.steps(size) * shape.rows * shape.context for size in (32768, 131072)}
+    assert tokens[32768] == pytest.approx(10**8, rel=1e-3)
+    for size, count in tokens.items():
+        weights = 6 * 13 * 384**2 + size * 384 + 6 * 1024 * 384
+        assert 6 * weights * count == pytest.approx(trial.operations, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_missing_extra_is_named_before_any_job(project):
+    project.env = {"PYTHONPATH": str(project.folder / "hook")}
+    project.write("hook/sitecustomize.py", "import sys\nsys.modules['torch'] = None")
+    configure(project, ["gpt2"])
+    assert not project.run(status=2)
+    assert "pip install 'bpestage[lm]'" in project.output
+
+
+def configure(project, splits):
+    project.write("data/corpus.txt", real_texts()[0][:60_000])
+    write_documents(project, "data/dev", 12, 60_000)
+    entry = {"corpus": "data", "holdout": "data/dev", "vocab_size": 400, "sweep": {"split": splits}}
+    training = {"corpus": "data", "size": "tiny", "tokens": 20_000, "seeds": 1}
+    project.configure(
+        tokenizers={"t": entry},
+        comparisons={"c": {"tokenizers": "t", "holdout": "data/dev", "language_model": training}},
+    )
+
+
+# Trains the job's model again, and scores it one token at a time, from that token's context alone.
+LITERAL_SCORE = """
+    import math, pathlib, torch, bpestage
+    from bpestage.core.arrays import Ragged
+    from bpestage.corpus.batches import Batch
+    from bpestage.training.language_model import passages
+    from bpestage.training.language_model.spec import Trial
+    from bpestage.training.language_model.trial import run_trial
+    from bpestage.training.report.sample_file import read_sample
+
+    sys.path.append(sys.argv[1])
+    from tests.literal import NGram
+
+    tokenizer, stored = bpestage.load(sys.argv[2]), json.loads(sys.argv[3])
+    text, holdout = (read_sample(pathlib.Path(path)) for path in sys.argv[4:])
+    trial = Trial(*(stored[field] for field in Trial._fields))
+    model = run_trial(trial, tokenizer._vocabulary, text, {"": holdout}, 2)[1].model.cpu()
+
+    mark, context, longest = tokenizer.vocab_size, 256, 4096
+    def stream_of(texts):
+        return [token for text in texts for token in [mark, *tokenizer.encode(text).tolist()]]
+
+    scored = passages.for_scoring({"": holdout}, longest, trial.scored_bytes).passages
+    stream, bits = stream_of(scored), 0
+    for i, token in enumerate(stream):
+        if token != mark:
+            with torch.no_grad():
+                seen = torch.tensor([stream[(i - 1) // context * context : i]])
+                logits = model.embed_tokens.weight[:mark] @ model(seen).last_hidden_state[0, -1]
+            bits -= math.log2(logits.double().softmax(0)[token])
+
+    training = passages.for_training(text, [holdout], longest, trial.seed)
+    length = stored["tokens"] // 16 + 1
+    lanes = [stream_of((training * 16 * 4)[lane::16])[:length] for lane in range(16)]
+    floor = NGram(lanes, mark + 1, 4).bits(stream)
+    floor = sum(cost for cost, token in zip(floor, stream) if token != mark)
+    size = sum(map(len, scored))
+    print(json.dumps([size, bits / size, floor / size]))
+"""
+
+
+@pytest.mark.slow
+def test_a_language_model_through_the_workflow_equals_a_literal_computation(project):
+    project.python = python_of(".venv-torch")
+    configure(project, ["gpt2"])
+    assert project.run()["train_language_model"] == 1
+    assert "training 1 language model of 2 layers will take about" in project.output
+
+    (row,) = pq.read_table(project.results / "comparisons/c/leaderboard.parquet").to_pylist()
+    (stored,) = project.results.glob("store/train_language_model/*/trial.json")
+    job = json.loads(stored.parent.with_suffix(".json").read_text())
+    samples = [project.results / "store" / job["inputs"][key][0] for key in ("text", "samples")]
+    size, rate, floor = ask_peers(
+        LITERAL_SCORE,
+        *(ROOT, project.results / "tokenizers/t-gpt2", stored.read_text(), *samples),
+        environment=".venv-torch",
+    )
+    assert size == sum(file.stat().st_size for file in project.folder.glob("data/dev/*"))
+    assert row["lm_bits_per_byte"] == pytest.approx(rate, rel=1e-4)
+    assert row["lm_floor_bits_per_byte"] == pytest.approx(floor, rel=1e-5)
+    assert rate < np.log2(400) / row["bytes_per_token"]  # The model is better than guessing.
+
+    configure(project, ["gpt2", "code"])
+    assert project.run()["train_language_model"] == 1
+    assert "too small to judge" in project.command("inspect", "results/comparisons/c").out
+    assert not project.run()
+    assert "will take about" not in project.output
