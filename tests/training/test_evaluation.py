@@ -6,10 +6,10 @@ import pytest
 import bpestage
 from bpestage.core.arrays import Ragged
 from bpestage.corpus.batches import Batch, batches_of
-from bpestage.training.report import ngram
+from bpestage.training.language_model import ngram
 from bpestage.training.report.evaluation import Contender, evaluate
 from bpestage.training.report.page import render
-from bpestage.training.report.sampling import draw, sample_cuts
+from bpestage.training.samples.sampling import draw, sample_cuts
 from tests import literal
 from tests.corpora import real_texts
 from tests.support import runs_of
@@ -28,7 +28,7 @@ def test_the_ngram_model_equals_its_formula(order):
         assert sum(model.chance([1, 1, 1], token) for token in range(8)) == pytest.approx(1)
         for test in (runs_of(rng, range(8), length) for length in (0, 1, 3, 50)):
             streams = [np.array(each, "u2") for each in training]
-            found = ngram.bits(streams, np.array(test, "u2"), 8, order)
+            found = ngram.bits(streams, np.array(test, "u2"), 8, 4)[order - 1]
             assert found.tolist() == pytest.approx(model.bits(test))
 
 

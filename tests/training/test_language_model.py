@@ -36,6 +36,13 @@ def test_a_passage_that_the_holdout_has_is_not_trained_on():
     assert sorted(passages.for_training(text, [held_out], 20, seed=0)) == own
 
 
+def test_a_copy_of_the_holdout_under_another_header_is_not_trained_on():
+    held, other = (real_texts()[0][start : start + 9000].encode() for start in (0, 50_000))
+    text = batch_of([b"// Vendored.\r\n" + held.replace(b"\n", b"\r\n"), other])
+    kept = passages.for_training(text, [batch_of([held])], 4096, seed=0)
+    assert sorted(kept) == sorted(passages.cut(other, 4096))
+
+
 def test_a_lane_holds_the_same_passages_under_any_tokenizer(model):
     texts = [real_texts()[0][i : i + 90].encode() for i in range(0, 9000, 90)]
     for vocabulary in (model._vocabulary, model._vocabulary.unmerged()):
@@ -89,7 +96,7 @@ LITERAL_SCORE = """
     from bpestage.training.language_model import passages
     from bpestage.training.language_model.spec import Trial
     from bpestage.training.language_model.trial import run_trial
-    from bpestage.training.report.sample_file import read_sample
+    from bpestage.training.samples.sample_file import read_sample
 
     sys.path.append(sys.argv[1])
     from tests.literal import NGram
@@ -115,8 +122,10 @@ LITERAL_SCORE = """
     training = passages.for_training(text, [holdout], longest, trial.seed)
     length = stored["tokens"] // 16 + 1
     lanes = [stream_of((training * 16 * 4)[lane::16])[:length] for lane in range(16)]
-    floor = NGram(lanes, mark + 1, 4).bits(stream)
-    floor = sum(cost for cost, token in zip(floor, stream) if token != mark)
+    floor = min(
+        sum(cost for cost, token in zip(model.bits(stream), stream) if token != mark)
+        for model in (NGram(lanes, mark + 1, order) for order in (1, 2, 3, 4))
+    )
     size = sum(map(len, scored))
     print(json.dumps([size, bits / size, floor / size]))
 """

@@ -74,6 +74,13 @@ def test_a_language_model_that_is_level_with_its_floor_does_not_rank(judged):
     assert "too small to judge" in " ".join(printout.lines(metrics, ""))
 
 
+def test_the_verdict_names_a_later_rival_that_is_within_the_noise():
+    tokenizers = [{"name": name, "losses": 0, "tokens": 1} for name in "abc"]
+    costs = [np.full(20, 100), np.full(20, 102), np.tile([53, 153], 10)]
+    verdict = leaderboard.verdict({"ranking": ranking(tokenizers, "tokens", costs)})
+    assert verdict.endswith("than b, but its lead over c is within the noise.")
+
+
 def test_a_tokenizer_cannot_win_by_dropping_text():
     tokenizers = [
         {"name": "lossy", "losses": 50, "tokens": 100},
@@ -81,6 +88,7 @@ def test_a_tokenizer_cannot_win_by_dropping_text():
     ]
     places = ranking(tokenizers, "tokens", [np.full(20, 5), np.full(20, 10)])["places"]
     assert [(place["name"], place["rank"]) for place in places] == [("whole", 1), ("lossy", None)]
+    assert places[1]["within_noise"] is False
 
 
 def test_the_table_fits_a_screen_however_much_is_compared():
@@ -92,3 +100,11 @@ def test_the_table_fits_a_screen_however_much_is_compared():
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 120
     assert sum("…" in line for line in printout.lines(metrics, "", shows_all=True)) == 40
+
+
+def test_long_names_of_a_sweep_stay_apart(model):
+    middles = ["superwords_0", "superwords_6500"]
+    names = [f"cpp-cl100k-{each}-max_token_words_default-min_count_100-65536" for each in middles]
+    metrics = measured([Contender(name, "compared", model._vocabulary) for name in names])
+    shown = [line.split()[1] for line in printout.lines(metrics, "") if line.startswith("1 ")]
+    assert [name.split("-")[2].rpartition("_")[2] for name in shown] == ["0", "6500"]

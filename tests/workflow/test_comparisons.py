@@ -1,6 +1,7 @@
 """Sweeps, and the leaderboards of the `comparisons` section."""
 
 import json
+import shutil
 
 import pyarrow.parquet as pq
 import pytest
@@ -34,6 +35,16 @@ def names_of(sweep, **keys):
 )
 def test_the_names_of_a_sweep(sweep, names):
     assert names_of(sweep, vocab_size=9000, superwords=10) == names
+
+
+def test_the_caps_are_swept_only_where_there_are_superwords():
+    sweep = {"superwords": [0, 9], "max_token_words": [2, 0]}
+    designs = TokenizerEntry(corpus="c", vocab_size=300, sweep=sweep).designs("t")
+    assert {name: design.max_token_words for name, design in designs.items()} == {
+        "t-superwords_0": None,
+        "t-superwords_9-max_token_words_2": 2,
+        "t-superwords_9-max_token_words_0": 0,
+    }
 
 
 @pytest.mark.parametrize(
@@ -107,3 +118,23 @@ def test_a_faulty_comparison_is_refused_before_any_job(project, comparison, caus
     )
     assert not project.run(status=2)
     assert cause in project.output
+
+
+def test_an_archive_that_may_hold_the_holdout_must_leave_it_out(project):
+    write_documents(project, "all/dev", 2)
+    shutil.make_archive(project.folder / "all", "tar", project.folder / "all")
+    entry = {"corpus": "all.tar", "vocab_size": 300}
+    comparisons = {"pick": {"tokenizers": "t", "holdout": "all/dev"}}
+    project.configure(tokenizers={"t": entry}, comparisons=comparisons)
+    project.run("-n", status=2)
+    assert "'t' is trained on an archive" in project.output
+    project.configure(tokenizers={"t": entry | {"holdout": "all/dev"}}, comparisons=comparisons)
+    assert project.run("-n")["rank"] == 1
+
+
+def test_a_holdout_without_text_ranks_nothing(project, model_folder):
+    project.write("dev.jsonl", '{"text": ""}\n')
+    comparison = {"tokenizers": str(model_folder), "holdout": "dev.jsonl"}
+    project.configure(comparisons={"pick": comparison})
+    project.run(status=1)
+    assert "holdout: there is no text to measure on" in project.output

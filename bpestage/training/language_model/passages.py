@@ -14,6 +14,8 @@ from bpestage.corpus.batches import Batch
 
 BYTES_PER_CONTEXT_TOKEN = 16
 
+_LONG_LINE = 32  # Unrelated texts share many shorter lines.
+
 
 class HeldOut(NamedTuple):
     """The passages to score, in a random order."""
@@ -37,9 +39,15 @@ def cut(document: bytes, longest: int) -> Iterator[bytes]:
 
 
 def for_training(text: Batch, held_out: Iterable[Batch], longest: int, seed: int) -> list[bytes]:
-    """The text's passages in a seeded order, without any that the holdout has too."""
+    """The text's passages in a seeded order, without the copies of text that the holdout has."""
     held = {passage for batch in held_out for _, passage in _numbered(batch.documents, longest)}
-    passages = [each for _, each in _numbered(text.documents, longest) if each not in held]
+    held_lines = {line for passage in held for line in _long_lines(passage)}
+
+    def is_copy(passage: bytes) -> bool:
+        lines = _long_lines(passage)
+        return passage in held or 2 * sum(line in held_lines for line in lines) > len(lines)
+
+    passages = [each for _, each in _numbered(text.documents, longest) if not is_copy(each)]
     return [passages[i] for i in np.random.default_rng(seed).permutation(len(passages))]
 
 
@@ -56,6 +64,10 @@ def for_scoring(samples: Mapping[str, Batch], longest: int, size: int) -> HeldOu
         first += len(sample.documents)
     drawn = [drawn[i] for i in rng.permutation(len(drawn))]
     return HeldOut([passage for _, passage in drawn], [number for number, _ in drawn])
+
+
+def _long_lines(passage: bytes) -> list[bytes]:
+    return [line for line in map(bytes.strip, passage.splitlines()) if len(line) >= _LONG_LINE]
 
 
 def _numbered(documents: Ragged, longest: int, first: int = 0) -> Iterator[tuple[int, bytes]]:

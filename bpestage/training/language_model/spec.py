@@ -68,7 +68,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class LanguageModelSpec(SourceOptions):
-    """The `language_model` of a comparison. Its source options default to the comparison's."""
+    """The `language_model` of a comparison. Its source options are for its `corpus`."""
 
     corpus: tuple[str, ...] = option(
         PATHS, required=True, help="The files, folders or globs to train on, without the holdout's."

@@ -9,10 +9,9 @@ from bpestage.core.arrays import Array
 from bpestage.core.errors import InputError
 from bpestage.corpus.batches import Batch
 from bpestage.tokenizer.vocabulary import Vocabulary
-from bpestage.training.language_model import passages
+from bpestage.training.language_model import ngram, passages
 from bpestage.training.language_model.spec import Trial
 from bpestage.training.language_model.streams import ScoredStream, lanes_of, scored_stream
-from bpestage.training.report import ngram
 
 if TYPE_CHECKING:
     from bpestage.training.language_model.transformer import Transformer
@@ -38,7 +37,9 @@ def run_trial(
     model = Transformer(shape, mark, trial.seed, threads)
     curve = _train(model, lanes.ids, shape.context, stream)
     bits = model.bits(stream.ids)
-    floor = ngram.bits(lanes.ids, stream.ids, mark + 1, FLOOR_ORDER)[1:] * (stream.ids[1:] != mark)
+    # On little text, or on text unlike the training's, a lower order can do better.
+    floors = ngram.bits(lanes.ids, stream.ids, mark + 1, FLOOR_ORDER)[:, 1:]
+    floor = min(floors * (stream.ids[1:] != mark), key=np.sum)
 
     n_documents = sum(len(sample.documents) for sample in samples.values())
     documents = np.array(held_out.documents)[stream.passages[1:]]

@@ -18,7 +18,8 @@ from bpestage.tokenizer.token_kinds import FIXED, NAMED, RESERVED, SPECIAL
 from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
-from bpestage.training.report import ngram, origin, parts
+from bpestage.training.language_model import ngram
+from bpestage.training.report import origin, parts
 from bpestage.training.report.extension import extension
 from bpestage.training.report.figures import ratio
 from bpestage.training.report.health import health, losses
@@ -176,7 +177,7 @@ def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
 def _predicted(ids: Array, bounds: Array, vocab_size: int) -> tuple[float, int]:
     """Train a bigram model on a text's first half. Returns the second half's bits and bytes."""
     half = int(np.searchsorted(bounds, (bounds[0] + bounds[-1]) // 2))
-    bits = ngram.bits([ids[:half]], ids[half:], vocab_size, order=2)
+    bits = ngram.bits([ids[:half]], ids[half:], vocab_size, order=2)[-1]
     return bits.sum(), bounds[-1] - bounds[half]
 
 

@@ -111,6 +111,7 @@ def trainings(metrics: Metrics) -> Table:
     ]
     columns = ["Tokens read", "Bytes read", "Bits per byte", "4-gram", "Against the 4-gram"]
     note = "The small figures are the seeds'. The 4-gram model is counted on the same tokens."
+    note += " Where a lower order does better, its figure is shown."
     return Table("Trainings", columns, rows, note)
 
 
@@ -159,7 +160,9 @@ def verdict(metrics: Metrics) -> str:
         return f"{ranked[0]['name']} has no rival." if ranked else "No tokenizer can be ranked."
     leader, second, *others = ranked
     if second["rank"] == 1:
-        return f"{leader['name']} and {second['name']} share the lead."
+        tied = sum(place["rank"] == 1 for place in others)
+        rest = f", with {tied} more" if tied else ""
+        return f"{leader['name']} and {second['name']} share the lead{rest}."
     saving = 1 - 1 / second["cost_over_leader"]["value"]
     lead = (
         f"{leader['name']} leads, with {saving:.{1 if saving >= 0.001 else 2}%} fewer"
@@ -169,11 +172,12 @@ def verdict(metrics: Metrics) -> str:
         has_one_seed = measure == "language_model" and metrics["language_model"]["seeds"] < 2
         lack = "one seed" if has_one_seed else "so few documents"
         return f"{lead}, but {lack} cannot show whether that is noise."
-    close = sum(place["within_noise"] for place in others)
-    if second["within_noise"]:
-        more = f", as is its lead over {close} more" if close else ""
-        return f"{lead}, but that difference is within the noise{more}."
-    return f"{lead}, and that difference is beyond the noise."
+    close = [place["name"] for place in (second, *others) if place["within_noise"]]
+    if not close:
+        return f"{lead}, and that difference is beyond the noise."
+    which = "that difference" if second["within_noise"] else f"its lead over {close[0]}"
+    more = f", as is its lead over {len(close) - 1} more" if close[1:] else ""
+    return f"{lead}, but {which} is within the noise{more}."
 
 
 def basis(metrics: Metrics) -> Iterator[str]:

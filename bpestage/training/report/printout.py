@@ -50,9 +50,13 @@ def _table(metrics: Metrics) -> list[str]:
 
 
 def _short(name: str, limit: int) -> str:
-    """Cut a long name in the middle, since a sweep's names differ at their ends."""
-    name = escaped(name)
-    return name if len(name) <= limit else f"{name[: limit // 3]}…{name[limit // 3 + 1 - limit :]}"
+    """Shorten a long name. A sweep's names are fields that end in their values, so keep those."""
+    fields = escaped(name).split("-")
+    for longest in range(limit, 4, -1):
+        ends = (each if len(each) <= longest else f"…{each[1 - longest :]}" for each in fields)
+        if len(short := "-".join(ends)) <= limit:
+            return short
+    return f"…{short[1 - limit :]}"
 
 
 def _wrapped(sentences: list[str]) -> Iterator[str]:

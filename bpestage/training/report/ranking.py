@@ -39,7 +39,7 @@ def ranking(
                 "name": tokenizers[i]["name"],
                 "rank": ahead + 1 if is_fair[i] else None,
                 "cost_over_leader": {"value": value, "interval": interval},
-                "within_noise": interval and interval[0] <= 1,
+                "within_noise": interval and interval[0] <= 1 <= interval[1],
             }
         )
     return {"measure": measure, "places": places}

@@ -68,7 +68,12 @@ def _check_unseen(candidates: Mapping[str, Model], held_out: frozenset[str]) -> 
     for name, shard in shards.values():
         seen = (s for s in shard.sources if s.size and s.identity in held_out)
         if source := next(seen, None):
-            raise InputError(
-                f"holdout: {excerpt(name)} is trained on {source.path}, which the holdout has too;"
-                " give its entry under `tokenizers` the same `holdout`, to leave such files out"
-            )
+            overlap = f"{source.path}, which the holdout has too"
+        elif shard.has_archives and not held_out.issubset(shard.reading.held_out):
+            overlap = "an archive, which may have the holdout's files in it"
+        else:
+            continue
+        raise InputError(
+            f"holdout: {excerpt(name)} is trained on {overlap};"
+            " give its entry under `tokenizers` the same `holdout`, to leave such files out"
+        )

@@ -36,7 +36,7 @@ def plan_language_models(
     """
     if not comparison.language_model:
         return []
-    spec = LanguageModelSpec.among({**vars(comparison), **comparison.language_model})
+    spec = LanguageModelSpec(**comparison.language_model)
     trials = spec.trials(candidates[0].outline.size)
     with naming("language_model.corpus"):
         shards = entry.plan.corpus(

@@ -42,7 +42,7 @@ class Shard:
         paths = self.sources.paths if self.reading.include or self.reading.exclude else []
         filtered = [p for form, a, b in self._runs if form.kind in ARCHIVES for p in paths[a:b]]
         reading = self.reading.to_json() | ({} if filtered else {"include": (), "exclude": ()})
-        if self._has_archives:
+        if self.has_archives:
             reading["held_out"] = self.reading.held_out
         return {
             "contents": digest_value([self._runs, "".join(self.sources.digests), filtered]),
@@ -50,13 +50,13 @@ class Shard:
         }
 
     @property
-    def _has_archives(self) -> bool:
+    def has_archives(self) -> bool:
         return any(form.kind in ARCHIVES for form, _, _ in self._runs)
 
     @property
     def may_skip(self) -> bool:
         """Whether reading this shard may skip records, or files within archives."""
-        return self.reading.skips or self._has_archives
+        return self.reading.skips or self.has_archives
 
     @cached_property
     def names(self) -> str:

@@ -15,6 +15,7 @@ from bpestage.training.spec import TrainingSpec
 MAX_COMBINATIONS = 256
 
 _SELF_EXPLAINING = ("split", "vocab_size")  # A name shows these values without their keys.
+_CAPS = ("max_token_words", "superwords_across")
 _READABLE = re.compile(r"[\w.+-]{1,32}")
 
 
@@ -58,7 +59,10 @@ def combinations(name: str, sweep: Mapping[str, Sequence[Any]]) -> Iterator[tupl
     axes = [zip(_labels(key, values), values, strict=True) for key, values in sweep.items()]
     for chosen in product(*axes):
         keys = {key: value for key, (_, value) in zip(sweep, chosen, strict=True)}
-        yield "-".join([name, *(label for label, _ in chosen)]), keys
+        # Without superwords their caps mean nothing, so such combinations are one and the same.
+        unused = () if keys.get("superwords", True) else _CAPS
+        labels = [label for key, (label, _) in zip(sweep, chosen, strict=True) if key not in unused]
+        yield "-".join([name, *labels]), keys | dict.fromkeys(unused)
 
 
 def _checked_values(values: Any, kind: Kind) -> tuple[Any, ...]:

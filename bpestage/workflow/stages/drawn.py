@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from bpestage.core.errors import InputError
 from bpestage.corpus.batches import Batch
-from bpestage.training.report.sample_file import read_sample
-from bpestage.training.report.sampling import draw
+from bpestage.training.samples.sample_file import read_sample
+from bpestage.training.samples.sampling import draw
 from bpestage.workflow.stages.runner import Stage
 
 
@@ -14,6 +15,14 @@ def samples_of(stage: Stage) -> dict[str, Batch]:
     for name, path in zip(stage.settings["parts"], stage.inputs["samples"], strict=True):
         files.setdefault(name, []).append(path)
     return {name: joined(each, stage.settings["bytes"]) for name, each in files.items()}
+
+
+def holdout_of(stage: Stage) -> dict[str, Batch]:
+    """The samples of a comparison, which cannot rank anything without text."""
+    samples = samples_of(stage)
+    if not any(len(sample.documents.values) for sample in samples.values()):
+        raise InputError("holdout: there is no text to measure on")
+    return samples
 
 
 def joined(files: list[Path], size: int) -> Batch:

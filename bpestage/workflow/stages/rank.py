@@ -7,7 +7,7 @@ from bpestage.core.formats import parquet
 from bpestage.core.formats.versions import stamped
 from bpestage.training.report import leaderboard
 from bpestage.training.report.evaluation import Contender, evaluate
-from bpestage.workflow.stages.drawn import samples_of
+from bpestage.workflow.stages.drawn import holdout_of
 from bpestage.workflow.stages.runner import Stage, main
 
 # The other columns hold floating-point numbers.
@@ -25,7 +25,7 @@ def run(stage: Stage) -> str:
         Contender.stored(name, "compared", folder, trials[i * n_seeds : (i + 1) * n_seeds])
         for i, (name, folder) in enumerate(zip(names, stage.inputs["candidates"], strict=True))
     ]
-    metrics = evaluate(contenders, samples_of(stage), True, stage.threads)
+    metrics = evaluate(contenders, holdout_of(stage), True, stage.threads)
     metrics["text"] |= stage.settings["facts"]
     write_json(stage.folder / "metrics.json", stamped("metrics", metrics))
     rows = leaderboard.rows(metrics)

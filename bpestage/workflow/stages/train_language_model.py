@@ -5,14 +5,14 @@ from bpestage.core.formats.versions import stamped
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.training.language_model.spec import Trial
 from bpestage.training.language_model.trial import run_trial
-from bpestage.workflow.stages.drawn import joined, samples_of
+from bpestage.workflow.stages.drawn import holdout_of, joined
 from bpestage.workflow.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
     trial, vocabulary = Trial(**stage.settings["trial"]), read_vocabulary(stage.input("model"))
     text = joined(stage.inputs["text"], trial.most_text_bytes)
-    figures, _ = run_trial(trial, vocabulary, text, samples_of(stage), stage.threads)
+    figures, _ = run_trial(trial, vocabulary, text, holdout_of(stage), stage.threads)
     write_json(stage.folder / "trial.json", stamped("trial", figures))
 
 

@@ -12,9 +12,10 @@ _DISCOUNT = 0.75
 
 
 def bits(training: Iterable[Array], test: Array, vocab_size: int, order: int) -> Array:
-    """The bits of each token of `test`, under a model that is counted on the training streams.
+    """The bits of each token of `test`, under models that are counted on the training streams.
 
-    The model backs off to shorter contexts, and at last to add-one counts of single tokens.
+    The result has a row for each order from 1 to `order`. Each model backs off to the one before
+    it, and the first has add-one counts of single tokens.
     """
     singles, levels = np.ones(vocab_size), list[_Level]()
     contexts = np.zeros(len(test), np.int64)
@@ -26,9 +27,9 @@ def bits(training: Iterable[Array], test: Array, vocab_size: int, order: int) ->
         contexts = np.zeros(len(stream), np.int64)
         for length, level in enumerate(levels, 1):
             contexts = level.count(contexts[1:] * vocab_size + stream[:-length], stream[length:])
-    chances = singles[test] / singles.sum()
+    chances = np.tile(singles[test] / singles.sum(), (order, 1))
     for length, level in enumerate(levels, 1):
-        chances[length:] = level.interpolated(test[length:], chances[length:])
+        chances[length:, length:] = level.interpolated(test[length:], chances[length, length:])
     return -np.log2(chances)
 
 

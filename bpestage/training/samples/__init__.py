@@ -1,0 +1,1 @@
+"""Draws the samples of text on which tokenizers are measured, and stores them."""
