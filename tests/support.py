@@ -44,9 +44,9 @@ def write_documents(project, folder, n, start=0):
     return texts
 
 
-def bpestage(*arguments, status=0, stdin=b"", env=None, python=sys.executable, **options):
+def bpestage(*arguments, status=0, stdin=b"", env=None, python=None, **options):
     done = subprocess.run(
-        [python, *BPESTAGE[1:], *map(str, arguments)],
+        [python or BPESTAGE[0], *BPESTAGE[1:], *map(str, arguments)],
         input=stdin,
         capture_output=True,
         env=os.environ | (env or {}),
@@ -70,7 +70,7 @@ class Project:
         self.folder = folder
         self.results = folder / "results"
         self.env = {}
-        self.python = sys.executable
+        self.python = None  # Another environment's Python, to run bpestage in.
 
     def write(self, name, content):
         path = self.folder / name

@@ -25,6 +25,7 @@ import bpestage
 from bpestage.core.jit import kernel
 
 names = (module.name for module in pkgutil.walk_packages(bpestage.__path__, "bpestage."))
+names = (name for name in names if ".language_model." not in name)  # They may need PyTorch.
 values = (value for name in names for value in vars(importlib.import_module(name)).values())
 kernels = {value for value in values if isinstance(value, kernel)}
 print(sum(bool(each.load()) for each in kernels))
