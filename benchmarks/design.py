@@ -53,7 +53,7 @@ def run() -> None:
 
     metrics = json.loads((folder / "metrics.json").read_text())
     print(f"\n## The cpp preset, on {metrics['text']['bytes']:,} held-out bytes\n")
-    print("| Tokenizer | Bytes per token | Bits per byte (proxy) |\n|---|---|---|")
+    print("| Tokenizer | Bytes per token | Bits per byte of a bigram |\n|---|---|---|")
     for each in metrics["tokenizers"]:
         ratio, bits = each["bytes_per_token"]["overall"], each["bits_per_byte"]
         print(f"| {each['name']} | {ratio:.3f} | {bits:.3f} |")
