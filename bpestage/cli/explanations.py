@@ -17,7 +17,7 @@ from bpestage.tokenizer.exchange.model_folder import read_model
 from bpestage.tokenizer.exchange.reference import Reference
 
 _MAX_TOKENS = 200
-_MAX_PRETOKEN_BYTES = 4096  # Explaining runs the merges in plain Python, which is slow.
+MAX_PRETOKEN_BYTES = 4096  # Explaining runs the merges in plain Python, which is slow.
 
 
 def of_query(folder: Path, number: int) -> Iterator[str]:
@@ -58,9 +58,9 @@ def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]
     )
     symbols = Encoder(vocabulary.unmerged()).encode_each(found._replace(added=found.added[:0]))
     for pretoken, start, row in zip(pretokens, symbols, encoder.encode_each(found), strict=True):
-        if len(pretoken) > _MAX_PRETOKEN_BYTES:
+        if len(pretoken) > MAX_PRETOKEN_BYTES:
             raise InputError(
-                f"a pre-token is above the limit of {_MAX_PRETOKEN_BYTES:,} bytes to explain"
+                f"a pre-token is above the limit of {MAX_PRETOKEN_BYTES:,} bytes to explain"
             )
         ids = row.tolist()
         applied, merged = merge_steps(start.tolist(), ranks)

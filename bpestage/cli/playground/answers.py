@@ -3,6 +3,7 @@
 from typing import Any
 
 from bpestage.bpe.merges import merge_steps
+from bpestage.cli.explanations import MAX_PRETOKEN_BYTES
 from bpestage.core.arrays import Ragged, as_bytes
 from bpestage.core.display import printable
 from bpestage.core.lazy import cached_property
@@ -12,8 +13,6 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 
 MOST_TOKENS = 5000  # A browser is slow to draw more. All the tokens are still counted.
 MOST_MATCHES = 60
-
-_LONGEST_TO_EXPLAIN = 4096  # Explaining runs the merges in plain Python, which is slow.
 
 
 class Explorer:
@@ -38,7 +37,7 @@ class Explorer:
         """
         vocabulary, merges = self.vocabulary, self.vocabulary.merges
         spelled, ranks = vocabulary.tokens[token], list[int]()
-        if len(spelled) <= _LONGEST_TO_EXPLAIN:
+        if len(spelled) <= MAX_PRETOKEN_BYTES:
             symbols = self._unmerged.encode_pretokens(Ragged.of_bytes([spelled])).values
             applied, merged = merge_steps(symbols.tolist(), self._ranks)
             ranks = list(dict.fromkeys(applied)) if merged == [token] else []

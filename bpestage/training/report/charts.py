@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 Point = tuple[float, float]
+Ticks = Sequence[tuple[float, str]]  # Each is a value on an axis, with its label.
 
 COLOURS = [
     *("#2a62c9", "#d9822b", "#2f9e77", "#a855b5", "#c94a4a", "#6b7280"),
@@ -24,8 +25,8 @@ def colours_of(owners: list[str], names: list[str]) -> Callable[[int], str]:
 def size_chart(rows: list[dict[str, Any]], column: str) -> dict[str, Any]:
     """A point for each row of a leaderboard, over its vocabulary's size on a logarithmic axis."""
     powers = [math.log2(row["vocab_size"]) for row in rows]
-    ticks = range(math.ceil(min(powers)) - 1, math.floor(max(powers)) + 2)
-    return _ranked(rows, powers, column, [(power, _size_label(1 << power)) for power in ticks])
+    ticks = _size_ticks(math.ceil(min(powers)) - 1, math.floor(max(powers)) + 1)
+    return _ranked(rows, powers, column, ticks)
 
 
 def embedding_chart(rows: list[dict[str, Any]], column: str) -> dict[str, Any]:
@@ -51,20 +52,11 @@ def compression_chart(tokenizers: list[dict[str, Any]]) -> dict[str, Any] | None
     low = min(sizes).bit_length() - 1
     high = max((max(sizes) - 1).bit_length(), low + 1)
     step = _round_step(max(rates))
-    top = step * math.ceil(max(rates) / step)
-
-    def x(size: int) -> float:
-        return round(100 * (math.log2(size) - low) / (high - low), 2)
-
-    def y(rate: float) -> float:
-        return round(100 - 100 * rate / top, 2)
-
-    powers = [1 << power for power in range(low, high + 1)]
-    return {
-        "x_ticks": [(x(n), _size_label(n)) for n in powers],
-        "y_ticks": [(y(i * step), f"{i * step:g}") for i in range(round(top / step) + 1)],
-        "curves": [[(x(size), y(rate)) for size, rate in curve if rate] for curve in curves],
-    }
+    return _plotted(
+        [[(math.log2(size), rate) for size, rate in curve if rate] for curve in curves],
+        _size_ticks(low, high),
+        [(i * step, f"{i * step:g}") for i in range(math.ceil(max(rates) / step) + 1)],
+    )
 
 
 def gain_chart(curves: list[list[tuple[int, float | None]]]) -> dict[str, Any] | None:
@@ -75,19 +67,13 @@ def gain_chart(curves: list[list[tuple[int, float | None]]]) -> dict[str, Any] |
         return None
     step = _round_step(max(max(0, *gains) - min(0, *gains), 1))
     low, high = math.floor(min(0, *gains) / step), math.ceil(max(step, *gains) / step)
-
-    def x(n: float) -> float:
-        return round(100 * n / max(counts), 2)
-
-    def y(gain: float) -> float:
-        return round(100 * (high - gain / step) / (high - low), 2)
-
     x_ticks = range(0, int(max(counts)) + 1, max(int(_round_step(max(counts))), 1))
-    return {
-        "x_ticks": [(x(n), f"{n:,}") for n in x_ticks],
-        "y_ticks": [(y(i * step), f"{i * step:g}%") for i in range(low, high + 1)],
-        "curves": [[(x(n), y(gain)) for n, gain in curve] for curve in percents],
-    }
+    return _plotted(
+        percents,
+        [(n, f"{n:,}") for n in x_ticks],
+        [(i * step, f"{i * step:g}%") for i in range(low, high + 1)],
+        right=max(counts),
+    )
 
 
 def layout_chart(bands: list[dict[str, Any]]) -> dict[str, Any]:
@@ -111,7 +97,7 @@ def layout_chart(bands: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _ranked(
-    rows: list[dict[str, Any]], places: list[float], column: str, ticks: Sequence[tuple[float, str]]
+    rows: list[dict[str, Any]], places: list[float], column: str, ticks: Ticks
 ) -> dict[str, Any]:
     points = [
         [(x, row[column])] if row[column] else [] for x, row in zip(places, rows, strict=True)
@@ -119,20 +105,28 @@ def _ranked(
     return _chart(points, ticks) | {"labels": [row["rank"] or "-" for row in rows]}
 
 
-def _chart(curves: list[list[Point]], x_ticks: Sequence[tuple[float, str]]) -> dict[str, Any]:
+def _chart(curves: list[list[Point]], x_ticks: Ticks) -> dict[str, Any]:
     """A chart whose vertical axis covers only the values, so that small differences show."""
     y_ticks = _ticks([y for curve in curves for _, y in curve] or [1])
-    (left, _), *_, (right, _) = x_ticks
+    return _plotted(curves, x_ticks, [(tick, f"{tick:.4g}") for tick in y_ticks])
+
+
+def _plotted(
+    curves: Sequence[Sequence[Point]], x_ticks: Ticks, y_ticks: Ticks, right: float | None = None
+) -> dict[str, Any]:
+    """Turn values into percents. The axes span their ticks, or the x axis ends at `right`."""
+    left, bottom, top = x_ticks[0][0], y_ticks[0][0], y_ticks[-1][0]
+    width = (x_ticks[-1][0] if right is None else right) - left
 
     def x(value: float) -> float:
-        return round(100 * (value - left) / (right - left), 2)
+        return round(100 * (value - left) / width, 2)
 
     def y(value: float) -> float:
-        return round(100 * (y_ticks[-1] - value) / (y_ticks[-1] - y_ticks[0]), 2)
+        return round(100 * (top - value) / (top - bottom), 2)
 
     return {
         "x_ticks": [(x(tick), label) for tick, label in x_ticks],
-        "y_ticks": [(y(tick), f"{tick:.4g}") for tick in y_ticks],
+        "y_ticks": [(y(tick), label) for tick, label in y_ticks],
         "curves": [[(x(a), y(b)) for a, b in curve] for curve in curves],
     }
 
@@ -144,8 +138,9 @@ def _ticks(values: list[float]) -> list[float]:
     return [i * step for i in range(low, max(math.ceil(max(values) / step), low + 1) + 1)]
 
 
-def _size_label(size: int) -> str:
-    return f"{size >> 10}K" if size >> 10 else str(size)
+def _size_ticks(low: int, high: int) -> Ticks:
+    """The ticks of a logarithmic axis of sizes, from 2^low to 2^high."""
+    return [(n, f"{1 << n - 10}K" if n >= 10 else str(1 << n)) for n in range(low, high + 1)]
 
 
 def _round_step(extent: float) -> float:

@@ -168,7 +168,9 @@ class Training:
         export = self._export(result, finished, needs).folder
         lineage = Lineage(result, [])
         corpus = [*self.shards, *(self.base.corpus if self.base else ())]
-        return Model(finished.folder, recipe.outline, self._may_have, lineage, None, export, corpus)
+        return Model(
+            finished.folder, recipe.outline, self._may_have, lineage, export=export, corpus=corpus
+        )
 
     def _export(self, result: str, finished: Job, needs: Needs) -> Job:
         plan, recipe, folder = self._entry.plan, self.recipes[result], f"tokenizers/{result}"

@@ -206,7 +206,7 @@ class Jobs:
         return inputs
 
     def _tell_forecast(self, folder: str) -> None:
-        if folder not in self._forecast:
+        if folder.startswith("comparisons/") and folder not in self._forecast:
             self._forecast.add(folder)
             with self._reporting():
                 if forecast := self._planned().forecast(folder, self._invocation.cores):
