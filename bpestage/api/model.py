@@ -1,6 +1,6 @@
 """The `BPE` class, and `load`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from operator import length_hint
 from pathlib import Path
@@ -10,14 +10,14 @@ import numpy as np
 
 from bpestage.api.stream import DecodeStream
 from bpestage.bpe.merges import Merges
-from bpestage.core.arrays import Array, Ragged, as_bytes, offsets_of
+from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.errors import InputError, InputTypeError, excerpt
 from bpestage.core.files import PathLike
 from bpestage.core.lazy import cached_property, no_fork
-from bpestage.core.parallel import thread_count
+from bpestage.core.parallel import Result, thread_count
 from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.core.version import VERSION
-from bpestage.corpus.batches import BATCH_BYTES, MAX_UNCUT_BYTES, Batch, batches_of
+from bpestage.corpus.batches import BATCH_BYTES, Batch, batches_of
 from bpestage.corpus.driving import encode_all
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer import offsets
@@ -202,7 +202,8 @@ class BPE:
         framing = sum(map(len, self._frame)) if add_special_tokens else 0
         if len(data) <= encoder.short_bytes:
             return framing + len(self.encode(data, allow_special=allow_special))
-        return framing + sum(len(ids.values) for _, ids in _encoded(encoder, [data], threads))
+        encoded = _encoded(encoder, [data], threads, encoder.encode)
+        return framing + sum(len(ids.values) for _, ids in encoded)
 
     def tokenize(self, text: str | bytes, *, allow_special: bool = False) -> list[str]:
         """Encode a text, and return its tokens as strings, spelled as by `id_to_token`.
@@ -236,15 +237,27 @@ class BPE:
             >>> ids.tolist(), spans.tolist()
             ([195, 169, 257], [[0, 1], [0, 1], [1, 4]])
         """
-        data, vocabulary = as_bytes(utf8(text)), self._vocabulary
-        if len(data) > MAX_UNCUT_BYTES:
-            raise InputError(f"offsets are given for up to {MAX_UNCUT_BYTES >> 20} MiB of text")
-        ids, spans = offsets.byte_spans(
-            vocabulary, self._encoder(allow_special), Ragged.single(data)
-        )
-        spans = offsets.in_characters(spans, data) if isinstance(text, str) else spans
-        whole = text if isinstance(text, str) else data.tobytes()
-        return ids.view(TokenIds), offsets.trimmed(spans, ids, vocabulary, whole)
+        data, encoder = utf8(text), self._encoder(allow_special)
+        has_wide_characters = isinstance(text, str) and not text.isascii()
+
+        def locate(batch: Batch) -> tuple[Array, Array, int]:
+            ids, spans = offsets.byte_spans(self._vocabulary, encoder, batch)
+            own = batch.documents.values
+            size = offsets.to_characters(spans, own) if has_wide_characters else len(own)
+            return ids.values, spans, size
+
+        # Unwritten pages take no memory.
+        ids, spans = np.empty(len(data), encoder.dtype), np.empty((len(data), 2), np.int64)
+        used = position = 0
+        for _, (found, places, size) in _encoded(encoder, [data], None, locate):
+            if (end := used + len(found)) > len(ids):
+                _resize(2 * end, ids, spans)
+            ids[used:end] = found
+            np.add(places, position, out=spans[used:end])
+            used, position = end, position + size
+        _resize(used, ids, spans)
+        self._trimmer.trim(spans, ids, text if isinstance(text, str) else bytes(data))
+        return ids.view(TokenIds), spans
 
     def decode_bytes(self, ids: int | Iterable[int], *, skip_special: bool = False) -> bytes:
         """Decode IDs to the bytes that they spell, which need not be valid UTF-8.
@@ -311,14 +324,14 @@ class BPE:
         # One token per character is nearly always enough room. Unwritten pages take no memory.
         ids, used = np.empty(sum(map(length_hint, texts)), encoder.dtype), 0
         lengths, document = np.zeros(len(texts), np.int64), 0
-        for batch, tokens in _encoded(encoder, texts, threads):
+        for batch, tokens in _encoded(encoder, texts, threads, encoder.encode):
             if used + len(tokens.values) > len(ids):
-                ids.resize(2 * (used + len(tokens.values)), refcheck=False)
+                _resize(2 * (used + len(tokens.values)), ids)
             ids[used : used + len(tokens.values)] = tokens.values
             lengths[document : document + len(tokens)] += tokens.lengths
             used += len(tokens.values)
             document += len(tokens) - batch.continues
-        ids.resize(used, refcheck=False)
+        _resize(used, ids)
         return Ragged(ids, offsets_of(lengths))
 
     def _encoder(self, allow_special: bool) -> Encoder:
@@ -336,6 +349,10 @@ class BPE:
         if bool(skip_special) not in self._decoders:
             self._decoders[bool(skip_special)] = Decoder(self._vocabulary, skip_special)
         return self._decoders[bool(skip_special)]
+
+    @cached_property
+    def _trimmer(self) -> offsets.Trimmer:
+        return offsets.Trimmer(self._vocabulary)
 
     @cached_property
     def _frame(self) -> tuple[Array, Array]:
@@ -364,13 +381,21 @@ class BPE:
 
 
 def _encoded(
-    encoder: Encoder, texts: Sequence[str | bytes], threads: int | None
-) -> Iterator[tuple[Batch, Ragged]]:
+    encoder: Encoder,
+    texts: Sequence[str | bytes],
+    threads: int | None,
+    work: Callable[[Batch], Result],
+) -> Iterator[tuple[Batch, Result]]:
     # Each text is converted to bytes lazily, while the threads work and in memory that is warm.
     documents, threads = zip(repeat("a text"), map(utf8, texts)), thread_count(threads)
     # Each batch costs the threads some time, so a large input gets larger batches.
     scale = 2 if sum(map(length_hint, texts)) > 8 * threads * BATCH_BYTES else 1
-    return encode_all(encoder.encode, batches_of(documents, lambda: encoder.cuts, scale), threads)
+    return encode_all(work, batches_of(documents, lambda: encoder.cuts, scale), threads)
+
+
+def _resize(length: int, *arrays: Array) -> None:
+    for array in arrays:
+        array.resize((length, *array.shape[1:]), refcheck=False)
 
 
 def _unpickle(

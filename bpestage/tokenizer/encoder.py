@@ -60,6 +60,7 @@ class Encoder:
             [vocabulary.added_ids[t.content] for t in pipeline.added], np.int32
         )
         self._workers = Pool(partial(_Worker, tables, late, self.dtype))
+        self.workspaces = Pool(Workspace)
 
         # The fast path: functions that encode one short, plain document in a single call.
         split, *others = pipeline.split.scanned
@@ -77,10 +78,12 @@ class Encoder:
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
         n_ending = 0 if end_of_text is None else len(batch.documents) - batch.continues
         with self._workers.borrow() as worker:
-            pretokens = self.splitter.pretokens(
-                batch.documents, worker.workspace, batch.resumes_at > 0
-            )
+            pretokens = self.pretokens(batch, worker.workspace)
             return worker.encode(pretokens, Framing(self._added_ids, end_of_text or 0, n_ending))
+
+    def pretokens(self, batch: Batch, workspace: Workspace) -> Pretokens:
+        resumes = batch.resumes_at > 0
+        return self.splitter.pretokens(batch.documents, workspace, resumes, batch.look_alikes)
 
     def lost_bytes(self, documents: Ragged) -> int:
         """Count the bytes that have no token, and so are dropped or become the unknown token."""

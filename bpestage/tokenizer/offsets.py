@@ -1,53 +1,98 @@
-"""Each token's offsets in the text, as the tokenizers library reports them."""
+"""Each token's offsets in the text, as the tokenizers library reports them.
+
+The kernels see the spans as one flat array: token i starts at 2 * i, and ends at 2 * i + 1.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from bpestage.core.arrays import Array, Bytes, Ragged, offsets_of
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged
+from bpestage.core.jit import inline, kernel
+from bpestage.corpus.batches import Batch
 from bpestage.text.normalize.edits import Edits
-from bpestage.text.splitting.pretokens import Workspace
 from bpestage.text.templates import trimming_of
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.token_kinds import NAMED
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
-def byte_spans(vocabulary: Vocabulary, encoder: Encoder, documents: Ragged) -> tuple[Array, Array]:
-    """The IDs, and a row for each with its start and end in the documents' bytes."""
-    workspace = Workspace()
-    pretokens = encoder.splitter.pretokens(documents, workspace)
-    ids = encoder.encode_each(pretokens)
-    sizes = vocabulary.spelled.lengths[ids.values]
-    sizes[ids.offsets[pretokens.added]] = np.diff(pretokens.bounds)[pretokens.added]
-    _size_unknowns(vocabulary, pretokens.rows(), ids, sizes)
-    # Dropped bytes shift the rest of their own pre-token only.
-    edges = offsets_of(sizes)
-    starts = edges[:-1] + np.repeat(pretokens.bounds[:-1] - edges[ids.offsets[:-1]], ids.lengths)
-    spans, text = np.column_stack([starts, starts + sizes]), pretokens.text
-    for earlier, edits in reversed(workspace.edits):
-        spans, text = _before(spans, text, earlier, edits), earlier
-    return ids.values, spans
+def byte_spans(vocabulary: Vocabulary, encoder: Encoder, batch: Batch) -> tuple[Ragged, Array]:
+    """Each document's IDs, and a row for each ID with its start and end in the batch's bytes."""
+    with encoder.workspaces.borrow() as workspace:
+        pretokens = encoder.pretokens(batch, workspace)
+        ids = encoder.encode_each(pretokens)
+        sizes, added, bounds = vocabulary.sizes.take(ids.values), pretokens.added, pretokens.bounds
+        sizes[ids.offsets[added]] = bounds[added + 1] - bounds[added]
+        if vocabulary.pipeline.unknown:
+            _size_unknowns(vocabulary, pretokens.rows(), ids, sizes)
+        spans = np.empty((len(sizes), 2), np.int64)
+        _place(bounds, ids.offsets, sizes, spans.ravel())
+        for earlier, edits in reversed(workspace.edits):
+            _trace_back(spans, earlier, edits)
+    return Ragged(ids.values, ids.offsets[pretokens.firsts]), spans
 
 
-def in_characters(spans: Array, text: Bytes) -> Array:
-    """Convert byte spans to character spans. A token with part of a character covers all of it."""
-    starts_so_far = offsets_of(_starts_character(text))
-    first = starts_so_far[np.minimum(spans[:, 0] + 1, len(text))] - (spans[:, 0] < len(text))
-    return np.column_stack([first, np.maximum(starts_so_far[spans[:, 1]], first)])
+@kernel
+def _place(bounds: Int32s, firsts: Int64s, sizes: Int32s, spans: Int64s) -> None:
+    """Lay each pre-token's tokens end to end. Dropped bytes so shift only their own pre-token."""
+    for pretoken in range(len(firsts) - 1):
+        at = bounds[pretoken]
+        for i in range(firsts[pretoken], firsts[pretoken + 1]):
+            spans[2 * i], spans[2 * i + 1] = at, at + sizes[i]
+            at += sizes[i]
 
 
-def trimmed(spans: Array, ids: Array, vocabulary: Vocabulary, text: str | bytes) -> Array:
-    """Trim the spaces at each token's ends from its span, if the template asks for that."""
-    step = trimming_of(vocabulary.pipeline.template)
-    for i, token in enumerate(ids.tolist() if step else ()):
-        start, end = spans[i]
-        own = text[start:end] if vocabulary.kinds[token] in NAMED else vocabulary.tokens[token]
-        blank = None if vocabulary.kinds[token] in NAMED else b" "
-        leading, trailing = len(own) - len(own.lstrip(blank)), len(own) - len(own.rstrip(blank))  # type: ignore[arg-type]
-        if step and step.get("add_prefix_space") and leading == 1 and not (i and start):
-            leading = 0
-        start = min(start + leading, end)
-        spans[i] = start, max(end - trailing, start) if end >= trailing else end
-    return spans
+def to_characters(spans: Array, text: Bytes) -> int:
+    """Convert byte spans to character spans, and return the text's number of characters.
+
+    A token with part of a character covers all of it.
+    """
+    return _count_characters(spans.ravel(), text, np.empty(len(text) + 2, np.int32))
+
+
+@kernel
+def _count_characters(spans: Int64s, text: Bytes, counts: Int32s) -> int:
+    n = counts[0] = 0
+    for at in range(len(text)):
+        n += _starts_character(text[at])
+        counts[at + 1] = n
+    counts[len(text) + 1] = n + 1
+    for i in range(0, len(spans), 2):
+        spans[i] = counts[spans[i] + 1] - 1
+        spans[i + 1] = max(counts[spans[i + 1]], spans[i])
+    return n
+
+
+class Trimmer:
+    """Trims the spaces at each token's ends from its span, if the template asks for that."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._step = trimming_of(vocabulary.pipeline.template)
+        tokens = vocabulary.tokens if self._step else []
+        self._blanks = np.array([_blanks(each, b" ") for each in tokens], np.int32).reshape(-1, 2)
+        # A named token may swallow whitespace, so its blanks are counted in the text.
+        self._blanks[vocabulary.of_kinds(*NAMED) if tokens else []] = -1
+
+    def trim(self, spans: Array, ids: Array, text: str | bytes) -> None:
+        if self._step:
+            blanks = self._blanks.take(ids, axis=0)
+            for i in np.flatnonzero(blanks[:, 0] < 0).tolist():
+                blanks[i] = _blanks(text[slice(*spans[i])], None)
+            _trim(spans.ravel(), blanks.ravel(), bool(self._step.get("add_prefix_space")))
+
+
+def _blanks(token: Any, blank: bytes | None) -> tuple[int, int]:
+    return len(token) - len(token.lstrip(blank)), len(token) - len(token.rstrip(blank))
+
+
+@kernel
+def _trim(spans: Int64s, blanks: Int32s, keeps_prefix: bool) -> None:
+    for i in range(0, len(spans), 2):
+        is_prefix = keeps_prefix and blanks[i] == 1 and (i == 0 or spans[i] == 0)
+        spans[i] = min(spans[i] + (0 if is_prefix else blanks[i]), spans[i + 1])
+        if spans[i + 1] >= blanks[i + 1]:
+            spans[i + 1] = max(spans[i + 1] - blanks[i + 1], spans[i])
 
 
 def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes: Array) -> None:
@@ -79,26 +124,50 @@ def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes
             at += sizes[i]
 
 
-def _before(spans: Array, text: Bytes, earlier: Bytes, edits: Edits) -> Array:
-    """Map spans in the edited `text` back to the `earlier` text.
+def _trace_back(spans: Array, earlier: Bytes, edits: Edits) -> None:
+    """Map spans in an edited text back to the `earlier` text."""
+    new = edits.texts
+    origins = np.empty(2 * len(new.values), np.int64)
+    _find_origins(earlier, edits.starts, edits.stops, new.values, new.offsets, origins)
+    _undo(spans.ravel(), edits.starts, edits.shifts, new.offsets, origins)
 
-    Within an edit, the n-th new character maps to the n-th old one, or to the last if there are
-    fewer.
+
+@kernel
+def _find_origins(
+    earlier: Bytes, starts: Int32s, stops: Int32s, new: Bytes, offsets: Int64s, origins: Int64s
+) -> None:
+    """Give each byte that an edit wrote the span of the character that it came from.
+
+    Within an edit, the n-th new character comes from the n-th old one, or from the last if there
+    are fewer.
     """
-    new_starts, shifts = edits.starts + edits.shifts[:-1], edits.shifts
-    numbers, old_numbers = (offsets_of(_starts_character(each)) for each in (text, earlier))
-    old_bounds = np.append(np.flatnonzero(_starts_character(earlier)), len(earlier))
-
-    def origin(at: Array, is_end: int) -> Array:
-        edit = np.searchsorted(new_starts, at, "right") - 1
-        is_inside = (edit >= 0) & (at < new_starts[edit] + edits.texts.lengths[edit])
-        nth = numbers[np.minimum(at + 1, len(text))] - 1 - numbers[new_starts[edit]]
-        first, last = old_numbers[edits.starts[edit]], old_numbers[edits.stops[edit]] - 1
-        character = np.clip(first + nth, first, np.maximum(first, last))
-        return np.where(is_inside, old_bounds[character + is_end], at - shifts[edit + 1] + is_end)
-
-    return np.column_stack([origin(spans[:, 0], 0), origin(spans[:, 1] - 1, 1)])
+    for edit in range(len(starts)):
+        start = end = starts[edit]
+        for i in range(offsets[edit], offsets[edit + 1]):
+            if i == offsets[edit] or (_starts_character(new[i]) and end < stops[edit]):
+                start, end = end, min(end + 1, len(earlier))
+                while end < len(earlier) and not _starts_character(earlier[end]):
+                    end += 1
+            origins[2 * i], origins[2 * i + 1] = start, end
 
 
-def _starts_character(text: Bytes) -> Array:
-    return (text & 0xC0) != 0x80
+@kernel
+def _undo(spans: Int64s, starts: Int32s, shifts: Int64s, offsets: Int64s, origins: Int64s) -> None:
+    passed = 0  # The number of edits whose new text begins at or before the byte at hand.
+    for i in range(len(spans)):
+        is_end = i & 1
+        at = spans[i] - is_end
+        while passed < len(starts) and starts[passed] + shifts[passed] <= at:
+            passed += 1
+        while passed > 0 and starts[passed - 1] + shifts[passed - 1] > at:
+            passed -= 1
+        spans[i] = at - shifts[passed] + is_end
+        if passed > 0:
+            written = offsets[passed - 1] + at - starts[passed - 1] - shifts[passed - 1]
+            if written < offsets[passed]:
+                spans[i] = origins[2 * written + is_end]
+
+
+@inline
+def _starts_character(byte: int) -> bool:
+    return (byte & 0xC0) != 0x80

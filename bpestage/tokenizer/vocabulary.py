@@ -133,6 +133,11 @@ class Vocabulary:
         return Ragged.of_bytes(self.tokens)
 
     @cached_property
+    def sizes(self) -> Int32s:
+        """Each token's length in bytes."""
+        return self.spelled.lengths.astype(np.int32)
+
+    @cached_property
     def byte_ids(self) -> Int32s:
         found = self.of_kinds(FALLBACK) if self.pipeline.characters else self.of_kinds(*ORDINARY)
         ids = {self.tokens[i]: i for i in found[self.spelled.lengths[found] == 1].tolist()}

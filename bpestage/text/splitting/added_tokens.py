@@ -16,6 +16,7 @@ from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 from bpestage.text.unicode.sets import word_characters
 
 _LSTRIP, _RSTRIP, _SINGLE_WORD = 1, 2, 4
+_IN_NO_TOKEN = 0xFF  # Added tokens are valid UTF-8, which never has this byte.
 _FEW_OPENINGS = 16  # With more openings, trying the automaton at each byte is quicker than masks.
 
 
@@ -52,7 +53,11 @@ class Finder(NamedTuple):
         bounds = workspace.int32s(self, "bounds", 2 * len(pretokens.text) + len(pretokens.bounds))
         hits = workspace.int32s(self, "hits", 2 * (len(pretokens.text) + len(pretokens.added)))
         moved = np.empty(len(pretokens.bounds), np.int64)
-        n_hits = _find_all(self, pretokens, bounds, moved, hits)
+        searched = pretokens
+        if len(workspace.look_alikes):
+            searched = pretokens._replace(text=pretokens.text.copy())
+            searched.text[workspace.look_alikes] = _IN_NO_TOKEN
+        n_hits = _find_all(self, searched, bounds, moved, hits)
         if n_hits == len(pretokens.added):
             return pretokens
         added, numbers = hits[: 2 * n_hits].reshape(-1, 2).T.astype(np.int64, order="C")

@@ -46,6 +46,8 @@ class Workspace:
     resumes: bool = False  # Whether the current batch's first document began in an earlier batch.
     # The current batch's edits, each with the text that they were applied to.
     edits: list[tuple[Bytes, Edits]] = field(default_factory=list)
+    # The positions in the current text at which no added token is to be found.
+    look_alikes: Int32s = field(default_factory=lambda: np.zeros(0, np.int32))
     _buffers: dict[tuple[int, str], Scratch] = field(default_factory=dict)
 
     def int32s(self, owner: object, purpose: str, length: int) -> Int32s:

@@ -1,6 +1,6 @@
 """Runs a pipeline's steps, to turn documents into pre-tokens."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -47,11 +47,20 @@ class Splitter:
         ]
 
     def pretokens(
-        self, documents: Ragged, workspace: Workspace | None = None, resumes: bool = False
+        self,
+        documents: Ragged,
+        workspace: Workspace | None = None,
+        resumes: bool = False,
+        look_alikes: Sequence[int] = (),
     ) -> Pretokens:
-        """Split the documents. `resumes` says that the first one began in an earlier batch."""
+        """Split the documents.
+
+        `resumes` says that the first one began in an earlier batch. No added token is found at the
+        positions `look_alikes`.
+        """
         pretokens, workspace = Pretokens.of_rows(documents), workspace or Workspace()
         workspace.resumes, workspace.edits = resumes, []
+        workspace.look_alikes = np.array(look_alikes, np.int32)
         for step in self.steps:
             pretokens = step(pretokens, workspace)
         return pretokens
@@ -124,6 +133,8 @@ def _edited(pretokens: Pretokens, edits: Edits, workspace: Workspace) -> Pretoke
     if not len(edits.starts):
         return pretokens
     workspace.edits.append((pretokens.text, edits))
+    if len(workspace.look_alikes):  # Each follows its byte, past any space that is put before it.
+        workspace.look_alikes = edits.moved(workspace.look_alikes + 1) - 1
     return pretokens._replace(
         text=edits.applied_to(pretokens.text), bounds=edits.moved(pretokens.bounds)
     )

@@ -8,6 +8,7 @@ import numpy as np
 from bpestage.core.arrays import Array, Ragged
 from bpestage.core.display import printable
 from bpestage.core.limits import MAX_VOCAB_SIZE
+from bpestage.corpus.batches import Batch
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
@@ -69,8 +70,8 @@ def text_changes(ids: IdMap, documents: Ragged) -> dict[str, Any]:
 
 def _placed(vocabulary: Vocabulary, documents: Ragged) -> tuple[Array, Array]:
     """The IDs of the documents, and the byte at which each token starts."""
-    ids, spans = byte_spans(vocabulary, Encoder(vocabulary), documents)
-    return ids, spans[:, 0].astype(np.int64)
+    ids, spans = byte_spans(vocabulary, Encoder(vocabulary), Batch(documents, ()))
+    return ids.values, spans[:, 0].copy()
 
 
 def _token(vocabulary: Vocabulary, i: int) -> dict[str, Any]:

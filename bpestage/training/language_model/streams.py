@@ -66,15 +66,14 @@ def lanes_of(vocabulary: Vocabulary, passages: Sequence[bytes], n_lanes: int, le
 
 
 def scored_stream(vocabulary: Vocabulary, passages: Sequence[bytes]) -> ScoredStream:
-    encoder, batch = Encoder(vocabulary), _batch(passages)
-    ids, spans = byte_spans(vocabulary, encoder, batch.documents)
+    batch = _batch(passages)
+    ids, spans = byte_spans(vocabulary, Encoder(vocabulary), batch)
     sizes = np.diff(spans[:, 0], append=len(batch.documents.values))
-    counts = encoder.encode(batch).lengths
-    firsts = offsets_of(counts)[:-1]
+    firsts = ids.offsets[:-1]
     return ScoredStream(
-        np.insert(ids.astype(np.int32), firsts, len(vocabulary)),
+        np.insert(ids.values.astype(np.int32), firsts, len(vocabulary)),
         np.insert(sizes, firsts, 0),
-        np.repeat(np.arange(len(passages)), counts + 1),
+        np.repeat(np.arange(len(passages)), ids.lengths + 1),
     )
 
 

@@ -117,8 +117,8 @@ def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
     """Return one tokenizer's figures, and its number of tokens in each document."""
     vocabulary, documents = contender.vocabulary, text.batch.documents
     encoder = Encoder(vocabulary)
-    ids, spans = byte_spans(vocabulary, encoder, documents)
-    tokens = encoder.encode(text.batch).lengths
+    encoded, spans = byte_spans(vocabulary, encoder, text.batch)
+    ids, tokens = encoded.values, encoded.lengths
     bounds = np.append(spans[:, 0], len(documents.values))
     uses = np.bincount(ids, minlength=len(vocabulary))
     overall = ratio(bounds[-1], len(ids))
