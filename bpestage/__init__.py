@@ -10,7 +10,7 @@ from bpestage.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from bpestage.api.compare import compare
-    from bpestage.api.datasets import build_dataset
+    from bpestage.api.datasets import build_dataset, open_dataset
     from bpestage.api.diff import diff
     from bpestage.api.model import BPE, load
     from bpestage.api.train import train
@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "diff",
     "load",
+    "open_dataset",
     "snakefile",
     "train",
     "transplant",
@@ -37,6 +38,7 @@ _HOMES = {
     "compare": "api.compare",
     "diff": "api.diff",
     "load": "api.model",
+    "open_dataset": "api.datasets",
     "train": "api.train",
     "transplant": "api.transplant",
     "Tokenizer": "tokenizer.longest_match.tokenizer",

@@ -11,7 +11,7 @@ import yaml
 from bpestage.core import kinds
 from bpestage.core.options import Keys, options_of
 from bpestage.corpus.options import Sharding, SourceOptions
-from bpestage.datasets.spec import PackSpec
+from bpestage.datasets.spec import BlendPart, PackSpec
 from bpestage.text.splits import PATTERNS, SplitStep
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.training.language_model.spec import LanguageModelSpec
@@ -29,6 +29,7 @@ _TABLES = {
     "Key of a part": PartSpec,
     "Key of `prune`": PruneSpec,
     "Key of a dataset": DatasetEntry,
+    "Key of a blend's source": BlendPart,
     "Key of `pack`": PackSpec,
     "Key of a comparison": ComparisonEntry,
     "Key of `language_model`": LanguageModelSpec,
@@ -48,7 +49,7 @@ def schema_of(kind):
             return {"type": "number", "minimum": 0, "exclusiveMaximum": highest}
         case kinds.Number(_, highest):
             return {"type": "number", "exclusiveMinimum": 0, "maximum": highest}
-        case kinds.Text() | kinds.FilePath():
+        case kinds.Text() | kinds.FilePath() | kinds.Date():
             return {"type": "string", "minLength": 1}
         case kinds.Choice():
             return {"enum": list(kind.names)}

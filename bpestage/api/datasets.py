@@ -1,7 +1,7 @@
-"""`build_dataset`: the steps of a dataset in one process, without the workflow's cache."""
+"""`build_dataset` runs a dataset's steps in one process, and `open_dataset` reads the result."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +24,19 @@ from bpestage.corpus.strays import with_skipped
 from bpestage.datasets.arrangement import TRAIN, chunk_names, file_names
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
+from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.chunks import TOKENS, Chunks
 from bpestage.datasets.description import assembling, chunk_counts, describe, provenance
-from bpestage.datasets.encoding import TOTALS, DatasetEncoder, Encoded
+from bpestage.datasets.encoded import TOTALS, Encoded
+from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.gathering import gather
+from bpestage.datasets.reading import Dataset
 from bpestage.datasets.shards import write_shard
 from bpestage.datasets.spec import DatasetSpec, Encoding
 from bpestage.tokenizer.exchange.model_folder import read_model
 from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.token_lists import read_token_list
+from bpestage.tokenizer.exchange.token_lists import TokenList, read_token_list
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 _IN_MEMORY = "a tokenizer in memory"  # What a manifest calls a tokenizer without a path.
 
@@ -40,7 +44,7 @@ _IN_MEMORY = "a tokenizer in memory"  # What a manifest calls a tokenizer withou
 @taking(DatasetSpec, "tokenizer", "sources")
 def build_dataset(
     tokenizer: BPE | PathLike | Mapping[str, Any],
-    sources: Paths,
+    sources: Paths | Mapping[str, Any],
     output: PathLike,
     *,
     force: bool = False,
@@ -52,7 +56,8 @@ def build_dataset(
 
     Args:
         tokenizer: A `BPE`, or any name that `load` takes.
-        sources: The files, folders or globs to encode.
+        sources: The files, folders or globs to encode. For a blend, it is a mapping such as
+            `{"web": {"paths": "data/web", "share": 0.7}, ...}`.
         output: A folder, or one file whose name ends in `.parquet` or `.bin`. An earlier dataset
             there is replaced once the new one is whole.
         force: Whether to replace a Parquet file that another tool wrote.
@@ -73,31 +78,41 @@ def build_dataset(
     output = path_argument("output", output)
     name = _IN_MEMORY if isinstance(tokenizer, BPE) else tokenizer
     spec = DatasetSpec.of({**_for_output(output, options), "tokenizer": name, "sources": sources})
-    if isinstance(tokenizer, BPE):
-        encoder, files, commit = DatasetEncoder(tokenizer._vocabulary, spec.encoding), [], None
-    else:
-        named = Reference.named(spec.tokenizer)
-        encoder, files, commit = encoder_of(named, spec.encoding), named.files, named.commit
-    pad, threads = encoder.id_of("pad", spec.arrangement.pad), thread_count(threads)
-    is_file = is_one_file(output)
-    listing = list_corpus(spec.sources, spec.reading, [] if is_file else [output])
-    check_output(output, [source.path for source in listing.sources], files, force)
+    wanted, parts, threads = spec.arrangement, spec.parts, thread_count(threads)
+    tokens, files, commit = _tokenizer_of(tokenizer, spec)
+    chats = ChatSettings.of(spec, tokens.pipeline) if isinstance(tokens, Vocabulary) else None
+    encoder = DatasetEncoder(tokens, spec.encoding, chats)
+    pad, is_file = encoder.id_of("pad", wanted.pad), is_one_file(output)
+    if chats and chats.train_on != "all" and output.suffix == ".bin":
+        raise InputError(f"{output}: a chat's labels need a file beside the tokens; name a folder")
+    outputs = [] if is_file else [output]
+    listings = [list_corpus(part.paths, part.reading, outputs) for part in parts.values()]
+    paths = [source.path for listing in listings for source in listing.sources]
+    check_output(output, paths, files, force)
+    skipped = [listing.skipped for listing in listings]
 
-    with Progress(progress).bar("Encoding", listing.total_bytes, "B") as advance:
-        reader = Reader(encoder.cuts, spec.reading, advance)
-        encoded = encoder.encode(reader.batches(listing.sources), threads)
-        if is_file and not spec.arrangement.is_needed:
-            figures = _stream(encoder, encoded, output)
-            return {**figures, "corpus": with_skipped({}, listing.skipped, reader.skipped_files)}
+    totals = [listing.total_bytes for listing in listings]
+    size = None if None in totals else sum(filter(None, totals))
+    with Progress(progress).bar("Encoding", size, "B") as advance:
+        readers = [Reader(encoder.cuts, part.reading, advance) for part in parts.values()]
+        encoded = [
+            encoder.encode(reader.batches(listing.sources), threads, reader.reading.fields)
+            for reader, listing in zip(readers, listings, strict=True)
+        ]
+        if is_file and not wanted.is_needed:
+            figures = _stream(encoder, encoded[0], output)
+            return {**figures, "corpus": with_skipped({}, *skipped, readers[0].skipped_files)}
         with room_in(output.parent if is_file else output) as scratch:
-            shard = _new_folder(scratch, "shard")
-            write_shard(shard, encoder, encoded, reader.skipped_files)
-            read = Sources.of(reader.sources)
-            size = 0 if is_file else read.text_bytes(spec.reading)
-            counts = chunk_counts(spec, [size], DEFAULT_SHARD_BYTES)
-            figures, written = _arrange_and_assemble(scratch, shard, spec, counts, pad, threads)
-            corpus = with_skipped(describe_corpus([read]), listing.skipped)
-            described = describe(scratch, figures, provenance(spec, corpus, commit, VERSION))
+            shards = [_new_folder(scratch, f"shard-{i}") for i in range(len(parts))]
+            for shard, reader, batches in zip(shards, readers, encoded, strict=True):
+                write_shard(shard, encoder, batches, reader.skipped_files)
+            read = [Sources.of(reader.sources) for reader in readers]
+            sizes = [each.text_bytes(r.reading) for each, r in zip(read, readers, strict=True)]
+            counts = {TRAIN: 1} if is_file else chunk_counts(spec, sizes, DEFAULT_SHARD_BYTES)
+            figures, written = _arrange_and_assemble(scratch, shards, spec, counts, pad, threads)
+            corpus = with_skipped(describe_corpus(read), *skipped)
+            made = provenance(spec, chats, corpus, commit, VERSION)
+            described = describe(scratch, figures, made)
             if is_file:
                 written.get("tokens.bin", next(iter(written.values()))).replace(output)
             else:
@@ -105,9 +120,43 @@ def build_dataset(
             return described
 
 
-def encoder_of(named: Reference, options: Encoding) -> DatasetEncoder:
+def open_dataset(folder: PathLike, split: str = TRAIN) -> Dataset:
+    """Open a dataset's folder as a sequence of rows, which PyTorch's `DataLoader` takes as it is.
+
+    Rows are read from the files when they are asked for. The result can be pickled.
+
+    Args:
+        folder: A folder that the workflow, `bpestage encode` or `build_dataset` wrote.
+        split: "train" or "validation".
+
+    Returns:
+        A sequence whose items are dicts of int64 arrays. `input_ids` has the row's tokens. `labels`
+        has the same, but -100 for padding and for whatever a chat does not train on.
+        `position_ids` count from 0 in each document of the row.
+
+    Examples:
+        >>> _ = Path("notes.jsonl").write_text('{"text": "low"}\\n{"text": "slow"}')
+        >>> _ = build_dataset(model, "notes.jsonl", "rows", pack={"length": 4, "pad": "<e>"})
+        >>> row = open_dataset("rows")[0]
+        >>> row["labels"].tolist(), row["position_ids"].tolist()
+        ([257, 115, 257, -100], [0, 0, 1, 0])
+    """
+    return Dataset(path_argument("folder", folder), split)
+
+
+def tokens_of(named: Reference, options: Encoding) -> Vocabulary | TokenList:
     is_list = options.encoder == "longest_match" and named.is_token_list
-    return DatasetEncoder(read_token_list(named.place) if is_list else read_model(named), options)
+    return read_token_list(named.place) if is_list else read_model(named)
+
+
+def _tokenizer_of(
+    given: object, spec: DatasetSpec
+) -> tuple[Vocabulary | TokenList, Sequence[Path], str | None]:
+    """The tokenizer, the files that it is read from, and its commit if it is from the Hub."""
+    if isinstance(given, BPE):
+        return given._vocabulary, [], None
+    named = Reference.named(spec.tokenizer)
+    return tokens_of(named, spec.encoding), named.files, named.commit
 
 
 def _for_output(output: Path, options: dict[str, Any]) -> dict[str, Any]:
@@ -138,17 +187,17 @@ def _stream(encoder: DatasetEncoder, encoded: Iterable[Encoded], output: Path) -
 
 def _arrange_and_assemble(
     scratch: Path,
-    shard: Path,
+    encoded: list[Path],
     spec: DatasetSpec,
     counts: Mapping[str, int],
     pad: int | None,
     threads: int,
 ) -> tuple[dict[str, Any], dict[str, Path]]:
     """Build the chunks and flat files. Returns the dataset's figures, and its files by name."""
-    shards, chunks = Chunks([shard]), {TRAIN: [shard]}
+    shards, chunks, arranged = Chunks(encoded), {TRAIN: encoded}, None
     if spec.arrangement.is_needed:
         arranged = _new_folder(scratch, "arranged")
-        arrange(arranged, shards, spec.arrangement, counts, pad)
+        arrange(arranged, shards, [1] * len(encoded), spec.arrangement, counts, pad)
         chunks = {
             split: [_new_folder(scratch, name) for name in chunk_names(split, count)]
             for split, count in counts.items()
@@ -157,9 +206,9 @@ def _arrange_and_assemble(
         list(ordered_map(lambda f: gather(f, shards, arranged, f.name), folders, threads))
     whole = _new_folder(scratch, "whole")
     splits = {split: Chunks(each) for split, each in chunks.items()}
-    figures = assemble(whole, shards, splits, **assembling(spec, counts))
+    figures = assemble(whole, shards, splits, arranged, **assembling(spec, counts))
     tables = {split: [folder / TOKENS for folder in each] for split, each in chunks.items()}
-    return figures, file_names(tables, counts, spec.formats, whole.joinpath)
+    return figures, file_names(tables, counts, spec.formats, spec.has_chats, whole.joinpath)
 
 
 def _new_folder(parent: Path, name: str) -> Path:

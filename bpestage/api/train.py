@@ -12,6 +12,7 @@ from bpestage.core.errors import InputError, InputTypeError
 from bpestage.core.options import taking
 from bpestage.core.parallel import thread_count
 from bpestage.corpus.options import Reading
+from bpestage.corpus.parts import WHOLE
 from bpestage.corpus.paths import NoSuchPath, Paths, check_not_among
 from bpestage.tokenizer.exchange.model_folder import (
     Base,
@@ -25,7 +26,6 @@ from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.training.design.layout_yaml import layout_text
 from bpestage.training.design.locking import locked_layout
 from bpestage.training.phases import finish, grow
-from bpestage.training.portions import WHOLE
 from bpestage.training.recipe import Outline, Recipe
 from bpestage.training.spec import TrainingSpec
 

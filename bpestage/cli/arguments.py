@@ -128,5 +128,37 @@ def given_options(
     return given
 
 
+def add_part_flags(parser: argparse.ArgumentParser, part: type[Options], purpose: str) -> None:
+    """Add the flags that give a corpus in named parts. `given_sources` collects their values."""
+    for key in _part_keys(part):
+        flag, value = ("part", "SOURCE") if key == "paths" else (key, key.upper())
+        parser.add_argument(
+            f"--{flag}",
+            action="append",
+            default=[],
+            type=assignment,
+            metavar=f"NAME={value}",
+            help=f"{purpose} {options_of(part)[key].help}",
+        )
+
+
+def given_sources(arguments: argparse.Namespace, part: type[Options]) -> Any:
+    """The paths of SOURCE..., or else a mapping from each --part's name to its keys."""
+    paths, parts = arguments.paths, arguments.part
+    if bool(paths) == bool(parts):
+        raise InputError("give either SOURCE..., or --part NAME=SOURCE for each part")
+    named: dict[str, Any] = {n: {"paths": [p for m, p in parts if m == n]} for n, _ in parts}
+    for key in _part_keys(part)[1:]:
+        for name, value in getattr(arguments, key):
+            if name not in named or key in named[name]:
+                raise InputError(f"--{key}: expected each --part's name once, found {name!r}")
+            named[name][key] = value
+    return paths or named
+
+
+def _part_keys(part: type[Options]) -> list[str]:
+    return [key for key in ("paths", "share", "ratio") if key in options_of(part)]
+
+
 def reference_of(model: str, arguments: argparse.Namespace) -> Reference:
     return Reference.of({**given_options(arguments, Reference), "path": model})

@@ -1,19 +1,22 @@
 """A dataset at a glance: its train and validation sets, its lengths and its first row."""
 
 from collections.abc import Iterator
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bpestage.cli import token_texts
+from bpestage.core.arrays import Array
 from bpestage.core.display import aligned, counted, printable
-from bpestage.core.formats import manifest, parquet
-from bpestage.datasets import llmc
+from bpestage.core.formats import manifest
 from bpestage.datasets.description import losses
+from bpestage.datasets.parquet_writer.writer import IGNORED
+from bpestage.datasets.reading import Dataset
 from bpestage.tokenizer.exchange.reference import Reference
 
-_FIGURES = ("documents", "rows", "tokens", "padding", "cuts")
+_FIGURES = ("documents", "rows", "tokens", "trained_tokens", "padding", "cuts")
 _BAR_WIDTH = 40
 
 
@@ -24,11 +27,37 @@ def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[s
     yield f"dataset: {', '.join(totals)}; {described['dtype']} IDs of {tokenizer}"
     yield from losses(described)
     if splits := described.get("splits"):  # Older manifests lack these figures.
-        rows = [[name, *(f"{each[key]:,}" for key in _FIGURES)] for name, each in splits.items()]
-        yield from aligned([["split", *_FIGURES], *rows], right=range(1, 6))
+        keys = [key for key in _FIGURES if key in splits["train"]]
+        rows = [[name, *(f"{each[key]:,}" for key in keys)] for name, each in splits.items()]
+        yield from aligned([["split", *keys], *rows], right=range(1, 7))
         yield ""
+        if (sources := described.get("sources")) and _tell_more(sources):
+            yield from _accounts(sources)
+            yield ""
         yield from _histogram(splits, "segments" if described["pack"] else "documents")
-    yield from _first_row(folder, described, limit, model)
+    if splits or described["formats"] != ["bin"]:  # An older flat file has no rows.
+        yield from _first_row(folder, "train_on" in described, limit, model)
+
+
+def _tell_more(sources: dict[str, Any]) -> bool:
+    """Whether the sources' figures say anything that the totals do not."""
+    return len(sources) > 1 or any(s["dropped"] or s["passes"] != 1 for s in sources.values())
+
+
+def _accounts(sources: dict[str, Any]) -> Iterator[str]:
+    """What became of each source's documents, and its share of the train set."""
+    trained = {n: s["taken"]["tokens"] + s["repeated"]["tokens"] for n, s in sources.items()}
+    rows = [["source", "", "documents", "tokens", ""]]
+    for name, each in sources.items():
+        share = trained[name] / max(sum(trained.values()), 1)
+        notes = {"taken": f"{share:.1%} of the train set, in {each['passes']:g} passes"}
+        dropped = {f"dropped: {k.replace('_', ' ')}": v for k, v in each["dropped"].items()}
+        others = {key: each[key] for key in ("validation", "taken", "repeated")}
+        for fate, amount in {"read": each["read"], **dropped, **others}.items():
+            if amount["documents"] or fate in ("read", "taken"):
+                figures = [f"{amount[key]:,}" for key in ("documents", "tokens")]
+                rows.append([name if fate == "read" else "", fate, *figures, notes.get(fate, "")])
+    return aligned(rows, right={2, 3})
 
 
 def _histogram(splits: dict[str, Any], noun: str) -> Iterator[str]:
@@ -44,31 +73,45 @@ def _histogram(splits: dict[str, Any], noun: str) -> Iterator[str]:
 
 
 def _first_row(
-    folder: Path, described: dict[str, Any], limit: int | None, model: Reference | None
+    folder: Path, is_chat: bool, limit: int | None, model: Reference | None
 ) -> Iterator[str]:
-    if ids := _first_ids(folder, described, limit):
-        tokens = token_texts.tokens_of_dataset(folder / manifest.NAME, model)
-        text = b"".join(tokens.get(i, b"<%d>" % i) for i in ids[:limit])
-        yield f'\nfirst row: "{printable(text)}"' + (" …" if limit and len(ids) > limit else "")
+    if not len(dataset := Dataset(folder, "train")):
+        return
+    row = dataset.row(0, limit + 1 if limit and not is_chat else None)
+    ids, spelled = row["input_ids"], token_texts.spellings(folder / manifest.NAME, model)
+    if is_chat:
+        yield "\nfirst row, with text in quotes and special tokens bare:"
+        yield from _stretches(ids, row["labels"] != IGNORED, spelled, limit)
+    elif len(ids):
+        cut = " …" if limit and len(ids) > limit else ""
+        yield f'\nfirst row: "{_text(ids[:limit].tolist(), spelled)}"{cut}'
 
 
-def _first_ids(folder: Path, described: dict[str, Any], limit: int | None) -> list[int]:
-    """The first row's IDs, up to one more than `limit`, so that the caller can tell a cut row."""
-    most, names = limit + 1 if limit else None, list(described["files"])
-    if names[0].startswith("data/"):
-        rows = _first(folder / names[0], "input_ids")
-        return [i for row in rows for i in row.values[:most].to_pylist()]
-    index, dtype = folder / "documents.parquet", np.dtype(described["dtype"])
-    lengths = [each.as_py() for each in _first(index, "length")] if index.exists() else []
-    if lengths and described["pack"]:
-        lengths = [described["pack"]["length"]]
-    path = folder / next(name for name in names if name.endswith(".bin"))
-    count = min([*lengths, most or 1 << 62]) if lengths else 0
-    return np.fromfile(path, dtype, count, offset=llmc.header_size(path, dtype)).tolist()
+def _stretches(
+    ids: Array, is_trained: Array, spelled: token_texts.Spellings, limit: int | None
+) -> Iterator[str]:
+    """A line for each stretch that is trained on, and for each that is not."""
+    edges = [0, *(np.flatnonzero(np.diff(is_trained)) + 1).tolist(), len(ids)]
+    for start, stop in islice(pairwise(edges), limit):
+        own = ids[start:stop].tolist()
+        # A mask goes wrong at its ends, so a long stretch is cut in the middle.
+        ends = [own[: limit // 2], own[limit // 2 - limit :]] if limit else []
+        shown = ends if limit and len(own) > limit else [own]
+        text = " … ".join(_with_tokens_bare(each, spelled) for each in shown)
+        yield f"{'trained' if is_trained[start] else 'masked':7}  {text}"
+    if limit and len(edges) - 1 > limit:
+        yield f"… {len(edges) - 1 - limit:,} more; --limit 0 shows all"
 
 
-def _first(path: Path, column: str) -> list[Any]:
-    with parquet.reading(path) as file:
-        for rows in file.iter_batches(1, columns=[column]):
-            return list(rows[0])
-    return []
+def _with_tokens_bare(ids: list[int], spelled: token_texts.Spellings) -> str:
+    words = []
+    for are_added, run in groupby(ids, spelled.added.__contains__):
+        if are_added:
+            words += [_text([token], spelled) for token in run]
+        else:
+            words.append('"' + _text(list(run), spelled).replace('"', '\\"') + '"')
+    return " ".join(words)
+
+
+def _text(ids: list[int], spelled: token_texts.Spellings) -> str:
+    return printable(b"".join(spelled.tokens.get(i, b"<%d>" % i) for i in ids))

@@ -11,13 +11,15 @@ from bpestage.cli.arguments import (
     Commands,
     add_command,
     add_options,
+    add_part_flags,
     add_threads,
     given_options,
+    given_sources,
     reference_of,
 )
 from bpestage.core.errors import InputError, naming
 from bpestage.core.options import options_of
-from bpestage.datasets.spec import DatasetSpec, Encoding
+from bpestage.datasets.spec import SOURCES, BlendPart, DatasetSpec, Encoding
 from bpestage.tokenizer.exchange.reference import Reference
 
 
@@ -33,6 +35,7 @@ def add_commands(commands: Commands) -> None:
         "--text", metavar="STRING", help="Print this text's IDs, and write nothing."
     )
     add_options(parser, DatasetSpec)
+    add_part_flags(parser, BlendPart, "For a blend.")
     add_options(parser, Reference)
     add_threads(parser)
     parser = add_command(commands, "decode", decode)
@@ -49,26 +52,28 @@ def add_commands(commands: Commands) -> None:
 def encode(arguments: Namespace) -> None:
     """Encode files into one .parquet or .bin, or a dataset's folder, without the workflow."""
     has_text = arguments.text is not None
-    if (bool(arguments.paths), bool(arguments.output)) != (not has_text, not has_text):
+    has_sources = bool(arguments.paths or arguments.part or arguments.share)
+    if (has_sources, bool(arguments.output)) != (not has_text, not has_text):
         raise InputError("give either SOURCE... and -o OUT, or --text STRING")
 
-    from bpestage.api.datasets import build_dataset, encoder_of
+    from bpestage.api.datasets import build_dataset, tokens_of
     from bpestage.datasets.description import losses
+    from bpestage.datasets.encoding import DatasetEncoder
 
     options, model = given_options(arguments, DatasetSpec), reference_of(arguments.model, arguments)
     if has_text:
         if others := [key for key in options if key not in options_of(Encoding)]:
             flag = options_of(DatasetSpec)[others[0]].flag or f"--{others[0].replace('_', '-')}"
             raise InputError(f"{flag} applies to sources, not to --text")
-        encoder = encoder_of(model, Encoding.of(options))
+        encoding = Encoding.of(options)
+        encoder = DatasetEncoder(tokens_of(model, encoding), encoding)
         print(*encoder.encode_text(os.fsencode(arguments.text)).tolist())
         return
     if "pack" in options and "length" not in options["pack"]:
-        raise InputError("--pack-method and --pad need --pack LENGTH")
+        raise InputError("--pack-method, --pad and --too-long need --pack LENGTH")
     options |= {"force": arguments.force, "threads": arguments.threads}
-    for note in losses(
-        build_dataset(model.to_json(), arguments.paths, arguments.output, **options)
-    ):
+    sources = SOURCES.parsed(given_sources(arguments, BlendPart))
+    for note in losses(build_dataset(model.to_json(), sources, arguments.output, **options)):
         print(f"bpestage: {note}", file=sys.stderr)
 
 

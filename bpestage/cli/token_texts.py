@@ -1,8 +1,9 @@
 """Finds out what the IDs in an artifact spell."""
 
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.exchange.token_lists import read_token_list
 from bpestage.workflow.store.job import folder_of
 from bpestage.workflow.store.store import Store
+
+
+class Spellings(NamedTuple):
+    tokens: dict[int, bytes]
+    digest: str  # The tokenizer's.
+    added: Container[int] = ()  # The IDs of its special and other added tokens.
 
 
 def of_problem(path: Path) -> dict[int, str]:
@@ -41,18 +48,18 @@ def dataset_description(path: Path) -> dict[str, Any] | None:
 
 
 def of_dataset(path: Path, model: Reference | None) -> dict[int, str]:
-    return {i: preview(token, len(token)) for i, token in tokens_of_dataset(path, model).items()}
+    return {i: preview(token, len(token)) for i, token in spellings(path, model).tokens.items()}
 
 
-def tokens_of_dataset(path: Path, model: Reference | None) -> dict[int, bytes]:
-    """Map each ID to its bytes, using `model` or else the tokenizer that the file was made with.
+def spellings(path: Path, model: Reference | None) -> Spellings:
+    """What the IDs spell under `model`, or else under the tokenizer that the file was made with.
 
     The result is empty if that tokenizer cannot be found.
     """
     if model:
-        return _spellings(model.place, model)[0]
+        return _spellings(model.place, model)
     if stored := _input_of(path, "model"):
-        return _spellings(stored)[0]
+        return _spellings(stored)
     described = dataset_description(path) or {}
     candidates, digest = [], described.get("tokenizer")
     if isinstance(digest, dict):
@@ -62,9 +69,9 @@ def tokens_of_dataset(path: Path, model: Reference | None) -> dict[int, bytes]:
         candidates.append(Path(held[1].hints.get("tokenizer", "")))
     for candidate in candidates:
         with suppress(InputError):
-            if (found := _spellings(candidate))[1] == digest:
-                return found[0]
-    return {}
+            if (found := _spellings(candidate)).digest == digest:
+                return found
+    return Spellings({}, "")
 
 
 def _input_of(path: Path, role: str) -> Path | None:
@@ -79,10 +86,11 @@ def _input_of(path: Path, role: str) -> Path | None:
     return None
 
 
-def _spellings(model: Path, named: Reference | None = None) -> tuple[dict[int, bytes], str]:
+def _spellings(model: Path, named: Reference | None = None) -> Spellings:
     reference = named or Reference.named(model)
     if model.suffix == ".json" and reference.is_token_list:
         ids, digest = read_token_list(model)
-        return {i: token for token, i in ids.items()}, digest
+        return Spellings({i: token for token, i in ids.items()}, digest)
     vocabulary = read_model(reference)
-    return dict(enumerate(vocabulary.tokens)), vocabulary.digest
+    added = {i for name, i in vocabulary.added_ids.items() if name.strip()}
+    return Spellings(dict(enumerate(vocabulary.tokens)), vocabulary.digest, added)

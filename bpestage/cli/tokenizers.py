@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,12 @@ from bpestage.cli.arguments import (
     Commands,
     add_command,
     add_options,
+    add_part_flags,
     add_threads,
-    assignment,
     given_options,
+    given_sources,
 )
 from bpestage.core.errors import InputError
-from bpestage.core.options import options_of
 from bpestage.training.spec import CORPUS, PartSpec, PruneSpec, TrainingSpec
 
 
@@ -30,7 +30,7 @@ def add_commands(commands: Commands) -> None:
     )
     add_options(parser, TrainingSpec)
     add_options(parser, PruneSpec, "prune.")
-    _add_part_flags(parser)
+    add_part_flags(parser, PartSpec, "For a mixture.")
     parser.add_argument(
         "--base-special-token",
         dest="base_specials",
@@ -44,36 +44,6 @@ def add_commands(commands: Commands) -> None:
     add_threads(parser)
     add_command(commands, "verify", verify).add_argument("folder", type=Path, metavar="DIR")
     add_command(commands, "layout", layout).add_argument("preset", help="such as cpp")
-
-
-def _add_part_flags(parser: ArgumentParser) -> None:
-    for flag, key, value in [
-        ("part", "paths", "SOURCE"),
-        ("share", "share", "SHARE"),
-        ("ratio", "ratio", "RATIO"),
-    ]:
-        parser.add_argument(
-            f"--{flag}",
-            action="append",
-            default=[],
-            type=assignment,
-            metavar=f"NAME={value}",
-            help=f"For a mixture. {options_of(PartSpec)[key].help}",
-        )
-
-
-def _corpus(arguments: Namespace) -> Any:
-    """The value of the option `corpus`, from SOURCE or from the flags of a mixture."""
-    paths, parts = arguments.paths, arguments.part
-    if bool(paths) == bool(parts):
-        raise InputError("give either SOURCE..., or --part NAME=SOURCE for each part")
-    mixture: dict[str, Any] = {n: {"paths": [p for m, p in parts if m == n]} for n, _ in parts}
-    for key in ("share", "ratio"):
-        for name, value in getattr(arguments, key):
-            if name not in mixture or key in mixture[name]:
-                raise InputError(f"--{key}: expected each --part's name once, found {name!r}")
-            mixture[name][key] = value
-    return paths or CORPUS.parsed(mixture)
 
 
 def _base(arguments: Namespace) -> Any:
@@ -106,7 +76,13 @@ def _training(arguments: Namespace) -> TrainingSpec:
         options["prune"] = scripts
     if arguments.extend and "special_tokens" in options:
         options["special_tokens"] = _tokens("--special-token", options["special_tokens"])
-    spec = TrainingSpec.of({**options, "corpus": _corpus(arguments), "extend": _base(arguments)})
+    spec = TrainingSpec.of(
+        {
+            **options,
+            "corpus": CORPUS.parsed(given_sources(arguments, PartSpec)),
+            "extend": _base(arguments),
+        }
+    )
     if not spec.gives_size:
         raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
     return spec

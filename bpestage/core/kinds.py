@@ -4,6 +4,7 @@ A kind checks a value from Python, a config or a flag in the same way, and retur
 form that JSON can hold. For example, `ListOf(PATH).checked(Path("a"))` gives `("a",)`.
 """
 
+import datetime
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
@@ -136,6 +137,19 @@ class Text(Kind):
 
     def _plain(self, value: Any) -> str | None:
         return value if is_text(value) and len(value.encode()) >= self.least_bytes else None
+
+
+class Date(Kind):
+    expected = "a date such as 2030-01-31"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, str | datetime.date)
+
+    def _plain(self, value: Any) -> str | None:
+        try:
+            return datetime.date.fromisoformat(str(value)).isoformat()
+        except ValueError:
+            return None
 
 
 class FilePath(Kind):

@@ -30,6 +30,8 @@ class Batch:
     kept: Any = None  # An Arrow table of the fields to `keep`, with a row for each document.
     skipped: int = 0  # How many records were skipped for having no text.
     sampled: Ragged | None = None  # Under `sample`: the text that training is to learn from.
+    # Under `chat`: the records. Their documents are empty until a template has rendered them.
+    chats: Sequence[dict[str, Any]] | None = None
     # The positions in `documents` at which text only looks like an added token.
     look_alikes: Sequence[int] = ()
 

@@ -75,10 +75,12 @@ def _holds_counts(name: str, schema: pa.Schema, reading: Reading) -> bool:
     names = list(_names_in(schema))
     if twice := next((each for each in reading.names if schema.names.count(each) > 1), None):
         raise InputError(f"{name}: two columns are named {twice!r}")
-    missing = [field for field in reading.fields if field not in names]
+    missing = reading.missing(names)
     if missing and not set(_COUNTS_COLUMNS) <= set(names):
         found = excerpt(names, 80)
-        raise InputError(f"{name}: no column {missing[0]!r} among {found}; set `text_field`")
+        raise InputError(
+            f"{name}: no column {missing[0]!r} among {found}; set `{reading.fields_key}`"
+        )
     return bool(missing)
 
 

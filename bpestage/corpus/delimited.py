@@ -164,7 +164,7 @@ def _find_header(lines: _Lines, reading: Reading, delimiters: str) -> _Header:
         elif text.strip():
             for delimiter in delimiters:
                 header = _Header(text, delimiter, _cells(text, delimiter))
-                if set(reading.fields) <= set(_columns(header.names, reading)):
+                if not reading.missing(_columns(header.names, reading)):
                     _check_header(lines, header, above, reading)
                     lines.end_row()
                     return header
@@ -173,8 +173,8 @@ def _find_header(lines: _Lines, reading: Reading, delimiters: str) -> _Header:
             break
         lines.end_row()
     names = max((_cells(text, each) for text in above for each in delimiters), key=len, default=[])
-    field = next(each for each in reading.fields if each not in _columns(names, reading))
-    cause = f"no column {field!r} among {excerpt(names, 80)}; add a header, or set `text_field`"
+    field, key = reading.missing(_columns(names, reading))[0], reading.fields_key
+    cause = f"no column {field!r} among {excerpt(names, 80)}; add a header, or set `{key}`"
     raise InputError.at(lines.name, 1, cause)
 
 

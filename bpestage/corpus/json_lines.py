@@ -59,7 +59,7 @@ def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None
     Returns None for anything unusual, which `_records` then handles.
     """
     reading = picker.reading
-    if len(block) > large_json.LARGE or not _is_plain(block):
+    if reading.chat or len(block) > large_json.LARGE or not _is_plain(block):
         return None
     if not (schema := _schema(_types(block, numbers.start, picker))):
         return None

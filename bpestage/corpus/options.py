@@ -1,6 +1,6 @@
 """The options that choose a corpus's files, and say how their records are read."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bpestage.core.kinds import PATH, Choice, ListOf, Text, Whole
@@ -8,6 +8,9 @@ from bpestage.core.lazy import cached_property
 from bpestage.core.options import Options, option
 
 DEFAULT_SHARD_BYTES = 1 << 28
+PROMPT_AND_COMPLETION = ("prompt", "completion")
+
+_BESIDE_A_CHAT = (*PROMPT_AND_COMPLETION, "system", "tools", "chat_template_kwargs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,18 +67,37 @@ class Reading(SourceOptions):
         metavar="FIELD",
         recorded="always",
     )
+    chat: tuple[str, ...] = option(
+        ListOf(Text(), are_distinct=True),
+        (),
+        help="The field of a record that holds a conversation, such as `messages`."
+        " Two fields are a prompt and its completion.",
+        metavar="FIELD",
+    )
     # Not an option: the `identity` of each file of the holdout, which archives must leave out too.
     held_out: Sequence[str] = ()
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """The fields that make up the text."""
-        return self.text_field or ("text",)
+        """The fields that make up the text, or the chat."""
+        if len(self.chat) == 1 and self.chat[0] in PROMPT_AND_COMPLETION:  # Either means both.
+            return PROMPT_AND_COMPLETION
+        return self.chat or self.text_field or ("text",)
+
+    @property
+    def fields_key(self) -> str:
+        """The option that names `fields`."""
+        return "chat" if self.chat else "text_field"
+
+    def missing(self, names: Collection[str]) -> list[str]:
+        """The `fields` that a table with these columns lacks."""
+        has_pairs = len(self.chat) == 1 and all(name in names for name in PROMPT_AND_COMPLETION)
+        return [] if has_pairs else [field for field in self.fields if field not in names]
 
     @property
     def names(self) -> list[str]:
         """All the fields that are read."""
-        return list(dict.fromkeys([*self.fields, *self.keep]))
+        return list(dict.fromkeys([*self.fields, *self.keep, *_BESIDE_A_CHAT * bool(self.chat)]))
 
     @property
     def skips(self) -> bool:
@@ -84,7 +106,11 @@ class Reading(SourceOptions):
     @cached_property
     def record_key(self) -> str | None:
         """The name of an option that is set and applies only to records, if there is one."""
-        given = {"text_field": self.text_field, "keep": self.keep, "missing_text": self.skips}
+        given = {
+            self.fields_key: self.chat or self.text_field,
+            "keep": self.keep,
+            "missing_text": self.skips,
+        }
         return next(filter(given.get, given), None)
 
 

@@ -37,7 +37,7 @@ class Reader:
     """
 
     def __init__(self, cuts: Cuts, reading: Reading, advance: Advance = ignore) -> None:
-        self._cuts, self._reading, self._advance = cuts, reading, advance
+        self._cuts, self.reading, self._advance = cuts, reading, advance
         self._nesting = 0
         self.sources: list[Source] = []
         self.skipped_files: Counter[str] = Counter()  # The strays within archives, by reason.
@@ -54,13 +54,13 @@ class Reader:
     def _is_small_text(self, file: Source) -> bool:
         is_local = file.path != STANDARD_INPUT and not is_remote(file.path)
         is_small = is_local and 0 < file.size < batches.BATCH_BYTES
-        return is_small and file.format(self._reading) == sources.PLAIN_TEXT
+        return is_small and file.format(self.reading) == sources.PLAIN_TEXT
 
     def _read_whole(self, source: Source) -> tuple[str, bytes]:
         path = source.path
         with open(os.path.expanduser(path), "rb", buffering=0) as file:
             content = file.readall()
-        check_content(path, content[:START_BYTES], sources.TEXT, self._reading)
+        check_content(path, content[:START_BYTES], sources.TEXT, self.reading)
         self._advance(len(content))
         self.sources.append(Source(path, len(content), Hasher(content).hexdigest()))
         return path, clean_bytes(content, path)
@@ -72,11 +72,11 @@ class Reader:
             if is_piped:
                 yield from self._read_nameless(stream)
             else:
-                yield from self._read(stream, source.format(self._reading))
+                yield from self._read(stream, source.format(self.reading))
             self.sources.append(stream.source())
 
     def _read_object(self, source: Source) -> Iterator[PendingBatch]:
-        form = source.format(self._reading)
+        form = source.format(self.reading)
         with ObjectFile(source.path, in_ranges=form in _READ_IN_RANGES) as file:
             stream = ObjectStream(file, self._advance)
             yield from self._read(stream, form)
@@ -88,21 +88,21 @@ class Reader:
             stream = decompressed(stream, codec)
         kind = content_of(stream.start)
         if kind not in (sources.PARQUET, sources.ARROW, *sources.ARCHIVES):
-            has_records = self._reading.record_key or starts_with_record(stream.start, "text")
+            has_records = self.reading.record_key or starts_with_record(stream.start, "text")
             kind = sources.JSON_LINES if has_records else sources.TEXT
         return self._read(stream, Format(kind))
 
     def _read(self, stream: Stream, form: Format) -> Iterator[PendingBatch]:
         # The codec in a name such as a.parquet.gzip is usually the one inside the file.
         if form.codec and not content_of(stream.start) == form.kind == sources.PARQUET:
-            check_content(stream.name, stream.start, form.codec, self._reading)
+            check_content(stream.name, stream.start, form.codec, self.reading)
             stream = decompressed(stream, form.codec)
-        check_content(stream.name, stream.start, form.kind, self._reading)
+        check_content(stream.name, stream.start, form.kind, self.reading)
         if form.kind == sources.TEXT:
             return batches.cut_up(stream.name, as_utf8(stream).extend, self._cuts)
         if form.kind in sources.ARCHIVES:
             return self._read_archive(stream, form.kind)
-        return _read_records(stream, form.kind, self._reading)
+        return _read_records(stream, form.kind, self.reading)
 
     def _read_archive(self, stream: Stream, kind: str) -> Iterator[PendingBatch]:
         from bpestage.corpus.archives import Archive
@@ -112,7 +112,7 @@ class Reader:
                 f"{stream.name}: archives nest deeper than the limit of {_MAX_NESTING}"
             )
         self._nesting += 1
-        archive = Archive(stream, kind, self._reading)
+        archive = Archive(stream, kind, self.reading)
         with archive.naming_damage():
             for member, form in archive.documents(self.skipped_files):
                 yield from self._read(member, form)

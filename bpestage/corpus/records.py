@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -39,25 +39,34 @@ class Picker:
         fields, keep = self.reading.fields, self.reading.keep
         text_of = partial(self._text, fields[0]) if len(fields) == 1 else self._joined_text
         numbers, texts, skipped = [], [], 0
+        chats: list[dict[str, Any]] | None = [] if self.reading.chat else None
         values: dict[str, list[Any]] = {field: [] for field in keep}
         for number, record in records:
             if not isinstance(record, dict):
                 raise self.error(number, f"expected a JSON object, found {excerpt(record)}")
-            if (text := text_of(number, record)) is None:
+            if (text := text_of(number, record) if chats is None else b"") is None:
                 skipped += 1
                 continue
             numbers.append(number)
             texts.append(text)
+            if chats is not None:
+                chats.append(record)
             for field, column in values.items():
                 column.append(value_at(record, field))
         kept = [self._kept(field, values[field], numbers) for field in keep]
-        return self._batch(Ragged.of_bytes(texts), kept, numbers, skipped)
+        return replace(self._batch(Ragged.of_bytes(texts), kept, numbers, skipped), chats=chats)
 
     def of_columns(self, columns: dict[str, pa.Array], first: int) -> Batch:
         """Build a batch from a column for each of `reading.names`. Records count from `first`."""
         fields = self.reading.fields
         total = len(columns[fields[0]])
         numbers: Sequence[int] = range(first, first + total)
+        if self.reading.chat:
+            kept = [columns[field] for field in self.reading.keep]
+            chats = _without_nulls(pa.table(columns).to_pylist())
+            return replace(
+                self._batch(Ragged.of_bytes([b""] * total), kept, numbers, 0), chats=chats
+            )
         if gaps := {field: _nulls(columns[field]) for field in fields if columns[field].null_count}:
             if not self.reading.skips:
                 row, field = min((int(gap.argmax()), field) for field, gap in gaps.items())
@@ -167,6 +176,13 @@ def _names_towards(record: dict[str, Any], field: str) -> Iterator[str]:
     if rest and isinstance(record.get(head), dict):
         yield from (f"{head}.{name}" for name in _names_towards(record[head], rest))
     yield from record
+
+
+def _without_nulls(value: Any) -> Any:
+    """Drop the null fields, with which a table fills up objects that have different keys."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _nulls(column: pa.Array) -> Any:

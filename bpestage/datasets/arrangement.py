@@ -1,10 +1,13 @@
-"""How a dataset's documents are held out, shuffled and packed, and how its files are named."""
+"""How a dataset's documents are chosen, shuffled and packed, and how its files are named."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from bpestage.corpus.parts import WHOLE
+
+MASK = "mask.bin"  # A byte for each token: 1 if the token is trained on, and otherwise 0.
 TRAIN, VALIDATION = "train", "validation"
 
 Place = TypeVar("Place")
@@ -14,6 +17,12 @@ class Packing(NamedTuple):
     length: int
     method: str
     pad: str | None
+    too_long: str
+
+    @property
+    def fills_rows(self) -> bool:
+        """Whether every row has exactly `length` tokens."""
+        return self.method == "concat" or self.pad is not None
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,12 @@ class Arrangement:
     validation: float = 0
     shuffle: int | None = None
     pack: Packing | None = None
+    shares: Sequence[tuple[str, float | None]] = ((WHOLE, None),)  # Each source's, in order.
+    tokens: int | None = None
+    dedup: bool = False
+    min_tokens: int | None = None
+    max_tokens: int | None = None
+    has_labels: bool = False
 
     @classmethod
     def of_json(cls, data: Mapping[str, Any]) -> "Arrangement":
@@ -40,7 +55,10 @@ class Arrangement:
 
         If not, the encoded shards are the dataset's chunks.
         """
-        return bool(self.keep or self.validation or self.pack) or self.shuffle is not None
+        selects = self.tokens or self.dedup or self.min_tokens or self.max_tokens
+        adds_columns = self.keep or self.has_labels
+        moves = self.validation or self.pack or self.shuffle is not None
+        return bool(selects or self.shares[0][0] != WHOLE or adds_columns or moves)
 
     def chunks(self, in_all: int) -> dict[str, int]:
         """Divide about `in_all` chunks between the train set and the validation set."""
@@ -62,7 +80,9 @@ def flat_name(split: str, name: str) -> str:
     return name if split == TRAIN else f"{split}-{name}"
 
 
-def flat_links(chunks: Mapping[str, int], formats: Sequence[str]) -> dict[str, str]:
+def flat_links(
+    chunks: Mapping[str, int], formats: Sequence[str], has_labels: bool
+) -> dict[str, str]:
     """Map each flat file's name in the dataset to the name under which `assemble` writes it.
 
     Flat files are those that are built from all chunks of the train set or the validation set.
@@ -71,7 +91,7 @@ def flat_links(chunks: Mapping[str, int], formats: Sequence[str]) -> dict[str, s
     for split, count in chunks.items():
         files = {"documents.parquet": "documents.parquet"}
         if "bin" in formats:
-            files["tokens.bin"] = "tokens.bin"
+            files |= {name: name for name in ["tokens.bin", *[MASK] * has_labels]}
         if "megatron" in formats:
             files |= {"megatron.bin": "tokens.bin", "megatron.idx": "megatron.idx"}
         links |= {flat_name(split, link): flat_name(split, file) for link, file in files.items()}
@@ -84,6 +104,7 @@ def file_names(
     tables: Mapping[str, Sequence[Place]],
     counts: Mapping[str, int],
     formats: Sequence[str],
+    has_labels: bool,
     flat: Callable[[str], Place],
 ) -> dict[str, Place]:
     """Map the name of each file in a dataset to the place where that file is stored.
@@ -94,4 +115,5 @@ def file_names(
     files: dict[str, Place] = {}
     for split, each in tables.items() if "parquet" in formats else ():
         files |= dict(zip(table_links(split, len(each)), each, strict=True))
-    return files | {link: flat(file) for link, file in flat_links(counts, formats).items()}
+    links = flat_links(counts, formats, has_labels)
+    return files | {link: flat(file) for link, file in links.items()}

@@ -11,11 +11,22 @@ import pyarrow as pa
 
 from bpestage.core.arrays import Int64s
 from bpestage.core.errors import warn
+from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import documents, llmc, megatron
-from bpestage.datasets.arrangement import chunk_names, flat_links, flat_name, table_links
+from bpestage.datasets.accounts import Account
+from bpestage.datasets.arrangement import (
+    MASK,
+    VALIDATION,
+    chunk_names,
+    flat_links,
+    flat_name,
+    table_links,
+)
+from bpestage.datasets.arranging import ACCOUNTS
 from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.documents import Table, numbers, with_numbers
+from bpestage.datasets.paged import PagedArray
 from bpestage.datasets.parquet_writer.writer import check_fits_a_row
 
 _PORTION = 1 << 20
@@ -26,12 +37,16 @@ def assemble(
     folder: Path,
     shards: Chunks,
     splits: Mapping[str, Chunks],
+    arranged: Path | None,
     *,
     chunk_counts: Mapping[str, int],
     formats: list[str],
     row_length: int | None,
 ) -> dict[str, Any]:
-    """Write the files that `flat_links` names. Returns the manifest's figures and digests."""
+    """Write the files that `flat_links` names. Returns the manifest's figures and digests.
+
+    `row_length` is given if all rows have that length.
+    """
     first = shards.facts[0]
     figures = {}
     files: dict[str, str] = {}
@@ -46,21 +61,29 @@ def assemble(
             files |= dict(zip(table_links(name, len(digests)), digests, strict=True))
     totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
     placed = sum(each["tokens"] - each["padding"] for each in figures.values())
+    accounts = read_json(arranged / ACCOUNTS) if arranged else [Account.of_all(totals).to_json()]
+    chosen = sum(
+        each[key]["tokens"] for each in accounts for key in ("taken", "repeated", VALIDATION)
+    )
     fields = {
         "tokenizer": first["tokenizer"],
         "dtype": first["dtype"],
         **totals,
-        "dropped_tokens": totals["tokens"] - placed,
+        "dropped_tokens": chosen - placed,
+        "sources": {each.pop("name"): each for each in accounts},
         "splits": figures,
         **{key: first[key] for key in ("begin_of_text_id", "end_of_text_id")},
-        "skipped_files": sum(
-            (Counter(each["skipped_files"]) for each in shards.facts), Counter[str]()
-        ),
+        "skipped_files": _added_up(shards, "skipped_files"),
+        **({"skipped_chats": _added_up(shards, "skipped_chats")} if first["has_labels"] else {}),
     }
-    links = flat_links(chunk_counts, formats)
+    links = flat_links(chunk_counts, formats, first["has_labels"])
     flat = {file: manifest.file_digest(folder / file, "xxh128") for file in set(links.values())}
     files |= {link: flat[file] for link, file in links.items()}
     return {**fields, "files": files}
+
+
+def _added_up(shards: Chunks, key: str) -> dict[str, int]:
+    return dict(sorted(sum((Counter(each[key]) for each in shards.facts), Counter[str]()).items()))
 
 
 class _Subset:
@@ -69,56 +92,62 @@ class _Subset:
 
     def write_index(self, folder: Path, is_parquet: bool) -> dict[str, Any]:
         """Write this train or validation set's documents.parquet, and return its figures."""
-        n_segments = n_cuts = n_placed = 0
+        n_segments = n_rows = n_cuts = n_placed = 0
         lengths_below: Counter[int] = Counter()
         path = folder / flat_name(self._name, "documents.parquet")
         with parquet.writing(path, "documents", _INDEX) as index:
             for table in self._documents():
-                lengths, rows = numbers(table, "length"), n_segments + np.arange(len(table))
-                if self._row_length:
-                    rows = numbers(table, "start") // self._row_length
+                lengths = numbers(table, "length")
+                rows = n_rows - 1 + np.cumsum(numbers(table, "opens_row"))
                 if is_parquet:
                     check_fits_a_row(lengths.max(), table["source"][lengths.argmax()].as_py())
-                index.write_table(with_numbers(table, row=rows))
+                index.write_table(with_numbers(table.select(documents.SCHEMA.names), row=rows))
+                n_rows = int(rows[-1]) + 1
                 n_segments, n_placed = n_segments + len(table), n_placed + int(lengths.sum())
                 n_cuts += int(np.count_nonzero(numbers(table, "offset")))
                 bits = np.frexp(np.maximum(lengths - 1, 0))[1]
                 lengths_below.update(dict(enumerate(np.bincount(bits).tolist())))
-        n_tokens = self._chunks.n_tokens
+        n_tokens, facts = len(self._chunks.ids), self._chunks.facts
+        trained = [each["trained_tokens"] for each in facts if each["has_labels"]]
         return {
             "documents": n_segments - n_cuts,
-            "rows": n_tokens // self._row_length if self._row_length else n_segments,
+            "rows": n_rows,
             "tokens": n_tokens,
             "padding": n_tokens - n_placed,
             "cuts": n_cuts,
+            **({"trained_tokens": sum(trained)} if trained else {}),
             "lengths_up_to": {1 << bits: n for bits, n in sorted(lengths_below.items()) if n},
         }
 
     def write_flat(self, folder: Path, formats: list[str], n_rows: int, n_files: int) -> None:
-        n_tokens, dtype = self._chunks.n_tokens, self._chunks.dtype
+        ids, mask = self._chunks.ids, self._chunks.mask
+        n_tokens, dtype = len(ids), ids.dtype
+        if "bin" in formats and mask is not None:
+            _copy(mask, folder / flat_name(self._name, MASK), b"", 0, n_tokens)
         if "bin" in formats or "megatron" in formats:
-            self._write_tokens(folder / flat_name(self._name, "tokens.bin"), b"", 0, n_tokens)
+            _copy(ids, folder / flat_name(self._name, "tokens.bin"), b"", 0, n_tokens)
         if "megatron" in formats:
             path = folder / flat_name(self._name, "megatron.idx")
-            megatron.write_index(path, self._row_lengths(n_rows), n_rows, dtype)
+            megatron.write_index(path, self._row_lengths(), n_rows, dtype)
         if "llmc" in formats:
             unit = self._row_length or 1
             edges = [n_tokens // unit * i // n_files * unit for i in range(n_files + 1)]
             for name, (a, b) in zip(chunk_names(self._name, n_files), pairwise(edges), strict=True):
-                self._write_tokens(folder / f"{name}.bin", llmc.header(b - a, dtype), a, b)
+                _copy(ids, folder / f"{name}.bin", llmc.header(b - a, dtype), a, b)
 
     def _documents(self) -> Iterator[Table]:
-        names = documents.SCHEMA.names
+        names = [*documents.SCHEMA.names, "opens_row"]
         return documents.regrouped(table.select(names) for table in self._chunks.documents())
 
-    def _row_lengths(self, n_rows: int) -> Iterator[Int64s]:
-        if not self._row_length:
-            return (numbers(table, "length") for table in self._documents())
-        firsts = range(0, n_rows, _PORTION)
-        return (np.full(min(_PORTION, n_rows - first), self._row_length) for first in firsts)
+    def _row_lengths(self) -> Iterator[Int64s]:
+        for table in self._chunks.documents():  # Each of these tables holds whole rows.
+            firsts = np.flatnonzero(numbers(table, "opens_row"))
+            lengths = np.add.reduceat(numbers(table, "length"), firsts)
+            yield np.full_like(lengths, self._row_length) if self._row_length else lengths
 
-    def _write_tokens(self, path: Path, header: bytes, start: int, stop: int) -> None:
-        with open(path, "wb") as file:
-            file.write(header)
-            for at in range(start, stop, _PORTION):
-                file.write(self._chunks.read(at, min(at + _PORTION, stop)).data)
+
+def _copy(values: PagedArray, path: Path, header: bytes, start: int, stop: int) -> None:
+    with open(path, "wb") as file:
+        file.write(header)
+        for at in range(start, stop, _PORTION):
+            file.write(values.read(at, min(at + _PORTION, stop)).data)

@@ -8,33 +8,51 @@ from bpestage.core.display import counted
 from bpestage.core.formats import manifest
 from bpestage.corpus.options import DEFAULT_SHARD_BYTES
 from bpestage.corpus.strays import skipped_note, with_skipped
+from bpestage.datasets.accounts import ALL, by_kind
+from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.spec import DatasetSpec
+
+_BYTES_PER_TOKEN = 4
+_MAX_CHUNKS = 50_000  # A chunk's name has five digits.
+_DROPPED = {
+    "duplicate": "dropped {documents} that repeat a text",
+    "too_short": "dropped {documents} under `min_tokens`",
+    "too_many_tokens": "dropped {documents} over `max_tokens`",
+    "too_long": "dropped {documents} of {tokens} that fit no row",
+    "truncated": "truncated {documents} by {tokens}",
+    "truncated_to_nothing": "dropped {documents} with no answer within a row's length",
+}
 
 
 def chunk_counts(spec: DatasetSpec, shard_sizes: Sequence[int], shard_bytes: int) -> dict[str, int]:
     """How many Parquet files the train set and the validation set each get."""
-    size = sum(shard_sizes)
+    size = _BYTES_PER_TOKEN * spec.tokens if spec.tokens else sum(shard_sizes)
     # A tiny `shard_bytes` should give a shard for each file, and not a chunk for each byte.
     most = max(size // DEFAULT_SHARD_BYTES, len(shard_sizes) - 1)
-    return spec.arrangement.chunks(1 + min(size // shard_bytes, most))
+    return spec.arrangement.chunks(1 + min(size // shard_bytes, most, _MAX_CHUNKS))
 
 
 def assembling(spec: DatasetSpec, chunks: Mapping[str, int]) -> dict[str, Any]:
     """The arguments of `assemble` that follow from the options."""
     pack = spec.arrangement.pack
     formats = sorted(set(spec.formats))
-    return {"chunk_counts": chunks, "formats": formats, "row_length": pack and pack.length}
+    row_length = pack.length if pack and pack.fills_rows else None
+    return {"chunk_counts": chunks, "formats": formats, "row_length": row_length}
 
 
 def provenance(
-    spec: DatasetSpec, corpus: Mapping[str, object], commit: str | None, version: str
+    spec: DatasetSpec,
+    chats: ChatSettings | None,
+    corpus: Mapping[str, object],
+    commit: str | None,
+    version: str,
 ) -> dict[str, Any]:
     """What the manifest says of how the dataset was made."""
     name = spec.tokenizer["path"] if isinstance(spec.tokenizer, dict) else spec.tokenizer
     tokenizer = {"name": name} | ({"commit": commit} if commit else {})
     return {
         "tokenizer": tokenizer,
-        "settings": spec.recorded(),
+        "settings": spec.recorded() | (chats.recorded() if chats else {}),
         "corpus": corpus,
         "version": version,
     }
@@ -50,16 +68,25 @@ def describe(folder: Path, figures: Mapping[str, Any], made: Mapping[str, Any]) 
 
 
 def losses(fields: Mapping[str, Any]) -> list[str]:
-    """Describe in words everything that a dataset's manifest says was left out."""
-    notes = {
-        "skipped": ("skipped {} without text", "record"),
-        "dropped_tokens": ("dropped {} that fill no row", "token"),
-        "lost_bytes": ("the tokenizer has no token for {}", "byte"),
-    }
-    found = [
-        note.format(counted(fields[k], noun)) for k, (note, noun) in notes.items() if fields.get(k)
-    ]
-    return [
-        *filter(None, [skipped_note(fields.get("corpus", {}).get("skipped_files", {}))]),
-        *found,
-    ]
+    """Describe in words everything that a dataset's manifest says was left out, or repeated."""
+    notes = [skipped_note(fields.get("corpus", {}).get("skipped_files", {}))]
+    if chats := fields.get("skipped_chats"):
+        notes.append(f"skipped {counted(fields['skipped'], 'chat')} ({by_kind(chats)})")
+    elif fields.get("skipped"):
+        notes.append(f"skipped {counted(fields['skipped'], 'record')} without text")
+    sources = fields.get("sources", {})
+    for cause, note in _DROPPED.items():
+        amounts = [each["dropped"][cause] for each in sources.values() if cause in each["dropped"]]
+        totals = {key: sum(each[key] for each in amounts) for key in ("documents", "tokens")}
+        if amounts:
+            notes.append(note.format(**{key: counted(n, key[:-1]) for key, n in totals.items()}))
+    for name, each in sources.items():
+        if each["repeated"]["documents"]:
+            notes.append(
+                f"repeated {'the text' if name == ALL else name} for {each['passes']:g} passes"
+            )
+    if fields.get("dropped_tokens"):
+        notes.append(f"dropped {counted(fields['dropped_tokens'], 'token')} that fill no row")
+    if fields.get("lost_bytes"):
+        notes.append(f"the tokenizer has no token for {counted(fields['lost_bytes'], 'byte')}")
+    return list(filter(None, notes))

@@ -4,7 +4,10 @@
 | `source`, `record` | Where the document came from |
 | `offset`, `length` | Which of the document's tokens this row describes |
 | `start` | Where those tokens lie in their chunk, or in the train or validation set |
-| `hash` | The hash of the document's text |
+| `hash` | The 64-bit hash of the document's text |
+| `high`, `low` | The halves of its 128-bit hash |
+| `untrained` | How many of its tokens come before the first that is trained on |
+| `opens_row` | 1 if this is the first segment of a row, and otherwise 0 |
 | `at` | Where those tokens lie among the tokens of all shards |
 
 The kept fields follow, each named `KEPT` plus the field's name.
@@ -23,6 +26,7 @@ from bpestage.core.formats import parquet
 Table = Any  # pyarrow has no types.
 
 KEPT = "kept "
+HASHES = ("hash", "high", "low")
 GROUP_ROWS = 1 << 16
 GROUP_BYTES = 1 << 25
 
@@ -31,7 +35,7 @@ SCHEMA = pa.schema([("source", pa.large_string()), *_NUMBERS])
 
 
 def numbers(table: Table, name: str) -> Array:
-    return parquet.Table("", table, {}).numbers(name, np.uint64 if name == "hash" else np.int64)
+    return parquet.Table("", table, {}).numbers(name, np.uint64 if name in HASHES else np.int64)
 
 
 def with_numbers(table: Table, **columns: Array) -> Table:
@@ -47,6 +51,11 @@ def take(table: Table, rows: Array) -> Table:
     return table.take(parquet.numbers(rows))
 
 
+def where(table: Table, wanted: Array) -> Table:
+    """The rows that a boolean array marks."""
+    return table if wanted.all() else take(table, np.flatnonzero(wanted))
+
+
 def empty(schema: pa.Schema) -> Table:
     return pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
 
@@ -55,6 +64,11 @@ def append(file: BinaryIO, table: Table) -> None:
     """Append a table to the file as its own Arrow stream, since kept fields' types may vary."""
     with pa.ipc.new_stream(file, table.schema) as stream:
         stream.write_table(table)
+
+
+def append_to(path: Path, table: Table) -> None:
+    with open(path, "ab") as file:
+        append(file, table)
 
 
 def read(path: Path) -> Iterator[Table]:

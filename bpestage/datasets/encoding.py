@@ -1,27 +1,27 @@
 """Streams batches of documents through an encoder."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from bpestage.core.arrays import Array, Int64s, Ragged, as_bytes
+from bpestage.core.arrays import Array, Ragged, as_bytes
 from bpestage.core.lazy import cached_property
 from bpestage.core.strings import utf8
 from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 from bpestage.corpus.driving import encode_all
+from bpestage.datasets.chats.settings import ChatSettings
+from bpestage.datasets.encoded import Encoded
 from bpestage.datasets.longest_match import LongestMatchEncoder
-from bpestage.datasets.parquet_writer.labels import SourceLabels
+from bpestage.datasets.parquet_writer.side_columns import SourceColumn
 from bpestage.datasets.parquet_writer.writer import TokenParquetWriter, check_fits_a_row
 from bpestage.datasets.spec import Encoding
 from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.exchange.token_lists import TokenList
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
-
-TOTALS = ("documents", "tokens", "bytes", "skipped", "lost_bytes")
 
 
 class BatchEncoder(Protocol):
@@ -31,37 +31,26 @@ class BatchEncoder(Protocol):
     def lost_bytes(self, documents: Ragged) -> int: ...
 
 
-class Encoded(NamedTuple):
-    batch: Batch
-    tokens: Ragged
-    lengths: Int64s  # Tokens per document, counting those from earlier batches.
-    lost_bytes: int  # The bytes of text for which the tokenizer has no token.
-
-    @property
-    def finished(self) -> Int64s:
-        return self.lengths[: len(self.lengths) - self.batch.continues]
-
-    @property
-    def totals(self) -> dict[str, int]:
-        """What the batch adds to each of a dataset's `TOTALS`."""
-        batch, lengths = self.batch, self.finished
-        sizes = len(lengths), int(lengths.sum()), len(batch.documents.values)
-        return dict(zip(TOTALS, (*sizes, batch.skipped, self.lost_bytes), strict=True))
-
-    def add_to(self, table: TokenParquetWriter) -> None:
-        resumes = self.batch.resumes_at > 0
-        table.add(self.tokens, self.batch.sources[resumes:], resumes, self.batch.continues)
-
-
 class DatasetEncoder:
     """Encodes documents with a tokenizer, or with a bare list of tokens and their IDs."""
 
-    def __init__(self, tokenizer: Vocabulary | TokenList, options: Encoding) -> None:
-        self._ids, self.digest = tokenizer.ids, tokenizer.digest
+    def __init__(
+        self,
+        tokenizer: Vocabulary | TokenList,
+        options: Encoding,
+        chats: ChatSettings | None = None,
+    ) -> None:
+        self._ids, self.digest, self.has_labels = tokenizer.ids, tokenizer.digest, bool(chats)
         self._make: Callable[[], BatchEncoder]
         if options.encoder == "bpe" and isinstance(tokenizer, Vocabulary):
             self._specials, self.n_ids = tokenizer.added_ids, len(tokenizer)
-            self._make = partial(Encoder, tokenizer, allow_special=options.allow_special)
+            # A chat template writes special tokens. Those in its messages are hidden later.
+            finds_specials = options.allow_special or self.has_labels
+            self._make = make = cache(partial(Encoder, tokenizer, allow_special=finds_specials))
+            if chats:
+                from bpestage.datasets.chats.encoder import ChatEncoder
+
+                self._for_chats = partial(ChatEncoder, tokenizer, make(), chats, options)
         else:
             self._specials = tokenizer.specials if isinstance(tokenizer, Vocabulary) else {}
             self.n_ids = 1 + max([*self._ids.values(), *self._specials.values()], default=0)
@@ -91,17 +80,22 @@ class DatasetEncoder:
     def encode_text(self, text: bytes) -> Array:
         return self._encode(Batch(Ragged.single(as_bytes(text)), ["the text"])).values
 
-    def encode(self, batches: Iterable[PendingBatch], threads: int) -> Iterator[Encoded]:
+    def encode(
+        self, batches: Iterable[PendingBatch], threads: int, chat_fields: Sequence[str] = ()
+    ) -> Iterator[Encoded]:
+        work: Callable[[Batch], Encoded] = self._encoded
+        if self.has_labels:
+            marks = self.begin_of_text, self.end_of_text
+            work = partial(self._for_chats().encode, chat_fields, *marks)
         unfinished = 0
+        for batch, encoded in encode_all(work, batches, threads):
+            encoded.lengths[:1] += unfinished
+            unfinished = encoded.lengths[-1] if batch.continues else 0
+            yield encoded
 
-        def work(batch: Batch) -> tuple[Ragged, int]:
-            return self._encode(batch), self._encoder.lost_bytes(batch.documents)
-
-        for batch, (tokens, lost_bytes) in encode_all(work, batches, threads):
-            lengths = tokens.lengths
-            lengths[:1] += unfinished
-            unfinished = lengths[-1] if batch.continues else 0
-            yield Encoded(batch, tokens, lengths, lost_bytes)
+    def _encoded(self, batch: Batch) -> Encoded:
+        tokens = self._encode(batch)
+        return Encoded(batch, tokens, tokens.lengths, self._encoder.lost_bytes(batch.documents))
 
     def _encode(self, batch: Batch) -> Ragged:
         tokens = self._encoder.encode(batch, self.end_of_text)
@@ -116,7 +110,7 @@ class DatasetEncoder:
 
     def write_parquet(self, path: Path, encoded: Iterable[Encoded]) -> None:
         with open(path, "wb") as file:
-            table = TokenParquetWriter(file, self.dtype, self.n_ids, self.digest, SourceLabels())
+            table = TokenParquetWriter(file, self.dtype, self.n_ids, self.digest, SourceColumn())
             for each in encoded:
                 if len(each.lengths):
                     check_fits_a_row(each.lengths[0], each.batch.place(0))

@@ -13,7 +13,7 @@ from bpestage.datasets import documents
 from bpestage.datasets.arranging import ROWS, table_of
 from bpestage.datasets.chunks import Chunks, writing_chunk
 from bpestage.datasets.documents import KEPT, Table, numbers, with_numbers
-from bpestage.datasets.parquet_writer.labels import TableLabels
+from bpestage.datasets.parquet_writer.side_columns import TableColumns
 
 _PAGE_TOKENS = 1 << 21
 
@@ -21,29 +21,31 @@ _PAGE_TOKENS = 1 << 21
 def gather(folder: Path, shards: Chunks, arranged: Path, chunk: str) -> None:
     rows = read_json(arranged / ROWS)
     tables = documents.read(table_of(arranged, chunk))
-    facts = {key: shards.facts[0][key] for key in ("tokenizer", "dtype", "n_ids")}
-    labels = TableLabels(_labels(next(tables), rows["length"]))
-    n_written = 0
-    with writing_chunk(folder, facts, labels) as writer:
+    facts = {key: shards.facts[0][key] for key in ("tokenizer", "dtype", "n_ids", "has_labels")}
+    facts["trained_tokens"], is_packed, n_written = 0, rows["length"] is not None, 0
+    side = TableColumns(_side_columns(next(tables), is_packed))
+    with writing_chunk(folder, facts, side, facts["has_labels"]) as writer:
         for table in tables:
             start, lengths, at = (numbers(table, name) for name in ("start", "length", "at"))
             start = start - start[0]
-            edges = _row_edges(start, start[-1] + lengths[-1], rows["length"])
-            labelled = _labels(table, rows["length"])
+            edges = np.append(start[numbers(table, "opens_row") > 0], start[-1] + lengths[-1])
+            if rows["pad"] is not None:
+                edges[-1] = edges[-2] + rows["length"]
+            beside = _side_columns(table, is_packed)
             for first, last, begin, end in _pages(edges):
-                ids = np.full(end - begin, rows["pad"] or 0, shards.dtype)
                 begins, ends = np.clip(start, begin, end), np.clip(start + lengths, begin, end)
-                shards.gather(at + begins - start, ends - begins, ids, begins - begin)
+                runs = at + begins - start, ends - begins, begins - begin
+                ids, mask = shards.ids.gather(*runs, end - begin, rows["pad"] or 0), None
+                if shards.mask is not None:
+                    mask = shards.mask.gather(*runs, end - begin)
+                    writer.mask.write(mask.data)
+                    facts["trained_tokens"] += int(np.count_nonzero(mask))
                 resumes, continues = bool(begin > edges[first]), bool(end < edges[last])
                 tokens = Ragged(ids, np.clip(edges[first : last + 1], begin, end) - begin)
-                writer.tokens.add(tokens, labelled[first + resumes : last], resumes, continues)
-            placed = with_numbers(table.select(documents.SCHEMA.names), start=n_written + start)
-            documents.append(writer.documents, placed)
+                writer.tokens.add(tokens, beside[first + resumes : last], resumes, continues, mask)
+            placed = table.select([*documents.SCHEMA.names, "opens_row"])
+            documents.append(writer.documents, with_numbers(placed, start=n_written + start))
             n_written += edges[-1]
-
-
-def _row_edges(start: Int64s, end: int, row_length: int | None) -> Int64s:
-    return np.arange(0, end + row_length, row_length) if row_length else np.append(start, end)
 
 
 def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:
@@ -59,16 +61,16 @@ def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:
         first, begin = last, end
 
 
-def _labels(table: Table, row_length: int | None) -> Table:
+def _side_columns(table: Table, is_packed: bool) -> Table:
     """The columns that go beside `input_ids`. A packed row has a list with an item per segment."""
     kept = [name for name in table.column_names if name.startswith(KEPT)]
     columns = {
         name.removeprefix(KEPT): table[name].combine_chunks()
         for name in ("source", "record", *kept)
     }
-    if row_length:
+    if is_packed:
         columns["seq_lengths"] = parquet.numbers(numbers(table, "length").astype(np.int32))
-        firsts = np.flatnonzero(numbers(table, "start") % row_length == 0)
+        firsts = np.flatnonzero(numbers(table, "opens_row"))
         offsets = parquet.numbers(np.append(firsts, len(table)))
         columns = {name: pa.LargeListArray.from_arrays(offsets, c) for name, c in columns.items()}
     return pa.Table.from_arrays(list(columns.values()), list(columns))

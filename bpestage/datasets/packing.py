@@ -1,6 +1,6 @@
 """Lays documents out in rows. A segment is a document, or a stretch of one, within a row.
 
-Each table that comes out has a `start` column, and holds only whole rows.
+Each table that comes out has the columns `start` and `opens_row`, and holds only whole rows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,8 +19,12 @@ from bpestage.datasets.documents import Table, numbers, take, with_numbers
 def laid_out(tables: Iterable[Table], pack: Packing | None) -> Iterator[Table]:
     joined = _end_to_end(documents.regrouped(tables))
     if pack is None:
-        return joined
-    return (_concat if pack.method == "concat" else _best_fit)(joined, pack.length)
+        return (with_numbers(each, opens_row=np.ones(len(each), np.int64)) for each in joined)
+    rows = (
+        with_numbers(each, opens_row=(numbers(each, "start") % pack.length == 0).astype(np.int64))
+        for each in (_concat if pack.method == "concat" else _best_fit)(joined, pack.length)
+    )
+    return rows if pack.fills_rows else _end_to_end(rows)
 
 
 def _end_to_end(tables: Iterable[Table]) -> Iterator[Table]:

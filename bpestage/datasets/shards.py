@@ -15,9 +15,10 @@ from bpestage.core.formats import parquet
 from bpestage.corpus.batches import Batch
 from bpestage.datasets import documents
 from bpestage.datasets.chunks import writing_chunk
-from bpestage.datasets.documents import KEPT, Table
-from bpestage.datasets.encoding import TOTALS, DatasetEncoder, Encoded
-from bpestage.datasets.parquet_writer.labels import SourceLabels
+from bpestage.datasets.documents import HASHES, KEPT, Table
+from bpestage.datasets.encoded import TOTALS, Encoded
+from bpestage.datasets.encoding import DatasetEncoder
+from bpestage.datasets.parquet_writer.side_columns import SourceColumn
 
 
 def write_shard(
@@ -27,7 +28,7 @@ def write_shard(
     skipped_files: Mapping[str, int],
 ) -> None:
     """Write an encoded shard as a chunk. The reader fills `skipped_files` as the batches pass."""
-    totals = Counter(dict.fromkeys(TOTALS, 0))
+    totals, skipped_chats = Counter(dict.fromkeys(TOTALS, 0)), Counter[str]()
     facts: dict[str, Any] = {
         "tokenizer": encoder.digest,
         "dtype": encoder.dtype.name,
@@ -36,15 +37,18 @@ def write_shard(
         "end_of_text_id": encoder.end_of_text,
         "totals": totals,
         "skipped_files": skipped_files,
+        "skipped_chats": skipped_chats,
+        "has_labels": encoder.has_labels,
     }
     hasher = _TextHasher()
-    with writing_chunk(folder, facts, SourceLabels()) as writer:
+    with writing_chunk(folder, facts, SourceColumn()) as writer:
         for each in encoded:
             each.add_to(writer.tokens)
-            batch, lengths, hashes = each.batch, each.finished, hasher.finished(each.batch)
-            if len(lengths):
-                starts = totals["tokens"] + offsets_of(lengths)[:-1]
-                documents.append(writer.documents, _described(batch, starts, lengths, hashes))
+            if each.mask is not None:
+                writer.mask.write(each.mask.data)
+            if len(hashes := hasher.finished(each.batch)):
+                documents.append(writer.documents, _described(each, totals["tokens"], hashes))
+            skipped_chats.update(each.skipped_chats)
             totals.update(each.totals)
 
 
@@ -52,19 +56,33 @@ class _TextHasher:
     """Hashes each document's text. A document that spans batches is alone in each of them."""
 
     def __init__(self) -> None:
-        self._unfinished = xxhash.xxh3_64()
+        self._unfinished = xxhash.xxh3_64(), xxhash.xxh3_128()
 
     def finished(self, batch: Batch) -> Array:
+        """A row for each document that ends in the batch, with its `HASHES`."""
         text, edges = batch.documents.values.data, pairwise(batch.documents.offsets.tolist())
-        if not (batch.resumes_at or batch.continues):
-            return np.array([xxhash.xxh3_64_intdigest(text[a:b]) for a, b in edges], np.uint64)
-        if not batch.resumes_at:
-            self._unfinished.reset()
-        self._unfinished.update(text)
-        return np.array([] if batch.continues else [self._unfinished.intdigest()], np.uint64)
+        if batch.resumes_at or batch.continues:
+            for hasher in self._unfinished:
+                if not batch.resumes_at:
+                    hasher.reset()
+                hasher.update(text)
+            short, long = ([] if batch.continues else [each.digest()] for each in self._unfinished)
+        else:
+            texts = [text[a:b] for a, b in edges]
+            short, long = (
+                list(map(xxhash.xxh3_64_digest, texts)),
+                list(map(xxhash.xxh3_128_digest, texts)),
+            )
+        words = [np.frombuffer(b"".join(each), ">u8") for each in (short, long)]
+        return np.column_stack([words[0], words[1].reshape(-1, 2)]).astype(np.uint64)
 
 
-def _described(batch: Batch, starts: Array, lengths: Array, hashes: Array) -> Table:
+def _described(encoded: Encoded, start: int, hashes: Array) -> Table:
+    batch, lengths = encoded.batch, encoded.finished
+    starts, untrained = offsets_of(lengths)[:-1], np.zeros_like(lengths)
+    if encoded.mask is not None:
+        trained = np.append(np.flatnonzero(encoded.mask), len(encoded.mask))
+        untrained = trained[np.searchsorted(trained, starts)] - starts
     names = {name: name.encode(errors="backslashreplace") for name in set(batch.sources)}
     sources = parquet.binaries(Ragged.of_bytes([names[name] for name in batch.sources]))
     records = np.array(batch.records, np.int64)
@@ -73,8 +91,10 @@ def _described(batch: Batch, starts: Array, lengths: Array, hashes: Array) -> Ta
         "record": parquet.numbers(records) if len(records) else pa.nulls(len(lengths), pa.int64()),
         "offset": parquet.numbers(np.zeros_like(lengths)),
         "length": parquet.numbers(lengths),
-        "start": parquet.numbers(starts),
-        "hash": parquet.numbers(hashes),
+        "start": parquet.numbers(start + starts),
+        "opens_row": parquet.numbers(np.ones_like(lengths)),
+        "untrained": parquet.numbers(untrained),
+        **{name: parquet.numbers(hashes[:, i]) for i, name in enumerate(HASHES)},
     }
     if batch.kept is not None:
         columns |= {KEPT + name: batch.kept[name] for name in batch.kept.column_names}

@@ -16,11 +16,14 @@ from bpestage.datasets.documents import Table, numbers, take, with_numbers
 
 def shuffled(tables: Iterable[Table], seed: int, size: int, folder: Path) -> Iterator[Table]:
     """Shuffle the rows of tables that hold about `size` bytes, via temporary files in `folder`."""
-    salt = np.uint64(xxhash.xxh3_64_intdigest(str(seed).encode()))
-    n_buckets = 1 + size // documents.GROUP_BYTES
-    salted = (with_numbers(each, hash=_mixed(numbers(each, "hash") ^ salt)) for each in tables)
-    apart = map(_with_duplicates_apart, _sorted_by_hash(salted, n_buckets, folder))
-    return _sorted_by_hash(apart, n_buckets, folder)
+    salted = (with_numbers(each, hash=lots(each, str(seed))) for each in tables)
+    apart = map(_with_duplicates_apart, sorted_by_hash(salted, size, folder))
+    return sorted_by_hash(apart, size, folder)
+
+
+def lots(table: Table, seed: str) -> Array:
+    """A random number for each document, which only the seed and the document's text decide."""
+    return _mixed(numbers(table, "hash") ^ np.uint64(xxhash.xxh3_64_intdigest(seed.encode())))
 
 
 def _with_duplicates_apart(in_order: Table) -> Table:
@@ -37,8 +40,9 @@ def _mixed(values: Array) -> Array:
     return values ^ (values >> 31)
 
 
-def _sorted_by_hash(tables: Iterable[Table], n_buckets: int, folder: Path) -> Iterator[Table]:
-    """Sort stably by hash, on disk. Yields a table for each range of hashes, one at a time."""
+def sorted_by_hash(tables: Iterable[Table], size: int, folder: Path) -> Iterator[Table]:
+    """Sort about `size` bytes of rows stably, on disk. Yields a table for each range of hashes."""
+    n_buckets = 1 + size // documents.GROUP_BYTES
     firsts = np.array([(bucket << 64) // n_buckets for bucket in range(n_buckets)], np.uint64)
     places = []  # For each table, where its buckets begin and end in the file.
     with tempfile.TemporaryFile(dir=folder) as file:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, warn
 from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.corpus.parts import WHOLE
 from bpestage.text.counts.counter import Counts
 from bpestage.text.counts.counting import add_up
-from bpestage.training.portions import WHOLE, Portion
+from bpestage.training.portions import Portion
 
 _LEAST_WEIGHT = 1000  # Weights are integers, so that ties are exact. This keeps three digits.
 _BLOWN_UP = 10

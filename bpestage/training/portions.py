@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bpestage.core.errors import InputError, naming
-
-WHOLE = ""  # The name of the only part, if the corpus is not a mixture.
-
-_SLACK = 0.02  # So that three shares of 0.33 count as adding up to 1.
+from bpestage.corpus.parts import check_shares
 
 
 class Portion(NamedTuple):
@@ -26,12 +23,7 @@ def check_balance(portions: Mapping[str, Portion], balance: str) -> None:
     for name, portion in portions.items():
         with naming(f"corpus.{name}"):
             _check_portion(portion, balance)
-    shares = [portion.share for portion in portions.values() if portion.share]
-    for name, portion in portions.items():
-        if shares and not portion.share:
-            raise InputError(f"corpus.{name}: it needs a `share`, since other parts have one")
-    if shares and abs(sum(shares) - 1) > _SLACK:
-        raise InputError(f"corpus: the shares add up to {sum(shares):g}, not to 1")
+    check_shares("corpus", {name: portion.share for name, portion in portions.items()})
 
 
 def _check_portion(portion: Portion, balance: str) -> None:

@@ -10,13 +10,14 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.lazy import cached_property
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.strings import read_text
+from bpestage.corpus.parts import WHOLE
 from bpestage.text.pipeline import Pipeline, PipelineOptions
 from bpestage.text.splits import DEFAULT, Split
 from bpestage.text.unicode.sets import lookup
 from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.training.design.layout_yaml import read_layout
 from bpestage.training.learning import Learning, size_after
-from bpestage.training.portions import WHOLE, Portion, check_balance
+from bpestage.training.portions import Portion, check_balance
 from bpestage.training.spec import TrainingSpec
 from bpestage.training.superword_settings import DEFAULT_WORDS, Superwords, widened
 

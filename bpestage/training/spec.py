@@ -10,10 +10,11 @@ from bpestage.core.kinds import PATH, PATHS, Choice, Either, ListOf, Named, Numb
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.options import Keys, Options, option
 from bpestage.corpus.options import Sharding, SourceOptions
+from bpestage.corpus.parts import WHOLE
 from bpestage.text.pipeline import PipelineOptions
 from bpestage.tokenizer.exchange.reference import TOKENIZER
 from bpestage.tokenizer.exchange.settings_files import ROLES
-from bpestage.training.portions import WHOLE, Portion
+from bpestage.training.portions import Portion
 from bpestage.training.superword_settings import CAPS, DEFAULT_WORDS
 
 _TOKEN_COUNT = Whole(0, MAX_VOCAB_SIZE)

@@ -27,7 +27,7 @@ stage = jobs.stage("arrange")
 
 
 rule arrange:
-    """Assign the documents to the train set or the validation set, and shuffle and pack them."""
+    """Choose the documents of the train set and the validation set, and shuffle and pack them."""
     input:
         model=stage.input("model"),
         shards=stage.input("shards"),
@@ -75,6 +75,7 @@ rule assemble:
     input:
         train=stage.input("train"),
         validation=stage.input("validation"),
+        arranged=stage.input("arranged"),
         shards=stage.input("shards"),
     output:
         dataset=directory(stage.folder),

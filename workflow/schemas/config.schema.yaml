@@ -320,21 +320,58 @@ $defs:
         - {type: string, minLength: 1}
         - type: array
           items: {type: string, minLength: 1}
+      chat:
+        description: The field of a record that holds a conversation, such as `messages`. Two fields are
+          a prompt and its completion.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
       tokenizer:
         description: An entry under `tokenizers`, a model folder, a tokenizer's file, or hf:ORG/NAME.
         anyOf:
         - {type: string, minLength: 1}
         - {$ref: '#/$defs/Reference'}
       sources:
-        description: The files, folders or globs to encode.
+        description: The files, folders or globs to encode, or a blend of named sources.
+        anyOf:
+        - anyOf:
+          - {type: string, minLength: 1}
+          - type: array
+            items: {type: string, minLength: 1}
+        - type: object
+          additionalProperties:
+            anyOf:
+            - anyOf:
+              - {type: string, minLength: 1}
+              - type: array
+                items: {type: string, minLength: 1}
+            - {$ref: '#/$defs/BlendPart'}
+      chat_template:
+        description: A Jinja file that renders each chat, or the text of such a template.
         anyOf:
         - {type: string, minLength: 1}
-        - type: array
-          items: {type: string, minLength: 1}
+        - {type: string, minLength: 1}
+      chat_date: {description: The date for a chat template that writes one., type: string, minLength: 1}
+      train_on:
+        description: 'What a chat''s labels cover: the assistant''s turns, its last turn, or every token.'
+        enum: [assistant, last, all]
+      bad_chats:
+        description: What happens to a chat that is malformed, has nothing to learn from, or does not
+          fit the template.
+        enum: [error, skip]
+      dedup:
+        description: Keep only the first of equal texts.
+        enum: [exact, none]
+      min_tokens: {description: Drop the documents with fewer tokens., type: integer, minimum: 0, maximum: 1125899906842624}
+      max_tokens: {description: Drop the documents with more tokens., type: integer, minimum: 1, maximum: 1125899906842624}
+      tokens: {description: The number of tokens in the train set. Sources that are too small are repeated.,
+        type: integer, minimum: 1, maximum: 1125899906842624}
       validation: {description: The share of the documents to hold out as a validation set., type: number,
         minimum: 0, exclusiveMaximum: 1}
       shuffle: {description: A seed with which to shuffle the documents., type: integer, minimum: 0}
-      pack: {description: 'Pack the documents into equal rows, by `length`, `method` and `pad`.', $ref: '#/$defs/PackSpec'}
+      pack: {description: 'Pack the documents into rows, by `length`, `method`, `pad` and `too_long`.',
+        $ref: '#/$defs/PackSpec'}
       formats:
         description: The kinds of file to write into the dataset's folder.
         anyOf:
@@ -344,6 +381,50 @@ $defs:
             enum: [parquet, bin, megatron, llmc]
       shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
         type: integer, minimum: 1}
+  BlendPart:
+    type: object
+    additionalProperties: false
+    required: [paths]
+    properties:
+      include:
+        description: In folders and archives, read only the files that match one of these globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      exclude:
+        description: Leave out the files and folders that match one of these globs or paths.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      text_field:
+        description: The field of a record that holds its text, such as `body.text`. Several are joined.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      missing_text:
+        description: What happens to a record that has no text.
+        enum: [error, skip]
+      quoting:
+        description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
+        enum: [csv, none]
+      paths:
+        description: The source's files, folders or globs.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
+      share: {description: The share of the train set's tokens that this source gives., type: number,
+        exclusiveMinimum: 0, maximum: 1}
+      chat:
+        description: The field of a record that holds a conversation, such as `messages`. Two fields are
+          a prompt and its completion.
+        anyOf:
+        - {type: string, minLength: 1}
+        - type: array
+          items: {type: string, minLength: 1}
   PackSpec:
     type: object
     additionalProperties: false
@@ -352,9 +433,13 @@ $defs:
       length: {description: Pack the documents into rows of this many tokens., type: integer, minimum: 1,
         maximum: 1048576}
       method:
-        description: Whether to keep documents whole and pad the rows, or to cut wherever a row ends.
+        description: Whether to keep documents whole, or to cut them wherever a row ends.
         enum: [best_fit, concat]
-      pad: {description: The token that fills up a row., type: string, minLength: 1}
+      pad: {description: 'The token that fills up a row. Without it, best_fit leaves rows shorter.', type: string,
+        minLength: 1}
+      too_long:
+        description: What happens to a document that is longer than a row.
+        enum: [split, drop, truncate, error]
   ComparisonEntry:
     type: object
     additionalProperties: false

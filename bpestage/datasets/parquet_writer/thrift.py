@@ -69,12 +69,12 @@ def decode(data: Iterator[int], type_number: int = _TYPES[dict]) -> Any:
     if kind is I8:
         return I8(next(data))
     if kind is bytes:
-        return bytes(islice(data, _read_varint(data)))
+        return bytes(islice(data, read_varint(data)))
     if kind is list:
         size, item_type = divmod(next(data), 16)
-        return [decode(data, item_type) for _ in range(size if size < 15 else _read_varint(data))]
+        return [decode(data, item_type) for _ in range(size if size < 15 else read_varint(data))]
     if kind is not dict:
-        zigzag = _read_varint(data)
+        zigzag = read_varint(data)
         return kind((zigzag >> 1) ^ -(zigzag & 1))
     fields, number = {}, 0
     while header := next(data):
@@ -83,7 +83,7 @@ def decode(data: Iterator[int], type_number: int = _TYPES[dict]) -> Any:
     return fields
 
 
-def _read_varint(data: Iterator[int]) -> int:
+def read_varint(data: Iterator[int]) -> int:
     value = 0
     for shift, byte in zip(count(0, 7), data):
         value |= (byte & 0x7F) << shift

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from bpestage.core.version import VERSION
 from bpestage.datasets.arrangement import TRAIN, chunk_names, file_names
+from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.description import assembling, chunk_counts, provenance
 from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.exchange.reference import Reference
@@ -21,6 +22,7 @@ _MEMORY_MB = 256  # Memory beyond the threads' own. It does not grow with the sh
 def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -> None:
     plan, named, wanted = entry.plan, Reference.named(spec.tokenizer), spec.arrangement
     encoding, inputs, commit = spec.encoding.to_json(), {}, None
+    chats = None
     if spec.encoder == "longest_match" and _is_token_list(plan, named, tokenizers):
         encoding["token_list"] = plan.memo.digest(str(named.place))
     else:
@@ -28,24 +30,32 @@ def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -
         marks = {"begin_of_text": spec.begin_of_text, "end_of_text": spec.end_of_text}
         _check_known({**marks, "pack.pad": wanted.pad}, model)
         inputs["model"], commit = model.folder, model.commit
-    corpus = plan.corpus(spec.sources, spec.reading, spec.shard_bytes)
+        plan.require(list(filter(None, [spec.chat_template_file])))
+        chats = ChatSettings.of(spec, model.outline.pipeline)
+    corpora = [plan.corpus(p.paths, p.reading, spec.shard_bytes) for p in spec.parts.values()]
+    sharded = [shard for corpus in corpora for shard in corpus.shards]
+    rendering = {"chats": chats._asdict()} if chats else {}
     encoded = [
         entry.add(
             "encode_shard",
-            {**encoding, **shard.contents, "names": shard.names},
+            {**encoding, **rendering, **shard.contents, "names": shard.names},
             inputs,
             Needs.of_shard(shard, _MEMORY_MB, tokenizer=named.path),
         )
-        for shard in corpus.shards
+        for shard in sharded
     ]
-    sizes = [shard.text_bytes for shard in corpus.shards]
+    sizes = [shard.text_bytes for shard in sharded]
     counts = chunk_counts(spec, sizes, spec.shard_bytes)
-    needs = Needs(1024, minutes=10 + (sum(sizes) >> 30), hints={"tokenizer": named.path})
-    shards, chunks = {"shards": _folders(encoded)}, {TRAIN: encoded}
+    needs = Needs(
+        1024,
+        minutes=10 + (max(sum(sizes), 4 * (spec.tokens or 0)) >> 30),
+        hints={"tokenizer": named.path},
+    )
+    read, chunks = {"shards": _folders(encoded)}, {TRAIN: encoded}
     if wanted.is_needed:
         arranging = {**encoding, "arrangement": wanted.to_json(), "chunk_counts": counts}
-        arranged = entry.add("arrange", arranging, {**inputs, **shards}, needs)
-        read = {**shards, "arranged": [arranged.folder]}
+        arranging["shard_counts"] = [len(corpus.shards) for corpus in corpora]
+        read["arranged"] = [entry.add("arrange", arranging, {**inputs, **read}, needs).folder]
         chunks = {
             split: [
                 entry.add("gather", {"chunk": chunk}, read, Needs(1024, minutes=30))
@@ -54,13 +64,13 @@ def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -
             for split, count in counts.items()
         }
     gathered = {split: _folders(jobs) for split, jobs in chunks.items()}
-    assembled = entry.add("assemble", assembling(spec, counts), shards | gathered, needs)
-    made = provenance(spec, plan.describe([corpus]), commit, VERSION)
+    assembled = entry.add("assemble", assembling(spec, counts), read | gathered, needs)
+    made = provenance(spec, chats, plan.describe(corpora), commit, VERSION)
     described = entry.add("describe", made, {"figures": assembled.folder})
 
     tables = {split: [job.file("tokens.parquet") for job in jobs] for split, jobs in chunks.items()}
     links = {"manifest.json": described.file("manifest.json")}
-    links |= file_names(tables, counts, spec.formats, assembled.file)
+    links |= file_names(tables, counts, spec.formats, spec.has_chats, assembled.file)
     folders = [assembled.folder, *(folder for each in gathered.values() for folder in each)]
     plan.publish(Publication(entry.entry, links), [links["manifest.json"], *folders])
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from bpestage.core.errors import naming
 from bpestage.corpus.options import Reading
+from bpestage.corpus.parts import WHOLE
 from bpestage.corpus.paths import Paths
 from bpestage.corpus.sources import Source, Sources
 from bpestage.tokenizer.exchange.names import column_names
-from bpestage.training.portions import WHOLE
 from bpestage.training.report.spec import SampleOptions, pool_of
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.config import TokenizerEntry

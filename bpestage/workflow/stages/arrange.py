@@ -1,4 +1,4 @@
-"""Hold out, shuffle and pack a dataset's documents, using only their hashes and lengths."""
+"""Choose, shuffle and pack a dataset's documents, using only their hashes and lengths."""
 
 from bpestage.datasets.arrangement import Arrangement
 from bpestage.datasets.arranging import arrange
@@ -10,9 +10,8 @@ from bpestage.workflow.stages.runner import Stage, main
 def run(stage: Stage) -> None:
     wanted = Arrangement.of_json(stage.settings["arrangement"])
     pad = encoder_of(stage).id_of("pack.pad", wanted.pad) if wanted.pad else None
-    arrange(
-        stage.folder, Chunks(stage.inputs["shards"]), wanted, stage.settings["chunk_counts"], pad
-    )
+    shards, chunk_counts = Chunks(stage.inputs["shards"]), stage.settings["chunk_counts"]
+    arrange(stage.folder, shards, stage.settings["shard_counts"], wanted, chunk_counts, pad)
 
 
 if __name__ == "__main__":

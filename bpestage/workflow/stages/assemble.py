@@ -8,7 +8,8 @@ from bpestage.workflow.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     splits = {split: Chunks(stage.inputs[split]) for split in stage.settings["chunk_counts"]}
-    figures = assemble(stage.folder, Chunks(stage.inputs["shards"]), splits, **stage.settings)
+    shards, arranged = Chunks(stage.inputs["shards"]), stage.optional("arranged")
+    figures = assemble(stage.folder, shards, splits, arranged, **stage.settings)
     write_json(stage.folder / "figures.json", figures)
 
 

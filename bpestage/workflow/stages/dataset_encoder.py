@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bpestage.core.digests import digest_file
+from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.spec import Encoding
 from bpestage.tokenizer.exchange.token_lists import read_token_list
@@ -13,7 +14,8 @@ from bpestage.workflow.stages.runner import Stage, check_unchanged
 def encoder_of(stage: Stage) -> DatasetEncoder:
     options = Encoding.among(stage.settings)
     if "token_list" not in stage.settings:
-        return DatasetEncoder(read_vocabulary(stage.input("model")), options)
+        chats = ChatSettings(**stage.settings["chats"]) if "chats" in stage.settings else None
+        return DatasetEncoder(read_vocabulary(stage.input("model")), options, chats)
     path = Path(stage.hints["tokenizer"]).expanduser()
     tokens = read_token_list(path)
     check_unchanged(str(path), stage.settings["token_list"], digest_file(path))

@@ -10,6 +10,8 @@ def run(stage: Stage) -> str:
     figures = read_json(stage.input("figures") / "figures.json")
     fields = describe(stage.folder, figures, stage.settings)
     sizes = [counted(fields[f"{noun}s"], noun) for noun in ("document", "token")]
+    if any(each["passes"] != 1 for each in fields["sources"].values()):
+        sizes.append(f"blended to {counted(fields['splits']['train']['tokens'], 'train token')}")
     return ", ".join([*sizes, *losses(fields)])
 
 

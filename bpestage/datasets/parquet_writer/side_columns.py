@@ -1,9 +1,9 @@
-"""The columns that stand beside `input_ids` in a dataset's Parquet file."""
+"""The columns that stand beside `input_ids` and `labels` in a dataset's Parquet file."""
 
 import base64
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO, Protocol
 
 from bpestage.datasets.parquet_writer import structures as form
@@ -11,24 +11,24 @@ from bpestage.datasets.parquet_writer import structures as form
 _LARGE_BYTES = 1 << 25
 
 
-class Labels(Protocol):
-    """Collects the label columns of one row group at a time."""
+class SideColumns(Protocol):
+    """Collects the side columns of one row group at a time."""
 
     @property
     def is_large(self) -> bool: ...
     def add(self, rows: Any) -> None: ...
     def flush(self, file: BinaryIO) -> list[Any]:
-        """Write the collected labels, and return the metadata of their Parquet column chunks."""
+        """Write the collected rows, and return the metadata of their Parquet column chunks."""
 
     def schema(self) -> tuple[int, list[Any]]:
-        """The number of label columns, and their Parquet schema elements."""
+        """The number of side columns, and their Parquet schema elements."""
 
-    def metadata(self, dtype: Any) -> dict[str, str]:
-        """Extra metadata for the file's footer. `dtype` is the type of the token IDs."""
+    def metadata(self, lists: Mapping[str, Any]) -> dict[str, str]:
+        """Extra metadata for the file's footer. `lists` has the other columns' types of item."""
 
 
-class SourceLabels:
-    """Labels that consist of the `source` column alone, from a list of names."""
+class SourceColumn:
+    """The `source` column alone, from a list of names."""
 
     is_large = False
 
@@ -49,7 +49,7 @@ class SourceLabels:
             form.column_chunk(form.BYTE_ARRAY, ["source"], len(names), start, start, file.tell())
         ]
 
-    def metadata(self, dtype: Any) -> dict[str, str]:
+    def metadata(self, lists: Mapping[str, Any]) -> dict[str, str]:
         return {}
 
     def schema(self) -> tuple[int, list[Any]]:
@@ -63,8 +63,8 @@ class SourceLabels:
         ]
 
 
-class TableLabels:
-    """Labels of any type, from Arrow tables. pyarrow encodes them, and we copy its pages."""
+class TableColumns:
+    """Columns of any type, from Arrow tables. pyarrow encodes them, and we copy its pages."""
 
     def __init__(self, empty: Any) -> None:
         self._tables, self._size = [empty], 0
@@ -88,7 +88,7 @@ class TableLabels:
     def schema(self) -> tuple[int, list[Any]]:
         return self._tables[0].num_columns, self._written()[1]
 
-    def metadata(self, dtype: Any) -> dict[str, str]:
+    def metadata(self, lists: Mapping[str, Any]) -> dict[str, str]:
         """An Arrow schema for the footer, if needed. Parquet has no durations or time zones."""
         import pyarrow as pa
         import pyarrow.parquet as pq
@@ -99,8 +99,10 @@ class TableLabels:
             return {}
         plain = pq.read_schema(self._as_file())
         fields = [(wanted if name in lossy else plain).field(name) for name in wanted.names]
-        ids = pa.list_(pa.field("element", pa.from_numpy_dtype(dtype), nullable=False))
-        schema = pa.schema([*fields, pa.field("input_ids", ids, nullable=False)])
+        for name, dtype in lists.items():
+            item = pa.field("element", pa.from_numpy_dtype(dtype), nullable=False)
+            fields.append(pa.field(name, pa.list_(item), nullable=False))
+        schema = pa.schema(fields)
         return {"ARROW:schema": base64.b64encode(schema.serialize()).decode()}
 
     def _written(self) -> tuple[memoryview, list[Any], list[Any]]:

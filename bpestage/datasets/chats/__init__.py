@@ -1,0 +1,1 @@
+"""Turns conversations into text with a chat template, and finds what the assistant says in it."""

@@ -1,0 +1,83 @@
+"""Turns a record into its chat's text, with the stretches to train on."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from bpestage.core.strings import utf8
+from bpestage.datasets.chats.conversation import (
+    NOTHING_TO_LEARN,
+    ROLES,
+    UNFIT,
+    BadChat,
+    chat_in,
+    says_something,
+)
+from bpestage.datasets.chats.look_alikes import LookAlikes
+from bpestage.datasets.chats.settings import ChatSettings
+from bpestage.datasets.chats.skeletons import QUESTION, Shape, Shapes, as_answer
+from bpestage.datasets.chats.template import Template
+from bpestage.datasets.chats.turns import THINKING, Locator
+from bpestage.datasets.spec import Encoding
+from bpestage.text.pipeline import Pipeline
+
+
+class Rendering(NamedTuple):
+    """One chat as text. Positions count bytes."""
+
+    text: bytes
+    edges: Sequence[int]  # The start and the stop of each stretch to train on.
+    look_alikes: Sequence[int]
+    learns_end: bool  # Whether the `end_of_text` token after the text is trained on.
+
+
+class Renderer:
+    def __init__(self, settings: ChatSettings, pipeline: Pipeline, options: Encoding) -> None:
+        self._settings, self._options = settings, options
+        self._template = Template(settings)
+        source, added = self._template.source, [token.content for token in pipeline.added]
+        self._roles = {*ROLES, *re.findall(r"""role\W+(?:in\W+)?["'](\w+)["']""", source)}
+        self._shapes, self._locator = Shapes(source), Locator(self._template, added)
+        protected = [] if options.allow_special else [*pipeline.specials, *self._framing(added)]
+        self._look_alikes = lru_cache(256)(lambda *marks: LookAlikes({*protected, *marks}))
+
+    def render(self, record: dict[str, Any], fields: Sequence[str]) -> Rendering:
+        """Render the chat that a record holds in `fields`, or raise `BadChat`."""
+        chat, answers = chat_in(record, fields, self._roles)
+        takes_all = self._settings.train_on == "all"
+        wanted = [] if takes_all else answers[-1:] if self._settings.train_on == "last" else answers
+        if not (takes_all or any(says_something(chat.messages[i]) for i in wanted)):
+            raise BadChat(NOTHING_TO_LEARN, "it has no answer of the assistant to learn from")
+        text = self._template.render(chat)
+        layout = self._locator.layout(self._shapes.of(chat), tuple(wanted))
+        if layout.ends_open and not self._options.end_of_text:
+            raise BadChat(
+                UNFIT,
+                "the chat template writes no token after the last turn, so the model would never"
+                " learn to stop; name that token in `end_of_text`",
+            )
+        hidden, places = self._look_alikes(*layout.counts).hidden(self._template, chat, text)
+        edges = [0, len(text)] if takes_all else layout.edges(hidden)
+        places = [] if self._options.allow_special else places
+        learns_end = takes_all or layout.ends_open
+        return Rendering(utf8(text), _in_bytes(edges, text), _in_bytes(places, text), learns_end)
+
+    def _framing(self, added: Sequence[str]) -> list[str]:
+        """The added tokens that frame the turns. Some tokenizers do not declare them special."""
+        text = ""
+        with suppress(BadChat):
+            shape = Shape((QUESTION, as_answer(QUESTION), QUESTION), False, "{}")
+            text = self._template.render(shape.skeleton, prompts=True)
+        return [
+            each for each in added if each.strip() and each in text and not THINKING.search(each)
+        ]
+
+
+def _in_bytes(positions: Sequence[int], text: str) -> Sequence[int]:
+    """Convert ascending positions in a string to those in its UTF-8."""
+    if text.isascii():
+        return positions
+    return list(accumulate(len(utf8(text[a:b])) for a, b in pairwise([0, *positions])))

@@ -1,0 +1,34 @@
+"""A batch of documents with its tokens."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bpestage.core.arrays import Array, Int64s, Ragged
+from bpestage.corpus.batches import Batch
+from bpestage.datasets.parquet_writer.writer import TokenParquetWriter
+
+TOTALS = ("documents", "tokens", "bytes", "skipped", "lost_bytes")
+
+
+class Encoded(NamedTuple):
+    batch: Batch
+    tokens: Ragged
+    lengths: Int64s  # Tokens per document, counting those from earlier batches.
+    lost_bytes: int  # The bytes of text for which the tokenizer has no token.
+    mask: Array | None = None  # For chats: 1 for each token to train on, and otherwise 0.
+    skipped_chats: Mapping[str, int] = {}  # By the kind of fault.
+
+    @property
+    def finished(self) -> Int64s:
+        return self.lengths[: len(self.lengths) - self.batch.continues]
+
+    @property
+    def totals(self) -> dict[str, int]:
+        """What the batch adds to each of a dataset's `TOTALS`."""
+        batch, lengths = self.batch, self.finished
+        sizes = len(lengths), int(lengths.sum()), len(batch.documents.values)
+        return dict(zip(TOTALS, (*sizes, batch.skipped, self.lost_bytes), strict=True))
+
+    def add_to(self, table: TokenParquetWriter) -> None:
+        resumes = self.batch.resumes_at > 0
+        table.add(self.tokens, self.batch.sources[resumes:], resumes, self.batch.continues)
