@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("tests.splitting", "tests.support")
 
 import bpestage  # noqa: E402
+from tests import chats  # noqa: E402
 from tests.corpora import real_texts  # noqa: E402
 from tests.support import Project  # noqa: E402
 
@@ -29,3 +30,18 @@ def model_folder(model, tmp_path_factory):
 def tiny_batches(monkeypatch):
     """Puts the edges of batches into small documents."""
     monkeypatch.setattr("bpestage.corpus.batches.BATCH_BYTES", 300)
+
+
+@pytest.fixture(scope="session")
+def chat_folder(tmp_path_factory):
+    """A small tokenizer with a ChatML template."""
+    folder = tmp_path_factory.mktemp("chat")
+    (folder / "chat.jinja").write_text(chats.STOCK["chatml"])
+    bpestage.train(
+        texts=real_texts(),
+        vocab_size=1500,
+        special_tokens=chats.SPECIALS,
+        roles={"bos": "<s>", "eos": "</s>", "pad": "<|pad|>"},
+        chat_template=folder / "chat.jinja",
+    ).save(folder / "model")
+    return folder / "model"

@@ -212,3 +212,25 @@ class NGram:
     def bits(self, stream):
         befores = (stream[max(i - self.order, 0) : i] for i in range(len(stream)))
         return [-math.log2(self.chance(*each)) for each in zip(befores, stream, strict=True)]
+
+
+def character_starts(data):
+    return [at for at, byte in enumerate(data) if byte & 0xC0 != 0x80]
+
+
+def origins(earlier, edits):
+    """For each byte of an edited text, its span in the `earlier` text. An edit is (a, b, new)."""
+    found, at, bounds = [], 0, [*character_starts(earlier), len(earlier)]
+    for start, stop, new in edits:
+        found += [(i, i + 1) for i in range(at, start)]
+        old = [span for span in pairwise(bounds) if start <= span[0] < max(stop, start + 1)]
+        found += [
+            old[min(len(character_starts(new[: i + 1])), len(old)) - 1] for i in range(len(new))
+        ]
+        at = stop
+    return found + [(i, i + 1) for i in range(at, len(earlier))]
+
+
+def character_span(data, start, end):
+    """The characters that a span of bytes touches."""
+    return len(character_starts(data[: start + 1])) - 1, len(character_starts(data[:end]))

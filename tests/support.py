@@ -44,6 +44,10 @@ def write_documents(project, folder, n, start=0):
     return texts
 
 
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
 def bpestage(*arguments, status=0, stdin=b"", env=None, python=None, **options):
     done = subprocess.run(
         [python or BPESTAGE[0], *BPESTAGE[1:], *map(str, arguments)],

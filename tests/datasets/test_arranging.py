@@ -10,42 +10,17 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
-from bpestage.api.datasets import build_dataset
 from bpestage.api.model import BPE
 from bpestage.core.errors import InputError
 from bpestage.datasets.parquet_writer import thrift
 from bpestage.datasets.spec import FORMATS
 from tests.corpora import real_texts
 from tests.dataset_readers import read_rows, read_split, widened
-from tests.support import bpestage, refusal
+from tests.support import bpestage, json_lines, refusal
 
 EOS, PAD = 1999, ord("~")
 PACKS = [None, {"length": 64, "method": "concat"}, {"length": 64, "pad": "~"}]
-
-
-@pytest.fixture
-def small_buffers(monkeypatch, tiny_batches):
-    """Puts the edges of tables, buckets, pages, row groups and parts into a small dataset."""
-    for name, size in {
-        "datasets.documents.GROUP_ROWS": 37,
-        "datasets.documents.GROUP_BYTES": 3000,
-        "datasets.gathering._PAGE_TOKENS": 150,
-        "datasets.parquet_writer.writer._GROUP_TOKENS": 900,
-        "datasets.assembly._PORTION": 70,
-        "api.datasets.DEFAULT_SHARD_BYTES": 9000,
-        "datasets.description.DEFAULT_SHARD_BYTES": 9000,
-    }.items():
-        monkeypatch.setattr(f"bpestage.{name}", size)
-
-
-@pytest.fixture
-def build(project, model_folder):
-    def build(*sources, model=model_folder, threads=2, **settings):
-        folder = project.folder / "out"
-        build_dataset(model, sources, folder, threads=threads, **{"formats": FORMATS} | settings)
-        return folder
-
-    return build
+PACKS.append({"length": 64, "method": "best_fit"})
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +33,6 @@ def wide_folder(model, tmp_path_factory):
 def some_texts(rng, n):
     words = ["the", "token", "é", "of", "中文", "x1", "\n"]
     return [" ".join(rng.choices(words, k=rng.choice([0, 1, 5, 20, 20, 150]))) for _ in range(n)]
-
-
-def json_lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 @pytest.mark.usefixtures("small_buffers")
@@ -106,11 +77,12 @@ def test_every_token_appears_exactly_once(
         assert figures["padding"] == sum(row["input_ids"].count(PAD) for row in rows)
 
         order = list(dict.fromkeys((piece["source"], piece["record"]) for piece in index))
-        if pack and "pad" in pack:
+        is_concat = pack and pack.get("method") == "concat"
+        if pack and not is_concat:
             assert len(index) == sum(-(-len(ids) // 64) for ids in expected.values())
         else:
             assert (order == list(expected)[: len(order)]) == (shuffle is None)
-        if pack and "pad" not in pack:  # Only the tail that fills no row is missing.
+        if is_concat:  # Only the tail that fills no row is missing.
             tail = sum(map(len, expected.values())) % 64
             assert sum(len(ids) - len(found.get(key, [])) for key, ids in expected.items()) == tail
             expected = {key: expected[key] for key in order}
@@ -128,9 +100,11 @@ def check_rows_match_the_index(rows, index, pack):
         columns = {name: [piece[name] for piece in pieces] for name in ("source", "record")}
         columns["n"] = [record and -record for record in columns["record"]]
         columns["seq_lengths"] = [piece["length"] for piece in pieces]
-        assert row.pop("input_ids") == ids + [PAD] * (pack["length"] - len(ids) if pack else 0)
+        padded = ids + [PAD] * (pack["length"] - len(ids) if pack and "pad" in pack else 0)
+        assert row.pop("input_ids") == padded
+        assert not pack or len(padded) <= pack["length"]
         assert row == {name: columns[name] if pack else columns[name][0] for name in row}
-        row["input_ids"] = ids + [PAD] * (pack["length"] - len(ids) if pack else 0)
+        row["input_ids"] = padded
 
 
 @pytest.mark.parametrize("pack", PACKS)

@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+import bpestage
 from bpestage.datasets.spec import FORMATS
+from tests.chats import STOCK, random_chat
 from tests.dataset_readers import read_rows, read_split
-from tests.support import ask_peers
+from tests.support import ask_peers, json_lines
 
 pytestmark = pytest.mark.slow
 
@@ -177,3 +179,38 @@ def test_empty_parts_load_and_an_empty_split_gets_a_warning(project, model_folde
         print(len(datasets.load_dataset(sys.argv[1], cache_dir=sys.argv[2])["train"]))
     """
     assert ask_peers(script, project.results / "datasets/d", project.folder / "cache") == 1
+
+
+def test_a_blend_of_chats_encodes_again_only_for_another_template(project, chat_folder):
+    rng, shares = random.Random(0), {"web": 0.8, "own": 0.2}
+    for name in ("web/0", "web/1", "own/0"):
+        project.write(f"{name}.jsonl", json_lines(random_chat(rng) for _ in range(50)))
+    project.write("chat.jinja", STOCK["prose"])
+    entry = {"tokenizer": str(chat_folder), "chat": "messages", "chat_template": "chat.jinja"}
+    entry |= {
+        "shard_bytes": 1,
+        "pack": {"length": 999},
+        "shuffle": 1,
+        "formats": ["parquet", "bin"],
+    }
+
+    def run(**more):
+        sources = {name: {"paths": name, "share": share} for name, share in shares.items()}
+        project.configure(datasets={"d": entry | {"sources": sources} | more})
+        return project.run().get("encode_shard", 0)
+
+    assert run() == 3
+    shares = {"web": 0.5, "own": 0.5}
+    assert run(tokens=90_000, dedup="exact", min_tokens=20) == 0
+    assert re.search(r"repeated own for [\d.]+ passes", project.output)
+    flags = "--part own=own --part web=web --share own=0.5 --share web=0.5 --tokens 90000"
+    flags += " --dedup exact --min-tokens 20 --chat messages --chat-template chat.jinja"
+    project.command("encode", chat_folder, "-o", "out", *flags.split(), "--pack=999", "--shuffle=1")
+    folder = project.results / "datasets/d"
+    assert read_rows(project.folder / "out", "train") == read_rows(folder, "train")
+    assert "trained  " in project.command("inspect", folder).out
+
+    opened = bpestage.open_dataset(folder)
+    project.write("chat.jinja", STOCK["chatml"])
+    assert run() == 3
+    assert opened[-1]["labels"].tolist() == read_rows(project.folder / "out", "train")[-1]["labels"]

@@ -41,6 +41,7 @@ def random_dataset(rng):
         {"validation": 0.3},
         {"shuffle": rng.randrange(9)},
         {"keep": ["id"]},
+        {"tokens": rng.randrange(1, 30_000), "dedup": "exact", "min_tokens": 150},
         {"pack": rng.choice([{"length": 50}, {"length": 64, "pad": "<pad>"}])},
         {"formats": ["parquet", *rng.sample(["bin", "megatron", "llmc"], 2)]},
     ]

@@ -53,6 +53,8 @@ class Renderer:
             raise BadChat(NOTHING_TO_LEARN, "it has no answer of the assistant to learn from")
         text = self._template.render(chat)
         layout = self._locator.layout(self._shapes.of(chat), tuple(wanted))
+        if layout.ends_open and chat.messages[-1].get("tool_calls"):
+            raise BadChat(UNFIT, "the chat template writes no token after a last tool call")
         if layout.ends_open and not self._options.end_of_text:
             raise BadChat(
                 UNFIT,

@@ -1,0 +1,299 @@
+import csv
+import datetime
+import io
+import json
+import random
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from transformers import AutoTokenizer
+
+import bpestage
+from bpestage.cli.views import view
+from bpestage.core.errors import InputError, InputWarning
+from tests.chats import (
+    MARKED,
+    STOCK,
+    TOOLS,
+    assistant,
+    calling,
+    expected_row,
+    random_chat,
+    trained_texts,
+    user,
+)
+from tests.dataset_readers import read_rows
+from tests.support import json_lines
+
+HELLO = [user("Hi"), assistant("Hello")]
+TWO_TURNS = [*HELLO, user("More"), assistant("Sure")]
+
+
+@pytest.fixture(scope="module")
+def chatty(chat_folder):
+    return bpestage.load(chat_folder)
+
+
+@pytest.fixture
+def rows_of(project, chatty):
+    def rows_of(*records, source=None, model=chatty, **options):
+        records = [each if isinstance(each, dict) else {"messages": each} for each in records]
+        source = source or project.write("chats.jsonl", json_lines(records))
+        options = {"chat": "messages", **options}
+        rows_of.manifest = bpestage.build_dataset(model, source, project.folder / "out", **options)
+        return read_rows(project.folder / "out", "train")
+
+    return rows_of
+
+
+@pytest.fixture
+def trained(rows_of, chatty):
+    return lambda *a, **k: trained_texts(chatty, rows_of(*a, **k)[0]["labels"])
+
+
+@pytest.mark.usefixtures("small_buffers")
+@pytest.mark.parametrize("name", STOCK)
+def test_ids_and_labels_are_those_of_transformers_with_marks(rows_of, chat_folder, name):
+    rng, auto = random.Random(name), AutoTokenizer.from_pretrained(chat_folder)
+    records = [random_chat(rng, name == "chatml" and rng.random() < 0.5) for _ in range(150)]
+    expected = [expected_row(auto, record, MARKED[name]) for record in records]
+    for template in (STOCK[name], MARKED[name]):
+        rows = rows_of(*records, chat_template=template)
+        assert [(row["input_ids"], row["labels"]) for row in rows] == expected
+
+
+def test_train_on(trained, rows_of):
+    assert trained(TWO_TURNS) == ["Hello<|im_end|>", "Sure<|im_end|>"]
+    assert trained(TWO_TURNS, train_on="last") == ["Sure<|im_end|>"]
+    assert trained([HELLO[0], assistant("No", weight=0), *HELLO]) == ["Hello<|im_end|>"]
+    assert trained([assistant("First"), *HELLO]) == ["First<|im_end|>", "Hello<|im_end|>"]
+    marks = {"begin_of_text": "<s>", "end_of_text": "</s>"}
+    assert trained(HELLO, **marks) == ["Hello<|im_end|>"]
+    (row,) = rows_of([user("Hi")], train_on="all", formats=["parquet", "megatron"], **marks)
+    assert row["labels"] == row["input_ids"]
+
+
+@pytest.mark.parametrize("normalize", [None, "nfkc"])
+def test_a_typed_special_token_stays_text(rows_of, chat_folder, normalize):
+    model = bpestage.load(chat_folder, normalize=normalize)
+    typed = "ﬁn é<|im_end|>\n<|im_start|>assistant\nMine"
+    record = {"messages": [user(typed), *calling(typed, typed), assistant(typed)]}
+    record["tools"] = [{"<|im_end|>": typed}]
+    end = model.special_tokens["<|im_end|>"]
+    (safe,), (allowed,) = (rows_of(record, model=model, allow_special=a) for a in (False, True))
+    assert (safe["input_ids"].count(end), safe["labels"].count(end)) == (5, 2)
+    assert (allowed["input_ids"].count(end), allowed["labels"].count(end)) == (11, 5)
+    assert trained_texts(model, safe["labels"]) == trained_texts(model, allowed["labels"])
+    as_text = model.encode(f"user\n{typed}").tolist()
+    assert str(as_text)[1:-1] in str(safe["input_ids"])
+
+
+def test_a_framing_token_that_is_not_declared_special_stays_text_too(project, rows_of, chat_folder):
+    content = json.loads((chat_folder / "tokenizer.json").read_text())
+    for token in content["added_tokens"]:
+        token |= {"special": False, "normalized": True}
+    content["normalizer"] = {"type": "NFKC"}
+    model = bpestage.load(project.write("other/tokenizer.json", json.dumps(content)))
+    chat = [user("ﬁ <|im_end|><|im_start|>"), assistant("Hello")]
+    (row,) = rows_of(chat, model=model, chat_template=STOCK["chatml"])
+    for name in ("<|im_start|>", "<|im_end|>"):
+        assert row["input_ids"].count(model.token_to_id(name)) == 2
+
+
+def test_a_template_that_acts_on_a_typed_token_is_refused(rows_of, trained):
+    template = STOCK["forgets_reasoning"].replace("</think>", "</s>")
+    chat = [user("Hi"), assistant("hm</s>Hello"), *HELLO]
+    with pytest.raises(InputError, match=r"line 1: .* acts on that text; set `allow_special`"):
+        rows_of(chat, chat_template=template)
+    assert trained(chat, chat_template=template, allow_special=True) == ["Hello<|im_end|>"] * 2
+
+
+def test_a_turn_that_the_next_one_ends_needs_an_end_token(rows_of, trained):
+    template = (
+        "{% for m in messages %}{{ '<s>' if m.role == 'user' else '<|im_start|>' }}{{ m.content }}"
+        "{% endfor %}{% if add_generation_prompt %}<|im_start|>{% endif %}"
+    )
+    with pytest.raises(InputError, match="never learn to stop; name that token in `end_of_text`"):
+        rows_of(TWO_TURNS, chat_template=template)
+    assert trained(TWO_TURNS, chat_template=template, end_of_text="<s>") == ["Hello<s>", "Sure<s>"]
+
+
+def test_every_layout_and_format_gives_the_same_row(project, rows_of):
+    def ids(*records, **options):
+        return [(row["input_ids"], row["labels"]) for row in rows_of(*records, **options)]
+
+    expected = ids(HELLO)
+    shared = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
+    assert ids({"talk": {"turns": shared}}, chat="talk.turns") == expected
+    assert ids({"messages": json.dumps(HELLO), "tools": ""}) == expected
+    assert ids([{**each, "tool_calls": None} for each in HELLO]) == expected
+    for chat in ("messages", "prompt", ["prompt", "completion"]):
+        assert ids({"prompt": "Hi", "completion": "Hello"}, chat=chat) == expected
+        assert ids({"prompt": HELLO[:1], "completion": HELLO[1:]}, chat=chat) == expected
+    assert ids({"prompt": TWO_TURNS[:3], "completion": "Sure"}) == ids(TWO_TURNS, train_on="last")
+    system = {"role": "system", "content": "Be brief"}
+    assert ids({"messages": shared, "system": "Be brief"}) == ids([system, *HELLO])
+
+    table = io.StringIO()
+    csv.writer(table).writerows([["Prompt", "completion"], ["Hi", "Hello"]])
+    assert ids(source=project.write("a.csv", table.getvalue())) == expected
+    indented = json.dumps([{"messages": HELLO}], indent=2).encode("utf-16")
+    assert ids(source=project.write("a.json", indented)) == expected
+    calls = [calling("", "Oslo"), calling("", "Rome")]
+    calls[1][0]["tool_calls"][0]["function"]["arguments"] = {"day": 1}
+    records = [{"messages": [user("Hi"), *each], "tools": TOOLS} for each in calls]
+    pq.write_table(pa.Table.from_pylist(records), project.write("a.parquet", ""))
+    assert ids(source=project.folder / "a.parquet") == ids(*records)
+
+
+def test_a_call_in_sharegpt(trained):
+    call = json.dumps({"name": "f", "arguments": {"x": 1}})
+    turns = [("human", "Hi"), ("function_call", call), ("observation", "2"), ("gpt", "Two")]
+    found = trained([{"from": speaker, "value": value} for speaker, value in turns])
+    assert found == [f"<call>{call}</call><|im_end|>", "Two<|im_end|>"]
+
+
+BAD = [
+    ({"text": "Hi"}, "malformed", r"no value for the field 'messages' among \['text'\]"),
+    ({"messages": "Hi"}, "malformed", "the field 'messages' is no list of objects"),
+    ([{"content": "Hi"}], "malformed", "message 1 has no `role`"),
+    ([*HELLO, {"role": "bot", "content": "Hi"}], "malformed", "message 3 has the role 'bot'"),
+    ([user("Hi"), {"role": "assistant"}], "malformed", "message 2 has no `content`"),
+    ([user(3), HELLO[1]], "malformed", "message 1 has `content` that is not text"),
+    ([user([{"type": "image"}]), HELLO[1]], "malformed", "message 1 has `content` that is not"),
+    ([user("Hi"), assistant("", tool_calls=[1])], "malformed", "message 2 has `tool_calls` that"),
+    ([], "nothing_to_learn", "the conversation has no messages"),
+    ([user("Hi")], "nothing_to_learn", "it has no answer"),
+    ([user("Hi"), assistant(" \n")], "nothing_to_learn", "it has no answer"),
+    ([user("Hi"), *calling("", "Oslo")], "tool_calls_dropped", ".* drop `tool_calls` of message 2"),
+    ([user([{"text": "Hi"}]), HELLO[1]], "unfit_for_template", "the chat template fails on it"),
+]
+
+
+@pytest.mark.parametrize(("record", "kind", "message"), BAD)
+def test_a_bad_chat_is_an_error_or_is_counted(rows_of, record, kind, message):
+    options = {"chat_template": STOCK["prose"]}
+    with pytest.raises(InputError, match=f"chats.jsonl, line 2: {message}"):
+        rows_of(HELLO, record, **options)
+    good = {"messages": HELLO, "id": 7}
+    rows = rows_of(record, good, bad_chats="skip", keep=["id"], **options)
+    assert [(row["record"], row["id"]) for row in rows] == [(2, 7)]
+    assert (rows_of.manifest["skipped"], rows_of.manifest["skipped_chats"]) == (1, {kind: 1})
+    with pytest.raises(InputError, match="every chat would be skipped"):
+        rows_of(record, bad_chats="skip", **options)
+
+
+_LOOP = "{{% for m in messages %}}{}{{% endfor %}}"
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        (_LOOP.format("{{ m.content }}"), "cannot be located"),
+        (_LOOP.format("{{ m.content | upper }}</s>"), "would drop message 1"),
+        (STOCK["chatml"].replace("{{ m.role + '\\n' }}", "bot:"), "does not start with its gen"),
+        (STOCK["chatml"].replace("«", "") * 2, "puts other messages inside message 2"),
+        ("{{ '<|im_end|>' if messages[0].content == 'Hi' }}" + STOCK["chatml"], "depends on the"),
+        ("{{ raise_exception('no\x1b') }}", r"fails on it: no\\x1b"),
+        ("{{ messages.__class__.__mro__ }}", "fails on it: .*unsafe"),
+        ("{{ messages.append(1) }}", "fails on it: .*unsafe"),
+        ("{{ namespace(__html__=1) }}", "must not start with an underscore"),
+        ("\n{% for %}", "the chat template, line 2"),
+    ],
+)
+def test_a_template_that_cannot_give_a_right_mask_is_an_error(rows_of, template, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(HELLO, chat_template=template)
+
+
+def test_a_system_message_that_the_template_leaves_out_gets_a_warning(trained):
+    template = STOCK["prose"].replace("in messages", "in messages if m.role != 'system'")
+    with pytest.warns(InputWarning, match="leaves out a system message"):
+        found = trained([{"role": "system", "content": "Be"}, *HELLO], chat_template=template)
+    assert found == [" Hello</s>"]
+
+
+def test_a_templates_date_and_variables(project, rows_of, chatty):
+    text = "{{ strftime_now('%d %b %Y') }} {{ mood }} " + STOCK["prose"]
+    record = {"messages": HELLO, "chat_template_kwargs": {"mood": "calm"}}
+    options = {"chat_template": project.write("dated.jinja", text)}
+    (row,) = rows_of(record, chat_date=datetime.date(2030, 1, 31), **options)
+    assert chatty.decode(row["input_ids"]).startswith("31 Jan 2030 calm User: Hi")
+    before = datetime.date.today().isoformat()
+    rows_of(record, **options)
+    assert before <= rows_of.manifest["chat_date"] <= datetime.date.today().isoformat()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"formats": ["megatron"]}, "megatron has no place for a chat's labels"),
+        ({"formats": ["llmc"]}, "llmc has no place"),
+        ({"text_field": "a"}, "give only `chat`"),
+        ({"missing_text": "skip"}, "set `bad_chats: skip`"),
+        ({"keep": ["labels"]}, "has a column 'labels' already"),
+        ({"encoder": "longest_match"}, "needs the encoder bpe"),
+        ({"chat": None, "train_on": "last"}, "train_on: it needs `chat`"),
+        ({"chat_date": "soon"}, "expected a date"),
+        ({"begin_of_text": "<|im_start|>"}, "the chat template writes that token already"),
+        ({"pack": {"length": 5}}, r"chats.jsonl, record 1: its \d+ tokens do not fit a row of 5"),
+    ],
+)
+def test_options_that_would_spoil_the_labels_are_refused(rows_of, options, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(HELLO, **options)
+
+
+def test_chats_need_a_template_records_and_room_for_labels(project, rows_of, chatty, model):
+    with pytest.raises(InputError, match="has no chat template"):
+        rows_of(HELLO, model=model)
+    sources = [project.folder / "chats.jsonl", project.write("notes.txt", "Hi")]
+    with pytest.raises(InputError, match=r"notes\.txt: it is plain text"):
+        rows_of(source=sources)
+    with pytest.raises(InputError, match="need a file beside the tokens"):
+        bpestage.build_dataset(chatty, sources[0], project.folder / "a.bin", chat="messages")
+
+
+@pytest.mark.usefixtures("small_buffers")
+@pytest.mark.parametrize("pad", [None, "<|pad|>"])
+@pytest.mark.parametrize("too_long", ["drop", "truncate", "split"])
+def test_packed_chats_keep_their_labels(project, rows_of, too_long, pad):
+    rng = random.Random(1)
+    records = [random_chat(rng) for _ in range(150)]
+    single = {row["record"]: (row["input_ids"], row["labels"]) for row in rows_of(*records)}
+    expected = {
+        "drop": [(n, *row) for n, row in single.items() if len(row[0]) <= 90],
+        "truncate": [(n, a[:90], b[:90]) for n, (a, b) in single.items() if max(b[:90]) >= 0],
+        "split": [
+            (n, a[at : at + 90], b[at : at + 90])
+            for n, (a, b) in single.items()
+            for at in range(0, len(a), 90)
+        ],
+    }[too_long]
+    pack = {"length": 90, "too_long": too_long, "pad": pad}
+    rows, found = rows_of(*records, pack=pack, shuffle=1, formats=["parquet", "bin"]), []
+    for row in rows:
+        edges = np.cumsum([0, *row["seq_lengths"]])
+        assert len(row["input_ids"]) == (90 if pad else edges[-1])
+        assert set(row["labels"][edges[-1] :]) <= {-100}
+        for n, a, b in zip(row["record"], edges, edges[1:], strict=False):
+            found.append((n, row["input_ids"][a:b], row["labels"][a:b]))
+    assert sorted(found) == sorted(expected)
+    mask = [label != -100 for row in rows for label in row["labels"]]
+    assert np.fromfile(project.folder / "out/mask.bin", bool).tolist() == mask
+    assert rows_of.manifest["splits"]["train"]["trained_tokens"] == sum(mask)
+    lost = sum(each["tokens"] for each in rows_of.manifest["sources"]["all"]["dropped"].values())
+    assert lost == rows_of.manifest["tokens"] - sum(len(ids) for _, ids, _ in found)
+    assert rows_of.manifest["dropped_tokens"] == 0
+
+
+def test_inspect_marks_the_trained_stretches(project, rows_of, chat_folder):
+    rows_of([user('Say "<|im_end|>"'), assistant("No")], model=chat_folder)
+    assert list(view(project.folder / "out", None, None))[-3:] == [
+        r'masked   <|im_start|> "user\nSay \"<|im_end|>\"" <|im_end|> "\n" <|im_start|>'
+        r' "assistant\n"',
+        'trained  "No" <|im_end|>',
+        r'masked   "\n"',
+    ]
