@@ -1,4 +1,4 @@
-"""Splitting, shuffling and packing, beside plain encoding and datatrove. Needs 25 GB of disk."""
+"""Blending, shuffling and packing, beside plain encoding and datatrove. Needs 25 GB of disk."""
 
 import json
 import shutil
@@ -40,16 +40,35 @@ def run() -> None:
         ("12 GB", _ten_names(), 1),
     ]:
         build = partial(_build, model, sources)
-        plain, arranged = side_by_side(
-            partial(build, {}), partial(build, _ARRANGED), repeats=repeats
+        plain, blended, arranged = side_by_side(
+            *(partial(build, each) for each in ({}, _blend(sources), _ARRANGED)), repeats=repeats
         )
         described = json.loads((results / "manifest.json").read_text())
         train = described["splits"]["train"]
         padding = train["padding"] / train["tokens"]
         facts = f"{described['documents']:,} documents, {padding:.3%} padding"
         row(f"Split, shuffle and pack {name}: {facts}", arranged, "plain encoding", plain)
+        row(f"Deduplicate, blend and shuffle {name}", blended, "plain encoding", plain)
 
     _beside_datatrove(model, results)
+
+
+def _blend(folders: list[Path]) -> dict:
+    """Three sources, of one, one and two of each folder's files. The first is repeated."""
+    parts = {"a": ("0", 0.3), "b": ("1", 0.2), "c": ("[23]", 0.5)}
+    sources = {
+        name: {"paths": [f"{folder}/{files}.jsonl" for folder in folders], "share": share}
+        for name, (files, share) in parts.items()
+    }
+    size = sum(file.stat().st_size for folder in folders for file in folder.glob("*.jsonl"))
+    # The budget is about all the tokens that the sources have.
+    return {
+        "sources": sources,
+        "tokens": size // 2,
+        "dedup": "exact",
+        "min_tokens": 16,
+        "shuffle": 7,
+    }
 
 
 def _beside_datatrove(model: str, results: Path) -> None:

@@ -147,5 +147,28 @@ def shuffle_datatrove(model, sources, output):
     LocalPipelineExecutor([merge], logging_dir=f"{output}/merge-logs").run()
 
 
+def map_chats(model, template, source, output):
+    """Print the time of `map` alone, without the imports and the parsing of the JSON."""
+    import tempfile
+    from pathlib import Path
+
+    import datasets
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer.chat_template = Path(template).read_text()
+
+    def encode(batch):
+        found = tokenizer.apply_chat_template(batch["messages"], return_assistant_tokens_mask=True)
+        return {name: found[name] for name in ("input_ids", "assistant_masks")}
+
+    with tempfile.TemporaryDirectory() as cache:
+        chats = datasets.load_dataset("json", data_files=source, split="train", cache_dir=cache)
+        started = time.perf_counter()
+        rows = chats.map(encode, batched=True, num_proc=2, remove_columns=chats.column_names)
+        print(time.perf_counter() - started)
+        rows.to_parquet(output)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,12 +1,16 @@
 """TRL and PyTorch take our rows as they are."""
 
+import os
 import random
+import re
+import subprocess
 
 import pytest
 
 import bpestage
+from tests import published
 from tests.chats import random_chat
-from tests.support import ask_peers, json_lines
+from tests.support import ROOT, ask_peers, json_lines, python_of, skipping_offline
 
 pytestmark = pytest.mark.slow
 
@@ -78,3 +82,23 @@ def test_sft_trainer_takes_packed_chats_and_packing_changes_no_loss(project, cha
     assert found["collated"] == dict.fromkeys(columns, True)
     assert [0 < loss < 100 for loss in found["steps"]] == [True, True]
     assert found["batch"] == {name: [2, 700, "torch.int64"] for name in columns}
+
+
+@pytest.mark.download
+def test_the_tutorial(project):
+    from huggingface_hub import snapshot_download
+
+    with skipping_offline():
+        snapshot_download(
+            published.ON_THE_HUB["smollm2"], allow_patterns=["*.json", "*.safetensors"]
+        )
+    blocks = dict(
+        re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/chats.md").read_text(), re.DOTALL)
+    )
+    project.write("chats.jsonl", blocks["json"])
+    project.write("config/config.yaml", blocks["yaml"])
+    printed = [project.command(*line.split()[1:]).out for line in blocks["sh"].splitlines()]
+    assert printed[-1].endswith(blocks["text"])
+    script = [python_of(".venv-torch"), "-c", blocks["python"]]
+    env = os.environ | {"HF_DATASETS_CACHE": str(project.folder / "cache")}
+    assert b"'train_loss'" in subprocess.check_output(script, cwd=project.folder, env=env)

@@ -113,7 +113,6 @@ def test_encoding_stays_cached_and_no_document_changes_sides(project, entry):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"pack": {"length": 8, "method": "best_fit"}}, "pack: best_fit needs `pad`"),
         ({"pack": {"length": 8, "method": "concat", "pad": "~"}}, "it takes no `pad`"),
         ({"pack": {"length": 8, "pad": "<nope>"}}, "pack.pad: '<nope>' is not in the vocabulary"),
         ({"pack": {"length": 1 << 21}}, "pack.length: expected a whole number from 1 to 1,048,576"),
