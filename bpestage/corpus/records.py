@@ -42,6 +42,8 @@ class Picker:
         chats: list[dict[str, Any]] | None = [] if self.reading.chat else None
         values: dict[str, list[Any]] = {field: [] for field in keep}
         for number, record in records:
+            if chats is not None and not isinstance(record, dict):
+                record = {}  # It then counts as a malformed chat.
             if not isinstance(record, dict):
                 raise self.error(number, f"expected a JSON object, found {excerpt(record)}")
             if (text := text_of(number, record) if chats is None else b"") is None:
@@ -105,7 +107,9 @@ class Picker:
         if value is None and self.reading.skips:
             return None
         if value is None and field not in (names := list(_names_towards(record, field))):
-            cause = f"no field {field!r} among {excerpt(names, 80)}; set `text_field`"
+            is_chat = "messages" in names or "conversations" in names
+            keys = "`text_field`, or for a dataset of chats `chat`" if is_chat else "`text_field`"
+            cause = f"no field {field!r} among {excerpt(names, 80)}; set {keys}"
         else:
             cause = f"the field {field!r} is not a string: {shortened(json.dumps(value))}"
         cure = "; `missing_text: skip` passes over such records" if value is None else ""

@@ -1,7 +1,10 @@
 """A batch of documents with its tokens."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
 
 from bpestage.core.arrays import Array, Int64s, Ragged
 from bpestage.corpus.batches import Batch
@@ -17,6 +20,9 @@ class Encoded(NamedTuple):
     lost_bytes: int  # The bytes of text for which the tokenizer has no token.
     mask: Array | None = None  # For chats: 1 for each token to train on, and otherwise 0.
     skipped_chats: Mapping[str, int] = {}  # By the kind of fault.
+    hashes: Array | None = (
+        None  # For chats: as from `hashes_of`. Other documents' are their texts'.
+    )
 
     @property
     def finished(self) -> Int64s:
@@ -32,3 +38,13 @@ class Encoded(NamedTuple):
     def add_to(self, table: TokenParquetWriter) -> None:
         resumes = self.batch.resumes_at > 0
         table.add(self.tokens, self.batch.sources[resumes:], resumes, self.batch.continues)
+
+
+def hashes_of(for_lots: Iterable[Any], for_copies: Iterable[Any]) -> Array:
+    """A row for each document: the 64-bit hash of one text, and the 128-bit hash of another."""
+    return as_words(map(xxhash.xxh3_64_digest, for_lots), map(xxhash.xxh3_128_digest, for_copies))
+
+
+def as_words(short: Iterable[bytes], long: Iterable[bytes]) -> Array:
+    words = [np.frombuffer(b"".join(each), ">u8") for each in (short, long)]
+    return np.column_stack([words[0], words[1].reshape(-1, 2)]).astype(np.uint64)

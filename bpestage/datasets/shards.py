@@ -16,7 +16,7 @@ from bpestage.corpus.batches import Batch
 from bpestage.datasets import documents
 from bpestage.datasets.chunks import writing_chunk
 from bpestage.datasets.documents import HASHES, KEPT, Table
-from bpestage.datasets.encoded import TOTALS, Encoded
+from bpestage.datasets.encoded import TOTALS, Encoded, as_words, hashes_of
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.parquet_writer.side_columns import SourceColumn
 
@@ -46,7 +46,8 @@ def write_shard(
             each.add_to(writer.tokens)
             if each.mask is not None:
                 writer.mask.write(each.mask.data)
-            if len(hashes := hasher.finished(each.batch)):
+            hashes = hasher.finished(each.batch) if each.hashes is None else each.hashes
+            if len(hashes):
                 documents.append(writer.documents, _described(each, totals["tokens"], hashes))
             skipped_chats.update(each.skipped_chats)
             totals.update(each.totals)
@@ -61,20 +62,14 @@ class _TextHasher:
     def finished(self, batch: Batch) -> Array:
         """A row for each document that ends in the batch, with its `HASHES`."""
         text, edges = batch.documents.values.data, pairwise(batch.documents.offsets.tolist())
-        if batch.resumes_at or batch.continues:
-            for hasher in self._unfinished:
-                if not batch.resumes_at:
-                    hasher.reset()
-                hasher.update(text)
-            short, long = ([] if batch.continues else [each.digest()] for each in self._unfinished)
-        else:
+        if not (batch.resumes_at or batch.continues):
             texts = [text[a:b] for a, b in edges]
-            short, long = (
-                list(map(xxhash.xxh3_64_digest, texts)),
-                list(map(xxhash.xxh3_128_digest, texts)),
-            )
-        words = [np.frombuffer(b"".join(each), ">u8") for each in (short, long)]
-        return np.column_stack([words[0], words[1].reshape(-1, 2)]).astype(np.uint64)
+            return hashes_of(texts, texts)
+        for hasher in self._unfinished:
+            if not batch.resumes_at:
+                hasher.reset()
+            hasher.update(text)
+        return as_words(*([] if batch.continues else [each.digest()] for each in self._unfinished))
 
 
 def _described(encoded: Encoded, start: int, hashes: Array) -> Table:

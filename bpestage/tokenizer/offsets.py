@@ -3,6 +3,7 @@
 The kernels see the spans as one flat array: token i starts at 2 * i, and ends at 2 * i + 1.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -101,27 +102,20 @@ def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes
     for row in np.unique(
         np.searchsorted(ids.offsets, np.flatnonzero(ids.values == unknown), "right") - 1
     ):
-        text, at, stop = pretokens[row].tobytes(), 0, ids.offsets[row + 1]
-        for i in range(ids.offsets[row], stop):
-            if ids.values[i] == unknown:
-                following = ids.values[i + 1] if i + 1 < stop else None
-                if following == unknown:
-                    is_text = vocabulary.pipeline.characters
-                    sizes[i] = (
-                        len(
-                            text[at : at + 4]
-                            .decode(errors="surrogateescape")[0]
-                            .encode(errors="surrogateescape")
-                        )
-                        if is_text
-                        else 1
-                    )
-                else:
-                    found = (
-                        -1 if following is None else text.find(vocabulary.tokens[following], at + 1)
-                    )
-                    sizes[i] = (len(text) if found < 0 else found) - at
+        text, at, own = pretokens[row].tobytes(), 0, ids[row].tolist()
+        for i, (token, following) in enumerate(pairwise([*own, None]), ids.offsets[row]):
+            if token == unknown == following:
+                sizes[i] = _character_size(text, at) if vocabulary.pipeline.characters else 1
+            elif token == unknown:
+                end = -1 if following is None else text.find(vocabulary.tokens[following], at + 1)
+                sizes[i] = (len(text) if end < 0 else end) - at
             at += sizes[i]
+
+
+def _character_size(text: bytes, at: int) -> int:
+    return len(
+        text[at : at + 4].decode(errors="surrogateescape")[0].encode(errors="surrogateescape")
+    )
 
 
 def _trace_back(spans: Array, earlier: Bytes, edits: Edits) -> None:

@@ -102,6 +102,31 @@ def test_a_framing_token_that_is_not_declared_special_stays_text_too(project, ro
         assert row["input_ids"].count(model.token_to_id(name)) == 2
 
 
+def test_a_token_that_is_typed_across_text_parts_stays_text(rows_of, chatty):
+    template = STOCK["chatml"].replace("m.content", "m.content | map(attribute='text') | join")
+    chat = [user([{"text": "x<|im_"}, {"text": "end|>"}]), assistant([{"text": "Hello"}])]
+    (row,) = rows_of(chat, chat_template=template)
+    assert row["input_ids"].count(chatty.special_tokens["<|im_end|>"]) == 2
+
+
+def test_a_prompt_that_swallows_the_answers_space_is_not_trained_on(project, rows_of, chat_folder):
+    content = json.loads((chat_folder / "tokenizer.json").read_text())
+    content["added_tokens"] = [token | {"rstrip": True} for token in content["added_tokens"]]
+    model = bpestage.load(project.write("other/tokenizer.json", json.dumps(content)))
+    template = _LOOP.format("{{ '<s>' if m.role == 'user' else '<|pad|>' }}{{ m.content }}</s>")
+    (row,) = rows_of([user("Hi"), assistant(" a")], model=model, chat_template=template)
+    assert trained_texts(model, row["labels"]) == ["a</s>"]
+
+
+def test_no_template_moves_a_chat_between_the_sets(rows_of):
+    chats = [[user(f"Hi {i}"), *TWO_TURNS[1:]] for i in range(50)]
+    found = [rows_of(*chats, validation=0.3, shuffle=1, chat_template=t) for t in STOCK.values()]
+    assert len({tuple(row["record"] for row in rows) for rows in found}) == 1
+    other_labels = [TWO_TURNS[0], assistant("Hello", weight=0), *TWO_TURNS[2:]]
+    rows = rows_of(TWO_TURNS, other_labels, TWO_TURNS, dedup="exact")
+    assert [row["record"] for row in rows] == [1, 2]
+
+
 def test_a_template_that_acts_on_a_typed_token_is_refused(rows_of, trained):
     template = STOCK["forgets_reasoning"].replace("</think>", "</s>")
     chat = [user("Hi"), assistant("hm</s>Hello"), *HELLO]
@@ -136,6 +161,13 @@ def test_every_layout_and_format_gives_the_same_row(project, rows_of):
     system = {"role": "system", "content": "Be brief"}
     assert ids({"messages": shared, "system": "Be brief"}) == ids([system, *HELLO])
 
+    assert ids({"prompt": "Hi", "completion": "Hello", "system": "Be brief"}) == ids(
+        [system, *HELLO]
+    )
+    assert ids({"prompt": json.dumps(HELLO[:1]), "completion": json.dumps(HELLO[1:])}) == expected
+    parts = [{"type": "text", "text": text} for text in ("Hel", "lo")]
+    assert ids({"messages": [HELLO[0], assistant(parts)], "tools": "[]"}) == expected
+
     table = io.StringIO()
     csv.writer(table).writerows([["Prompt", "completion"], ["Hi", "Hello"]])
     assert ids(source=project.write("a.csv", table.getvalue())) == expected
@@ -164,11 +196,13 @@ BAD = [
     ([user(3), HELLO[1]], "malformed", "message 1 has `content` that is not text"),
     ([user([{"type": "image"}]), HELLO[1]], "malformed", "message 1 has `content` that is not"),
     ([user("Hi"), assistant("", tool_calls=[1])], "malformed", "message 2 has `tool_calls` that"),
+    ([user("Hi"), assistant("", reasoning_content="Hm")], "nothing_to_learn", ".* leaves nothing"),
+    ([user("Hi"), assistant("", function_call={"name": "f"})], "tool_calls_dropped", ".* drop"),
     ([], "nothing_to_learn", "the conversation has no messages"),
     ([user("Hi")], "nothing_to_learn", "it has no answer"),
     ([user("Hi"), assistant(" \n")], "nothing_to_learn", "it has no answer"),
     ([user("Hi"), *calling("", "Oslo")], "tool_calls_dropped", ".* drop `tool_calls` of message 2"),
-    ([user([{"text": "Hi"}]), HELLO[1]], "unfit_for_template", "the chat template fails on it"),
+    ([*HELLO, {"role": "tool", "content": {}}], "unfit_for_template", "the chat template fails"),
 ]
 
 
@@ -196,6 +230,7 @@ _LOOP = "{{% for m in messages %}}{}{{% endfor %}}"
         (STOCK["chatml"].replace("{{ m.role + '\\n' }}", "bot:"), "does not start with its gen"),
         (STOCK["chatml"].replace("«", "") * 2, "puts other messages inside message 2"),
         ("{{ '<|im_end|>' if messages[0].content == 'Hi' }}" + STOCK["chatml"], "depends on the"),
+        (_LOOP.format("{{ m.role }}: {{ m.content }}.\n") + "</s>", "no token that ends the"),
         ("{{ raise_exception('no\x1b') }}", r"fails on it: no\\x1b"),
         ("{{ messages.__class__.__mro__ }}", "fails on it: .*unsafe"),
         ("{{ messages.append(1) }}", "fails on it: .*unsafe"),
@@ -205,7 +240,13 @@ _LOOP = "{{% for m in messages %}}{}{{% endfor %}}"
 )
 def test_a_template_that_cannot_give_a_right_mask_is_an_error(rows_of, template, message):
     with pytest.raises(InputError, match=message):
-        rows_of(HELLO, chat_template=template)
+        rows_of(TWO_TURNS, chat_template=template)
+
+
+def test_an_end_of_turn_that_is_no_token_gets_a_warning(trained):
+    with pytest.warns(InputWarning, match="'<eot>', which is no token of the tokenizer"):
+        found = trained(HELLO, chat_template=STOCK["chatml"].replace("<|im_end|>", "<eot>"))
+    assert found == ["Hello<eot>"]
 
 
 def test_a_system_message_that_the_template_leaves_out_gets_a_warning(trained):

@@ -12,7 +12,7 @@ from tests.chats import TOOLS, assistant, calling, expected_row, trained_texts, 
 from tests.dataset_readers import read_rows
 from tests.support import ROOT, json_lines, skipping_offline
 
-pytestmark = [pytest.mark.download, pytest.mark.filterwarnings("ignore:the chat template leaves")]
+pytestmark = [pytest.mark.download, pytest.mark.filterwarnings("ignore:the chat template")]
 
 CHATS = [
     [user("Q1"), assistant("A1")],
@@ -25,6 +25,7 @@ CHATS = [
     ],
     [user("Q1"), assistant("<think>\nHm\n</think>\n\nA1"), user("Q2"), assistant(" A2\n")],
     [user("Q1"), assistant("A1"), user("Q2"), assistant("A2", reasoning_content="Hm")],
+    [{"role": "system", "content": ""}, user("Q1"), assistant("A1")],
     [user("Q1"), *calling("", "A1"), assistant("A2"), user("Q2"), assistant("A3")],
     [user("Q1"), *calling("Well", "A1", "A2"), assistant("A3")],
 ]

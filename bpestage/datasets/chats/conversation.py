@@ -51,12 +51,12 @@ def chat_in(
         missing, names = fields[values.index(None)], excerpt(list(record), 80)
         raise BadChat(MALFORMED, f"no value for the field {missing!r} among {names}; check `chat`")
     if len(fields) == 1:
-        given = _list_of_objects(values[0], fields[0])
-        is_sharegpt = bool(given) and "from" in given[0]
-        has_own_system = is_sharegpt and record.get("system") and given[0]["from"] != "system"
-        context = [{"role": "system", "content": record["system"]}] if has_own_system else []
+        context, given = [], _list_of_objects(values[0], fields[0])
     else:
         context, given = map(_as_messages, values, fields, (USER, ASSISTANT))
+    first = next(iter(context or given), {})
+    if record.get("system") and "system" not in (first.get("role"), first.get("from")):
+        context = [{"role": "system", "content": record["system"]}, *context]
     messages = [_message(each, n, roles) for n, each in enumerate([*context, *given], 1)]
     if not messages:
         raise BadChat(NOTHING_TO_LEARN, "the conversation has no messages")
@@ -65,7 +65,7 @@ def chat_in(
         for i, each in enumerate(given, len(context))
         if messages[i]["role"] == ASSISTANT and each.get("weight") != 0
     ]
-    tools = _list_of_objects(record["tools"], "tools") if record.get("tools") else None
+    tools = _list_of_objects(record["tools"], "tools") if _parsed(record.get("tools")) else None
     variables = _parsed(record.get("chat_template_kwargs") or {})
     if not isinstance(variables, dict):
         raise BadChat(MALFORMED, f"`chat_template_kwargs` is no object: {excerpt(variables)}")
@@ -73,14 +73,43 @@ def chat_in(
 
 
 def says_something(message: Message) -> bool:
+    return bool(text_of(message).strip() or message.get("tool_calls") or message.get(REASONING[0]))
+
+
+def text_of(message: Message) -> str:
     content = message.get("content", "")
-    text = content if isinstance(content, str) else "".join(part["text"] for part in content)
-    return bool(text.strip() or message.get("tool_calls") or message.get(REASONING[0]))
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content) if are_parts(content) else _as_text(content)
+
+
+def are_parts(content: Any) -> bool:
+    """Whether a message's content is a list of text parts."""
+    return isinstance(content, list) and all(
+        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
+    )
+
+
+def wording(chat: Chat) -> str:
+    """What is said in a chat, whichever template renders it."""
+    said: list[str] = []
+    for message in chat.messages:
+        said += message["role"], text_of(message).strip()
+        said += (_as_text(call.get("function", call)) for call in message.get("tool_calls", ()))
+    return "\0".join(said)
+
+
+def _as_text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=str)
 
 
 def _as_messages(value: Any, field: str, role: str) -> list[Message]:
-    """A prompt's or a completion's messages. A string is one message."""
-    is_text = isinstance(value, str)
+    """A prompt's or a completion's messages. A string is one message, unless it spells some."""
+    listed = _parsed(value) if isinstance(value, str) and value.startswith("[") else None
+    first = listed[0] if isinstance(listed, list) and listed else None
+    is_text = isinstance(value, str) and not (
+        isinstance(first, dict) and {"role", "from"} & {*first}
+    )
     return [{"role": role, "content": value}] if is_text else _list_of_objects(value, field)
 
 
@@ -106,6 +135,8 @@ def _message(given: Message, number: int, roles: Container[str]) -> Message:
     message = {key: value for key, value in given.items() if value is not None}
     if "from" in message and "role" not in message:
         message = _from_sharegpt(message)
+    if "function_call" in message and not message.get("tool_calls"):  # OpenAI's older layout.
+        message["tool_calls"] = [{"type": "function", "function": message.pop("function_call")}]
     if fault := _fault(message, roles):
         raise BadChat(MALFORMED, f"message {number} {fault}")
     for name in REASONING:
@@ -138,14 +169,9 @@ def _fault(message: Message, roles: Container[str]) -> str | None:
         return None if calls else "has no `content`"
     if isinstance(content, str) or (role == "tool" and isinstance(content, dict | list)):
         return None
-    is_parts = isinstance(content, list) and all(map(_is_text_part, content))
-    return None if is_parts else f"has `content` that is not text: {excerpt(content)}"
+    return None if are_parts(content) else f"has `content` that is not text: {excerpt(content)}"
 
 
 def _is_call(call: Any) -> bool:
     function = call.get("function", call) if isinstance(call, dict) else None
     return isinstance(function, dict) and isinstance(function.get("name"), str)
-
-
-def _is_text_part(part: Any) -> bool:
-    return isinstance(part, dict) and isinstance(part.get("text"), str)

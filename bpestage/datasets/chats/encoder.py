@@ -17,7 +17,7 @@ from bpestage.datasets import documents
 from bpestage.datasets.chats.conversation import BadChat
 from bpestage.datasets.chats.rendering import Renderer, Rendering
 from bpestage.datasets.chats.settings import ChatSettings
-from bpestage.datasets.encoded import Encoded
+from bpestage.datasets.encoded import Encoded, hashes_of
 from bpestage.datasets.spec import Encoding
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.offsets import byte_spans
@@ -30,6 +30,7 @@ class ChatEncoder:
     ) -> None:
         self._vocabulary, self._encoder, self._settings = vocabulary, encoder, settings
         self._renderer = Renderer(settings, vocabulary.pipeline, options)
+        self._added_ids = list(vocabulary.added_ids.values())
 
     def encode(
         self, fields: Sequence[str], begin: int | None, end: int | None, records: Batch
@@ -53,7 +54,7 @@ class ChatEncoder:
         )
         tokens, spans = byte_spans(self._vocabulary, self._encoder, batch)
         edges = np.array([start + at for start, chat in placed for at in chat.edges], np.int64)
-        mask = Ragged(_overlapping(spans, edges), tokens.offsets)
+        mask = Ragged(self._overlapping(tokens.values, spans, edges), tokens.offsets)
         if begin is not None:
             if begin in tokens.values[tokens.offsets[:-1][tokens.lengths > 0]]:
                 raise InputError("begin_of_text: the chat template writes that token already")
@@ -64,7 +65,9 @@ class ChatEncoder:
             mask = mask.framed(np.zeros(0), np.zeros(1))
             mask.values[mask.offsets[1:] - 1] = [chat.learns_end for chat in chats]
         lost_bytes = self._encoder.lost_bytes(texts)
-        return Encoded(batch, tokens, tokens.lengths, lost_bytes, mask.values, skipped)
+        rows_as_bytes = (b"%r %s" % (list(chat.edges), chat.text) for chat in chats)
+        hashes = hashes_of([chat.wording for chat in chats], rows_as_bytes)
+        return Encoded(batch, tokens, tokens.lengths, lost_bytes, mask.values, skipped, hashes)
 
     def _rendered(
         self, batch: Batch, fields: Sequence[str]
@@ -85,11 +88,13 @@ class ChatEncoder:
                 raise InputError(f"{batch.place(row)}: the record is nested too deeply") from None
         return chats, skipped
 
-
-def _overlapping(spans: Array, edges: Array) -> Array:
-    """Give 1 to each span that overlaps a stretch, and 0 to the others."""
-    first = np.searchsorted(spans[:, 1], edges[::2], "right")
-    stop = np.searchsorted(spans[:, 0], edges[1::2])
-    changes = np.maximum.accumulate(np.column_stack([first, stop]).ravel())
-    runs = np.diff(changes, prepend=0, append=len(spans))
-    return np.repeat(np.arange(len(runs)).astype(np.uint8) & 1, runs)
+    def _overlapping(self, ids: Array, spans: Array, edges: Array) -> Array:
+        """Give 1 to each token whose span overlaps a stretch, and 0 to the others."""
+        first = np.searchsorted(spans[:, 1], edges[::2], "right")
+        stop = np.searchsorted(spans[:, 0], edges[1::2])
+        if len(ids):  # A prompt's last token may have swallowed the answer's leading space.
+            begins_before = spans[:, 0].take(first, mode="clip") < edges[::2]
+            first += begins_before & np.isin(ids.take(first, mode="clip"), self._added_ids)
+        changes = np.maximum.accumulate(np.column_stack([first, stop]).ravel())
+        runs = np.diff(changes.clip(max=len(ids)), prepend=0, append=len(ids))
+        return np.repeat(np.arange(len(runs)).astype(np.uint8) & 1, runs)

@@ -6,10 +6,10 @@ look-alike. The stand-ins' positions in that text are the look-alikes' positions
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
-from bpestage.datasets.chats.conversation import UNFIT, BadChat, Chat
+from bpestage.datasets.chats.conversation import UNFIT, BadChat, Chat, are_parts
 from bpestage.datasets.chats.template import Template
 
 _FIRST_STAND_IN = 0xF0000  # A plane for private use.
@@ -47,7 +47,14 @@ class LookAlikes:
                 self._replaced(key, stand_in): self._replaced(item, stand_in)
                 for key, item in value.items()
             }
+        if are_parts(value):  # A look-alike may reach from one part into the next.
+            whole = iter(self._replaced(_joined(value), stand_in))
+            return [{**part, "text": "".join(islice(whole, len(part["text"])))} for part in value]
         return [self._replaced(each, stand_in) for each in value] if type(value) is list else value
+
+
+def _joined(parts: list[Any]) -> str:
+    return "".join(part["text"] for part in parts)
 
 
 def _texts(chat: Chat) -> Iterator[str]:
@@ -59,4 +66,4 @@ def _texts(chat: Chat) -> Iterator[str]:
         elif isinstance(value, dict):
             waiting += *value, *value.values()
         elif isinstance(value, list):
-            waiting += value
+            waiting += [*value, _joined(value)] if are_parts(value) else value

@@ -9,7 +9,14 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bpestage.datasets.chats.conversation import ASSISTANT, REASONING, USER, Chat, Message
+from bpestage.datasets.chats.conversation import (
+    ASSISTANT,
+    REASONING,
+    USER,
+    Chat,
+    Message,
+    are_parts,
+)
 
 CONTENT, THOUGHT, ARGUMENTS = "c", "r", "a"  # What a placeholder stands for.
 # A placeholder is nine letters and digits, as Mistral's templates demand of a call's ID.
@@ -30,6 +37,10 @@ class MessageShape(NamedTuple):
     n_calls: int
     fields: str  # The message as JSON, with placeholders that are not yet numbered.
 
+    @property
+    def has_text(self) -> bool:
+        return _UNNUMBERED in self.fields
+
 
 class Shape(NamedTuple):
     """All of a chat that can change what the template writes around the texts."""
@@ -38,8 +49,7 @@ class Shape(NamedTuple):
     has_tools: bool
     variables: str  # As JSON.
 
-    def of(self, messages: Sequence[MessageShape]) -> "Shape":
-        """The shape of a chat that has other messages, but these tools and variables."""
+    def with_messages(self, messages: Sequence[MessageShape]) -> "Shape":
         return self._replace(messages=tuple(messages))
 
     @property
@@ -62,7 +72,8 @@ class Shapes:
         return Shape(tuple(map(self.of_message, chat.messages)), bool(chat.tools), variables)
 
     def of_message(self, message: Message) -> MessageShape:
-        if len(message) > 2 or type(message.get("content")) is not str:
+        content = message.get("content")
+        if len(message) > 2 or type(content) is not str or not content or content.isspace():
             return self._shape(message)
         if message["role"] not in self._plain:
             self._plain[message["role"]] = self._shape(message)
@@ -71,8 +82,12 @@ class Shapes:
     def _shape(self, message: Message) -> MessageShape:
         fields = {key: _blanked(key, value) for key, value in message.items() if key in self._words}
         content, n_calls = message.get("content"), len(message.get("tool_calls", ()))
-        # Beside a call, templates ask whether there is any content.
-        if n_calls and isinstance(content, str) and not content.strip():
+        # Templates ask whether a system message has any content, or a message with calls.
+        if (
+            (n_calls or message["role"] == "system")
+            and isinstance(content, str)
+            and not content.strip()
+        ):
             fields["content"] = content[:1]
         elif content is not None:
             fields["content"] = [] if n_calls and content == [] else _blanked_content(content)
@@ -96,8 +111,7 @@ def as_answer(like: MessageShape) -> MessageShape:
 def _blanked_content(content: Any) -> Any:
     text = _placeholder(CONTENT)
     if isinstance(content, list):
-        is_parts = all(isinstance(part, dict) and "text" in part for part in content)
-        return [{"type": "text", "text": text} if is_parts else {"a": text}]
+        return [{"type": "text", "text": text} if are_parts(content) else {"a": text}]
     return {"a": text} if isinstance(content, dict) else text
 
 

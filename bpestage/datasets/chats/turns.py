@@ -8,6 +8,7 @@ such as "the third <|im_end|>". The real text must have each landmark as often a
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from enum import Enum, auto
 from functools import lru_cache
 from itertools import accumulate, takewhile
 from typing import NamedTuple
@@ -29,6 +30,15 @@ THINKING = re.compile("think|thought", re.IGNORECASE)
 
 _TAG = r"<[^<>\s]{1,40}>|\[/?[A-Z_]+\]"
 _REMEMBERED_SHAPES = 4096
+
+
+class _Style(Enum):
+    """How a template ends the assistant's turns."""
+
+    ONE_END = auto()  # With the same token everywhere, as ChatML does.
+    OWN_LAST_END = auto()  # With another token at the end of a chat, as gpt-oss does.
+    NEXT_TURN_ENDS_IT = auto()  # With the next turn's first token, as GLM does.
+    ALWAYS_PROMPTS = auto()  # Like ONE_END, but a generation prompt follows even if not asked for.
 
 
 class Landmark(NamedTuple):
@@ -70,15 +80,24 @@ class Layout(NamedTuple):
             edges += min(start, stop), stop
         return edges
 
+    def says_something(self, text: str, edges: Sequence[int]) -> bool:
+        """Whether any turn has more than the token that ends it."""
+        spans = zip(self.turns, edges[::2], edges[1::2], strict=True)
+        return any(
+            text[a : b - len(t.closing.text if t.closing else "")].strip() for t, a, b in spans
+        )
+
 
 class Locator:
     """Works out the layouts of one template. `tokens` are the tokenizer's added tokens."""
 
     def __init__(self, template: Template, tokens: Collection[str]) -> None:
-        written = [token for token in tokens if token.strip() and token in template.source]
-        self._tag = re.compile("|".join([*map(re.escape, sorted(written, key=len)[::-1]), _TAG]))
-        self._words = re.compile(rf"{self._tag.pattern}|\w+|.", re.DOTALL).findall
-        self._template = template
+        self._template, self._tokens = template, set(tokens)
+        # A text's words are tags, which are or look like tokens, other words, and single marks.
+        written = [token for token in tokens if token.strip()]
+        tag = "|".join([*map(re.escape, sorted(written, key=len, reverse=True)), _TAG])
+        self._is_tag = re.compile(tag).fullmatch
+        self._words = lru_cache(_REMEMBERED_SHAPES)(re.compile(rf"(?s){tag}|\w+|.").findall)
         self._rendered = lru_cache(_REMEMBERED_SHAPES)(self._render)
         self.layout = lru_cache(_REMEMBERED_SHAPES)(self._layout)
 
@@ -92,83 +111,109 @@ class Locator:
             owned[int(each["message"])].append(at)
         ends = [0, *(each.end() for each in found)]
         starts = [*(each.start() for each in found), len(text)]
-        turns = []
+        question = next((each for each in shape.messages if each.role == USER), QUESTION)
+        asked, turns = shape.with_messages([question]), []
         for i in wanted:
             first, last = owned[i][0], owned[i][-1]
             if last - first >= len(owned[i]):
                 raise _unlocated(f"it puts other messages inside message {i + 1}")
             lead, tail = text[ends[first] : starts[first]], text[ends[last + 1] : starts[last + 1]]
-            before = shape.of(_context(shape.messages, i))
-            at, mark, prompts = self._opening(before, lead)
-            opening = _landmark(text, ends[first] + at, mark)
-            is_last = i == len(shape.messages) - 1
-            closing = None
-            if words := self._closing(before, shape.messages[i], tail, is_last):
-                end = ends[last + 1] + len("".join(words))
-                closing = _landmark(text, end, self._distinctive(words))
+            before = shape.with_messages(_context(shape.messages, i))
+            at, mark, prompts = self._opening(before, asked, lead)
+            opening, closing = _landmark(text, ends[first] + at, mark), None
+            style = self._style(asked)
+            if style is _Style.ALWAYS_PROMPTS and shape.messages[i].n_calls:
+                raise _unlocated("it prompts for a turn after a call, even when not asked to")
+            if i == len(shape.messages) - 1:
+                words = self._last_closing(style, tail)
+            else:
+                alone = shape.with_messages([*(before.messages or [question]), shape.messages[i]])
+                words = self._inner_closing(style, self._tail(alone), tail)
+            if words:
+                closing = _landmark(text, ends[last + 1] + len("".join(words)), words[-1])
+                self._check_is_token(words[-1])
             turns.append(Turn(opening, prompts, closing))
         marks = {each.text for turn in turns for each in (turn.opening, turn.closing) if each}
         return Layout(turns, {mark: text.count(mark) for mark in marks})
 
-    def _opening(self, before: Shape, lead: str) -> tuple[int, str, list[str]]:
+    def _opening(self, before: Shape, asked: Shape, lead: str) -> tuple[int, str, list[str]]:
         """Find the generation prompt in `lead`, the text from the previous message to the turn's.
 
         Returns the end and the text of a landmark in `lead`, and `Turn.prompts`.
         """
-        prompt, skipped = self._prompt(before), 0
-        if not before.messages:  # The prompt then follows whatever starts the text.
-            skipped = max(lead.rfind(self._words(prompt)[0]), 0) if prompt else 0
-        words = self._words(prompt)
+        if before.messages:
+            words, skipped = self._words(self._prompt(before)), 0
+        else:  # No question comes before, so only the prompt's own words are known.
+            words = self._words(self._tail(asked, prompts=True))
+            words = words[len(self._shared("".join(words), self._tail(asked))) :]
+            skipped = max(lead.rfind(words[0]), 0) if words else 0
         n_fixed = next((n for n, word in enumerate(words) if THINKING.search(word)), len(words))
-        if n_fixed < len(words) and not self._tag.fullmatch(words[n_fixed]):
+        if n_fixed < len(words) and not self._is_tag(words[n_fixed]):
             n_fixed -= 1  # The tag comes before the word, as in <|channel>thought.
         header = _stripped(words[:n_fixed]) or words[:n_fixed]
         if not header or not lead.startswith("".join(header), skipped):
-            raise _unlocated(f"a turn does not start with its generation prompt {excerpt(prompt)}")
-        tags = [n for n, word in enumerate(header, 1) if self._tag.fullmatch(word)]
-        marked = header[: tags[-1]] if tags else header
+            prompt = excerpt("".join(words))
+            raise _unlocated(f"a turn does not start with its generation prompt {prompt}")
+        tagged = self._through_last_tag(header)
+        mark = tagged[-1] if tagged else "".join(header[-2:])  # Such as "Assistant:".
+        marked = tagged or header
         prompts = ["".join(words[len(marked) : n]) for n in (None, n_fixed, len(header))]
-        return skipped + len("".join(marked)), self._distinctive(marked), prompts
+        return skipped + len("".join(marked)), mark, prompts
 
     def _prompt(self, before: Shape) -> str:
         """What the template writes after the last message's text, when the model is to answer."""
-        if not before.messages:
-            asked = before.of([QUESTION])
-            prompt = self._tail(asked, prompts=True)
-            return prompt[len("".join(self._shared(prompt, self._tail(asked)))) :]
         if (prompt := self._tail(before, prompts=True)) != self._tail(before):
             return prompt
         # A template without a generation prompt writes it with the question, or with the answer.
-        answered = before.of([*before.messages, as_answer(before.messages[0])])
+        answered = before.with_messages([*before.messages, as_answer(before.messages[0])])
         return self._between_last_two(answered).rstrip(" ") or " "
 
-    def _closing(self, before: Shape, turn: MessageShape, tail: str, is_last: bool) -> list[str]:
-        """The words that end a turn, from the start of `tail`, which follows the turn's text."""
-        question = next((each for each in before.messages if each.role == USER), QUESTION)
-        plain = before.of([question, as_answer(question)])
-        plain_end = self._words(self._tail(plain))
-        ending = self._words(tail if is_last else self._tail(before.of([*before.messages, turn])))
-        if plain_end and "".join(plain_end) == self._tail(before.of([question]), prompts=True):
-            # Some templates prompt for another turn even when they are not asked to.
-            plain_end = _through_first_word(plain_end)
-            ending = ending[: len(ending) - ending[::-1].index(plain_end[-1])]
-        ending, is_open = _stripped(ending), not _stripped(plain_end)
-        if is_last:
-            return [] if is_open else ending
-        shared = _stripped(self._shared("".join(ending), tail))
-        followed = self._between_last_two(plain.of([*plain.messages, question]))
-        has_one_end = _stripped(self._shared("".join(plain_end), followed))
-        if has_one_end or (shared == ending and not is_open):
-            closing = shared
-        else:  # The next turn's first token ends this turn, or the last turn has its own token.
-            closing = shared + _through_first_word(self._words(tail)[len(shared) :])
+    def _style(self, asked: Shape) -> _Style:
+        """Find out how the template ends a plain answer, at the end of a chat and within one."""
+        exchange = [*asked.messages, as_answer(asked.messages[0])]
+        at_end = self._tail(asked.with_messages(exchange))
+        within = self._between_last_two(asked.with_messages([*exchange, *asked.messages]))
+        if not self._through_last_tag(self._words(at_end)):
+            return _Style.NEXT_TURN_ENDS_IT
+        if at_end == self._tail(asked, prompts=True):
+            return _Style.ALWAYS_PROMPTS
+        is_alike = self._through_last_tag(self._shared(at_end, within))
+        return _Style.ONE_END if is_alike else _Style.OWN_LAST_END
+
+    def _last_closing(self, style: _Style, tail: str) -> list[str]:
+        """The words that end a chat's last turn, from the `tail` after that turn's text."""
+        if style is _Style.NEXT_TURN_ENDS_IT:
+            return []
+        if style is _Style.ALWAYS_PROMPTS:
+            return self._through_first_tag(self._words(tail))
+        return self._through_last_tag(self._words(tail))
+
+    def _inner_closing(self, style: _Style, if_last: str, tail: str) -> list[str]:
+        """The words that end any other turn. `if_last` would be its tail at the end of a chat."""
+        ending = self._last_closing(style, if_last) or self._words(if_last)
+        shared = self._shared("".join(ending), tail)
+        is_whole = shared == ending and style is _Style.OWN_LAST_END
+        if style in (_Style.ONE_END, _Style.ALWAYS_PROMPTS) or is_whole:
+            closing = self._through_last_tag(shared)
+        else:
+            rest = self._through_first_tag(self._words(tail)[len(shared) :])
+            closing = rest and shared + rest
         if not closing:
-            raise _unlocated("it writes nothing that ends the assistant's turn")
+            raise _unlocated("it writes no token that ends the assistant's turn")
         return closing
 
-    def _distinctive(self, words: Sequence[str]) -> str:
-        """The last of these words if it is a tag, or else the last two, as in "Assistant:"."""
-        return words[-1] if self._tag.fullmatch(words[-1]) else "".join(words[-2:])
+    def _check_is_token(self, closing: str) -> None:
+        if closing not in self._tokens:
+            warn(
+                f"the chat template ends a turn with {excerpt(closing)}, which is no token of the"
+                " tokenizer; is it another model's template?"
+            )
+
+    def _through_first_tag(self, words: list[str]) -> list[str]:
+        return words[: next((n for n, word in enumerate(words, 1) if self._is_tag(word)), 0)]
+
+    def _through_last_tag(self, words: list[str]) -> list[str]:
+        return words[: max((n for n, word in enumerate(words, 1) if self._is_tag(word)), default=0)]
 
     def _shared(self, one: str, other: str) -> list[str]:
         """The words with which both texts start."""
@@ -176,6 +221,7 @@ class Locator:
         return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
 
     def _tail(self, shape: Shape, prompts: bool = False) -> str:
+        """What the template writes after the last placeholder."""
         return PLACEHOLDER.split(self._rendered(shape, prompts))[-1]
 
     def _between_last_two(self, shape: Shape) -> str:
@@ -187,10 +233,10 @@ class Locator:
 
 
 def _context(messages: Sequence[MessageShape], i: int) -> list[MessageShape]:
-    """The fewest messages before message i that still make a valid chat with the same ending."""
+    """The fewest messages that ask for message i as the chat does. None if nothing asks for it."""
     roles = [each.role for each in messages[:i]]
-    if USER not in roles:
-        return list(messages[:i])
+    if USER not in roles or roles[-1] == ASSISTANT:
+        return []
     question = _last_index(roles, USER)
     answer = _last_index(roles, ASSISTANT) if ASSISTANT in roles else 0
     return [messages[question], *messages[max(question + 1, answer) : i]]
@@ -208,9 +254,11 @@ def _check_all_rendered(messages: Sequence[MessageShape], found: list[re.Match[s
             cause = f"the chat template would drop `tool_calls` of message {i + 1}"
             raise BadChat(DROPPED_CALLS, cause)
     for i, message in enumerate(messages):
-        if i not in owners and message.role == "system":
+        if i in owners or not message.has_text:
+            continue
+        if message.role == "system":
             warn("the chat template leaves out a system message, as it does in transformers")
-        elif i not in owners:
+        else:
             cause = f"the chat template would drop message {i + 1}, of the role {message.role!r}"
             raise BadChat(UNFIT, cause)
 
@@ -230,10 +278,6 @@ def _stripped(words: list[str]) -> list[str]:
     """The words without the whitespace at their end."""
     n_blank = len(list(takewhile(str.isspace, reversed(words))))
     return words[: len(words) - n_blank]
-
-
-def _through_first_word(words: list[str]) -> list[str]:
-    return words[: len(list(takewhile(str.isspace, words))) + 1]
 
 
 def _unlocated(cause: str) -> BadChat:
