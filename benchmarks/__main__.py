@@ -7,7 +7,16 @@ import sys
 import bpestage
 
 SUITES = ["problems", "training", "encoding", "batches", "splits", "others", "design"]
-SLOW_SUITES = ["chats", "choosing", "code_split", "datasets", "quality", "scale", "transplant"]
+SLOW_SUITES = [
+    "chats",
+    "choosing",
+    "code_split",
+    "datasets",
+    "families",
+    "quality",
+    "scale",
+    "transplant",
+]
 
 chosen = sys.argv[1:] or SUITES
 if unknown := set(chosen) - {*SUITES, *SLOW_SUITES}:

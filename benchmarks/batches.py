@@ -36,7 +36,7 @@ def run() -> None:
         file = own if own.name == "tokenizer.json" else folder / "tokenizer.json"
         peers = [peer for peer in PEERS if (name, peer) != ("mistral", "snaptokens")]
         for text in CORPORA:
-            runs = (partial(_timed, who, file, text) for who in ["bpestage", *peers])
+            runs = (partial(timed, who, file, text) for who in ["bpestage", *peers])
             ours, *theirs = side_by_side(*runs, repeats=max(REPEATS, 3))
             for peer, other in zip(peers, theirs, strict=True):
                 require_equal(ours.output, other.output, f"{name} on {text} with {peer}")
@@ -53,7 +53,7 @@ def run() -> None:
             ("gigatoken", file),
         ]
         ours, own, theirs = side_by_side(
-            *(partial(_timed, *each) for each in contenders), repeats=max(REPEATS, 3)
+            *(partial(timed, *each) for each in contenders), repeats=max(REPEATS, 3)
         )
         row(f"{name}'s tokenizer.json", ours, "gigatoken", theirs)
         row(f"{name}'s model folder", own)
@@ -67,7 +67,7 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def _timed(who: str, model: Path, text: str = "") -> Run:
+def timed(who: str, model: Path, text: str = "") -> Run:
     """Of encoding the text, or without one, of loading."""
     command = [PEERS.get(who, sys.executable), "-P", HERE / "batch_peers.py", who, model]
     seconds, digest = process([*command, *([corpus(f"{text}.txt")] if text else [])]).output.split()

@@ -147,6 +147,13 @@ def shuffle_datatrove(model, sources, output):
     LocalPipelineExecutor([merge], logging_dir=f"{output}/merge-logs").run()
 
 
+def train_sentencepiece(source, size, output):
+    import sentencepiece
+
+    options = {"vocab_size": int(size), "num_threads": 2, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(input=source, model_prefix=output, **options)
+
+
 def map_chats(model, template, source, output):
     """Print the time of `map` alone, without the imports and the parsing of the JSON."""
     import tempfile

@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from bpestage.api.compare import compare
     from bpestage.api.datasets import build_dataset, open_dataset
     from bpestage.api.diff import diff
-    from bpestage.api.model import BPE, load
+    from bpestage.api.model import BPE, Model, load
     from bpestage.api.train import train
     from bpestage.api.transplant import transplant
     from bpestage.tokenizer.longest_match.tokenizer import Tokenizer
 
 __all__ = [
     "BPE",
+    "Model",
     "Tokenizer",
     "__version__",
     "build_dataset",
@@ -33,6 +34,7 @@ __all__ = [
 
 _HOMES = {
     "BPE": "api.model",
+    "Model": "api.model",
     "Ragged": "core.arrays",  # Only for pickles of what `encode_batch` returns.
     "build_dataset": "api.datasets",
     "compare": "api.compare",

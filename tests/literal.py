@@ -234,3 +234,47 @@ def origins(earlier, edits):
 def character_span(data, start, end):
     """The characters that a span of bytes touches."""
     return len(character_starts(data[: start + 1])) - 1, len(character_starts(data[:end]))
+
+
+def cuttings(data, tokens):
+    """Every way to cut the bytes into tokens."""
+    if not data:
+        return [[]]
+    heads = [data[:n] for n in range(1, len(data) + 1) if data[:n] in tokens]
+    return [[head, *rest] for head in heads for rest in cuttings(data[len(head) :], tokens)]
+
+
+def expected_uses(counts, probabilities):
+    """Unigram's E-step: each token's uses, with each cutting weighted by its probability."""
+    uses = dict.fromkeys(probabilities, 0.0)
+    for pretoken, count in counts.items():
+        ways = cuttings(pretoken, probabilities)
+        weights = [math.prod(map(probabilities.get, way)) for way in ways]
+        for way, weight in zip(ways, weights, strict=True):
+            for token in way:
+                uses[token] += count * weight / sum(weights)
+    return uses
+
+
+def best_cutting(data, probabilities, without=None):
+    ways = (way for way in cuttings(data, probabilities) if without not in way)
+    return max(ways, key=lambda way: math.prod(map(probabilities.get, way)))
+
+
+def train_unigram(counts, candidates, size):
+    """Two steps of EM, and then keep the best four fifths, until `size` tokens are left."""
+
+    def shares(uses):
+        total = sum(max(each, 1 / 16) for each in uses.values())
+        return {token: max(each, 1 / 16) / total for token, each in uses.items()}
+
+    uses = dict.fromkeys(sorted(candidates), 0)
+    while True:
+        for _ in range(2):
+            uses = expected_uses(counts, shares(uses))
+        if len(uses) <= size:
+            return shares(uses)
+        known = shares(uses)
+        losses = {t: n * (len(best_cutting(t, known, t)) - 1) for t, n in uses.items() if t[1:]}
+        ranked = sorted(uses, key=lambda token: -losses.get(token, math.inf))
+        uses = {token: uses[token] for token in sorted(ranked[: max(len(uses) * 4 // 5, size)])}

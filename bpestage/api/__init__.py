@@ -1,1 +1,1 @@
-"""The Python API, such as `train`, `load` and `BPE`, which the top package exports."""
+"""The Python API, such as `train`, `load` and `Model`, which the top package exports."""

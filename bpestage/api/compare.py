@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bpestage.api.model import BPE, Named, files_of, loaded, referenced
+from bpestage.api.model import Model, Named, files_of, loaded, referenced
 from bpestage.api.progress import Progress
 from bpestage.api.samples import list_texts, sample_of
 from bpestage.core.errors import InputError
@@ -33,7 +33,7 @@ def compare(
     """Measure tokenizers side by side on some texts, as `bpestage compare` does.
 
     Args:
-        tokenizers: A list of tokenizers, or a dict from names to tokenizers. Each is a `BPE`, a
+        tokenizers: A list of tokenizers, or a dict from names to tokenizers. Each is a `Model`, a
             name that `load` takes, or a dict with `path` and the options of `load`. The first
             is set against the others.
         on: The files, folders or globs to measure on, each of which gets figures of its own. A
@@ -83,7 +83,7 @@ def compare(
     return figures
 
 
-def _by_name(tokenizers: Any) -> dict[str, BPE | Reference]:
+def _by_name(tokenizers: Any) -> dict[str, Model | Reference]:
     has_options = isinstance(tokenizers, Mapping) and "path" in tokenizers
     if has_options or isinstance(tokenizers, str) or not isinstance(tokenizers, Iterable):
         tokenizers = [tokenizers]
@@ -96,6 +96,6 @@ def _by_name(tokenizers: Any) -> dict[str, BPE | Reference]:
     return dict(zip(names, found, strict=True))
 
 
-def _contender(name: str, tokenizer: BPE | Reference) -> Contender:
+def _contender(name: str, tokenizer: Model | Reference) -> Contender:
     model = loaded(tokenizer)
     return Contender(name, "compared", model._vocabulary, model._origin.fields)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.api.dataset_output import check_output, is_one_file, move_into, room_in
-from bpestage.api.model import BPE
+from bpestage.api.model import Model
 from bpestage.api.progress import Progress
 from bpestage.core.errors import InputError
 from bpestage.core.files import PathLike, replacing
@@ -43,7 +43,7 @@ _IN_MEMORY = "a tokenizer in memory"  # What a manifest calls a tokenizer withou
 
 @taking(DatasetSpec, "tokenizer", "sources")
 def build_dataset(
-    tokenizer: BPE | PathLike | Mapping[str, Any],
+    tokenizer: Model | PathLike | Mapping[str, Any],
     sources: Paths | Mapping[str, Any],
     output: PathLike,
     *,
@@ -55,7 +55,7 @@ def build_dataset(
     """Encode files into a dataset for a trainer, as `bpestage encode` does.
 
     Args:
-        tokenizer: A `BPE`, or any name that `load` takes.
+        tokenizer: A `Model`, or any name that `load` takes.
         sources: The files, folders or globs to encode. For a blend, it is a mapping such as
             `{"web": {"paths": "data/web", "share": 0.7}, ...}`.
         output: A folder, or one file whose name ends in `.parquet` or `.bin`. An earlier dataset
@@ -76,7 +76,7 @@ def build_dataset(
         (1, 5, 'uint16')
     """
     output = path_argument("output", output)
-    name = _IN_MEMORY if isinstance(tokenizer, BPE) else tokenizer
+    name = _IN_MEMORY if isinstance(tokenizer, Model) else tokenizer
     spec = DatasetSpec.of({**_for_output(output, options), "tokenizer": name, "sources": sources})
     wanted, parts, threads = spec.arrangement, spec.parts, thread_count(threads)
     tokens, files, commit = _tokenizer_of(tokenizer, spec)
@@ -153,7 +153,7 @@ def _tokenizer_of(
     given: object, spec: DatasetSpec
 ) -> tuple[Vocabulary | TokenList, Sequence[Path], str | None]:
     """The tokenizer, the files that it is read from, and its commit if it is from the Hub."""
-    if isinstance(given, BPE):
+    if isinstance(given, Model):
         return given._vocabulary, [], None
     named = Reference.named(spec.tokenizer)
     return tokens_of(named, spec.encoding), named.files, named.commit

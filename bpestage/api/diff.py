@@ -27,7 +27,7 @@ def diff(
     """Find what changed from one tokenizer to another, as `bpestage diff` does.
 
     Args:
-        old: The earlier tokenizer: a `BPE`, a name that `load` takes, or a dict with `path` and
+        old: The earlier tokenizer: a `Model`, a name that `load` takes, or a dict with `path` and
             the options of `load`.
         new: The later tokenizer, given in the same way.
         on: Files, folders or globs, to measure how much of their text is now encoded differently.

@@ -1,4 +1,4 @@
-"""The `BPE` class, and `load`."""
+"""The `Model` class, and `load`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
@@ -19,6 +19,7 @@ from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.core.version import VERSION
 from bpestage.corpus.batches import BATCH_BYTES, Batch, batches_of
 from bpestage.corpus.driving import encode_all
+from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer import offsets
 from bpestage.tokenizer.decoder import Decoder
@@ -38,8 +39,8 @@ from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 SplitSetting = str | Mapping[str, str] | Sequence[str | Mapping[str, str]]
 
 
-class BPE:
-    """A BPE tokenizer, which encodes text to IDs and decodes them. Get one from `train` or `load`.
+class Model:
+    """A tokenizer, which encodes text to IDs and decodes them. Get one from `train` or `load`.
 
     It is immutable. It can be used from several threads at once, pickled, and inherited by forked
     workers.
@@ -55,6 +56,11 @@ class BPE:
         self._vocabulary, self._origin = vocabulary, origin
         self._encoders: dict[bool, Encoder] = {}
         self._decoders: dict[bool, Decoder] = {}
+
+    @property
+    def algorithm(self) -> str:
+        """The kind of model: "bpe", "wordpiece" or "unigram"."""
+        return self._vocabulary.pipeline.model.algorithm
 
     @property
     def vocab_size(self) -> int:
@@ -270,8 +276,7 @@ class BPE:
             >>> model.decode_bytes([257, 255])
             b'low\\xff'
         """
-        decoder = self._decoder(skip_special)
-        return decoder.decode(ids).removeprefix(decoder.lead)
+        return self._decoder(skip_special).decode_whole(ids)
 
     def decode(
         self, ids: int | Iterable[int], errors: str = "replace", *, skip_special: bool = False
@@ -372,12 +377,29 @@ class BPE:
             "kinds": vocabulary.kinds,
             "bands": vocabulary.bands,
             "merges": vocabulary.merges.rows(),
+            "scores": vocabulary.scores.tolist(),
             "pipeline": vocabulary.pipeline.to_json(),
         }
         return _unpickle, (parts, self._origin.fields, self._origin.files)
 
     def __repr__(self) -> str:
-        return f"<bpestage.BPE: {self.vocab_size:,} IDs, split {self._vocabulary.pipeline.label}>"
+        kind = "BPE" if isinstance(self, BPE) else f"Model, {ALGORITHMS[self.algorithm]}"
+        return (
+            f"<bpestage.{kind}: {self.vocab_size:,} IDs, split {self._vocabulary.pipeline.label}>"
+        )
+
+
+class BPE(Model):
+    """A `Model` whose algorithm is BPE.
+
+    Examples:
+        >>> isinstance(model, BPE), model.algorithm
+        (True, 'bpe')
+    """
+
+
+def model_of(vocabulary: Vocabulary, origin: Origin) -> Model:
+    return (BPE if vocabulary.pipeline.model.algorithm == "bpe" else Model)(vocabulary, origin)
 
 
 def _encoded(
@@ -400,12 +422,14 @@ def _resize(length: int, *arrays: Array) -> None:
 
 def _unpickle(
     parts: dict[str, Any], fields: dict[str, Any], files: dict[str, bytes] | str | None
-) -> BPE:
+) -> Model:
     if not isinstance(files, dict):  # Older pickles hold only a layout's text there.
         files = {LOCKED_LAYOUT: files.encode()} if files else {}
     tokens, kinds, merges = parts["tokens"], parts["kinds"], Merges.of_rows(parts["merges"])
     pipeline = stored_pipeline(parts, tokens, kinds)
-    return BPE(Vocabulary(tokens, kinds, parts["bands"], merges, pipeline), Origin(fields, files))
+    scores = np.array(parts.get("scores", ()), float)
+    vocabulary = Vocabulary(tokens, kinds, parts["bands"], pipeline, merges, scores)
+    return model_of(vocabulary, Origin(fields, files))
 
 
 def load(
@@ -415,7 +439,7 @@ def load(
     digits: int | None = None,
     normalize: str | None = None,
     special_tokens: Sequence[str] | Mapping[str, int] | None = None,
-) -> BPE:
+) -> Model:
     """Load a tokenizer that bpestage saved, or a published one, and return it.
 
     Args:
@@ -441,19 +465,19 @@ def load(
 
 
 # How a function's argument names a tokenizer. A mapping has `path`, and the options of `load`.
-Named = BPE | PathLike | Mapping[str, Any]
+Named = Model | PathLike | Mapping[str, Any]
 
 
-def referenced(tokenizer: Named) -> BPE | Reference:
-    return tokenizer if isinstance(tokenizer, BPE) else Reference.named(tokenizer)
+def referenced(tokenizer: Named) -> Model | Reference:
+    return tokenizer if isinstance(tokenizer, Model) else Reference.named(tokenizer)
 
 
-def loaded(tokenizer: BPE | Reference) -> BPE:
-    if isinstance(tokenizer, BPE):
+def loaded(tokenizer: Model | Reference) -> Model:
+    if isinstance(tokenizer, Model):
         return tokenizer
-    return BPE(read_model(tokenizer), origin_of(tokenizer))
+    return model_of(read_model(tokenizer), origin_of(tokenizer))
 
 
-def files_of(tokenizers: Iterable[BPE | Reference]) -> list[Path]:
+def files_of(tokenizers: Iterable[Model | Reference]) -> list[Path]:
     """The files that these tokenizers are read from, which no output may replace."""
     return [file for each in tokenizers if isinstance(each, Reference) for file in each.files]

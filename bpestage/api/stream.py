@@ -3,17 +3,17 @@
 import codecs
 from collections.abc import Iterable
 
-from bpestage.tokenizer.decoder import Decoder
+from bpestage.tokenizer.decoder import Decoder, Joiner
 
 
 class DecodeStream:
-    """Decodes IDs step by step, without cutting a character. Get one from `BPE.decode_stream`.
+    """Decodes IDs step by step, without cutting a character. Get one from `Model.decode_stream`.
 
-    The strings from `step` and `finish` join up to what `BPE.decode` returns for all the IDs.
+    The strings from `step` and `finish` join up to what `Model.decode` returns for all the IDs.
     """
 
     def __init__(self, decoder: Decoder, errors: str) -> None:
-        self._decoder, self._lead = decoder, decoder.lead
+        self._joiner = Joiner(decoder)
         self._utf8 = codecs.getincrementaldecoder("utf-8")(errors)
 
     def step(self, ids: int | Iterable[int]) -> str:
@@ -24,10 +24,7 @@ class DecodeStream:
         Args:
             ids: One ID, or a flat sequence of IDs.
         """
-        data = self._decoder.decode(ids)
-        if data:
-            data, self._lead = data.removeprefix(self._lead), b""
-        return self._utf8.decode(data)
+        return self._utf8.decode(self._joiner.add(ids))
 
     def finish(self) -> str:
         """End the stream, and decode any unfinished character according to `errors`."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bpestage.api.model import BPE
+from bpestage.api.model import Model, model_of
 from bpestage.api.progress import Progress
 from bpestage.api.survey import Corpus, Files, Survey, Texts
 from bpestage.core.errors import InputError, InputTypeError
@@ -41,8 +41,8 @@ def train(
     threads: int | None = None,
     progress: bool | None = None,
     **options: Any,
-) -> BPE:
-    """Train a BPE tokenizer on files or on strings, and return it.
+) -> Model:
+    """Train a tokenizer on files or on strings, and return it.
 
     Args:
         paths: The files, folders or globs to learn from, or a mixture as in a config's `corpus`.
@@ -71,7 +71,7 @@ def train(
     if others := sorted(options.keys() & {"holdout", "compare", "evaluation_bytes", "shard_bytes"}):
         raise InputTypeError(f"{others[0]}: only the workflow takes this key; see `compare`")
     base = None
-    if isinstance(options.get("extend"), BPE):
+    if isinstance(options.get("extend"), Model):
         given = options.pop("extend")
         base = Base(given._vocabulary, given._origin.lineage)
     spec = TrainingSpec.of({**options, "corpus": paths, "vocab_size": vocab_size})
@@ -103,7 +103,7 @@ def _train(
     texts: object = None,
     base: Base | None = None,
     outputs: Sequence[Path] = (),
-) -> BPE:
+) -> Model:
     """Run a training. `outputs` are paths that the caller will write, so they are not sources."""
     commit = None
     if spec.extend:
@@ -117,7 +117,7 @@ def _train(
     survey = Survey(corpora or {WHOLE: Texts(texts)}, recipe, thread_count(threads), progress)
     layout = locked_layout(recipe.layout, survey.token_counts, start) if recipe.layout else None
     n_merges = recipe.size + spec.n_pruned - len(start or range(256))
-    with progress.bar("Merging", n_merges, " merges") as advance:
+    with progress.bar("Learning", n_merges, " tokens") as advance:
         grown = grow(
             survey.mixture,
             recipe.learning,
@@ -131,4 +131,4 @@ def _train(
     settings = recipe.recorded(commit) | {"vocab_size": finished.size}
     fields = {"settings": settings, "corpus": survey.description, "pruned": finished.pruned}
     locked = layout_text(layout) if layout else None
-    return BPE(vocabulary, origin_after(fields, vocabulary, base, locked))
+    return model_of(vocabulary, origin_after(fields, vocabulary, base, locked))

@@ -53,7 +53,7 @@ def transplant(
 
     Args:
         model: A folder with config.json, safetensors weights and their tokenizer, or `hf:ORG/NAME`.
-        tokenizer: The new tokenizer: a `BPE`, a name that `load` takes, or a dict with `path` and
+        tokenizer: The new tokenizer: a `Model`, a name that `load` takes, or a dict with `path` and
             the options of `load`.
         output: The folder to write, which transformers loads. It must be new or empty.
         force: Whether to replace a model that the folder holds.

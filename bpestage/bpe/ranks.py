@@ -23,7 +23,11 @@ _MIX, _REMIX = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
 
 class Alphabet(NamedTuple):
-    """The tokens that merging starts from."""
+    """The tokens that merging starts from.
+
+    If the model has affixes, each table has four parts: for symbols that are plain, have the
+    prefix, have the suffix, and have both.
+    """
 
     byte_ids: Int32s  # NO_TOKEN for a byte that has none.
     character_ids: Int32s  # Each code point's ID plus 1. Empty if merging starts from bytes.

@@ -12,7 +12,7 @@ def is_plain(alphabet: Alphabet, text: Bytes, start: int, end: int) -> bool:
     lowest = 0
     for at in range(start, end if alphabet.lacks_bytes else start):
         lowest = min(lowest, alphabet.byte_ids[text[at]])
-    return lowest != NO_TOKEN and not len(alphabet.character_ids)
+    return lowest != NO_TOKEN and not len(alphabet.character_ids) and len(alphabet.byte_ids) == 256
 
 
 @inline
@@ -21,15 +21,18 @@ def put_symbols(alphabet: Alphabet, text: Bytes, at: int, end: int, symbols: Int
 
     Each character becomes its own token, or else its bytes' tokens, or else the unknown token.
     """
-    was_unknown = False
+    start, was_unknown, has_affixes = at, False, len(alphabet.byte_ids) > 256
     while at < end:
-        token, after = NO_TOKEN, at + 1
+        token, code, after = NO_TOKEN, 0, at + 1
         if len(alphabet.character_ids):
             code, after = decode(text, at, end)
-            token = alphabet.character_ids[code] - 1
+        part = (at > start) + 2 * (after == end) if has_affixes else 0
+        if len(alphabet.character_ids):
+            token = alphabet.character_ids[part * (len(alphabet.character_ids) >> 2) + code] - 1
         is_unknown = False
         for i in range(after - at if token == NO_TOKEN else 1):
-            symbols[n + i] = alphabet.byte_ids[text[at + i]] if token == NO_TOKEN else token
+            byte = 256 * part + text[at + i]
+            symbols[n + i] = alphabet.byte_ids[byte] if token == NO_TOKEN else token
             is_unknown |= symbols[n + i] == NO_TOKEN
         if not is_unknown:
             n += after - at if token == NO_TOKEN else 1

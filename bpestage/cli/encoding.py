@@ -80,17 +80,14 @@ def encode(arguments: Namespace) -> None:
 def decode(arguments: Namespace) -> None:
     """Print the bytes that IDs spell."""
     from bpestage.datasets.id_files import read_ids
-    from bpestage.tokenizer.decoder import Decoder
+    from bpestage.tokenizer.decoder import Decoder, Joiner
     from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
     from bpestage.tokenizer.versions.ancestors import decodable_digests
 
     reference = reference_of(arguments.model, arguments)
     vocabulary = read_model(reference)
     digests = decodable_digests(vocabulary.digest, origin_of(reference).fields)
-    decoder = Decoder(vocabulary)
-    lead = decoder.lead
+    joiner = Joiner(Decoder(vocabulary))
     for origin, position, ids in read_ids(arguments.tokens, vocabulary.dtype, digests):
         with naming(origin):
-            data = decoder.decode(ids, position)
-        sys.stdout.buffer.write(data.removeprefix(lead))
-        lead = b"" if data else lead
+            sys.stdout.buffer.write(joiner.add(ids, position))

@@ -21,7 +21,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def explain(arguments: Namespace) -> None:
-    """Show why a query or a text has its tokens: the pre-tokens, and each merge in order."""
+    """Show why a query or a text has its tokens: the pre-tokens, and the merges or the matches."""
     from bpestage.cli import explanations
 
     if (arguments.query is None) == (arguments.text is None):

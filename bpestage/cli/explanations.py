@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+
 from bpestage.bpe.merges import Merges, merge_steps
 from bpestage.bpe.merges_file import read_problem_merges
 from bpestage.cli import token_texts
@@ -12,9 +14,11 @@ from bpestage.core.arrays import Ragged, as_bytes
 from bpestage.core.display import aligned, counted, preview, printable
 from bpestage.core.errors import InputError
 from bpestage.problems.token_files import read_queries, read_query_tokens
+from bpestage.text.model_settings import BPE, UNIGRAM, WORDPIECE
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.exchange.model_folder import read_model
 from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.tokenizer.vocabulary import Vocabulary
 
 _MAX_TOKENS = 200
 MAX_PRETOKEN_BYTES = 4096  # Explaining runs the merges in plain Python, which is slow.
@@ -46,31 +50,85 @@ def of_query(folder: Path, number: int) -> Iterator[str]:
 
 def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]:
     vocabulary = read_model(model)
-    encoder, ranks = Encoder(vocabulary, allow_special=allow_special), vocabulary.merges.ranks()
-
-    def spell(token: int) -> str:
-        return printable(vocabulary.tokens[token])
-
+    encoder, algorithm = (
+        Encoder(vocabulary, allow_special=allow_special),
+        vocabulary.pipeline.model.algorithm,
+    )
+    explainer = {BPE: _Merging, WORDPIECE: _Matching, UNIGRAM: _Scoring}[algorithm](vocabulary)
     found = encoder.splitter.pretokens(Ragged.single(as_bytes(text)))
     pretokens = found.rows().to_bytes()
     yield f"{counted(len(pretokens), 'pre-token')}: " + " ".join(
         f'"{printable(p)}"' for p in pretokens
     )
-    symbols = Encoder(vocabulary.unmerged()).encode_each(found._replace(added=found.added[:0]))
-    for pretoken, start, row in zip(pretokens, symbols, encoder.encode_each(found), strict=True):
+    for number, (pretoken, row) in enumerate(
+        zip(pretokens, encoder.encode_each(found), strict=True)
+    ):
         if len(pretoken) > MAX_PRETOKEN_BYTES:
             raise InputError(
                 f"a pre-token is above the limit of {MAX_PRETOKEN_BYTES:,} bytes to explain"
             )
         ids = row.tolist()
-        applied, merged = merge_steps(start.tolist(), ranks)
         yield f'\n"{printable(pretoken)}"'
-        if merged == ids:
-            steps = [(rank, len(list(run))) for rank, run in groupby(applied)]
-            yield from _merge_table(steps, vocabulary.merges, spell)
-        else:
-            yield f"  taken whole, as a {vocabulary.kinds[ids[0]]} token"
-        yield _tokens(ids, spell)
+        yield from explainer.whole(ids) if number in found.added else explainer.lines(pretoken, ids)
+        yield _tokens(ids, explainer.spell)
+
+
+class _Explainer:
+    """Says how one kind of model comes to a pre-token's IDs."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+        raise NotImplementedError
+
+    def whole(self, ids: list[int]) -> list[str]:
+        return [f"  taken whole, as a {self._vocabulary.kinds[ids[0]]} token"]
+
+    def spell(self, token: int) -> str:
+        return printable(self._vocabulary.tokens[token])
+
+
+class _Merging(_Explainer):
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__(vocabulary)
+        self._unmerged, self._ranks = Encoder(vocabulary.unmerged()), vocabulary.merges.ranks()
+
+    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+        symbols = self._unmerged.encode_pretokens(Ragged.of_bytes([pretoken])).values
+        applied, merged = merge_steps(symbols.tolist(), self._ranks)
+        if merged != ids:
+            return self.whole(ids)
+        steps = [(rank, len(list(run))) for rank, run in groupby(applied)]
+        return _merge_table(steps, self._vocabulary.merges, self.spell)
+
+
+class _Matching(_Explainer):
+    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+        model, known = self._vocabulary.pipeline.model, self._vocabulary.ids
+        if len(model.name_of(pretoken)) > model.max_word_characters:
+            return [f"  unknown, since it has more than {model.max_word_characters} characters"]
+        rows, at = [["the rest", "longest match", "token"]], 0
+        while at < len(pretoken):
+            prefix, rest = model.prefix_bytes if at else b"", pretoken[at:]
+            size = next((n for n in range(len(rest), 0, -1) if prefix + rest[:n] in known), 0)
+            token = known.get(prefix + rest[:size])
+            match = [f'"{self.spell(token)}"', str(token)] if size and token is not None else None
+            rows.append([f'"{printable(rest)}"', *(match or ["none, so all is unknown", ""])])
+            at += size or len(rest)
+        return (f"  {line}" for line in aligned(rows, right={2}))
+
+
+class _Scoring(_Explainer):
+    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+        vocabulary, rows = self._vocabulary, [["best path", "token", "score"]]
+        scores = np.where(vocabulary.is_ordinary[ids], vocabulary.scores[ids], np.nan).tolist()
+        for token, score in zip(ids, scores, strict=True):
+            shown = "unknown" if np.isnan(score) else f"{score:.3f}"
+            rows.append([f'"{self.spell(token)}"', str(token), shown])
+        if not np.isnan(sum(scores)):
+            rows.append(["sum", "", f"{sum(scores):.3f}"])
+        return (f"  {line}" for line in aligned(rows, right={1, 2}))
 
 
 def _merge_table(

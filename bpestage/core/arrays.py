@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 Bytes = Annotated[NDArray[np.uint8], np.dtype(np.uint8)]
 Int32s = Annotated[NDArray[np.int32], np.dtype(np.int32)]
 Int64s = Annotated[NDArray[np.int64], np.dtype(np.int64)]
+Float64s = Annotated[NDArray[np.float64], np.dtype(np.float64)]
 Array = NDArray[Any]
 
 _HUGE_PAGE = 1 << 21

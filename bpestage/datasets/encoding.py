@@ -28,7 +28,7 @@ class BatchEncoder(Protocol):
     @property
     def cuts(self) -> Cuts: ...
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged: ...
-    def lost_bytes(self, documents: Ragged) -> int: ...
+    def lost_bytes(self, batch: Batch, ids: Array) -> int: ...
 
 
 class DatasetEncoder:
@@ -95,7 +95,9 @@ class DatasetEncoder:
 
     def _encoded(self, batch: Batch) -> Encoded:
         tokens = self._encode(batch)
-        return Encoded(batch, tokens, tokens.lengths, self._encoder.lost_bytes(batch.documents))
+        return Encoded(
+            batch, tokens, tokens.lengths, self._encoder.lost_bytes(batch, tokens.values)
+        )
 
     def _encode(self, batch: Batch) -> Ragged:
         tokens = self._encoder.encode(batch, self.end_of_text)

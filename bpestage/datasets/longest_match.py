@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bpestage.core.arrays import Ragged
+from bpestage.core.arrays import Array, Ragged
 from bpestage.core.errors import InputError
 from bpestage.corpus.batches import Batch
 from bpestage.text.splitting.cuts import cuts_outside
@@ -21,7 +21,7 @@ class LongestMatchEncoder:
         self._matcher = Matcher(list(ids), list(specials))
         self._ids = np.array([*ids.values(), *specials.values()], dtype)
 
-    def lost_bytes(self, documents: Ragged) -> int:
+    def lost_bytes(self, batch: Batch, ids: Array) -> int:
         return 0  # Text without a token is an error here.
 
     def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:

@@ -5,7 +5,7 @@ position is the longest text from there that is a suffix of some token. Each sta
 longest token that is a prefix of its text.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ MAX_BYTES = 1 << 28  # The limit for all tokens together.
 # A double array: the child of a node by a byte is at `base + byte`, if that node's `parent` agrees.
 # So one step touches one cache line.
 _NODE = np.dtype([("base", "i4"), ("parent", "i4"), ("fallback", "i4"), ("token", "i4")])
-_ROOT, _UNUSED = 1, 0
+ROOT, _UNUSED = 1, 0
 # Lanes are stretches of the text that advance in turn, so that their cache misses overlap.
 _LANE = np.dtype([("node", "i8"), ("at", "i8"), ("stop", "i8")])
 _MIN_LANES, _MAX_LANES = 8, 32
@@ -42,15 +42,9 @@ class Automaton(NamedTuple):
         backwards = [token[::-1] for token in tokens]
         order = sorted(range(len(tokens)), key=backwards.__getitem__)
         rows = Ragged.of_bytes([backwards[i] for i in order])
-        if len(rows.values) > MAX_BYTES:
-            raise InputError(f"the tokens together pass the limit of {MAX_BYTES >> 20} MiB")
         sizes = np.array(list(map(len, tokens)), np.int64)
-        queue, used, room = reserve(4 * len(rows.values) + 4, np.int32), 0, len(rows.values) + 1024
-        while not used:
-            room *= 2
-            nodes = reserve(room, _NODE)
-            used = _build(nodes, rows.values, rows.offsets, np.array(order, np.int64), queue)
-        return cls(nodes[:used], sizes, int(sizes.max(initial=0)))
+        nodes = _nodes_of(rows, np.array(order, np.int64), has_fallbacks=True)
+        return cls(nodes, sizes, int(sizes.max(initial=0)))
 
     def longest_at_each(self, text: Bytes, bounds: Int64s) -> Int32s:
         """Return the longest token that starts at each byte, or NO_TOKEN.
@@ -62,14 +56,42 @@ class Automaton(NamedTuple):
         return found
 
 
+def trie_of(ids: Mapping[bytes, int]) -> Nodes:
+    """A plain trie, which reads forwards. A node's `token` is the ID of its text, or NO_TOKEN."""
+    tokens = sorted(ids)
+    return trie_of_sorted(Ragged.of_bytes(tokens), np.array([ids[t] for t in tokens], np.int64))
+
+
+def trie_of_sorted(tokens: Ragged, ids: Int64s) -> Nodes:
+    return _nodes_of(tokens, ids, has_fallbacks=False)
+
+
+def _nodes_of(rows: Ragged, numbers: Int64s, has_fallbacks: bool) -> Nodes:
+    if len(rows.values) > MAX_BYTES:
+        raise InputError(f"the tokens together pass the limit of {MAX_BYTES >> 20} MiB")
+    queue, used, room = reserve(4 * len(rows.values) + 4, np.int32), 0, len(rows.values) + 1024
+    while not used:
+        room *= 2
+        nodes = reserve(room, _NODE)
+        used = _build(nodes, rows.values, rows.offsets, numbers, queue, has_fallbacks)
+    return nodes[:used]
+
+
+@inline
+def child_of(nodes: Nodes, node: int, byte: int) -> int:
+    """The node that the byte leads to, or 0 if there is none."""
+    child = nodes[node].base + byte
+    return child if nodes[child].parent == node else _UNUSED
+
+
 @inline
 def _step(nodes: Nodes, node: int, byte: int) -> int:
     while True:
         child = nodes[node].base + byte
         if nodes[child].parent == node:
             return child
-        if node == _ROOT:
-            return _ROOT
+        if node == ROOT:
+            return ROOT
         node = nodes[node].fallback
 
 
@@ -79,7 +101,7 @@ def longest_from(automaton: Automaton, text: Bytes, at: int, end: int) -> int:
 
     The automaton must be built from reversed tokens, so that its trie reads forwards.
     """
-    nodes, node, longest = automaton.nodes, _ROOT, NO_TOKEN
+    nodes, node, longest = automaton.nodes, ROOT, NO_TOKEN
     for i in range(at, end):
         child = nodes[node].base + text[i]
         if nodes[child].parent != node:
@@ -91,14 +113,16 @@ def longest_from(automaton: Automaton, text: Bytes, at: int, end: int) -> int:
 
 
 @kernel
-def _build(nodes: Nodes, data: Bytes, offsets: Int64s, tokens: Int64s, queue: Int32s) -> int:
+def _build(
+    nodes: Nodes, data: Bytes, offsets: Int64s, tokens: Int64s, queue: Int32s, has_fallbacks: bool
+) -> int:
     """Build the trie level by level, from sorted rows.
 
     Returns the number of nodes in use, or 0 if `nodes` is too small. Each queue entry is four
     numbers: a node, its depth, and the start and stop of the rows below it.
     """
-    nodes[_ROOT].token, nodes[_ROOT].fallback = NO_TOKEN, _ROOT
-    queue[0], queue[1], queue[2], queue[3] = _ROOT, 0, 0, len(tokens)
+    nodes[ROOT].token, nodes[ROOT].fallback = NO_TOKEN, ROOT
+    queue[0], queue[1], queue[2], queue[3] = ROOT, 0, 0, len(tokens)
     head, tail, first_free, end = 0, 4, 256, 256
     while head < tail:
         node, depth, row, stop = queue[head], queue[head + 1], queue[head + 2], queue[head + 3]
@@ -115,7 +139,8 @@ def _build(nodes: Nodes, data: Bytes, offsets: Int64s, tokens: Int64s, queue: In
         while row < stop:
             byte, after = data[offsets[row] + depth], _group_end(data, offsets, depth, row, stop)
             child = nodes[base + byte]
-            child.fallback = _ROOT if node == _ROOT else _step(nodes, nodes[node].fallback, byte)
+            falls_back = has_fallbacks and node != ROOT
+            child.fallback = _step(nodes, nodes[node].fallback, byte) if falls_back else ROOT
             is_token = offsets[row + 1] - offsets[row] == depth + 1
             child.parent, child.token = (
                 node,
@@ -158,7 +183,7 @@ def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lan
         start, end = bounds[i], bounds[i + 1]
         n_lanes = min(_MAX_LANES, (end - start) // (4 * automaton.longest + 64))
         if n_lanes < _MIN_LANES:
-            _run_back(nodes, _ROOT, text, start, end, found)
+            _run_back(nodes, ROOT, text, start, end, found)
             continue
         for number in range(n_lanes):
             lane = lanes[number]
@@ -166,7 +191,7 @@ def _match(automaton: Automaton, text: Bytes, bounds: Int64s, found: Int32s, lan
             lane.at = start + (end - start) * (number + 1) // n_lanes
             # A lane's state depends only on the `longest` bytes after it.
             reach = min(lane.at + automaton.longest, end)
-            lane.node = _run_back(nodes, _ROOT, text, lane.at, reach, found)
+            lane.node = _run_back(nodes, ROOT, text, lane.at, reach, found)
         while n_lanes:
             _advance(nodes, text, found, lanes, n_lanes)
             n_lanes = _drop_finished(lanes, n_lanes)
@@ -191,7 +216,7 @@ def _advance(nodes: Nodes, text: Bytes, found: Int32s, lanes: Lanes, n_lanes: in
             child, fallback = nodes[node].base + text[at - 1], nodes[node].fallback
             has_child = nodes[child].parent == node
             following = select(has_child, child, fallback)
-            lanes[number].node, lanes[number].at = following, at - (has_child | (node == _ROOT))
+            lanes[number].node, lanes[number].at = following, at - (has_child | (node == ROOT))
             found[at - 1] = nodes[following].token
 
 

@@ -1,23 +1,22 @@
-"""The pipeline: everything that a tokenizer does to text besides merging, as one value."""
+"""The pipeline: all that a tokenizer does to text, as one value. Only its tokens are missing."""
 
-import codecs
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
+from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.kinds import Choice, ListOf, Whole
 from bpestage.core.options import Options, option
-from bpestage.core.strings import byte_alphabet, utf8
+from bpestage.text.model_settings import BYTES, MARKED, PLAIN, ModelSettings
+from bpestage.text.normalizer_settings import FORMS
 from bpestage.text.splits import DEFAULT, REGEX, Split, SplitStep
 
 NORMAL_FORMS = ("nfc", "nfkc")
 # Which stretches of text between added tokens get a space in front. EVERY: all of them. MISSING:
 # those that do not start with a space. FIRST: a document's first, if it does not start with one.
 EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
-METASPACE = "\u2581"  # How a character-level tokenizer writes a space.
-TO_BYTES = codecs.charmap_build(byte_alphabet())
 
 # With no split, SentencePiece still learns only within words.
 _WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
@@ -57,24 +56,60 @@ class AddedToken:
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A text passes the added tokens, the normalizers, the splits, the model and the template."""
+
     added: tuple[AddedToken, ...] = ()
-    normalize: str = ""
+    normalizers: tuple[Mapping[str, Any], ...] = ()  # See `normalizer_settings`.
     prefix: str = ""
     split: Split = field(default_factory=lambda: Split("none"))
-    characters: bool = False  # Merging starts from characters, as in SentencePiece, not from bytes.
-    # The token for text that no other token covers. Without it, such text is dropped.
-    unknown: str = ""
-    fuses_unknown: bool = False  # A run of unknown text becomes a single unknown token.
-    whole_pieces: bool = False  # A pre-token that equals a token gets its ID without any merging.
+    early_splits: int = 0  # How many steps of the split come before `prefix` and the metaspaces.
+    model: ModelSettings = field(default_factory=ModelSettings)
     template: Mapping[str, Any] | None = None  # tokenizer.json's post_processor.
+    # tokenizer.json's decoder, unless decoding only has to undo the spelling and the prefix.
+    decoder: Mapping[str, Any] | None = None
     # Other tools' settings that do not affect our IDs. They are written back on export.
     kept: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.normalize not in ("", *NORMAL_FORMS):
-            raise InputError(f"normalize: expected nfc or nfkc, found {excerpt(self.normalize)}")
         if self.prefix not in ("", *PREFIXES):
             raise InputError(f"no such prefix as {excerpt(self.prefix)}")
+
+    @property
+    def normal_form(self) -> str:
+        """The first normalizer's name, if that is one of `NORMAL_FORMS`."""
+        first = self.normalizers[0]["type"].lower() if self.normalizers else ""
+        return first if first in NORMAL_FORMS else ""
+
+    @property
+    def rewrites(self) -> tuple[Mapping[str, Any], ...]:
+        """The normalizers after the `normal_form`."""
+        return self.normalizers[bool(self.normal_form) :]
+
+    @property
+    def is_lossy(self) -> bool:
+        """Whether texts may lose more than their normal form before the model sees them."""
+        drops = any(step.drops_gaps for step in self.split.steps)
+        return drops or any(step["type"] not in FORMS for step in self.normalizers)
+
+    @property
+    def is_one_scan(self) -> bool:
+        """Whether one built-in scanner makes all the pre-tokens of an ASCII text."""
+        split, *others = self.split.scanned
+        return split.name != REGEX and not (others or self.prefix or self.rewrites)
+
+    @property
+    def marks_spaces_late(self) -> bool:
+        """Whether a metaspace equals a space only after the normalized added tokens are found."""
+        prepends = any(step["type"] == "Prepend" for step in self.normalizers)
+        is_seen = prepends and not self.model.follows_sentencepiece
+        return self.prefix in (MISSING, FIRST) or self.early_splits > 0 or is_seen
+
+    def with_normal_form(self, form: str) -> "Pipeline":
+        first = [{"type": form.upper()}] if form else []
+        return replace(self, normalizers=(*first, *self.rewrites))
+
+    def with_model(self, **changes: Any) -> "Pipeline":
+        return replace(self, model=replace(self.model, **changes))
 
     @property
     def specials(self) -> list[str]:
@@ -83,39 +118,36 @@ class Pipeline:
     @property
     def strips_space(self) -> bool:
         """Whether decoding drops a leading space, to undo the one that encoding put there."""
-        return self.kept.get("strips_space", bool(self.characters and self.prefix))
+        return self.kept.get("strips_space", bool(self.model.characters and self.prefix))
 
     def stripping_space(self, strips: bool) -> "Pipeline":
         if strips == self.strips_space:
             return self
         return replace(self, kept={**self.kept, "strips_space": strips})
 
-    def bytes_of(self, name: str) -> bytes:
-        """The bytes of the ordinary token that a tokenizer.json spells as `name`."""
-        if self.characters:
-            return utf8(name.replace(METASPACE, " "))
-        try:
-            return codecs.charmap_encode(name, "strict", TO_BYTES)[0]
-        except UnicodeEncodeError:
-            return utf8(name)
-
     @property
     def signature(self) -> str:
         """A string that tells how a table of counts was split.
 
-        For a single split without a normal form, it is the pattern itself.
+        For a single split without a normalizer, it is the pattern itself.
         """
-        if not (self.split.earlier or self.normalize):
+        later = [digest_value(self._since_format_3)] if self._since_format_3 else []
+        if not (self.split.earlier or self.normal_form or later):
             return self.split.pattern
-        return json.dumps([self.normalize, *(step.pattern for step in self.split.steps)])
+        return json.dumps([self.normal_form, *(step.pattern for step in self.split.steps), *later])
+
+    @property
+    def _since_format_3(self) -> list[Any]:
+        """What decides the pre-tokens and is new in format 3. It is empty for older pipelines."""
+        flags = [[step.drops_gaps, step.over_bytes] for step in self.split.steps]
+        is_plain = self.model.spelling == PLAIN
+        settings = [list(self.rewrites), flags * any(map(any, flags)), self.early_splits, is_plain]
+        return settings if any(settings) else []
 
     @property
     def label(self) -> str:
-        return (
-            f"{self.split.label} after {self.normalize.upper()}"
-            if self.normalize
-            else self.split.label
-        )
+        after = ", ".join(step["type"] for step in self.normalizers)
+        return f"{self.split.label} after {after}" if after else self.split.label
 
     def with_specials(self, names: Iterable[str]) -> "Pipeline":
         known = {token.content for token in self.added}
@@ -126,10 +158,9 @@ class Pipeline:
         """Return a copy in which the given options replace this pipeline's own settings."""
         new = self.split if options.split is None else Split.of_setting(options.split)
         new = new if options.digits is None else new.with_digits(options.digits)
-        if self.characters and new != self.split:
+        if (self.model.characters or self.early_splits) and new != self.split:
             raise InputError("split: a tokenizer that merges characters keeps its own")
-        form = options.normalize or self.normalize
-        return replace(self, split=new, normalize=form)
+        return replace(self, split=new).with_normal_form(options.normalize or self.normal_form)
 
     def configured(self, settings: Mapping[str, Any]) -> "Pipeline":
         """Return a copy that also keeps these settings for tokenizer_config.json."""
@@ -144,13 +175,17 @@ class Pipeline:
 
         Pipelines that cut text in the same way then share their counts.
         """
-        is_unsplit = self.characters and self.split == Split("none")
+        is_unsplit = self.model.characters and self.split == Split("none")
         return Pipeline(
             added=tuple(sorted(self.added, key=lambda token: token.content)),
-            normalize=self.normalize,
+            normalizers=self.normalizers,
             prefix=self.prefix,
             split=Split(REGEX, _WORDS) if is_unsplit else self.split,
-            characters=self.characters,
+            early_splits=self.early_splits,
+            model=ModelSettings(
+                spelling=self.model.spelling,
+                follows_sentencepiece=self.model.follows_sentencepiece,
+            ),
         )
 
     def identity(self, specials: Mapping[str, int]) -> list[Any]:
@@ -158,30 +193,39 @@ class Pipeline:
 
         Datasets record a digest of this list, so its form must not change once it is released.
         """
-        stripping = [token.content for token in self.added if token.lstrip]
-        first_format = [self.split.pattern, specials, self.whole_pieces, stripping]
-        later = [
-            bool(self.split.earlier),
-            self.normalize,
-            self.prefix,
-            self.characters,
-            self.unknown,
-        ]
-        if not any(later) and all(
-            t.special and not (t.rstrip or t.single_word) for t in self.added
-        ):
-            return first_format
+        model, stripping = self.model, [token.content for token in self.added if token.lstrip]
+        format_1 = [self.split.pattern, specials, model.whole_pieces, stripping]
+        later = [bool(self.split.earlier), self.normal_form, self.prefix, model.characters]
         added = sorted(map(astuple, self.added))
-        return [*first_format[:3], self.signature, *later, self.fuses_unknown, added]
+        format_2 = [
+            *format_1[:3],
+            self.signature,
+            *later,
+            model.unknown,
+            model.fuses_unknown,
+            added,
+        ]
+        if self._since_format_3 or model != _model_of_format_2(vars(model), model.characters):
+            return [*format_2, vars(model)]
+        are_plain = all(t.special and not (t.rstrip or t.single_word) for t in self.added)
+        return format_1 if are_plain and not (any(later) or model.unknown) else format_2
 
     def to_json(self) -> dict[str, Any]:
         added = [vars(token) for token in self.added]
-        return {**vars(self), "added": added, "split": self.split.to_json()}
+        nested = {"added": added, "split": self.split.to_json(), "model": vars(self.model)}
+        return {**vars(self), **nested}
 
     @classmethod
     def of_json(cls, data: Mapping[str, Any]) -> "Pipeline":
+        """Read what `to_json` wrote, in this release or in format version 2."""
         added = tuple(AddedToken(**token) for token in data["added"])
-        return cls(**{**data, "added": added, "split": Split.of_json(data["split"])})
+        nested = {"added": added, "split": Split.of_json(data["split"])}
+        if "model" in data:
+            nested |= {"normalizers": tuple(data["normalizers"])}
+            return cls(**{**data, **nested, "model": ModelSettings(**data["model"])})
+        same = {key: data[key] for key in ("prefix", "template", "kept")}
+        model = _model_of_format_2(data, data["characters"])
+        return cls(**{**same, **nested, "model": model}).with_normal_form(data["normalize"])
 
     @classmethod
     def of_format_1(cls, data: Mapping[str, Any], specials: Iterable[str]) -> "Pipeline":
@@ -191,9 +235,14 @@ class Pipeline:
         return cls(
             added=tuple(AddedToken(name, lstrip=name in stripping) for name in names),
             split=Split.of_pattern(data["pattern"]),
-            whole_pieces=data["whole_pieces"],
+            model=ModelSettings(whole_pieces=data["whole_pieces"]),
             template=data["imported"].get("post_processor"),
         )
+
+
+def _model_of_format_2(data: Mapping[str, Any], has_characters: bool) -> ModelSettings:
+    settings = {key: data[key] for key in ("unknown", "fuses_unknown", "whole_pieces")}
+    return ModelSettings(spelling=MARKED if has_characters else BYTES, **settings)
 
 
 def unknown_token(key: str, name: str, specials: list[str]) -> InputError:

@@ -79,6 +79,8 @@ class Split:
     digits: int = 3  # The most digits in one pre-token, under cl100k and o200k.
     contractions: bool = True  # Whether o200k keeps `'s` and the like with their word.
     earlier: tuple["Split", ...] = ()  # A chain's earlier steps. This step cuts their pre-tokens.
+    drops_gaps: bool = False  # Whether the text between the regex's matches is dropped.
+    over_bytes: bool = False  # Whether the regex sees each byte as GPT-2's character for it.
 
     @classmethod
     def of_setting(cls, setting: Any) -> "Split":
@@ -144,7 +146,7 @@ class Split:
         """The steps as they are run. Two well-known chains each run as a single scan."""
         if self.steps == [Split(REGEX, _DIGITS[1]), Split("gpt2")]:
             return [Split("gpt2", digits=1)]
-        if [step.pattern for step in self.steps] == _DEEPSEEK:
+        if self.steps == [Split(REGEX, pattern) for pattern in _DEEPSEEK]:
             return [Split(DEEPSEEK)]
         return self.steps
 
@@ -169,6 +171,7 @@ class Split:
             f"{len(self.literals)} literals": self.literals,
             "single digits" if self.digits == 1 else "pairs of digits": self.digits < 3,
             "no contractions": not self.contractions,
+            "the rest dropped": self.drops_gaps,
         }
         if present := [trait for trait, is_present in traits.items() if is_present]:
             name += f" with {' and '.join(present)}"

@@ -11,6 +11,7 @@ from bpestage.core.jit import kernel
 from bpestage.core.jit.ids import Ids, get_id, ids_of
 from bpestage.core.jit.intrinsics import copy_bytes
 from bpestage.core.strings import is_whole, ordered_items_of
+from bpestage.tokenizer.decoded_tokens import decoded_tokens
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _STRIDE = 16  # Most tokens fit in this many bytes, and a fixed-size copy is one instruction.
@@ -18,21 +19,22 @@ _STRIDE = 16  # Most tokens fit in this many bytes, and a fixed-size copy is one
 
 class Decoder:
     def __init__(self, vocabulary: Vocabulary, skip_special: bool = False) -> None:
-        tokens, pipeline = vocabulary.tokens[:], vocabulary.pipeline
-        for name, i in vocabulary.named_ids.items() if pipeline.characters else ():
-            tokens[i] = pipeline.bytes_of(name)
+        # `lead` and `tail` are what a whole text's bytes may start and end with, and is dropped.
+        tokens, self.lead, self.tail = decoded_tokens(vocabulary)
         for i in vocabulary.specials.values() if skip_special else ():
             tokens[i] = b""
-        self.lead = b" " if pipeline.strips_space else b""
         spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
 
     def decode(self, ids: int | Iterable[int], position: int = 0) -> bytes:
-        """The bytes that the IDs spell, with any `lead`. Errors count positions from `position`."""
+        """The bytes that the IDs spell, as part of a text. Errors count from `position`."""
         checked = ids_of(self._checked(_as_array(ids), position))
         out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
         _spell(checked, self._offsets, self._data, out)
         return out[:-_STRIDE].tobytes()
+
+    def decode_whole(self, ids: int | Iterable[int]) -> bytes:
+        return self.decode(ids).removeprefix(self.lead).removesuffix(self.tail)
 
     def _checked(self, ids: Array, position: int) -> Array:
         if len(ids) and (ids.min() < 0 or ids.max() >= self._size):
@@ -57,6 +59,21 @@ def _as_array(ids: Any) -> Array:
     if isinstance(given, list) and all(type(each) is int for each in given):  # Beyond 64 bits.
         return np.array(given, object)
     raise InputError("expected a flat sequence of whole numbers as IDs")
+
+
+class Joiner:
+    """Decodes a text's IDs a portion at a time."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder, self._lead, self._held = decoder, decoder.lead, b""
+
+    def add(self, ids: int | Iterable[int], position: int = 0) -> bytes:
+        if not (data := self._decoder.decode(ids, position)):
+            return data
+        data = self._held + data.removeprefix(self._lead)
+        given = data.removesuffix(self._decoder.tail)  # The tail counts only if more follows.
+        self._lead, self._held = b"", data[len(given) :]
+        return given
 
 
 @kernel

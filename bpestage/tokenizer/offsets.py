@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged
-from bpestage.core.jit import inline, kernel
+from bpestage.core.jit import kernel
+from bpestage.core.jit.utf8 import is_continuation
 from bpestage.corpus.batches import Batch
-from bpestage.text.normalize.edits import Edits
 from bpestage.text.templates import trimming_of
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.token_kinds import NAMED
@@ -23,14 +23,12 @@ def byte_spans(vocabulary: Vocabulary, encoder: Encoder, batch: Batch) -> tuple[
     with encoder.workspaces.borrow() as workspace:
         pretokens = encoder.pretokens(batch, workspace)
         ids = encoder.encode_each(pretokens)
-        sizes, added, bounds = vocabulary.sizes.take(ids.values), pretokens.added, pretokens.bounds
-        sizes[ids.offsets[added]] = bounds[added + 1] - bounds[added]
-        if vocabulary.pipeline.unknown:
+        sizes = encoder.sizes(pretokens, ids)
+        if vocabulary.pipeline.model.unknown:
             _size_unknowns(vocabulary, pretokens.rows(), ids, sizes)
         spans = np.empty((len(sizes), 2), np.int64)
-        _place(bounds, ids.offsets, sizes, spans.ravel())
-        for earlier, edits in reversed(workspace.edits):
-            _trace_back(spans, earlier, edits)
+        _place(pretokens.bounds, ids.offsets, sizes, spans.ravel())
+        workspace.trace_back(spans)
     return Ragged(ids.values, ids.offsets[pretokens.firsts]), spans
 
 
@@ -40,8 +38,8 @@ def _place(bounds: Int32s, firsts: Int64s, sizes: Int32s, spans: Int64s) -> None
     for pretoken in range(len(firsts) - 1):
         at = bounds[pretoken]
         for i in range(firsts[pretoken], firsts[pretoken + 1]):
-            spans[2 * i], spans[2 * i + 1] = at, at + sizes[i]
-            at += sizes[i]
+            spans[2 * i] = at
+            at = spans[2 * i + 1] = min(at + sizes[i], bounds[pretoken + 1])
 
 
 def to_characters(spans: Array, text: Bytes) -> int:
@@ -56,7 +54,7 @@ def to_characters(spans: Array, text: Bytes) -> int:
 def _count_characters(spans: Int64s, text: Bytes, counts: Int32s) -> int:
     n = counts[0] = 0
     for at in range(len(text)):
-        n += _starts_character(text[at])
+        n += not is_continuation(text[at])
         counts[at + 1] = n
     counts[len(text) + 1] = n + 1
     for i in range(0, len(spans), 2):
@@ -98,70 +96,27 @@ def _trim(spans: Int64s, blanks: Int32s, keeps_prefix: bool) -> None:
 
 def _size_unknowns(vocabulary: Vocabulary, pretokens: Ragged, ids: Ragged, sizes: Array) -> None:
     """Set each unknown token's size: the length of the text before the next known token."""
-    unknown = vocabulary.alphabet.unknown
-    for row in np.unique(
+    unknown, model = vocabulary.unknown_id, vocabulary.pipeline.model
+    rows = np.unique(
         np.searchsorted(ids.offsets, np.flatnonzero(ids.values == unknown), "right") - 1
-    ):
-        text, at, own = pretokens[row].tobytes(), 0, ids[row].tolist()
-        for i, (token, following) in enumerate(pairwise([*own, None]), ids.offsets[row]):
+    )
+    is_alone = ids.offsets[rows + 1] - ids.offsets[rows] == 1
+    sizes[ids.offsets[rows[is_alone]]] = pretokens.lengths[rows[is_alone]]
+    for row in rows[~is_alone].tolist():
+        text, at = pretokens[row].tobytes(), 0
+        for i, (token, following) in enumerate(
+            pairwise([*ids[row].tolist(), None]), ids.offsets[row]
+        ):
             if token == unknown == following:
-                sizes[i] = _character_size(text, at) if vocabulary.pipeline.characters else 1
+                sizes[i] = _character_size(text, at) if model.characters else 1
             elif token == unknown:
-                end = -1 if following is None else text.find(vocabulary.tokens[following], at + 1)
-                sizes[i] = (len(text) if end < 0 else end) - at
+                sought = None if following is None else model.bare(vocabulary.tokens[following])
+                end = text.find(sought, at + 1) if sought else -1
+                sizes[i] = max((len(text) if end < 0 else end) - at, 0)
             at += sizes[i]
 
 
 def _character_size(text: bytes, at: int) -> int:
     return len(
-        text[at : at + 4].decode(errors="surrogateescape")[0].encode(errors="surrogateescape")
+        text[at : at + 4].decode(errors="surrogateescape")[:1].encode(errors="surrogateescape")
     )
-
-
-def _trace_back(spans: Array, earlier: Bytes, edits: Edits) -> None:
-    """Map spans in an edited text back to the `earlier` text."""
-    new = edits.texts
-    origins = np.empty(2 * len(new.values), np.int64)
-    _find_origins(earlier, edits.starts, edits.stops, new.values, new.offsets, origins)
-    _undo(spans.ravel(), edits.starts, edits.shifts, new.offsets, origins)
-
-
-@kernel
-def _find_origins(
-    earlier: Bytes, starts: Int32s, stops: Int32s, new: Bytes, offsets: Int64s, origins: Int64s
-) -> None:
-    """Give each byte that an edit wrote the span of the character that it came from.
-
-    Within an edit, the n-th new character comes from the n-th old one, or from the last if there
-    are fewer.
-    """
-    for edit in range(len(starts)):
-        start = end = starts[edit]
-        for i in range(offsets[edit], offsets[edit + 1]):
-            if i == offsets[edit] or (_starts_character(new[i]) and end < stops[edit]):
-                start, end = end, min(end + 1, len(earlier))
-                while end < len(earlier) and not _starts_character(earlier[end]):
-                    end += 1
-            origins[2 * i], origins[2 * i + 1] = start, end
-
-
-@kernel
-def _undo(spans: Int64s, starts: Int32s, shifts: Int64s, offsets: Int64s, origins: Int64s) -> None:
-    passed = 0  # The number of edits whose new text begins at or before the byte at hand.
-    for i in range(len(spans)):
-        is_end = i & 1
-        at = spans[i] - is_end
-        while passed < len(starts) and starts[passed] + shifts[passed] <= at:
-            passed += 1
-        while passed > 0 and starts[passed - 1] + shifts[passed - 1] > at:
-            passed -= 1
-        spans[i] = at - shifts[passed] + is_end
-        if passed > 0:
-            written = offsets[passed - 1] + at - starts[passed - 1] - shifts[passed - 1]
-            if written < offsets[passed]:
-                spans[i] = origins[2 * written + is_end]
-
-
-@inline
-def _starts_character(byte: int) -> bool:
-    return (byte & 0xC0) != 0x80

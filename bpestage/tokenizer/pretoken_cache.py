@@ -20,6 +20,7 @@ from bpestage.core.jit.intrinsics import bytes_between, copy_bytes, load_word, p
 from bpestage.text.counts import pretoken_table as pt
 
 BLOCK = 2048
+SLOTS = 1 << 20  # Up to 40 MiB for each thread.
 COPIED_BYTES = 16  # At least this much of an entry's tokens is copied: a fixed size is quicker.
 NO_ENTRY = 0  # A dummy entry, whose size is larger than any real one.
 TOKENS = 20  # The offset of the tokens in an entry.
@@ -47,8 +48,9 @@ class Cache(NamedTuple):
     missed: Int32s  # The pre-tokens of the block that are not in the cache.
 
 
-def new_cache(slots: int) -> Cache:
+def new_cache() -> Cache:
     """Make a cache. It clears itself when half its slots are taken, or 32 bytes per slot."""
+    slots = SLOTS
     entries = reserve(_FINISHED + _BLOCK_BYTES + 32 * slots, np.uint8)
     entries[_SIZE : _SIZE + 2] = 255
     directory, used = reserve(slots, np.int32), np.array([0, _FINISHED], np.int64)

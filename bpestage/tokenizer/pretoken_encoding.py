@@ -1,40 +1,27 @@
-"""The encoder's inner loop: most pre-tokens have been seen before, and their tokens are copied."""
+"""The encoder's inner loop: most pre-tokens have been seen before, and their tokens are copied.
 
-from typing import NamedTuple
+The loop is the same for every model. A model's kernel calls it with two `@inline` functions, which
+are so compiled into the loop:
 
-from bpestage.bpe import lanes
-from bpestage.bpe.lanes import Lanes
-from bpestage.bpe.pretoken_merge import Links, merge_symbols
-from bpestage.bpe.ranks import NO_TOKEN, Ranks
-from bpestage.bpe.symbols import is_plain, put_symbols
+- `learn(tables, memory, text, bounds, block, n_missed, width)` puts the IDs of a block's missed
+  pre-tokens into `memory.cache`.
+- `encode_one(tables, memory, text, start, end, out, n)` writes the IDs of a pre-token that is too
+  long for the cache from out[n] on, and returns the new n.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 from bpestage.core.arrays import Bytes, Int32s, Int64s
-from bpestage.core.jit import inline, kernel
+from bpestage.core.jit import inline
 from bpestage.core.jit.ids import Ids, set_id
-from bpestage.core.jit.intrinsics import copy_bytes, likely, prefetch
-from bpestage.text.counts import pretoken_table as pt
-from bpestage.text.counts.pretoken_table import PretokenTable
+from bpestage.core.jit.intrinsics import copy_bytes, likely
 from bpestage.text.splitting.pretokens import Pretokens
-from bpestage.text.splitting.scan import Scanner, scan_stretch
 from bpestage.tokenizer import pretoken_cache
-from bpestage.tokenizer.pretoken_cache import BLOCK, COPIED_BYTES, NO_ENTRY, TOKENS, Cache
+from bpestage.tokenizer.pretoken_cache import BLOCK, COPIED_BYTES, NO_ENTRY, TOKENS
 
-LANES = 128
-_LOOK_AHEAD = 8  # How many pre-tokens ahead the table of whole tokens is prefetched.
-
-
-class Tables(NamedTuple):
-    """The encoder's lookup tables, which all threads share."""
-
-    ranks: Ranks
-    whole: PretokenTable  # Pre-tokens that have an ID without merging.
-
-
-class Memory(NamedTuple):
-    """The encoder's working memory, which each thread has to itself."""
-
-    cache: Cache
-    links: Links
-    lanes: Lanes
+Learn = Callable[..., None]
+EncodeOne = Callable[..., int]
 
 
 class Framing(NamedTuple):
@@ -45,10 +32,16 @@ class Framing(NamedTuple):
     n_ending: int  # The first `n_ending` documents get `end_of_text`.
 
 
-@kernel
+# One thread's encoder, with its own memory. It takes the last four arguments of `encode_documents`.
+Worker = Callable[[Pretokens, Framing, Ids, Int64s], object]
+
+
+@inline
 def encode_documents(
-    tables: Tables,
-    memory: Memory,
+    learn: Learn,
+    encode_one: EncodeOne,
+    tables: Any,
+    memory: Any,
     pretokens: Pretokens,
     framing: Framing,
     out: Ids,
@@ -67,86 +60,56 @@ def encode_documents(
                 continue
             if first >= block + BLOCK:
                 block = first
-                _learn_block(tables, memory, text, bounds, block, len(bounds) - 1, out.width)
+                learn_block(learn, tables, memory, text, bounds, block, len(bounds) - 1, out.width)
             stop = min(added, last, block + BLOCK)
-            n, first = _write(tables, memory, text, bounds, block, first, stop, out, n), stop
+            n = write(encode_one, tables, memory, text, bounds, block, first, stop, out, n)
+            first = stop
         n = offsets[document + 1] = end_document(framing, document, out, n)
 
 
-@kernel
-def scan_and_encode(
-    scanner: Scanner,
-    tables: Tables,
-    memory: Memory,
+@inline
+def learn_block(
+    learn: Learn,
+    tables: Any,
+    memory: Any,
     text: Bytes,
-    size: Int64s,
     bounds: Int32s,
-    out: Ids,
-) -> int:
-    """Split and encode one short document in a single call, since calls are most of its cost."""
-    n = bounds[0] = 0
-    n_pretokens = scan_stretch(scanner, text, size[0], bounds, 0)
-    for block in range(0, n_pretokens, BLOCK):
-        _learn_block(tables, memory, text, bounds, block, n_pretokens, out.width)
-        n = _write(
-            tables, memory, text, bounds, block, block, min(block + BLOCK, n_pretokens), out, n
-        )
-    return n
+    block: int,
+    last: int,
+    width: int,
+) -> None:
+    """Find an entry for each pre-token from `block` on. The model encodes those that are new."""
+    stop = min(block + BLOCK, last)
+    n_drafted, n_missed = pretoken_cache.look_up(memory.cache, text, bounds, block, stop)
+    learn(tables, memory, text, bounds, block, n_missed, width)
+    pretoken_cache.settle(memory.cache, n_drafted)
 
 
 @inline
-def _learn_block(
-    tables: Tables, memory: Memory, text: Bytes, bounds: Int32s, block: int, last: int, width: int
+def learn_each(
+    encode_one: EncodeOne,
+    tables: Any,
+    memory: Any,
+    text: Bytes,
+    bounds: Int32s,
+    block: int,
+    n_missed: int,
+    width: int,
 ) -> None:
-    """Find an entry for each pre-token from `block` on, and merge those that are new."""
+    """A `learn` for a model that encodes one pre-token after another."""
     cache, shift = memory.cache, width >> 1
-    n_drafted, n_missed = pretoken_cache.look_up(
-        cache, text, bounds, block, min(block + BLOCK, last)
-    )
-    for first in range(0, n_missed, LANES):
-        n_lanes = min(LANES, n_missed - first)
-        _merge_missed(tables, memory, text, bounds, block, first, n_lanes)
-        for lane in range(n_lanes):
-            i, at = cache.missed[first + lane], pretoken_cache.next_tokens(cache) >> shift
-            n_tokens = lanes.write_lane(memory.lanes, lane, Ids(cache.entries, width), at) - at
-            pretoken_cache.finish(cache, i, n_tokens << shift, text, bounds[block + i])
-    pretoken_cache.settle(cache, n_drafted)
-
-
-@inline
-def _merge_missed(
-    tables: Tables, memory: Memory, text: Bytes, bounds: Int32s, block: int, first: int, n: int
-) -> None:
-    ranks, cache, own, n_asked = tables.ranks, memory.cache, memory.lanes, 0
-    for lane in range(min(_LOOK_AHEAD, n)):
-        _ask_whole(tables.whole, cache, first + lane)
-    for lane in range(n):
-        _ask_whole(tables.whole, cache, first + min(lane + _LOOK_AHEAD, n - 1))
-        i, at = cache.missed[first + lane], own.starts[lane]
+    for missed in range(n_missed):
+        i, at = cache.missed[missed], pretoken_cache.next_tokens(cache) >> shift
         start, end = bounds[block + i], bounds[block + i + 1]
-        low, high = pretoken_cache.key_in_block(cache, i)
-        token = pt.value_of(tables.whole, low, high, text, start)
-        if token == NO_TOKEN and is_plain(ranks.alphabet, text, start, end):
-            lanes.add_bytes(ranks, own, lane, text, start, end - start)
-            continue
-        own.tokens[at], size = token, 1
-        if token == NO_TOKEN:
-            size = put_symbols(ranks.alphabet, text, start, end, own.tokens, at) - at
-        n_asked = lanes.add_symbols(own, lane, size, n_asked)
-    lanes.merge_lanes(ranks, own, n, n_asked)
+        n_tokens = encode_one(tables, memory, text, start, end, Ids(cache.entries, width), at) - at
+        pretoken_cache.finish(cache, i, n_tokens << shift, text, start)
 
 
 @inline
-def _ask_whole(whole: PretokenTable, cache: Cache, missed: int) -> None:
-    low, high = pretoken_cache.key_in_block(cache, cache.missed[missed])
-    prefetch(whole.words, pt.home_of(whole, low, high))
-    prefetch(whole.words, pt.home_of(whole, low, high) + 2 * pt.WIDTH)
-
-
-@inline
-def _write(
-    tables: Tables,
-    memory: Memory,
+def write(
+    encode_one: EncodeOne,
+    tables: Any,
+    memory: Any,
     text: Bytes,
     bounds: Int32s,
     block: int,
@@ -166,21 +129,11 @@ def _write(
         elif entry != NO_ENTRY:
             copy_bytes(out.raw, written, cache.entries, entry + TOKENS, size)
         else:
-            n_symbols = _load(tables, memory, i, text, bounds[block + i], bounds[block + i + 1])
-            n = merge_symbols(tables.ranks, memory.links, n_symbols, out, written >> shift)
+            start, end = bounds[block + i], bounds[block + i + 1]
+            n = encode_one(tables, memory, text, start, end, out, written >> shift)
             size = (n << shift) - written
         written += size
     return written >> shift
-
-
-@inline
-def _load(tables: Tables, memory: Memory, i: int, text: Bytes, start: int, end: int) -> int:
-    """Load a pre-token that is too long for a lane into the links. Returns its symbol count."""
-    low, high = pretoken_cache.key_in_block(memory.cache, i)
-    memory.links.symbols[0] = pt.value_of(tables.whole, low, high, text, start)
-    if memory.links.symbols[0] != NO_TOKEN:
-        return 1
-    return put_symbols(tables.ranks.alphabet, text, start, end, memory.links.symbols, 0)
 
 
 @inline

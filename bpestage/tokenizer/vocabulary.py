@@ -1,8 +1,7 @@
-"""A tokenizer's whole definition: what each ID spells, the merges and the pipeline."""
+"""A tokenizer's whole definition: what each ID spells, the pipeline, and the merges or scores."""
 
-import codecs
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -10,16 +9,16 @@ import numpy as np
 
 from bpestage.bpe.merges import N_BYTES, Merges
 from bpestage.bpe.ranks import NO_TOKEN, Alphabet
-from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged
+from bpestage.core.arrays import Array, Bytes, Float64s, Int32s, Int64s, Ragged
 from bpestage.core.digests import digest_bytes, digest_value
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.jit import kernel
 from bpestage.core.lazy import cached_property
 from bpestage.core.limits import MAX_MERGE_RULES, MAX_VOCAB_SIZE
-from bpestage.core.strings import byte_alphabet
 from bpestage.text.counts.counter import table_of
 from bpestage.text.counts.pretoken_table import ENTRIES, PretokenTable
-from bpestage.text.pipeline import METASPACE, Pipeline
+from bpestage.text.model_settings import BPE, UNIGRAM, WORDPIECE
+from bpestage.text.pipeline import Pipeline
 from bpestage.text.templates import frame_of
 from bpestage.text.unicode.sets import N_CODES
 from bpestage.tokenizer.token_kinds import (
@@ -38,8 +37,10 @@ class Vocabulary:
     tokens: list[bytes]
     kinds: list[str]
     bands: list[str]  # Each ID's band of the layout, or "" if it is in none.
-    merges: Merges
     pipeline: Pipeline
+    merges: Merges = field(default_factory=lambda: Merges.of_rows([]))  # Only BPE has merges.
+    # Only Unigram has scores, one for each ID. An added token may have NaN.
+    scores: Float64s = field(default_factory=lambda: np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -95,27 +96,23 @@ class Vocabulary:
         used = "\0".join(chain(users, *frame_of(self.pipeline.template)))
         spares = [name for name in self.named_ids if SPARE_NAME.fullmatch(name)]
         unused = [self.named_ids[name] for name in spares if name not in used]
-        return {*self.of_kinds(RESERVED).tolist(), *unused} - {self.alphabet.unknown}
+        return {*self.of_kinds(RESERVED).tolist(), *unused} - {self.unknown_id}
 
     def id_of(self, name: str) -> int:
         """The ID of an added token, or of the ordinary token that is spelled like it."""
         if name in self.named_ids:
             return self.named_ids[name]
-        return self.ids.get(self.pipeline.bytes_of(name), NO_TOKEN)
+        return self.ids.get(self.pipeline.model.bytes_of(name), NO_TOKEN)
 
     @cached_property
     def names(self) -> list[str]:
         """Each token as a tokenizer.json spells it."""
-        alphabet, has_characters = byte_alphabet(), self.pipeline.characters
+        name_of = self.pipeline.model.name_of
 
         def name(token: bytes, kind: str) -> str:
             if kind == FALLBACK:
                 return f"<0x{token[0]:02X}>"
-            if kind in NAMED:
-                return token.decode()
-            if has_characters:
-                return token.decode(errors="replace").replace(" ", METASPACE)
-            return codecs.charmap_decode(token, "strict", alphabet)[0]
+            return token.decode() if kind in NAMED else name_of(token)
 
         return list(map(name, self.tokens, self.kinds))
 
@@ -138,27 +135,50 @@ class Vocabulary:
         return self.spelled.lengths.astype(np.int32)
 
     @cached_property
+    def unknown_id(self) -> int:
+        return self.id_of(self.pipeline.model.unknown) if self.pipeline.model.unknown else NO_TOKEN
+
+    @cached_property
     def byte_ids(self) -> Int32s:
-        found = self.of_kinds(FALLBACK) if self.pipeline.characters else self.of_kinds(*ORDINARY)
-        ids = {self.tokens[i]: i for i in found[self.spelled.lengths[found] == 1].tolist()}
+        is_fallback = self.pipeline.model.characters
+        found = self.of_kinds(FALLBACK) if is_fallback else self.of_kinds(*ORDINARY)
+        ids = {self.tokens[i]: i for i in found[self.sizes[found] == 1].tolist()}
         return np.array([ids.get(bytes([byte]), NO_TOKEN) for byte in range(N_BYTES)], np.int32)
 
     @property
     def lacks_bytes(self) -> bool:
-        return NO_TOKEN in self.byte_ids
+        """Whether some text may have no tokens."""
+        model = self.pipeline.model
+        return model.has_affixes or model.algorithm == WORDPIECE or NO_TOKEN in self.byte_ids
 
     @cached_property
     def alphabet(self) -> Alphabet:
-        pipeline = self.pipeline
-        characters = np.zeros(N_CODES if pipeline.characters else 0, np.int32)
-        is_short = self.is_ordinary & (self.spelled.lengths <= 4)
-        for i in np.flatnonzero(is_short).tolist() if pipeline.characters else ():
-            if len(text := self.tokens[i].decode(errors="surrogateescape")) == 1:
-                characters[ord(text)] = i + 1
-        unknown = self.id_of(pipeline.unknown) if pipeline.unknown else NO_TOKEN
-        return Alphabet(
-            self.byte_ids, characters, self.lacks_bytes, unknown, pipeline.fuses_unknown
-        )
+        model = self.pipeline.model
+        prefix, suffix = model.prefix_bytes, model.suffix_bytes
+        affixes = [(b"", b""), (prefix, b""), (b"", suffix), (prefix, suffix)]
+        affixes = affixes if model.has_affixes else affixes[:1]
+        byte_ids = np.tile(self.byte_ids, (len(affixes), 1))
+        characters = np.zeros((len(affixes), N_CODES if model.characters else 0), np.int32)
+        for part, (before, after) in enumerate(affixes):
+            if model.characters:
+                for code, i in self._characters_between(before, after):
+                    characters[part, code] = i + 1
+            elif model.has_affixes:
+                spelled = (before + bytes([byte]) + after for byte in range(N_BYTES))
+                byte_ids[part] = [self.ids.get(each, NO_TOKEN) for each in spelled]
+        tables = byte_ids.ravel(), characters.ravel()
+        return Alphabet(*tables, self.lacks_bytes, self.unknown_id, model.fuses_unknown)
+
+    def _characters_between(self, before: bytes, after: bytes) -> Iterator[tuple[int, int]]:
+        """The code point and the ID of each token that is one character with these affixes."""
+        for i in np.flatnonzero(
+            self.is_ordinary & (self.sizes <= 4 + len(before + after))
+        ).tolist():
+            token = self.tokens[i]
+            inner = token[len(before) : len(token) - len(after)]
+            text = inner.decode(errors="surrogateescape")
+            if len(text) == 1 and token == before + inner + after:
+                yield ord(text), i
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -175,7 +195,7 @@ class Vocabulary:
 
     def unmerged(self) -> "Vocabulary":
         """Return a copy without merges, which encodes a pre-token into its initial tokens."""
-        pipeline = replace(self.pipeline, whole_pieces=False)
+        pipeline = self.pipeline.with_model(whole_pieces=False)
         return replace(self, merges=Merges.of_rows([]), pipeline=pipeline)
 
     def keeping(self, kept: Mapping[str, Any]) -> "Vocabulary":
@@ -189,6 +209,7 @@ class Vocabulary:
             kinds=self.kinds + [SPECIAL] * len(names),
             bands=self.bands + [""] * len(names),
             pipeline=self.pipeline.with_specials(names),
+            scores=padded(self.scores, len(self) + len(names)),
         )
 
     @cached_property
@@ -196,7 +217,14 @@ class Vocabulary:
         """A digest of everything that decides a text's IDs: the tokens, merges and pipeline."""
         rules = self.pipeline.identity(self.specials)
         spelled, merges = self.spelled, self.merges
-        arrays = spelled.values, spelled.offsets, merges.left, merges.right, merges.token
+        arrays = (
+            spelled.values,
+            spelled.offsets,
+            merges.left,
+            merges.right,
+            merges.token,
+            self.scores,
+        )
         return "xxh128:" + digest_bytes(
             digest_value(rules).encode(), *(a.tobytes() for a in arrays)
         )
@@ -212,7 +240,7 @@ class Vocabulary:
         return self
 
     def _fault(self) -> str | None:
-        tokens, kinds = self.tokens, self.kinds
+        tokens, kinds, model = self.tokens, self.kinds, self.pipeline.model
         if len(tokens) > MAX_VOCAB_SIZE or len(self.merges) > MAX_MERGE_RULES:
             return f"the limits are {MAX_VOCAB_SIZE:,} tokens and {MAX_MERGE_RULES:,} merges"
         if unknown := set(kinds) - set(KINDS):
@@ -227,10 +255,22 @@ class Vocabulary:
                 return f"{kinds[i]} token {excerpt(tokens[i])} must be text"
         if {tokens[i].decode() for i in self.of_kinds(SPECIAL)} - set(self.pipeline.specials):
             return "its special tokens are not those of its pipeline"
-        for name in filter(None, [*self.added_ids, self.pipeline.unknown]):
+        for name in filter(None, [*self.added_ids, model.unknown]):
             if self.id_of(name) == NO_TOKEN:
                 return f"the token {excerpt(name)} has no ID"
+        if model.algorithm == WORDPIECE and not model.unknown:
+            return "WordPiece needs an unknown token"
+        if len(self.scores) != (len(self) if model.algorithm == UNIGRAM else 0):
+            return "only Unigram has scores, and it needs one for each token"
+        if len(self.scores) and not self._has_finite_scores():
+            return "a token's score is not a finite number"
+        if len(self.merges) and model.algorithm != BPE:
+            return "only BPE has merges"
         return self._merge_fault()
+
+    def _has_finite_scores(self) -> bool:
+        used = self.scores[self.of_kinds(*ORDINARY, FALLBACK)]
+        return bool(len(used) and np.isfinite(used).all() and not np.isinf(self.scores).any())
 
     def _merge_fault(self) -> str | None:
         columns = np.stack([self.merges.left, self.merges.right, self.merges.token])
@@ -238,19 +278,21 @@ class Vocabulary:
         if is_outside.any():
             return f"merge {is_outside.argmax()} uses an ID outside the vocabulary"
         spelled = self.spelled
-        rank = _first_misspelling(spelled.values, spelled.offsets, *columns)
+        n_skipped = len(self.pipeline.model.prefix_bytes)
+        rank = _first_misspelling(spelled.values, spelled.offsets, n_skipped, *columns)
         rank = min([rank, *np.flatnonzero(~self.is_ordinary[columns].all(axis=0))[:1]])
         return f"merge {rank} does not spell its token" if rank < len(self.merges) else None
 
 
 @kernel
 def _first_misspelling(
-    data: Bytes, offsets: Int64s, left: Int32s, right: Int32s, token: Int32s
+    data: Bytes, offsets: Int64s, n_skipped: int, left: Int32s, right: Int32s, token: Int32s
 ) -> int:
+    """The first merge whose token is not its left half and then its right, without the prefix."""
     for rank in range(len(token)):
         at, end = offsets[token[rank]], offsets[token[rank] + 1]
-        for part in (left[rank], right[rank]):
-            for i in range(offsets[part], offsets[part + 1]):
+        for part, skipped in ((left[rank], 0), (right[rank], n_skipped)):
+            for i in range(offsets[part] + skipped, offsets[part + 1]):
                 if at == end or data[at] != data[i]:
                     return rank
                 at += 1
@@ -266,6 +308,11 @@ def stored_pipeline(details: dict[str, Any], tokens: list[bytes], kinds: list[st
     rows = zip(tokens, kinds, strict=True)
     specials = [token.decode(errors="replace") for token, kind in rows if kind == SPECIAL]
     return Pipeline.of_format_1(details, specials)
+
+
+def padded(scores: Sequence[float] | Array, size: int) -> Float64s:
+    """Unigram's scores, with NaN for the tokens that were added after them."""
+    return np.append(scores, np.full(size - len(scores) if len(scores) else 0, np.nan))
 
 
 def id_type(highest: int) -> np.dtype[Any]:

@@ -1,5 +1,6 @@
-"""A vocabulary as two tables: vocab.parquet and merges.parquet."""
+"""A vocabulary as two tables: vocab.parquet and merges.parquet, which only BPE fills."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ from bpestage.bpe.merges_file import read_merges, write_merges
 from bpestage.core.display import preview
 from bpestage.core.errors import InputError
 from bpestage.core.formats import parquet
-from bpestage.text.pipeline import Pipeline
+from bpestage.text.model_settings import UNIGRAM
+from bpestage.text.normalizer_settings import check_normalizer
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 
 
@@ -23,6 +25,8 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
         "kind": parquet.strings(vocabulary.kinds),
         "band": parquet.strings(vocabulary.bands),
     }
+    if len(vocabulary.scores):
+        columns["score"] = parquet.numbers(vocabulary.scores)
     parquet.write(
         folder / "vocab.parquet",
         "vocab",
@@ -39,13 +43,12 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
-    tokens, kinds, bands, pipeline = read_rows(folder)
     merges = read_merges(folder / "merges.parquet")
-    return Vocabulary(tokens, kinds, bands, merges, pipeline).check(folder)
+    return replace(read_rows(folder), merges=merges).check(folder)
 
 
-def read_rows(folder: Path) -> tuple[list[bytes], list[str], list[str], Pipeline]:
-    """The tokens, their kinds and bands, and the pipeline: all that vocab.parquet holds."""
+def read_rows(folder: Path) -> Vocabulary:
+    """All that vocab.parquet holds, which is all but the merges. It is not yet checked."""
     table = parquet.Table.read(folder / "vocab.parquet", "vocab", ["kind", "band"])
     ids = table.numbers("id", np.int32)
     if not np.array_equal(ids, np.arange(len(ids))):
@@ -53,6 +56,9 @@ def read_rows(folder: Path) -> tuple[list[bytes], list[str], list[str], Pipeline
     tokens, kinds = table.binaries("bytes").to_bytes(), table.strings("kind")
     try:
         pipeline = stored_pipeline(table.details, tokens, kinds)
+        for step in pipeline.normalizers:
+            check_normalizer(step)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{table.path}: its bpestage metadata is damaged") from None
-    return tokens, kinds, table.strings("band"), pipeline
+    scores = table.floats("score") if pipeline.model.algorithm == UNIGRAM else np.zeros(0)
+    return Vocabulary(tokens, kinds, table.strings("band"), pipeline, scores=scores)

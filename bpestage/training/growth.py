@@ -4,11 +4,14 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from bpestage.bpe.merges import Merges, merge_steps
-from bpestage.core.arrays import Ragged
+from bpestage.core.arrays import Float64s, Ragged
 from bpestage.core.errors import InputError
 from bpestage.core.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_BYTES
 from bpestage.corpus.batches import Batch
+from bpestage.text.model_settings import UNIGRAM
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.tokenizer.token_kinds import LEARNED, RESERVED, SPECIAL, placeholder
@@ -30,6 +33,7 @@ class Growth:
         self._free: list[int] = []  # A heap of the reserved IDs that new tokens may take.
         self._rows: list[tuple[int, int, int, int]] = []
         self._ranks: dict[tuple[int, int], tuple[int, int]] = {}  # Rank and token, by pair.
+        self._scores = np.zeros(0)
         self._total_bytes, self._allowed = 0, size
 
     def __len__(self) -> int:
@@ -37,16 +41,17 @@ class Growth:
 
     def vocabulary(self) -> Vocabulary:
         merges = Merges.of_rows(self._rows)
-        return Vocabulary(self._tokens[:], self._kinds[:], self._bands[:], merges, self._pipeline)
+        return Vocabulary(
+            self._tokens[:], self._kinds[:], self._bands[:], self._pipeline, merges, self._scores
+        )
 
     def start_from(self, base: Vocabulary, free: list[int]) -> None:
         self._free = sorted(free)
         self._tokens, self._kinds, self._bands = base.tokens[:], base.kinds[:], base.bands[:]
         self.ids, self._rows, self._ranks = dict(base.ids), base.merges.rows(), base.merges.ranks()
         self._total_bytes = sum(map(len, base.tokens))
-        self._pipeline = replace(
-            base.pipeline, split=self._pipeline.split, normalize=self._pipeline.normalize
-        )
+        own = self._pipeline
+        self._pipeline = replace(base.pipeline, split=own.split).with_normal_form(own.normal_form)
 
     @property
     def n_free(self) -> int:
@@ -62,7 +67,11 @@ class Growth:
         self._allowed = self._size if n_tokens is None else n_tokens
 
     def take_whole_pretokens(self) -> None:
-        self._pipeline = replace(self._pipeline, whole_pieces=True)
+        self._pipeline = self._pipeline.with_model(whole_pieces=True)
+
+    def score(self, scores: Float64s) -> None:
+        """Give each token its score, which makes the vocabulary a Unigram model."""
+        self._scores, self._pipeline = scores, self._pipeline.with_model(algorithm=UNIGRAM)
 
     def split_by(self, split: Split) -> None:
         self._pipeline = replace(self._pipeline, split=split)

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bpestage.text.model_settings import BPE
 from bpestage.text.splits import Split
 from bpestage.training.superword_settings import Superwords
 
 
 @dataclass(frozen=True)
 class Learning:
-    """The settings that decide the merges, besides the counts, the base and the layout."""
+    """The settings that decide the tokens, besides the counts, the base and the layout."""
 
     size: int  # Without the special tokens that come last. 0 leaves it to `size_after`.
     split: Split
@@ -28,6 +29,7 @@ class Learning:
     scripts: Sequence[str] = ()
     balance: str = "shares"
     superwords: Superwords | None = None
+    algorithm: str = BPE
 
     def to_json(self) -> dict[str, Any]:
         superwords = self.superwords and self.superwords.to_json()

@@ -114,7 +114,7 @@ def add_characters(growth: Growth, counts: Counts, learning: Learning) -> None:
     most half of the room.
     """
     base = growth.vocabulary()
-    if not base.pipeline.characters:
+    if not base.pipeline.model.characters:
         return
     scripts, found = Scripts(learning.scripts), Counter[str]()
     for pretoken, count in zip(counts.pretokens.to_bytes(), counts.counts.tolist(), strict=True):
@@ -141,10 +141,9 @@ def _tie_order(base: Vocabulary, ties: str) -> Array:
 def as_tokens(counts: Counts, growth: Growth, by_merges_alone: bool) -> Counts:
     """Encode each counted pre-token with the vocabulary so far, and keep its count."""
     pretokens, base = counts.pretokens, growth.vocabulary()
-    pipeline = replace(
-        base.pipeline, whole_pieces=base.pipeline.whole_pieces and not by_merges_alone
-    )
-    if len(base.merges) or pipeline.whole_pieces or pipeline.characters or base.lacks_bytes:
+    is_whole = base.pipeline.model.whole_pieces and not by_merges_alone
+    pipeline = base.pipeline.with_model(whole_pieces=is_whole)
+    if len(base.merges) or is_whole or pipeline.model.characters or base.lacks_bytes:
         from bpestage.tokenizer.encoder import Encoder
 
         pretokens = Encoder(replace(base, pipeline=pipeline)).encode_pretokens(pretokens)

@@ -1,7 +1,7 @@
 """Training is a list of phases. Each phase adds to the vocabulary that the earlier ones left.
 
     inherit and prune a base -> fix a layout's bands -> add the bytes -> add the seeds
-    -> learn merges -> learn superwords
+    -> learn merges, or a Unigram model -> learn superwords
 
 Any phase may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
 adds the special tokens. It is a separate step because one training can serve several sizes.
@@ -17,6 +17,7 @@ import numpy as np
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, excerpt, warn
 from bpestage.core.progress import Advance
+from bpestage.text.model_settings import UNIGRAM
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
@@ -71,7 +72,11 @@ def grow(
         phases.append(add_bytes)
     if layout:
         phases += [partial(check_bands, layout), partial(add_seeds, layout.seeds)]
-    if learns or learning.superwords:
+    if learning.algorithm == UNIGRAM:
+        from bpestage.training.unigram import learn_unigram
+
+        phases.append(partial(learn_unigram, corpus, learning, budget, advance))
+    elif learns or learning.superwords:
         phases.append(partial(learn, corpus, learning, budget, advance))
     if learning.superwords:
         from bpestage.training.superwords import learn_superwords
@@ -81,7 +86,9 @@ def grow(
         )
         phases += [partial(check_bands, layout)] if layout else []
 
-    growth = Growth(learning.size, Pipeline(normalize=learning.normalize, split=learning.split))
+    growth = Growth(
+        learning.size, Pipeline(split=learning.split).with_normal_form(learning.normalize)
+    )
     for phase in phases:
         phase(growth)
     if prunes and growth.n_free:
@@ -189,8 +196,10 @@ def finish(grown: Grown, vocab_size: int | None, specials: list[str]) -> Grown:
             raise InputError(f"special token {excerpt(name)} is already an ordinary token")
     vocabulary = cut.with_specials(specials)
     if len(vocabulary) < size:
+        n_merges = np.count_nonzero(cut.merges.count)
+        what = "recurring strings" if len(cut.scores) else f"pairs after {n_merges:,} merges"
         warn(
-            f"the corpus ran out of pairs after {np.count_nonzero(cut.merges.count):,} merges,"
+            f"the corpus ran out of {what},"
             f" so the vocabulary has {len(vocabulary):,} IDs, not {size:,}"
         )
     return Grown(vocabulary, size, grown.pruned)

@@ -67,7 +67,7 @@ def choose_pruned(base: Vocabulary, counts: Counts, learning: Learning) -> Prune
 
 def _candidates(base: Vocabulary, n_symbols: list[int], learning: Learning) -> set[int]:
     """The tokens that may be dropped. `n_symbols` gives each token's length before merging."""
-    kept = {*base.added_ids.values(), base.alphabet.unknown, *needed_by(learning.templates, base)}
+    kept = {*base.added_ids.values(), base.unknown_id, *needed_by(learning.templates, base)}
     learned = set(base.of_kinds(LEARNED).tolist()) - kept
     if not learning.pruned_scripts:
         return {i for i in learned if n_symbols[i] > 1}
@@ -104,6 +104,6 @@ def without(base: Vocabulary, pruned: list[int], closes_gaps: bool) -> Vocabular
         tokens,
         kinds,
         bands,
-        Merges.of_columns(left, right, token, merges.count[kept]),
         base.pipeline,
+        Merges.of_columns(left, right, token, merges.count[kept]),
     )

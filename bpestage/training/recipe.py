@@ -9,8 +9,10 @@ from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.lazy import cached_property
 from bpestage.core.limits import MAX_VOCAB_SIZE
+from bpestage.core.options import options_of
 from bpestage.core.strings import read_text
 from bpestage.corpus.parts import WHOLE
+from bpestage.text.model_settings import ALGORITHMS, BPE
 from bpestage.text.pipeline import Pipeline, PipelineOptions
 from bpestage.text.splits import DEFAULT, Split
 from bpestage.text.unicode.sets import lookup
@@ -20,6 +22,11 @@ from bpestage.training.learning import Learning, size_after
 from bpestage.training.portions import Portion, check_balance
 from bpestage.training.spec import TrainingSpec
 from bpestage.training.superword_settings import DEFAULT_WORDS, Superwords, widened
+
+_ONLY_FOR_BPE = (
+    *("extend", "add_tokens", "prune", "scripts", "layout", "ties", "balance"),
+    *("superwords", "max_token_words", "superwords_across"),
+)
 
 
 class Outline(NamedTuple):
@@ -46,6 +53,7 @@ class Recipe:
         self._chat_template = read_text(os.path.expanduser(template)) if template else None
         self.portions = {name: part.portion for name, part in spec.parts.items()}
         self.portions = self.portions or {WHOLE: Portion()}
+        self._check_algorithm()
         self._check_adapting()
         self._check_superwords()
         self._check_room()
@@ -69,7 +77,7 @@ class Recipe:
     def is_prefix_of_larger(self) -> bool:
         """Whether cutting the same training at a larger size would give this one's result."""
         grows = not self.base or self.size - len(self.new_specials) > self.base.size
-        return grows and not self.spec.superwords
+        return grows and not self.spec.superwords and self.spec.algorithm == BPE
 
     @cached_property
     def new_specials(self) -> list[str]:
@@ -100,7 +108,7 @@ class Recipe:
         split = widened(split, spec.superwords_across) if spec.superwords else split
         settings = {f"{role}_token": name for role, name in (spec.roles or {}).items()}
         settings |= {"chat_template": self._chat_template} if self._chat_template else {}
-        return self._with_split(split).configured(settings)
+        return self._with_split(split).configured(settings).with_model(algorithm=spec.algorithm)
 
     @property
     def learning(self) -> Learning:
@@ -113,7 +121,7 @@ class Recipe:
             size=self.size - len(self.new_specials) if spec.vocab_size else 0,
             n_specials=len(self.new_specials) if spec.vocab_size and spec.prune else 0,
             split=self._with_split(self._bare.split).split,
-            normalize=self.pipeline.normalize,
+            normalize=self.pipeline.normal_form,
             ties=spec.ties,
             max_token_bytes=spec.max_token_bytes,
             min_count=spec.min_count,
@@ -127,6 +135,7 @@ class Recipe:
             scripts=list(spec.scripts),
             balance=spec.balance,
             superwords=superwords,
+            algorithm=spec.algorithm,
         )
 
     def plain(self) -> "Recipe":
@@ -136,7 +145,7 @@ class Recipe:
         spec = TrainingSpec(
             vocab_size=self.size,
             split=pipeline.split,
-            normalize=pipeline.normalize or None,
+            normalize=pipeline.normal_form or None,
             special_tokens=tuple(name for name in pipeline.specials if len(name.encode()) > 1),
             **{name: getattr(self.spec, name) for name in shared},
         )
@@ -178,6 +187,23 @@ class Recipe:
     def _with_split(self, split: Split) -> Pipeline:
         return replace(self._bare, split=self.layout.apply_to(split) if self.layout else split)
 
+    def _check_algorithm(self) -> None:
+        spec, model = self.spec, self._inherited.model
+        if spec.algorithm != BPE:
+            for key in _ONLY_FOR_BPE:
+                if getattr(spec, key) != options_of(TrainingSpec)[key].default:
+                    raise InputError(
+                        f"{key}: only BPE has it, and the algorithm is {spec.algorithm}"
+                    )
+        if model.algorithm != BPE or model.has_affixes:
+            kind = ALGORITHMS[model.algorithm] + " with affixes" * (model.algorithm == BPE)
+            raise InputError(f"extend: only plain BPE can be extended, and the base is {kind}")
+        is_unusual = self._inherited.is_lossy or self._inherited.split.over_bytes
+        if (spec.layout or spec.superwords) and (is_unusual or self._inherited.early_splits):
+            raise InputError(
+                "layout and superwords: the base's normalizers or splits rule them out"
+            )
+
     def _check_adapting(self) -> None:
         spec = self.spec
         given = {
@@ -207,7 +233,7 @@ class Recipe:
                 raise InputError(f"special_tokens: the layout gives {excerpt(name)} its ID already")
         if self.layout and spec.vocab_size is None:
             raise InputError("layout: it needs `vocab_size`")
-        if self.layout and self._inherited.characters:
+        if self.layout and self._inherited.model.characters:
             raise InputError("layout: it needs a tokenizer that merges bytes, not characters")
 
     def _check_superwords(self) -> None:
@@ -215,7 +241,7 @@ class Recipe:
         if not spec.superwords:
             if spec.max_token_words is not None or spec.superwords_across:
                 raise InputError("max_token_words and superwords_across need `superwords`")
-        elif self._inherited.characters:
+        elif self._inherited.model.characters:
             raise InputError("superwords: they need a tokenizer that merges bytes")
         elif spec.vocab_size is None:
             if spec.superwords > (spec.add_tokens or 0):

@@ -11,6 +11,7 @@ from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.options import Keys, Options, option
 from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.corpus.parts import WHOLE
+from bpestage.text.model_settings import BPE, UNIGRAM
 from bpestage.text.pipeline import PipelineOptions
 from bpestage.tokenizer.exchange.reference import TOKENIZER
 from bpestage.tokenizer.exchange.settings_files import ROLES
@@ -76,6 +77,11 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         help="The number of IDs, with the 256 bytes and the special tokens.",
         shown_default="required, unless `add_tokens` or `prune` decides it",
     )
+    algorithm: str = option(
+        Choice(BPE, UNIGRAM),
+        BPE,
+        help="Whether to learn merges, or a Unigram model's tokens and scores.",
+    )
     special_tokens: tuple[str, ...] | Mapping[str, int] = option(
         Either(
             ListOf(_SPECIAL_TOKEN, are_distinct=True),
@@ -111,7 +117,10 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         recorded="always",
     )
     max_token_bytes: int | None = option(
-        Whole(1), help="Learn no token that is longer than this many bytes.", recorded="always"
+        Whole(1),
+        help="Learn no token that is longer than this many bytes.",
+        shown_default="not set, but 64 for Unigram",
+        recorded="always",
     )
     balance: str = option(
         Choice("shares", "parity"),

@@ -28,6 +28,7 @@ from bpestage.text.counts.sampling import Share
 from bpestage.text.splitting.pretokens import Pretokens, Workspace
 from bpestage.text.splitting.splitter import Splitter
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.models.bpe import Bpe
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.learning import Learning
@@ -73,7 +74,10 @@ def _encoded(
     corpus: Mixture, vocabulary: Vocabulary, wanted: Superwords
 ) -> Iterator[tuple[int, Ragged]]:
     """Yield each batch's weight, and the tokens of each of its pre-tokens."""
-    encoder, workspaces = Encoder(vocabulary, two_levels=True), Pool(Workspace)
+    encoder, workspaces = (
+        Encoder(vocabulary, model=Bpe(vocabulary, two_levels=True)),
+        Pool(Workspace),
+    )
     splitter, share = Splitter(wanted.pipeline), Share(wanted.sample, wanted.seed)
 
     def encode(pending: PendingBatch) -> Ragged:

@@ -20,7 +20,7 @@ TRICKY += (
 
 
 def normalized(form, documents):
-    pretokens = Splitter(Pipeline(normalize=form)).pretokens(Ragged.of_bytes(documents))
+    pretokens = Splitter(Pipeline().with_normal_form(form)).pretokens(Ragged.of_bytes(documents))
     return pretokens.rows().to_bytes()
 
 

@@ -34,7 +34,7 @@ def irregular(rng, padding):
         rows.append((*map(tokens.index, (left, right, left + right)), 0))
     rng.shuffle(rows)
     kinds, bands = ["learned"] * len(tokens), [""] * len(tokens)
-    vocabulary = Vocabulary(tokens, kinds, bands, Merges.of_rows(rows), Pipeline())
+    vocabulary = Vocabulary(tokens, kinds, bands, Pipeline(), Merges.of_rows(rows))
     return bpestage.BPE(vocabulary, Origin()), rows
 
 
@@ -99,7 +99,7 @@ def test_pretokens_in_a_counters_order_do_not_pile_up_in_the_cache(model):
 @pytest.mark.parametrize("slots", [4096, 1 << 14, 1 << 20])
 @pytest.mark.parametrize("longest", [12, 260])
 def test_blocks_of_new_and_known_pretokens_with_a_cache_that_fills(slots, longest, monkeypatch):
-    monkeypatch.setattr("bpestage.tokenizer.encoder.CACHE_SLOTS", slots)
+    monkeypatch.setattr("bpestage.tokenizer.pretoken_cache.SLOTS", slots)
     rng = random.Random(longest)
     model, rows = irregular(rng, 0)
     sizes = [rng.randrange(longest) for _ in range(100)]

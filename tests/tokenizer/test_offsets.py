@@ -34,7 +34,7 @@ def test_spans_are_traced_through_edits(seed):
     spans = random_spans(rng, len(origins))
     found = np.array(spans)
     changes = Edits(np.int32(starts), np.int32(stops), Ragged.of_bytes(texts))
-    offsets._trace_back(found, as_bytes(earlier), changes)
+    changes.trace_back(found, as_bytes(earlier))
     assert found.tolist() == [[origins[start][0], origins[end - 1][1]] for start, end in spans]
 
 

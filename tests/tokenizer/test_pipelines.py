@@ -130,12 +130,6 @@ def test_a_sentencepiece_model(byte_fallback, prefix, tmp_path, tiny_batches):
     assert [ids.tolist() for ids in model.encode_batch(texts)] == expected
 
 
-def test_a_unigram_model_is_refused_by_name(tmp_path):
-    sentencepiece_file(tmp_path / "m.model", vocab_size=400, model_type="unigram")
-    with pytest.raises(ValueError, match=r"m.model: .*Unigram"):
-        bpestage.load(tmp_path / "m.model")
-
-
 def test_damaged_files_of_each_kind_work_or_are_refused(model_folder, tmp_path):
     rng, ranks = random.Random(0), (model_folder / "tokenizer.tiktoken").read_bytes()
     ranks = b"".join(ranks.splitlines(keepends=True)[:300])

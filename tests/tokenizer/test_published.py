@@ -54,7 +54,7 @@ def test_each_encodes_decodes_extends_and_exports(name, tmp_path):
     for text, ids in zip(TEXTS[:-1], expected, strict=False):
         assert model.encode(text, allow_special=finds_specials).tolist() == ids
         if not (model._vocabulary.lacks_bytes and {*text} & {*"\x1c"}):
-            is_normalized = model._vocabulary.pipeline.normalize
+            is_normalized = model._vocabulary.pipeline.normalizers
             assert model.decode(ids) == (
                 unicodedata.normalize("NFC", text) if is_normalized else text
             )

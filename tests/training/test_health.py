@@ -22,7 +22,7 @@ def health_of(pairs, **pipeline):
     rows = [(*map(tokens.index, (a, b, a + b)), 1) for a, b in pairs]
     kinds = ["byte"] * 256 + ["learned"] * len(pairs)
     vocabulary = Vocabulary(
-        tokens, kinds, [""] * len(tokens), Merges.of_rows(rows), Pipeline(**pipeline)
+        tokens, kinds, [""] * len(tokens), Pipeline(**pipeline), Merges.of_rows(rows)
     )
     uses = np.zeros(len(tokens), int)
     uses[256] = 1

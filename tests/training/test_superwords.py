@@ -62,13 +62,15 @@ def test_two_levels_encode_as_one_wherever_they_part(monkeypatch, seed):
     trained = bpestage.train(texts=texts, vocab_size=340, superwords=60, special_tokens=["<|eos|>"])
     vocabulary, rows = trained._vocabulary, trained._vocabulary.merges.rows()
     rows = rng.choice([rows, rng.sample(rows, len(rows))])  # A late token may be an early operand.
-    pipeline = replace(vocabulary.pipeline, whole_pieces=seed % 2 == 1)
+    pipeline = vocabulary.pipeline.with_model(whole_pieces=seed % 2 == 1)
     n_early = rng.randrange(len(rows))
-    monkeypatch.setattr("bpestage.tokenizer.late_merges.first_late_merge", lambda _: n_early)
+    monkeypatch.setattr("bpestage.tokenizer.models.late_merges.first_late_merge", lambda _: n_early)
     model = BPE(
         replace(vocabulary, merges=Merges.of_rows(rows), pipeline=pipeline), trained._origin
     )
-    whole = {b"<|eos|>": len(vocabulary) - 1} | (vocabulary.ids if pipeline.whole_pieces else {})
+    whole = {b"<|eos|>": len(vocabulary) - 1} | (
+        vocabulary.ids if pipeline.model.whole_pieces else {}
+    )
     texts += vocabulary.tokens[256:]
     for text, ids in zip(texts, model.encode_batch(texts, allow_special=True), strict=True):
         pretokens = literal.split(text, pipeline.split.pattern, ["<|eos|>"])

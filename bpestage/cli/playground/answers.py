@@ -37,7 +37,7 @@ class Explorer:
         """
         vocabulary, merges = self.vocabulary, self.vocabulary.merges
         spelled, ranks = vocabulary.tokens[token], list[int]()
-        if len(spelled) <= MAX_PRETOKEN_BYTES:
+        if len(merges) and len(spelled) <= MAX_PRETOKEN_BYTES:
             symbols = self._unmerged.encode_pretokens(Ragged.of_bytes([spelled])).values
             applied, merged = merge_steps(symbols.tolist(), self._ranks)
             ranks = list(dict.fromkeys(applied)) if merged == [token] else []

@@ -136,6 +136,12 @@ class Table:
         """A column of whole numbers, none negative."""
         return self._as_numbers(name, self._column(name), dtype)
 
+    def floats(self, name: str) -> Array:
+        column = self._column(name)
+        if column.type != pa.float64():
+            raise InputError(f"{self.path}: column {name!r} holds {column.type}, not doubles")
+        return np.frombuffer(column.buffers()[1] or b"", float, len(column), 8 * column.offset)
+
     def binaries(self, name: str) -> Ragged:
         column = self._column(name)
         if pa.types.is_dictionary(column.type):

@@ -6,8 +6,8 @@ from typing import Any
 from bpestage.core.errors import InputError
 from bpestage.core.files import PathLike
 
-FORMAT_VERSION = 2  # The newest that we read.
-_VERSIONS = {"vocab": 2}  # Every other kind of file is still at version 1.
+FORMAT_VERSION = 3  # The newest that we read.
+_VERSIONS = {"vocab": 3}  # Every other kind of file is still at version 1.
 METADATA_KEY = "bpestage"
 
 

@@ -29,6 +29,8 @@ class Span(types.Type):
         super().__init__(f"Span({item})")
         self.item = item
         self.is_record = isinstance(item, types.Record)
+        # What a kernel holds an item as.
+        self.loaded = item if self.is_record or isinstance(item, types.Float) else types.int64
         self.item_size = item.size if self.is_record else item.bitwidth // 8
 
 
@@ -49,7 +51,9 @@ class _Call:
     def __init__(self, context: Any, builder: Any, call: Any, args: Any) -> None:
         self.context, self.builder, self.kinds = context, builder, call.args
         self.args = [
-            arg if isinstance(kind, Span) else context.cast(builder, arg, kind, types.int64)
+            arg
+            if isinstance(kind, Span | types.Float)
+            else context.cast(builder, arg, kind, types.int64)
             for arg, kind in zip(args, self.kinds, strict=True)
         ]
 
@@ -79,14 +83,15 @@ class _Call:
 
 def _lowers(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None]:
     """Make the decorated function generate the code for calls of `function`."""
-    classes = [
-        Span if parameter is Span else (types.Integer, types.Boolean) for parameter in parameters
+    whole = types.Integer, types.Boolean
+    classes: list[Any] = [
+        {Span: Span, int: whole, float: (*whole, types.Float)}[each] for each in parameters
     ]
 
     def typer(*args: Any) -> Any:
         if len(args) != len(classes) or not all(map(isinstance, args, classes)):
             return None
-        item = result or (args[0].item if args[0].is_record else types.int64)
+        item = result or args[0].loaded
         return item(*args)
 
     typer.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
@@ -114,12 +119,13 @@ def _get_item(call: _Call) -> Any:
     span = call.kinds[0]
     if span.is_record:
         return call.item()
-    return call.context.cast(call.builder, call.builder.load(call.item()), span.item, types.int64)
+    return call.context.cast(call.builder, call.builder.load(call.item()), span.item, span.loaded)
 
 
-@_lowers(operator.setitem, types.none, Span, int, int)
+@_lowers(operator.setitem, types.none, Span, int, float)
 def _set_item(call: _Call) -> None:
-    value = call.context.cast(call.builder, call.args[2], types.int64, call.kinds[0].item)
+    given = call.kinds[2] if isinstance(call.kinds[2], types.Float) else types.int64
+    value = call.context.cast(call.builder, call.args[2], given, call.kinds[0].item)
     call.builder.store(value, call.item())
 
 

@@ -64,7 +64,7 @@ class ChatEncoder:
             tokens = tokens.framed(np.zeros(0), np.array([end]))
             mask = mask.framed(np.zeros(0), np.zeros(1))
             mask.values[mask.offsets[1:] - 1] = [chat.learns_end for chat in chats]
-        lost_bytes = self._encoder.lost_bytes(texts)
+        lost_bytes = self._encoder.lost_bytes(batch, tokens.values)
         rows_as_bytes = (b"%r %s" % (list(chat.edges), chat.text) for chat in chats)
         hashes = hashes_of([chat.wording for chat in chats], rows_as_bytes)
         return Encoded(batch, tokens, tokens.lengths, lost_bytes, mask.values, skipped, hashes)

@@ -1,13 +1,16 @@
 """Edits to a text, kept apart from it so that offsets can be traced through them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged, offsets_of
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged, as_bytes, offsets_of, reserve
 from bpestage.core.errors import InputError
-from bpestage.core.jit import kernel
+from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.intrinsics import copy_bytes
+from bpestage.core.jit.utf8 import is_continuation
+from bpestage.corpus.batches import Cuts
 
 
 class Edits(NamedTuple):
@@ -16,6 +19,12 @@ class Edits(NamedTuple):
     starts: Int32s
     stops: Int32s
     texts: Ragged
+
+    @classmethod
+    def alike(cls, starts: Int32s, stops: Int32s, text: bytes) -> "Edits":
+        """Edits that all write the same text."""
+        offsets = np.arange(len(starts) + 1) * len(text)
+        return cls(starts, stops, Ragged(np.tile(as_bytes(text), len(starts)), offsets))
 
     @property
     def shifts(self) -> Int64s:
@@ -31,11 +40,72 @@ class Edits(NamedTuple):
         return out
 
     def moved(self, bounds: Int32s) -> Int32s:
-        """Map bounds in the original text to the edited text.
+        """Map ascending bounds in the original text to the edited text.
 
         No edit may cross a bound. Text that is inserted at a bound comes after it.
         """
-        return (bounds + self.shifts[np.searchsorted(self.starts, bounds)]).astype(np.int32)
+        moved = bounds.copy()
+        _move(moved, self.starts, self.stops, self.texts.offsets)
+        return moved
+
+    def trace_back(self, spans: Array, earlier: Bytes) -> None:
+        """Map spans, which are rows of start and end, from the edited text to the `earlier` one."""
+        new = self.texts
+        origins = np.empty(2 * len(new.values), np.int64)
+        _find_origins(earlier, self.starts, self.stops, new.values, new.offsets, origins)
+        _undo(spans.ravel(), self.starts, self.shifts, new.offsets, origins)
+
+
+class Found(NamedTuple):
+    """Room in which a kernel lists its edits."""
+
+    starts: Int32s
+    stops: Int32s
+    new: Bytes
+    offsets: Int64s
+
+    @classmethod
+    def room(cls, n_edits: int, n_bytes: int) -> "Found":
+        # Most of the room is never touched, and a huge page would be cleared for nothing.
+        sizes = {np.int32: n_edits + 1, np.uint8: n_bytes, np.int64: n_edits + 2}
+        kinds = np.int32, np.int32, np.uint8, np.int64
+        return cls(*(reserve(sizes[kind], kind, huge_pages=False) for kind in kinds))
+
+    def edits(self, n: int) -> Edits:
+        texts = Ragged(self.new[: self.offsets[n]], self.offsets[: n + 1])
+        return Edits(self.starts[:n], self.stops[:n], texts)
+
+
+@inline
+def add_edit(found: Found, n: int, start: int, stop: int, source: Bytes, at: int, size: int) -> int:
+    """List an edit that writes `size` bytes of `source`. Returns the new number of edits."""
+    for i in range(size):
+        found.new[found.offsets[n] + i] = source[at + i]
+    found.starts[n], found.stops[n], found.offsets[n + 1] = start, stop, found.offsets[n] + size
+    return n + 1
+
+
+def cuts_through(cuts: Cuts, before: Mapping[int, bytes], after: Mapping[int, bytes]) -> Cuts:
+    """The cuts before a normalizer that turns the bytes at a cut into these texts.
+
+    There is no cut beside a byte that is not listed, or whose text is empty.
+    """
+    lasts, firsts = ({b: text for b, text in each.items() if text} for each in (before, after))
+    through = np.zeros_like(cuts)
+    through[np.ix_(list(lasts), list(firsts))] = cuts[
+        np.ix_([text[-1] for text in lasts.values()], [text[0] for text in firsts.values()])
+    ]
+    return through
+
+
+@kernel
+def _move(bounds: Int32s, starts: Int32s, stops: Int32s, offsets: Int64s) -> None:
+    passed = dropped = 0
+    for i in range(len(bounds)):
+        while passed < len(starts) and starts[passed] < bounds[i]:
+            dropped += stops[passed] - starts[passed]
+            passed += 1
+        bounds[i] += offsets[passed] - dropped
 
 
 @kernel
@@ -49,3 +119,39 @@ def _splice(
         copy_bytes(out, written + kept, new, offsets[i], size)
         read, written = stops[i], written + kept + size
     copy_bytes(out, written, text, read, len(text) - read)
+
+
+@kernel
+def _find_origins(
+    earlier: Bytes, starts: Int32s, stops: Int32s, new: Bytes, offsets: Int64s, origins: Int64s
+) -> None:
+    """Give each byte that an edit wrote the span of the character that it came from.
+
+    Within an edit, the n-th new character comes from the n-th old one, or from the last if there
+    are fewer.
+    """
+    for edit in range(len(starts)):
+        start = end = starts[edit]
+        for i in range(offsets[edit], offsets[edit + 1]):
+            if i == offsets[edit] or (not is_continuation(new[i]) and end < stops[edit]):
+                start, end = end, min(end + 1, len(earlier))
+                while end < len(earlier) and is_continuation(earlier[end]):
+                    end += 1
+            origins[2 * i], origins[2 * i + 1] = start, end
+
+
+@kernel
+def _undo(spans: Int64s, starts: Int32s, shifts: Int64s, offsets: Int64s, origins: Int64s) -> None:
+    passed = 0  # The number of edits whose new text begins at or before the byte at hand.
+    for i in range(len(spans)):
+        is_end = i & 1
+        at = spans[i] - is_end
+        while passed < len(starts) and starts[passed] + shifts[passed] <= at:
+            passed += 1
+        while passed > 0 and starts[passed - 1] + shifts[passed - 1] > at:
+            passed -= 1
+        spans[i] = at - shifts[passed] + is_end
+        if passed > 0:
+            written = offsets[passed - 1] + at - starts[passed - 1] - shifts[passed - 1]
+            if written < offsets[passed]:
+                spans[i] = origins[2 * written + is_end]

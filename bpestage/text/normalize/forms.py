@@ -1,16 +1,18 @@
-"""NFC and NFKC. Bit masks and a table skip text that is already normal, as nearly all is."""
+"""The normal forms. Bit masks and a table skip text that is already normal, as nearly all is."""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged, reserve
+from bpestage.core.arrays import Bytes, Int32s, Int64s, reserve
 from bpestage.core.jit import inline, kernel, utf8
 from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
+from bpestage.corpus.batches import Cuts
 from bpestage.text.normalize import segments
-from bpestage.text.normalize.edits import Edits
+from bpestage.text.normalize.edits import Edits, Found
 from bpestage.text.normalize.segments import CHANGES, CONTINUES, JOINS, ORDER, Form
+from bpestage.text.splitting.pretokens import Pretokens, Workspace
 from bpestage.text.unicode.normal_forms import NormalForm, normal_form
 
 _MOST_CODES, _MOST_BYTES = 6, 11  # The most code points and bytes that one byte can become.
@@ -20,6 +22,7 @@ class Normalizer(NamedTuple):
     form: Form
     suspects: Bytes  # By its first two bytes, whether a character may need normalizing.
     lowest_lead: int
+    calm_cyrillic: int  # All ones if the form leaves the commonest Cyrillic as it is.
 
     @classmethod
     def of(cls, data: NormalForm) -> "Normalizer":
@@ -28,16 +31,22 @@ class Normalizer(NamedTuple):
         starts = sorted({int.from_bytes(chr(code).encode()[:2]) for code in marked.tolist()})
         suspects = np.zeros(1 << 16, np.uint8)
         suspects[starts] = 1
-        return cls(form, suspects, starts[0] >> 8)
+        spares_cyrillic = not (suspects[0xD000:0xD200].any())
+        return cls(form, suspects, starts[0] >> 8, -spares_cyrillic)
 
-    def edits(self, text: Bytes, bounds: Int32s, skipped: Int64s) -> Edits:
-        """Find the edits in each stretch between `bounds`, except the `skipped` stretches."""
+    def edits(self, pretokens: Pretokens, _: Workspace) -> Edits:
+        text, bounds, skipped = pretokens.text, pretokens.bounds, pretokens.added
         size = len(text) if _has_doubt(self, text) else 0  # Checking is cheaper than allocating.
-        starts, stops = (reserve(size + 1, np.int32) for _ in range(2))
-        new, offsets = reserve(_MOST_BYTES * size, np.uint8), reserve(size + 2, np.int64)
-        found, codes = _Found(starts, stops, new, offsets), reserve(_MOST_CODES * size, np.int64)
-        n = _find_edits(self, text, bounds, skipped, found, codes) if size else 0
-        return Edits(starts[:n], stops[:n], Ragged(new[: offsets[n]], offsets[: n + 1]))
+        found, codes = Found.room(size, _MOST_BYTES * size), reserve(_MOST_CODES * size, np.int64)
+        return found.edits(_find_edits(self, text, bounds, skipped, found, codes) if size else 0)
+
+    def cuts_before(self, cuts: Cuts) -> Cuts:
+        """What follows a cut must not change, not even by joining the mark after it."""
+        is_fixed = np.array(
+            [not (bytes([b]).isalpha() or b in b"<=>" or b > 127) for b in range(256)]
+        )
+        is_fixed[0xE4:0xEA] = True
+        return cuts & (np.arange(256) < 128)[:, None] & is_fixed
 
 
 @cache
@@ -47,14 +56,7 @@ def normalizer(name: str) -> Normalizer:
 
 def replacer(old: str, new: str) -> Normalizer:
     """Make a normalizer that replaces the non-ASCII character `old` with the character `new`."""
-    return Normalizer.of(NormalForm({}, {ord(old): [ord(new)]}, {}, {ord(old)}, has_hangul=False))
-
-
-class _Found(NamedTuple):
-    starts: Int32s
-    stops: Int32s
-    new: Bytes
-    offsets: Int64s
+    return Normalizer.of(NormalForm({}, {ord(old): [ord(new)]}, {}, {ord(old)}, hangul=""))
 
 
 @kernel
@@ -68,7 +70,7 @@ def _find_edits(
     text: Bytes,
     bounds: Int32s,
     skipped: Int64s,
-    found: _Found,
+    found: Found,
     codes: Int64s,
 ) -> int:
     n = passed = 0
@@ -96,8 +98,9 @@ def _next_doubt(normalizer: Normalizer, text: Bytes, at: int, end: int) -> int:
     while at < end - 1:
         is_block = at + 65 <= end
         leads = 1
-        if is_block:  # Neither form ever touches the commonest Cyrillic or Chinese.
-            calm = bytes_between(text, at, 0xD0, 0xD1) | bytes_between(text, at, 0xE4, 0xE9)
+        if is_block:  # No form ever touches the commonest Chinese.
+            calm = bytes_between(text, at, 0xD0, 0xD1) & normalizer.calm_cyrillic
+            calm |= bytes_between(text, at, 0xE4, 0xE9)
             leads = bytes_between(text, at, normalizer.lowest_lead, 0xFF) & ~calm
         while leads:
             lead = at + trailing_zeros(leads)

@@ -30,7 +30,9 @@ class Form(NamedTuple):
         traits, parts = np.zeros(N_CODES, np.int32), [0]
         traits[list(data.orders)] = [order | CONTINUES for order in data.orders.values()]
         traits[[second for _, second in data.compositions]] |= JOINS | CONTINUES
-        if data.has_hangul:
+        if data.hangul == "decomposed":
+            traits[_SYLLABLES : _SYLLABLES + _N_LEADS * _N_VOWELS * _N_TAILS] = CHANGES
+        elif data.hangul:
             traits[_VOWELS : _VOWELS + _N_VOWELS] = JOINS | CONTINUES
             traits[_TAILS + 1 : _TAILS + _N_TAILS] = JOINS | CONTINUES
         traits[list(data.changing)] |= CHANGES
@@ -66,7 +68,7 @@ def normalize(
 def _decompose(form: Form, text: Bytes, at: int, end: int, codes: Int64s) -> int:
     """Decompose into `codes`, and return their number.
 
-    Hangul syllables are left whole, because they would only compose again.
+    A form that composes leaves Hangul syllables whole, because they would only compose again.
     """
     n = 0
     while at < end:
@@ -75,6 +77,11 @@ def _decompose(form: Form, text: Bytes, at: int, end: int, codes: Int64s) -> int
         codes[n] = code
         for i in range(size):
             codes[n + i] = form.parts[start + i]
+        if not size and form.traits[code] & CHANGES:
+            syllable, size = code - _SYLLABLES, 2 + ((code - _SYLLABLES) % _N_TAILS > 0)
+            codes[n] = _LEADS + syllable // (_N_VOWELS * _N_TAILS)
+            codes[n + 1] = _VOWELS + syllable // _N_TAILS % _N_VOWELS
+            codes[n + 2] = _TAILS + syllable % _N_TAILS
         n += max(size, 1)
     return n
 

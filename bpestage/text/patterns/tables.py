@@ -7,6 +7,7 @@ in the text.
 """
 
 import json
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -42,6 +43,9 @@ class Tables:
     # forward[walk][place] is twice the next walk, plus 1 if a pre-token starts.
     forward: list[list[int]]
     matches_nothing: bool  # Whether a match may be empty.
+
+    def class_of(self, character: str) -> int:
+        return self.classes[bisect_right(self.edges, ord(character)) - 1]
 
     @property
     def has_gaps(self) -> bool:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, power_of_two
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, offsets_of, power_of_two
 from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros
 from bpestage.core.jit.utf8 import decode
-from bpestage.text.patterns.tables import BETWEEN, IMPOSSIBLE, Tables
+from bpestage.core.strings import byte_alphabet
+from bpestage.text.normalize.edits import Edits
+from bpestage.text.patterns.tables import BETWEEN, IMPOSSIBLE, IN_GAP, Tables
 from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 from bpestage.text.unicode.sets import N_CODES
 
@@ -37,7 +39,7 @@ class StateTable(NamedTuple):
 
 
 class Machine(NamedTuple):
-    classes: Bytes  # The class of each code point.
+    classes: Bytes  # The class of each code point, or of each byte if there are only 256.
     contexts: Int32s  # What each class adds to the next symbol. Empty if nothing looks behind.
     inner_byte: int  # The symbol of a continuation byte.
     last_character: int  # Added to the symbol of a pre-token's last character.
@@ -46,7 +48,7 @@ class Machine(NamedTuple):
     forward: StateTable
 
     @classmethod
-    def of(cls, tables: Tables) -> "Machine":
+    def of(cls, tables: Tables, over_bytes: bool = False) -> "Machine":
         before, contexts = np.array(tables.backward), np.array(tables.contexts)
         n_places, n_symbols = before.shape
         # Each place has a twin, which marks it as carried over a continuation byte.
@@ -60,8 +62,9 @@ class Machine(NamedTuple):
         unchanged = np.tile(2 * np.arange(len(after))[:, None], n_places)
         forward = np.hstack([after, unchanged, np.tile(after[BETWEEN], (len(after), 1))])
         automaton = StateTable.of(np.vstack([backward, backward]))
+        classes = np.repeat(np.array(tables.classes, np.uint8), np.diff([*tables.edges, N_CODES]))
         return cls(
-            np.repeat(np.array(tables.classes, np.uint8), np.diff([*tables.edges, N_CODES])),
+            classes[list(map(ord, byte_alphabet()))] if over_bytes else classes,
             (contexts * len(contexts) if contexts.any() else contexts[:0]).astype(np.int32),
             n_symbols,
             n_symbols + 1,
@@ -78,6 +81,24 @@ class Machine(NamedTuple):
         )
         _cut(self, pretokens, one, other, bounds, moved)
         return pretokens.refined(bounds, moved)
+
+    def matches(self, pretokens: Pretokens, workspace: Workspace) -> tuple[Pretokens, Array]:
+        """Cut the pre-tokens, and mark the new ones that are matches or added tokens."""
+        parts = self.cut(pretokens, workspace)
+        states = workspace.int32s(Machine, "one", len(pretokens.text)).take(parts.bounds[:-1])
+        is_match = states >> (self.forward.row_bits + 1) != IN_GAP
+        is_match[parts.added] = True
+        return parts, is_match
+
+    def cut_without_gaps(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
+        parts, is_match = self.matches(pretokens, workspace)
+        gaps = np.flatnonzero(~is_match)
+        edits = Edits.alike(parts.bounds.take(gaps), parts.bounds.take(gaps + 1), b"")
+        edited, moved = workspace.edit(parts, edits), offsets_of(is_match)
+        bounds = edited.bounds.take(np.flatnonzero(np.append(is_match, True)))
+        return Pretokens(
+            edited.text, bounds, moved[parts.firsts], moved[parts.added], parts.numbers
+        )
 
 
 @kernel
@@ -121,7 +142,7 @@ def _classify(machine: Machine, text: Bytes, at: int, end: int, symbols: Int32s)
                 symbols[i] = machine.classes[text[i]]
             last, at = stop - 1, stop
             continue
-        code, stop = decode(text, at, end)
+        code, stop = decode(text, at, end) if len(machine.classes) > 256 else (text[at], at + 1)
         symbols[at] = machine.classes[code] + context
         if looks_behind:
             context = machine.contexts[machine.classes[code]]

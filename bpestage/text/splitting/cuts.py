@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,46 +14,40 @@ from bpestage.core.jit.utf8 import STRAY
 from bpestage.corpus.batches import Cuts
 from bpestage.text.patterns.tables import BETWEEN, IMPOSSIBLE, IN_GAP, Tables, tables_of
 from bpestage.text.patterns.tree import Unsupported
-from bpestage.text.pipeline import AddedToken, Pipeline
+from bpestage.text.pipeline import AddedToken
 from bpestage.text.splits import Split
 from bpestage.text.unicode.sets import N_CODES, named
 
 _BYTES = np.arange(256)
 
 
-def cuts_of(pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]]) -> Cuts:
-    literals = [literal.encode() for literal in pipeline.split.literals]
-    cuts = _of_chain(pipeline.split) & cuts_outside([*literals, *(each for each, _ in added)])
-    return cuts & _sparing(pipeline, added)
+def cuts_of(split: Split) -> Cuts:
+    return _of_chain(split) & cuts_outside([literal.encode() for literal in split.literals])
 
 
-def cuts_by_seams(
-    pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]], seams: Array
-) -> Cuts:
+def cuts_by_seams(seams: Array) -> Cuts:
     """The cuts for an encoder with no split, where merges join only the byte pairs in `seams`."""
-    is_boundary = (_BYTES & 0xC0) != 0x80
-    return (
-        ~seams & is_boundary & cuts_outside([each for each, _ in added]) & _sparing(pipeline, added)
-    )
+    return ~seams & ((_BYTES & 0xC0) != 0x80)
 
 
-def _sparing(pipeline: Pipeline, added: Sequence[tuple[bytes, AddedToken]]) -> Cuts:
-    """The places that neither a normal form nor an added token's flags reach across."""
-    cuts = np.ones((256, 256), bool)
+def unnoticed_by(step: Split) -> Cuts:
+    """The places where a cut changes no match of a split's one step."""
+    return _of_step(step)[1]
+
+
+def sparing(added: Sequence[tuple[bytes, AddedToken]], starts_matter: bool) -> Cuts:
+    """The places that no added token reaches across, with its flags.
+
+    `starts_matter` says that the text after an added token is treated as a text's start.
+    """
+    cuts = cuts_outside([spelling for spelling, _ in added])
     for spelling, token in added:
-        if token.rstrip or token.single_word or pipeline.prefix:
+        if token.rstrip or token.single_word or starts_matter:
             cuts[spelling[-1]] = False
         if token.single_word:
             cuts[:, spelling[0]] = False
     if any(token.lstrip or token.rstrip for _, token in added):
         cuts[_ends_whitespace()] = False
-    if pipeline.normalize or pipeline.characters:
-        # What follows a cut must not change, not even by joining the mark after it.
-        is_fixed = np.array(
-            [not (bytes([b]).isalpha() or b in b"<=>" or b > 127) for b in range(256)]
-        )
-        is_fixed[0xE4:0xEA] = True
-        cuts &= (_BYTES < 128)[:, None] & is_fixed
     return cuts
 
 
@@ -64,7 +59,7 @@ def _ends_whitespace() -> Array:
 def _of_chain(split: Split) -> Cuts:
     """The cuts of a chain: one step must have a boundary there, and no earlier step may notice."""
     cuts, harmless = np.zeros((256, 256), bool), np.ones((256, 256), bool)
-    for step in split.steps:
+    for step in takewhile(lambda step: not step.over_bytes, split.steps):
         try:
             sure, unnoticed = _of_step(step)
         except Unsupported:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged, Scratch
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged, Scratch
 from bpestage.core.jit import inline
 from bpestage.text.normalize.edits import Edits
 
@@ -26,6 +26,17 @@ class Pretokens(NamedTuple):
         """Make each row a document that consists of one pre-token."""
         return cls(rows.values, rows.offsets.astype(np.int32), np.arange(len(rows) + 1))
 
+    @classmethod
+    def of_text(cls, text: Bytes) -> "Pretokens":
+        return cls.of_rows(Ragged.single(text))
+
+    def texts(self) -> tuple[Int32s, Int32s]:
+        """The starts and the stops of the pre-tokens that are neither empty nor added tokens."""
+        starts, stops = self.bounds[:-1], self.bounds[1:]
+        is_text = starts < stops
+        is_text[self.added] = False
+        return starts[is_text], stops[is_text]
+
     def rows(self) -> Ragged:
         return Ragged(self.text, self.bounds.astype(np.int64))
 
@@ -44,11 +55,27 @@ class Workspace:
     """One thread's buffers for splitting. The latest result's bounds live in these buffers."""
 
     resumes: bool = False  # Whether the current batch's first document began in an earlier batch.
+    document_starts: Int64s = field(default_factory=lambda: _NONE)  # Before any edit.
     # The current batch's edits, each with the text that they were applied to.
     edits: list[tuple[Bytes, Edits]] = field(default_factory=list)
     # The positions in the current text at which no added token is to be found.
     look_alikes: Int32s = field(default_factory=lambda: np.zeros(0, np.int32))
     _buffers: dict[tuple[int, str], Scratch] = field(default_factory=dict)
+
+    def edit(self, pretokens: Pretokens, edits: Edits) -> Pretokens:
+        """Apply edits to the current batch, and remember them."""
+        if not len(edits.starts):
+            return pretokens
+        self.edits.append((pretokens.text, edits))
+        if len(self.look_alikes):  # Each follows its byte, past any space that is put before it.
+            self.look_alikes = edits.moved(self.look_alikes + 1) - 1
+        text, bounds = edits.applied_to(pretokens.text), edits.moved(pretokens.bounds)
+        return pretokens._replace(text=text, bounds=bounds)
+
+    def trace_back(self, spans: Array) -> None:
+        """Map spans in the current text to the batch's documents, through all edits."""
+        for earlier, edits in reversed(self.edits):
+            edits.trace_back(spans, earlier)
 
     def int32s(self, owner: object, purpose: str, length: int) -> Int32s:
         key = id(owner), purpose

@@ -6,7 +6,8 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.lazy import cached_property
-from bpestage.text.pipeline import EVERY, METASPACE, AddedToken
+from bpestage.text.model_settings import BPE, MARKED, METASPACE
+from bpestage.text.pipeline import EVERY, AddedToken
 from bpestage.tokenizer.exchange.definition import Definition, Rows, check_id, unsupported
 from bpestage.tokenizer.token_kinds import ADDED, NAMED, ORDINARY, RESERVED, SPECIAL
 
@@ -51,7 +52,7 @@ class Additions:
 
     def _holds(self, i: int, name: str) -> bool:
         spelling, kind = self._rows.get(i) or (None, "")
-        return spelling == (name.encode() if kind in NAMED else self._pipeline.bytes_of(name))
+        return spelling == (name.encode() if kind in NAMED else self._pipeline.model.bytes_of(name))
 
     def _place(self, name: str, wanted: int | None) -> int:
         own = self._id_of(name)
@@ -67,7 +68,9 @@ class Additions:
         if name in self._new_ids or (merges and name not in self.tokens):
             # A tokenizer.json has an index of its names, which spares building one.
             return self._new_ids.get(name, merges.ids.get(name) if merges else None)
-        return self._named_ids.get(name.encode(), self._ids.get(self._pipeline.bytes_of(name)))
+        return self._named_ids.get(
+            name.encode(), self._ids.get(self._pipeline.model.bytes_of(name))
+        )
 
     def _stays_ordinary(self, token: AddedToken, i: int) -> bool:
         """Whether the added token at ID `i` stays an ordinary token of the model as well.
@@ -78,7 +81,9 @@ class Additions:
         row, merges, name = self._rows.get(i), self._definition.merges, token.content
         if row is None or row[1] not in ORDINARY:
             return False
-        return not token.special or len(name) == 1 or merges is None or merges.can_make(name)
+        if not token.special or len(name) == 1:
+            return True
+        return merges.can_make(name) if merges else self._pipeline.model.algorithm == BPE
 
     def _check_spaces(self, token: AddedToken) -> None:
         """Refuse a normalized added token that takes spaces, in a character-level tokenizer.
@@ -89,7 +94,8 @@ class Additions:
         pipeline, name = self._pipeline, token.content
         holds_space = pipeline.prefix != EVERY and not {" ", METASPACE}.isdisjoint(name)
         takes_spaces = token.lstrip or token.rstrip or holds_space
-        if pipeline.characters and token.normalized and takes_spaces:
+        is_marked = pipeline.model.spelling == MARKED and not pipeline.marks_spaces_late
+        if is_marked and token.normalized and takes_spaces:
             raise unsupported(
                 f"on characters, the normalized added token {excerpt(name)}, which takes spaces,"
             )

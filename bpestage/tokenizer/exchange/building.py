@@ -13,7 +13,7 @@ from bpestage.text.counts.counter import table_of, values_of
 from bpestage.text.counts.pretoken_table import PretokenTable
 from bpestage.tokenizer.exchange.definition import Definition, NamedMerges
 from bpestage.tokenizer.token_kinds import ORDINARY
-from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.tokenizer.vocabulary import Vocabulary, padded
 
 _NEVER = 1 << 40
 _MAX_RANKED_BYTES = 1 << 13  # Finding a token's merge is quadratic in its size.
@@ -21,19 +21,28 @@ _MAX_RANKED_BYTES = 1 << 13  # Finding a token's merge is quadratic in its size.
 
 def vocabulary_of(definition: Definition, origin: object) -> Vocabulary:
     tokens, kinds = definition.tokens, definition.kinds
-    merges = (
-        _named(definition.merges, origin) if definition.merges else _derived(definition, origin)
-    )
-    return Vocabulary(tokens, kinds, [""] * len(tokens), merges, definition.pipeline).check(origin)
+    merges, scores = Merges.of_rows([]), padded(definition.scores, len(tokens))
+    if definition.merges:
+        merges = _named(definition.merges, definition.pipeline.model.prefix, origin)
+    elif definition.ranking:
+        merges = _derived(definition, origin)
+    bands = [""] * len(tokens)
+    return Vocabulary(tokens, kinds, bands, definition.pipeline, merges, scores).check(origin)
 
 
-def _named(named: NamedMerges, origin: object) -> Merges:
+def _named(named: NamedMerges, prefix: str, origin: object) -> Merges:
     names = _in_utf8("".join(named.ids), list(map(len, named.ids)))
     ids, is_named = np.fromiter(named.ids.values(), np.int64), names.lengths > 0
     table = table_of(names.where(is_named), ids[is_named])
     halves = _in_utf8(named.halves, named.sizes)
     left, right = values_of(table, halves).reshape(-1, 2).T
-    token = values_of(table, Ragged(halves.values, halves.offsets[::2]))
+    joined = Ragged(halves.values, halves.offsets[::2])
+    if n_skipped := len(utf8(prefix)):  # The right half loses its prefix.
+        rows = halves.to_bytes()
+        joined = Ragged.of_bytes(
+            [a + b[n_skipped:] for a, b in zip(rows[::2], rows[1::2], strict=True)]
+        )
+    token = values_of(table, joined)
     if (is_unknown := (left | right | token) < 0).any():
         rank = int(is_unknown.argmax())
         pair = [each.tobytes().decode(errors="replace") for each in halves[2 * rank : 2 * rank + 2]]
@@ -76,7 +85,13 @@ def _derived(definition: Definition, origin: object) -> Merges:
         np.empty(2 * len(longest) + 4, np.int64),
     )
     _find_halves(
-        table, ranks, spelled.values, spelled.offsets, definition.pipeline.characters, parts, halves
+        table,
+        ranks,
+        spelled.values,
+        spelled.offsets,
+        definition.pipeline.model.characters,
+        parts,
+        halves,
     )
     left, right = halves.reshape(-1, 2)[ranking].T
     forms = (left >= 0) & (right >= 0)

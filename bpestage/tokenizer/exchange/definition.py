@@ -14,7 +14,7 @@ from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import RESERVED, placeholder
 
 # The files that may define a folder's tokenizer, in order of preference.
-DEFINITIONS = ("tokenizer.json", "tekken.json", "tokenizer.model")
+DEFINITIONS = ("tokenizer.json", "tekken.json", "tokenizer.model", "vocab.txt", "vocab.json")
 
 
 class NamedMerges(NamedTuple):
@@ -45,6 +45,7 @@ class Definition:
     merges: NamedMerges | None = None
     ranking: Sequence[int] = ()  # For a file without merges: token IDs in order of merge priority.
     bands: Sequence[str] = ()  # Only our own tables have bands.
+    scores: Sequence[float] = ()  # Unigram's, for the first IDs.
 
 
 def check_size(path: Path) -> Path:

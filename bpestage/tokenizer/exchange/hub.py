@@ -64,7 +64,8 @@ def _download(repository: str, revision: str | None) -> Path | None:
         if file is None:
             return None
         commit = file.parent.name
-        for name in ("tekken.json", *settings_files.FILES):
+        merges = ["merges.txt"] if file.name == "vocab.json" else []
+        for name in ("tekken.json", *merges, *settings_files.FILES):
             if try_to_load_from_cache(repository, name, revision=commit) is None:
                 _fetch(repository, name, commit)
         for name in _more_templates(repository, file.parent):

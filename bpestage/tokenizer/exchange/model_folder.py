@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bpestage.core.display import counted
-from bpestage.core.errors import InputError
+from bpestage.core.errors import InputError, warn
 from bpestage.core.files import staging_in
 from bpestage.core.formats import manifest
 from bpestage.text.patterns.dialects import for_others
@@ -15,14 +15,15 @@ from bpestage.tokenizer.exchange.building import vocabulary_of
 from bpestage.tokenizer.exchange.definition import Definition
 from bpestage.tokenizer.exchange.reference import TABLES, Reference
 from bpestage.tokenizer.exchange.tiktoken_writer import tiktoken_file, why_inexact
-from bpestage.tokenizer.exchange.tokenizer_json_writer import tokenizer_json
+from bpestage.tokenizer.exchange.tokenizer_json_writer import tokenizer_json, why_not_quite
 from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
-from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.tokenizer.vocabulary import Vocabulary, padded
 
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
 _EXPORTS = ("tokenizer.json", settings_files.CONFIG, "tokenizer.tiktoken")
 MODEL_FILES = (TABLES, "merges.parquet", *_EXPORTS, *_RECORDS, manifest.NAME)
 _OTHERS_FILES = (
+    "vocab.txt",
     "vocab.json",
     "merges.txt",
     "tokenizer.model",
@@ -89,7 +90,8 @@ def read_model(reference: Reference) -> Vocabulary:
         return stored
     whole = reference.completed(Definition(stored.tokens, stored.kinds, stored.pipeline))
     bands = stored.bands + [""] * (len(whole.tokens) - len(stored))
-    return Vocabulary(whole.tokens, whole.kinds, bands, stored.merges, whole.pipeline).check(folder)
+    parts = whole.pipeline, stored.merges, padded(stored.scores, len(bands))
+    return Vocabulary(whole.tokens, whole.kinds, bands, *parts).check(folder)
 
 
 def origin_of(reference: Reference) -> Origin:
@@ -107,6 +109,10 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: s
 
     pipeline, inexact = vocabulary.pipeline, why_inexact(vocabulary)
     unshared = pipeline.split.why_unshared
+    if departure := why_not_quite(pipeline):
+        warn(
+            f"the saved tokenizer.json can give other IDs than the SentencePiece file: {departure}"
+        )
     write_vocabulary(folder, vocabulary)
     files = {
         **({} if unshared else {"tokenizer.json": tokenizer_json(vocabulary)}),

@@ -7,6 +7,7 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import read_text
+from bpestage.text.model_settings import ModelSettings
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.tokenizer.exchange.definition import Definition, Rows, check_id
@@ -35,7 +36,11 @@ def read_ranks(path: Path) -> Definition:
         except ValueError:
             cause = f"expected a token in base64 and its rank, found {excerpt(line)}"
             raise InputError.at(path, number, cause) from None
-    return Definition(*Rows.of(rows).filled(), Pipeline(whole_pieces=True), ranking=sorted(rows))
+    return Definition(
+        *Rows.of(rows).filled(),
+        Pipeline(model=ModelSettings(whole_pieces=True)),
+        ranking=sorted(rows),
+    )
 
 
 def read_tekken(content: dict[str, Any]) -> Definition:
@@ -56,7 +61,9 @@ def read_tekken(content: dict[str, Any]) -> Definition:
         if name in specials
     }
     pipeline = Pipeline(
-        split=Split.of_pattern(config["pattern"]), whole_pieces=True, kept={"config": roles}
+        split=Split.of_pattern(config["pattern"]),
+        model=ModelSettings(whole_pieces=True),
+        kept={"config": roles},
     )
     return Definition(
         *Rows.of(rows).filled(), pipeline.with_specials(specials), ranking=range(first, len(rows))

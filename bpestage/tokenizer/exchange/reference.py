@@ -18,7 +18,7 @@ from bpestage.core.options import Keys, option
 from bpestage.core.strings import open_text
 from bpestage.text.pipeline import AddedToken, PipelineOptions
 from bpestage.text.splits import Split
-from bpestage.tokenizer.exchange import hub, known_ranks, rank_files, settings_files
+from bpestage.tokenizer.exchange import hub, known_ranks, rank_files, settings_files, vocab_files
 from bpestage.tokenizer.exchange.added_tokens import Additions
 from bpestage.tokenizer.exchange.definition import (
     DEFINITIONS,
@@ -31,6 +31,8 @@ from bpestage.tokenizer.exchange.names import column_names
 from bpestage.tokenizer.exchange.tokenizer_json_reader import read_tokenizer_json
 
 TABLES = "vocab.parquet"
+
+_VOCAB_READERS = {"vocab.txt": vocab_files.of_vocab_txt, "vocab.json": vocab_files.of_vocab_json}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,8 +112,11 @@ class Reference(PipelineOptions):
             if os.path.lexists(file):
                 return file
         if place.is_dir():
+            # Such a model's class may number the tokens otherwise, as XLM-R's does.
+            other = next(place.glob("*.model"), None)
+            cure = f"; for SentencePiece's own IDs, name {other}" if other else ""
             raise InputError(
-                f"{place}: no model folder, as it has none of {', '.join(DEFINITIONS)}"
+                f"{place}: no model folder, as it has none of {', '.join(DEFINITIONS)}{cure}"
             )
         is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+", self.path) and not place.parent.exists()
         cure = f"; for a tokenizer on the Hub, write {hub.PREFIX}{self.path}" if is_hub_name else ""
@@ -121,6 +126,9 @@ class Reference(PipelineOptions):
     def files(self) -> list[Path]:
         """All the files that the tokenizer is read from."""
         merges = [self.file.with_name("merges.parquet")] if self.file.name == TABLES else []
+        merges += (
+            self.file.parent.glob(vocab_files.MERGES) if self.file.name == "vocab.json" else []
+        )
         settings = settings_files.settings_files(self.file.parent) if self.has_settings else []
         return [self.file, *merges, *settings, *filter(None, [self._tekken_beside])]
 
@@ -180,8 +188,15 @@ class Reference(PipelineOptions):
         if self.file.name == TABLES:
             from bpestage.tokenizer.vocabulary_files import read_rows
 
-            tokens, kinds, bands, pipeline = read_rows(self.file.parent)
-            return Definition(tokens, kinds, pipeline, bands=bands)
+            rows = read_rows(self.file.parent)
+            scores = rows.scores.tolist()
+            return Definition(
+                rows.tokens, rows.kinds, rows.pipeline, bands=rows.bands, scores=scores
+            )
+        if self.file.name in _VOCAB_READERS and not self.is_rank_file:
+            settings = self._settings
+            with interpreting(self.file, self.file.name):
+                return read_tokenizer_json(_VOCAB_READERS[self.file.name](self.file, settings))
         if not self.is_rank_file:
             definition = _read_other(self.file)
             self._check_one_split(definition.pipeline.split)
@@ -193,7 +208,7 @@ class Reference(PipelineOptions):
         definition, known = rank_files.read_ranks(check_size(self.file)), self._known
         if not known:
             return definition
-        pipeline = replace(definition.pipeline, split=known.split, normalize=known.normalize)
+        pipeline = replace(definition.pipeline, split=known.split).with_normal_form(known.normalize)
         return replace(definition, pipeline=pipeline)
 
     @property

@@ -1,18 +1,23 @@
-"""Reads a SentencePiece model of the type BPE."""
+"""Reads a SentencePiece model of the type BPE or Unigram."""
 
+import base64
 import struct
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from bpestage.core.errors import InputError, excerpt
-from bpestage.text.pipeline import EVERY, METASPACE, AddedToken, Pipeline
+from bpestage.text.model_settings import MARKED, METASPACE, UNIGRAM
+from bpestage.text.normalizer_settings import check_normalizer
+from bpestage.text.pipeline import EVERY, AddedToken, Pipeline
 from bpestage.tokenizer.exchange.definition import Definition, unsupported
-from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, LEARNED, SPECIAL
+from bpestage.tokenizer.exchange.tokenizer_json_pipeline import PREFIXING
+from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, FIXED, LEARNED, RESERVED, SPECIAL
 
 # The field and enum numbers of sentencepiece_model.proto.
 _PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
@@ -21,7 +26,7 @@ _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
 _MODEL_TYPE, _SPACE_AS_SUFFIX = 3, 24
 _MODEL_TYPES = {1: "Unigram", 2: "BPE", 3: "Word", 4: "Char"}
 _ROLES = {"unk": (45, "<unk>"), "bos": (46, "<s>"), "eos": (47, "</s>"), "pad": (48, "<pad>")}
-_NAME, _CHARACTER_MAP, _ADDS_PREFIX, _REMOVES_SPACES, _ESCAPES_SPACES = range(1, 6)
+_CHARACTER_MAP, _ADDS_PREFIX, _REMOVES_SPACES, _ESCAPES_SPACES = range(2, 6)
 
 
 def read_sentencepiece(data: bytes) -> Definition:
@@ -29,56 +34,98 @@ def read_sentencepiece(data: bytes) -> Definition:
     if not (model[_TRAINER] and model[_NORMALIZER]):  # They come last, so a cut file lacks them.
         raise InputError("not a whole SentencePiece model: its settings are missing")
     trainer, normalizer = _last(model[_TRAINER][0]), _last(model[_NORMALIZER][0])
-    _check_settings(trainer, normalizer)
-    tokens, kinds, scores, added, unknown = [], [], {}, [], ""
-    for i, piece in enumerate(map(_last, model[_PIECES])):
-        text, kind = piece[_TEXT].decode(), piece.get(_TYPE, _NORMAL)
-        spelled = text.replace(METASPACE, " ")
-        if kind == _NORMAL:
-            row = spelled.encode(), LEARNED
-            (scores[i],) = struct.unpack("<f", struct.pack("<I", piece.get(_SCORE, 0)))
-        elif kind == _BYTE:
-            row = bytes.fromhex(text[3:5]), FALLBACK
-        elif kind == _UNUSED or (kind == _USER_DEFINED and spelled != text):
-            raise unsupported(
-                f"the {'unused' if kind == _UNUSED else 'user-defined'} piece {excerpt(text)}"
-            )
-        else:
-            row = text.encode(), ADDED if kind == _USER_DEFINED else SPECIAL
-            added.append(AddedToken(text, special=kind != _USER_DEFINED))
-            unknown = text if kind == _UNKNOWN else unknown
-        tokens.append(row[0])
-        kinds.append(row[1])
+    if (kind := _MODEL_TYPES.get(trainer.get(_MODEL_TYPE, 1))) not in ("BPE", "Unigram"):
+        raise unsupported(f"the model type {kind}")
+    pieces = [_Piece.of(_last(each)) for each in model[_PIECES]]
+    own = [piece.text for piece in pieces if piece.kind == _USER_DEFINED]
+    pipeline = _normalizing(trainer, normalizer, own)
+    controls = [AddedToken(piece.text) for piece in pieces if piece.kind in (_CONTROL, _UNKNOWN)]
     names = {
         f"{role}_token": trainer.get(field, default.encode()).decode()
         for role, (field, default) in _ROLES.items()
     }
-    prefix = EVERY if normalizer.get(_ADDS_PREFIX, True) else ""
-    if prefix and ADDED in kinds:  # No tokenizer.json could say where that space goes.
-        raise unsupported("add_dummy_prefix together with user-defined pieces")
-    pipeline = Pipeline(
-        added=tuple(added),
-        prefix=prefix,
-        characters=True,
-        unknown=unknown,
-        fuses_unknown=True,
-        kept={"config": {role: name for role, name in names.items() if AddedToken(name) in added}},
-    )
+    roles = {role: name for role, name in names.items() if AddedToken(name) in controls}
+    unknown = next((piece.text for piece in pieces if piece.kind == _UNKNOWN), "")
+    pipeline = replace(pipeline, kept={**pipeline.kept, "config": roles})
+    pipeline = pipeline.with_model(spelling=MARKED, unknown=unknown, fuses_unknown=True)
+    return _bpe(pieces, pipeline) if kind == "BPE" else _unigram(pieces, pipeline, controls)
+
+
+class _Piece(NamedTuple):
+    text: str
+    kind: int
+    score: float
+
+    @classmethod
+    def of(cls, fields: dict[int, Any]) -> "_Piece":
+        (score,) = struct.unpack("<f", struct.pack("<I", fields.get(_SCORE, 0)))
+        return cls(fields[_TEXT].decode(), fields.get(_TYPE, _NORMAL), score)
+
+    @property
+    def row(self) -> tuple[bytes, str]:
+        """Its bytes and its kind of token. No text reaches a piece that has a real space."""
+        if self.kind == _BYTE:
+            return bytes.fromhex(self.text[3:5]), FALLBACK
+        if self.kind in (_CONTROL, _UNKNOWN):
+            return self.text.encode(), SPECIAL
+        if self.kind == _UNUSED or " " in self.text:
+            return self.text.encode(), RESERVED
+        return self.text.replace(
+            METASPACE, " "
+        ).encode(), LEARNED if self.kind == _NORMAL else FIXED
+
+
+def _normalizing(trainer: dict[int, Any], normalizer: dict[int, Any], own: list[str]) -> Pipeline:
+    """The rules, the tidying of spaces and the dummy space. No rule touches the `own` pieces."""
+    if not normalizer.get(_ESCAPES_SPACES, True):
+        raise unsupported("escape_whitespaces=false")
+    steps: list[dict[str, Any]] = []
+    if rules := normalizer.get(_CHARACTER_MAP):
+        encoded = base64.b64encode(rules).decode()
+        steps.append({"type": "Precompiled", "precompiled_charsmap": encoded, "spared": own})
+        check_normalizer(steps[0])
+    if tidies := normalizer.get(_REMOVES_SPACES, True):
+        steps.append({"type": "Strip", "strip_left": " ", "strip_right": " " + METASPACE})
+        steps.append({"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "})
+    if not normalizer.get(_ADDS_PREFIX, True):
+        return Pipeline(normalizers=tuple(steps))
+    if trainer.get(_SPACE_AS_SUFFIX):
+        steps.insert(len(steps) if tidies else 0, {"type": "AppendSpace"})
+        return Pipeline(normalizers=tuple(steps))
+    if rules and not tidies:  # A text that the rules delete still gets its space.
+        return Pipeline(normalizers=(PREFIXING, *steps)).stripping_space(True)
+    return Pipeline(normalizers=tuple(steps), prefix=EVERY)
+
+
+def _unigram(pieces: list[_Piece], pipeline: Pipeline, controls: list[AddedToken]) -> Definition:
+    """A user-defined piece is an ordinary token here, with a score that nearly always wins."""
+    tokens, kinds = map(list, zip(*(piece.row for piece in pieces), strict=True))
+    scores = [
+        0.1 * (len(text.encode()) - 1) if kind == _USER_DEFINED else score * (kind == _NORMAL)
+        for text, kind, score in pieces
+    ]
+    pipeline = pipeline.with_model(algorithm=UNIGRAM, follows_sentencepiece=True)
+    return Definition(tokens, kinds, replace(pipeline, added=tuple(controls)), scores=scores)
+
+
+def _bpe(pieces: list[_Piece], pipeline: Pipeline) -> Definition:
+    """A user-defined piece is an added token here, which is found in the normalized text."""
+    tokens, kinds = map(list, zip(*(piece.row for piece in pieces), strict=True))
+    own = [piece.text for piece, kind in zip(pieces, kinds, strict=True) if kind == FIXED]
+    # If normalizing cannot matter, they are added tokens that a tokenizer.json has too.
+    is_late = bool(own and (pipeline.normalizers or pipeline.prefix or METASPACE in "".join(own)))
+    added = []
+    for i, piece in enumerate(pieces):
+        if piece.kind == _UNUSED:
+            raise unsupported(f"in BPE, the unused piece {excerpt(piece.text)}")
+        if kinds[i] == SPECIAL:
+            added.append(AddedToken(piece.text))
+        elif kinds[i] == FIXED:
+            added.append(AddedToken(piece.text, special=False, normalized=is_late))
+            kinds[i] = FIXED if is_late else ADDED
+    pipeline = replace(pipeline, added=tuple(added)).with_model(follows_sentencepiece=is_late)
+    scores = {i: piece.score for i, piece in enumerate(pieces) if kinds[i] == LEARNED}
     return Definition(tokens, kinds, pipeline, ranking=_ranking(tokens, scores))
-
-
-def _check_settings(trainer: dict[int, Any], normalizer: dict[int, Any]) -> None:
-    if (kind := _MODEL_TYPES.get(trainer.get(_MODEL_TYPE, 1))) != "BPE":
-        raise unsupported(f"the model type {kind}")
-    if normalizer.get(_CHARACTER_MAP):
-        raise unsupported(f"the normalization rule {excerpt(normalizer.get(_NAME, b'').decode())}")
-    for name, is_set in [
-        ("remove_extra_whitespaces", normalizer.get(_REMOVES_SPACES, True)),
-        ("treat_whitespace_as_suffix", trainer.get(_SPACE_AS_SUFFIX)),
-        ("escape_whitespaces=false", not normalizer.get(_ESCAPES_SPACES, True)),
-    ]:
-        if is_set:
-            raise unsupported(name)
 
 
 def _ranking(tokens: list[bytes], scores: dict[int, float]) -> list[int]:

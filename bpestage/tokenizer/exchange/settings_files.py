@@ -1,13 +1,14 @@
 """The files in which transformers keeps roles, added tokens, the chat template and settings."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from bpestage.core.errors import InputError
 from bpestage.core.strings import read_text
+from bpestage.text.model_settings import MARKED
 from bpestage.text.pipeline import FIRST, MISSING, AddedToken, Pipeline
 from bpestage.text.splits import Split
 from bpestage.text.templates import starting_with
@@ -33,11 +34,24 @@ _ROBERTA = {
     "pad": "<pad>",
     "mask": "<mask>",
 }
+_BERT = {role: f"[{role.upper()}]" for role in ("unk", "sep", "pad", "cls", "mask")}
+BERT_CLASSES = ("bert", "distilbert", "electra", "mobilebert", "squeezebert", "convbert")
+_BERT_SETTINGS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 _GPT2 = {"bos": _END, "eos": _END, "unk": _END}
 _LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 # The roles that transformers' own classes assume. Our export names the generic class, so it must
 # spell them out.
 _ROLES_OF_CLASS = {
+    **dict.fromkeys(BERT_CLASSES, _BERT),
+    **dict.fromkeys(["xlmroberta", "camembert"], _ROBERTA),
+    "mpnet": {**_ROBERTA, "unk": "[UNK]"},
+    "albert": {**_BERT, "bos": "[CLS]", "eos": "[SEP]", "unk": "<unk>", "pad": "<pad>"},
+    "t5": {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"},
+    "clip": {**_GPT2, "bos": "<|startoftext|>", "pad": _END},
     **dict.fromkeys(["gpt2", "gptneo", "gptj", "whisper"], _GPT2),
     **dict.fromkeys(["roberta", "bart"], _ROBERTA),
     **dict.fromkeys(["llama", "mistral"], _LLAMA),
@@ -54,7 +68,7 @@ _READ_AS_THEY_ARE = (
     *("llava_next", "minicpm3", "minicpmv", "nemotron", "openvla", "vipllava"),
 )
 # For these model types, transformers ignores the folder's class and builds its own pipeline.
-_QWEN2 = Pipeline(normalize="nfc", split=Split("cl100k", digits=1))
+_QWEN2 = Pipeline(split=Split("cl100k", digits=1)).with_normal_form("nfc")
 _IMPOSED = {
     **dict.fromkeys(["qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"], _QWEN2),
     "hyperclovax_vision_v2": Pipeline(split=Split("gpt2")),
@@ -102,16 +116,32 @@ class Settings:
         adds_space = self.config.get("add_prefix_space")
         if (
             self.kind == "llama"
-            and pipeline.characters
+            and pipeline.model.spelling == MARKED
             and self.model_type not in _READ_AS_THEY_ARE
         ):
             scheme = MISSING if self.config.get("legacy") else FIRST
             prefix = "" if adds_space is False else scheme
-            pipeline = replace(pipeline, prefix=prefix, split=Split("none"), normalize="")
+            pipeline = replace(pipeline, prefix=prefix, split=Split("none"), early_splits=0)
+            pipeline = replace(pipeline, normalizers=())
             return pipeline.stripping_space(bool(prefix))
+        if self.kind in (*BERT_CLASSES, "mpnet"):
+            return replace(
+                pipeline, normalizers=tuple(map(self.as_bert_reads, pipeline.normalizers))
+            )
         if adds_space and self.kind in _ROLES_OF_CLASS and pipeline.split == Split("gpt2"):
             return replace(pipeline, prefix=MISSING)
         return pipeline
+
+    def as_bert_reads(self, normalizer: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The normalizer with the settings that BERT's class takes from the config."""
+        given = {own: self.config[key] for key, own in _BERT_SETTINGS.items() if key in self.config}
+        return {**normalizer, **given} if normalizer["type"] == "BertNormalizer" else normalizer
+
+    def roles(self, kind: str, known: Container[str]) -> dict[str, str]:
+        """The `known` tokens that play a role under a class, by role."""
+        defaults = _ROLES_OF_CLASS.get(kind, {})
+        roles = {role: self.config.get(f"{role}_token", defaults.get(role)) for role in ROLES}
+        return {role: name for role, name in roles.items() if name and name in known}
 
     def add_listed_tokens(self, additions: Additions) -> None:
         """Add the tokens that the settings give an ID."""
@@ -166,7 +196,7 @@ def read_settings(folder: Path) -> Settings:
             if key.endswith(("_token", "_tokens"))
         }
         config.pop("auto_map", None)  # It would load the base's code in place of our files.
-        kind = kind.lower().partition("tokenizer")[0].replace("_", "")
+        kind = kind.lower().partition("tokenizer")[0].replace("_", "").replace("-", "")
         return Settings(config, kind, model_type, added)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bpestage.bpe.merges import N_BYTES
 from bpestage.core.arrays import Ragged
+from bpestage.text.model_settings import BPE
 from bpestage.text.patterns.tables import tables_of
 from bpestage.text.patterns.tree import Unsupported
 from bpestage.text.pipeline import Pipeline
@@ -40,10 +41,12 @@ def why_inexact(vocabulary: Vocabulary) -> str | None:
 def _why_other_pretokens(vocabulary: Vocabulary) -> str | None:
     pipeline = vocabulary.pipeline
     lacking = {
-        "normal forms": pipeline.normalize,
+        "model but BPE": pipeline.model.algorithm != BPE,
+        "normal forms": pipeline.normalizers,
+        "splits that drop text": pipeline.split.drops_gaps or pipeline.split.over_bytes,
         "chains of splits": pipeline.split.earlier,
         "prefixed spaces": pipeline.prefix,
-        "characters to merge from": pipeline.characters,
+        "characters to merge from": pipeline.model.characters,
         "bytes without a token": vocabulary.lacks_bytes,
         "added tokens but plain special ones": any(
             not token.special or token.lstrip or token.rstrip or token.single_word

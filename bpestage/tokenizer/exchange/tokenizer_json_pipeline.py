@@ -5,13 +5,29 @@ from typing import Any
 
 from bpestage.core.errors import excerpt
 from bpestage.core.strings import byte_alphabet
-from bpestage.text.patterns.dialects import escape, from_tokenizers
-from bpestage.text.patterns.tables import tables_of
-from bpestage.text.patterns.tree import Unsupported
-from bpestage.text.pipeline import EVERY, FIRST, METASPACE, MISSING, Pipeline
+from bpestage.text.model_settings import (
+    ALGORITHMS,
+    BPE,
+    BYTES,
+    MARKED,
+    METASPACE,
+    PLAIN,
+    UNIGRAM,
+    WORDPIECE,
+    ModelSettings,
+)
+from bpestage.text.normalizer_settings import check_normalizer
+from bpestage.text.pipeline import EVERY, FIRST, MISSING, Pipeline
 from bpestage.text.splits import REGEX, Split
 from bpestage.text.templates import TEMPLATE_TYPES, frame_of, steps_of
 from bpestage.tokenizer.exchange.definition import unsupported
+from bpestage.tokenizer.exchange.tokenizer_json_splits import (
+    check_blind_to_marks,
+    over_bytes,
+    split_of,
+)
+
+Step = dict[str, Any]
 
 AT_SPACES = Split(REGEX, " [^ ]*")  # What Metaspace does under `split`.
 SCHEMES = {"always": MISSING, "first": FIRST, "never": ""}
@@ -19,45 +35,132 @@ SCHEMES = {"always": MISSING, "first": FIRST, "never": ""}
 # A regex comment that marks the steps we export only to make the tokenizers library behave as we
 # do. Our reader skips those steps.
 FOR_ADDED_TOKENS = "(?#for added tokens)"
+PREFIXING = {"type": "Prepend", "prepend": METASPACE}
+MARKING = {"type": "Replace", "pattern": {"String": " "}, "content": METASPACE}
 SPACE_DECODER = {"type": "Replace", "pattern": {"String": METASPACE}, "content": " "}
 STRIP_DECODER = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 
+_NO_SPLIT = Split("none")
+_AFFIX_DECODERS = {"WordPiece": "prefix", "BPEDecoder": "suffix"}
+
 
 def pipeline_of(content: dict[str, Any]) -> Pipeline:
-    model = content["model"]
-    if (kind := model.get("type") or ("BPE" if "merges" in model else _untyped(model))) != "BPE":
-        raise unsupported(f"the model type {kind}")
-    for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
-        if model.get(option):
-            raise unsupported(f"the model's {option}")
     pipeline = Pipeline(
-        whole_pieces=bool(model.get("ignore_merges")),
+        normalizers=_normalizers(list(steps_of(content.get("normalizer"), "normalizers"))),
         template=content.get("post_processor"),
         kept={key: content[key] for key in ("truncation", "padding") if content.get(key)},
     )
-    for step in steps_of(content.get("normalizer"), "normalizers"):
-        pipeline = _normalizing(pipeline, step)
-    pipeline = _splitting(pipeline, list(steps_of(content.get("pre_tokenizer"), "pretokenizers")))
-    if model.get("byte_fallback") and not pipeline.characters:
-        raise unsupported("beside ByteLevel, the model's byte_fallback")
-    pipeline = _decoding(pipeline, list(steps_of(content.get("decoder"), "decoders")))
+    steps = list(steps_of(content.get("pre_tokenizer"), "pretokenizers"))
+    steps = [step for step in steps if not _is_for_added_tokens(step)]
+    is_bytewise = any(step["type"] == "ByteLevel" for step in steps)
+    pipeline = (_splitting_bytes if is_bytewise else _splitting_characters)(pipeline, steps)
+    pipeline = replace(pipeline, model=_model(content["model"], pipeline.model.spelling))
     for step in steps_of(pipeline.template, "processors"):
         if step["type"] not in TEMPLATE_TYPES:
             raise unsupported(f"the post_processor {step['type']}")
     frame_of(pipeline.template)
-    is_needed = pipeline.characters or not set(byte_alphabet()) <= model["vocab"].keys()
-    unknown = (model.get("unk_token") or "") if is_needed else ""
-    if not isinstance(unknown, str):
-        raise TypeError("the model's unk_token must be text")
-    return replace(pipeline, unknown=unknown, fuses_unknown=bool(unknown and model.get("fuse_unk")))
+    return _decoding(pipeline, content.get("decoder"))
 
 
-def _decoding(pipeline: Pipeline, steps: list[dict[str, Any]]) -> Pipeline:
-    """Refuse a decoder that behaves unlike ours, and note whether it strips a leading space."""
-    strips = False
+def _model(model: dict[str, Any], spelling: str) -> ModelSettings:
+    kind = model.get("type") or _kind_in_old_file(model)
+    if kind not in ALGORITHMS.values():
+        raise unsupported(f"the model type {kind}")
+    if model.get("dropout"):
+        raise unsupported("the model's dropout")
+    prefix, suffix = model.get("continuing_subword_prefix"), model.get("end_of_word_suffix")
+    if model.get("byte_fallback") and (spelling == BYTES or prefix or suffix):
+        raise unsupported("beside ByteLevel or an affix, the model's byte_fallback")
+    if kind == ALGORITHMS[UNIGRAM]:
+        unknown = "" if model.get("unk_id") is None else model["vocab"][model["unk_id"]][0]
+        return ModelSettings(UNIGRAM, spelling, unknown, fuses_unknown=bool(unknown))
+    if kind == ALGORITHMS[WORDPIECE]:
+        limit = model["max_input_chars_per_word"]
+        return ModelSettings(
+            WORDPIECE, spelling, model["unk_token"], prefix=prefix or "", max_word_characters=limit
+        )
+    has_all_bytes = spelling == BYTES and set(byte_alphabet()) <= model["vocab"].keys()
+    unknown = "" if has_all_bytes and not (prefix or suffix) else model.get("unk_token") or ""
+    fuses, is_whole = bool(unknown and model.get("fuse_unk")), bool(model.get("ignore_merges"))
+    return ModelSettings(BPE, spelling, unknown, fuses, is_whole, prefix or "", suffix or "")
+
+
+def _kind_in_old_file(model: dict[str, Any]) -> str:
+    if "merges" in model:
+        return "BPE"
+    if isinstance(model["vocab"], list):
+        return "Unigram"
+    return "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
+
+
+def _normalizers(steps: list[Step]) -> tuple[Step, ...]:
+    steps = [s for s in steps if s["type"] != "Precompiled" or s["precompiled_charsmap"]]
+    while len(steps) > 1 and {steps[0]["type"], steps[1]["type"]} <= {"NFC", "NFKC"}:
+        steps[:2] = [max(steps[:2], key=lambda step: step["type"])]
+    for step in steps:
+        check_normalizer(step)
+    return tuple(steps)
+
+
+def _splitting_bytes(pipeline: Pipeline, steps: list[Step]) -> Pipeline:
+    splits: list[Split] = []
+    last = [step["type"] for step in steps].index("ByteLevel")
+    for step in steps[:last]:
+        if step.get("replacement") == " " and step.get("split") is False and not pipeline.prefix:
+            pipeline = replace(pipeline, prefix=_scheme(step), early_splits=len(splits))
+        elif (split := split_of(step)) != _NO_SPLIT:
+            splits.append(split)
+    if steps[last].get("add_prefix_space"):
+        if pipeline.prefix:
+            raise unsupported("beside Metaspace, the pre_tokenizer's add_prefix_space")
+        pipeline = replace(pipeline, prefix=MISSING, early_splits=len(splits))
+    own = Split("gpt2" if steps[last].get("use_regex", True) else "none")
+    later = [over_bytes(split_of(step)) for step in steps[last + 1 :]]
+    return replace(pipeline, split=Split.chained([*splits, own, *later]))
+
+
+def _splitting_characters(pipeline: Pipeline, steps: list[Step]) -> Pipeline:
+    """Spaces become metaspaces in the last normalizers, or in Metaspace, or not at all."""
+    normalizers, kinds = list(pipeline.normalizers), [step["type"] for step in steps]
+    ending = []
+    while normalizers and normalizers[-1] in (MARKING, PREFIXING) and normalizers[-1] not in ending:
+        ending.append(normalizers.pop())
+    only_marks = kinds[:1] == ["Metaspace"] and not _scheme(steps[0])
+    if MARKING in ending or (PREFIXING in ending and only_marks):
+        prefix = EVERY if PREFIXING in ending else ""
+        pipeline = replace(pipeline, normalizers=tuple(normalizers), prefix=prefix)
+    if MARKING in ending:  # No space is left for a split to find.
+        early, late = [], [step for step in steps if step.get("pattern") != {"String": " "}]
+    elif "Metaspace" in kinds:
+        early, late = steps[: kinds.index("Metaspace")], steps[kinds.index("Metaspace") :]
+    else:
+        split = Split.chained(list(map(split_of, steps)))
+        return replace(pipeline, split=split).with_model(spelling=PLAIN)
+    splits = [split for split in map(split_of, early) if split != _NO_SPLIT]
+    pipeline = replace(pipeline, early_splits=len(splits)).with_model(spelling=MARKED)
+    if late and late[0]["type"] == "Metaspace":
+        metaspace = late.pop(0)
+        if metaspace["replacement"] != METASPACE:
+            raise unsupported(f"Metaspace with the replacement {excerpt(metaspace['replacement'])}")
+        pipeline = replace(pipeline, prefix=pipeline.prefix or _scheme(metaspace))
+        splits.append(AT_SPACES if metaspace.get("split", True) else _NO_SPLIT)
+    splits += [check_blind_to_marks(split_of(step)) for step in late]
+    return replace(pipeline, split=Split.chained(splits))
+
+
+def _scheme(metaspace: Step) -> str:
+    is_wanted = metaspace.get("add_prefix_space", True)
+    return SCHEMES[metaspace.get("prepend_scheme", "always")] if is_wanted else ""
+
+
+def _decoding(pipeline: Pipeline, decoder: Step | None) -> Pipeline:
+    """Refuse a decoder that we cannot follow, and note whether it strips a leading space."""
+    steps, model, strips = list(steps_of(decoder, "decoders")), pipeline.model, False
     for step in steps:
         kind = step["type"]
-        if not pipeline.characters:
+        if kind in _AFFIX_DECODERS:
+            is_ours = isinstance(step[_AFFIX_DECODERS[kind]], str)
+        elif not model.characters:
             is_ours = kind == "ByteLevel" or _is_for_added_tokens(step)
         elif kind == "Metaspace":
             is_ours, strips = step["replacement"] == METASPACE, strips or bool(_scheme(step))
@@ -69,83 +172,10 @@ def _decoding(pipeline: Pipeline, steps: list[dict[str, Any]]) -> Pipeline:
             arguments = {key: value for key, value in step.items() if key != "type"}
             given = f" with {excerpt(arguments, 80)}" if arguments else ""
             raise unsupported(f"the decoder {kind}{given}")
+    if model.spelling == PLAIN or any(step["type"] in _AFFIX_DECODERS for step in steps):
+        pipeline = replace(pipeline, decoder=decoder)
     return pipeline.stripping_space(strips) if steps else pipeline
 
 
-def _is_for_added_tokens(step: dict[str, Any]) -> bool:
+def _is_for_added_tokens(step: Step) -> bool:
     return bool(step.get("pattern", {}).get("Regex", "").startswith(FOR_ADDED_TOKENS))
-
-
-def _untyped(model: dict[str, Any]) -> str:
-    return "Unigram" if isinstance(model["vocab"], list) else "WordPiece"
-
-
-def _normalizing(pipeline: Pipeline, step: dict[str, Any]) -> Pipeline:
-    kind, is_first = step["type"], not (pipeline.prefix or pipeline.characters)
-    if kind in ("NFC", "NFKC") and is_first:
-        return replace(pipeline, normalize=max(kind.lower(), pipeline.normalize))
-    if kind == "Prepend" and step["prepend"] == METASPACE and not pipeline.prefix:
-        return replace(pipeline, prefix=EVERY)
-    if kind == "Replace" and (step["pattern"], step["content"]) == ({"String": " "}, METASPACE):
-        return replace(pipeline, characters=True)
-    raise unsupported(f"the normalizer {kind}")
-
-
-def _splitting(pipeline: Pipeline, steps: list[dict[str, Any]]) -> Pipeline:
-    steps = [step for step in steps if not _is_for_added_tokens(step)]
-    if pipeline.characters:  # No space is left for a split to find.
-        steps = [step for step in steps if step.get("pattern") != {"String": " "}]
-    kinds = [step["type"] for step in steps]
-    if "ByteLevel" not in kinds and (pipeline.characters or kinds == ["Metaspace"]):
-        for step in steps:
-            if (
-                step["type"] != "Metaspace"
-                or step["replacement"] != METASPACE
-                or pipeline.characters
-            ):
-                raise unsupported(f"on characters, the pre_tokenizer {step['type']}")
-            split = AT_SPACES if step.get("split", True) else Split("none")
-            pipeline = replace(pipeline, prefix=pipeline.prefix or _scheme(step), split=split)
-        return replace(pipeline, characters=True)
-    if pipeline.characters or pipeline.prefix:
-        raise unsupported("beside ByteLevel, the normalizer Prepend or Replace")
-    if steps and steps[0].get("replacement") == " " and steps[0].get("split") is False:
-        pipeline = replace(pipeline, prefix=_scheme(steps.pop(0)))
-    *earlier, last = steps or [{"type": "null"}]
-    splits = [_split_of(step) for step in earlier]
-    if last["type"] != "ByteLevel":
-        raise unsupported(f"the pre_tokenizer {last['type']}, with no ByteLevel after it,")
-    if last.get("add_prefix_space"):
-        if splits:
-            raise unsupported("after another split, the pre_tokenizer's add_prefix_space")
-        pipeline = replace(pipeline, prefix=MISSING)
-    own = Split("gpt2" if last.get("use_regex", True) else "none")
-    return replace(pipeline, split=Split.chained([*splits, own]))
-
-
-def _scheme(metaspace: dict[str, Any]) -> str:
-    is_wanted = metaspace.get("add_prefix_space", True)
-    return SCHEMES[metaspace.get("prepend_scheme", "always")] if is_wanted else ""
-
-
-def _split_of(step: dict[str, Any]) -> Split:
-    if step["type"] == "Digits":
-        return Split(REGEX, r"\p{N}" if step["individual_digits"] else r"\p{N}+")
-    if step["type"] != "Split":
-        raise unsupported(f"the pre_tokenizer {step['type']}")
-    ((kind, text),) = step["pattern"].items()
-    try:
-        split = Split.of_pattern(from_tokenizers(text) if kind == "Regex" else escape(text))
-    except Unsupported as construct:
-        raise unsupported(f"a Split with {construct},") from None
-    behavior, is_inverted = step["behavior"], bool(step.get("invert"))
-    if behavior == "Isolated" or (behavior == "Removed" and is_inverted and _drops_nothing(split)):
-        return split
-    raise unsupported(f"the {'inverted ' if is_inverted else ''}Split with behavior {behavior}")
-
-
-def _drops_nothing(split: Split) -> bool:
-    try:
-        return not tables_of(split.pattern).has_gaps
-    except Unsupported:
-        return False

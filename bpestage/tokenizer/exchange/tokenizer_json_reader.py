@@ -1,4 +1,4 @@
-"""Reads Hugging Face's tokenizer.json, for BPE over bytes or over characters."""
+"""Reads Hugging Face's tokenizer.json."""
 
 import codecs
 import re
@@ -7,9 +7,15 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.limits import MAX_VOCAB_SIZE
-from bpestage.text.pipeline import METASPACE, TO_BYTES
+from bpestage.text.model_settings import BPE, MARKED, METASPACE, TO_BYTES, UNIGRAM, ModelSettings
 from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
-from bpestage.tokenizer.exchange.definition import Definition, NamedMerges, Rows, check_id
+from bpestage.tokenizer.exchange.definition import (
+    Definition,
+    NamedMerges,
+    Rows,
+    check_id,
+    unsupported,
+)
 from bpestage.tokenizer.exchange.tokenizer_json_pipeline import pipeline_of
 from bpestage.tokenizer.token_kinds import BYTE, FALLBACK, LEARNED, RESERVED
 
@@ -19,13 +25,19 @@ _FALLBACK_NAME = re.compile(r"<0x([0-9A-F]{2})>")
 
 def read_tokenizer_json(content: dict[str, Any]) -> Definition:
     pipeline, model = pipeline_of(content), content["model"]
-    ids = model["vocab"]
+    settings, ids, scores = pipeline.model, model["vocab"], []
+    if settings.algorithm == UNIGRAM:  # If a token is listed twice, its last ID counts.
+        ids, scores = {name: i for i, (name, _) in enumerate(ids)}, [float(s) for _, s in ids]
     names, numbers = list(ids), _checked_ids(ids)
-    tokens, kinds = (
-        _all_of_characters(names, model) if pipeline.characters else _all_of_bytes(names)
-    )
+    if settings.characters:
+        tokens, kinds = _all_of_characters(names, settings, bool(model.get("byte_fallback")))
+    else:
+        tokens, kinds = _all_of_bytes(names)
+    if FALLBACK in kinds and settings.spelling == MARKED and METASPACE not in ids:
+        raise unsupported("without a token for the metaspace, the model's byte_fallback")
+    merges = _merges(model) if settings.algorithm == BPE else None
     rows = Rows.at(numbers, tokens, kinds)
-    additions = Additions(Definition(*rows.filled(), pipeline, _merges(model)))
+    additions = Additions(Definition(*rows.filled(), pipeline, merges, scores=scores))
     for entry in content.get("added_tokens") or []:
         additions.add(added_token(entry), check_id(entry["content"], entry["id"]))
     return additions.definition()
@@ -54,16 +66,16 @@ def _all_of_bytes(names: list[str]) -> tuple[list[bytes], list[str]]:
     return tokens, kinds
 
 
-def _all_of_characters(names: list[str], model: dict[str, Any]) -> tuple[list[bytes], list[str]]:
-    tokens, kinds = (
-        [name.replace(METASPACE, " ").encode() for name in names],
-        [LEARNED] * len(names),
-    )
-    unknown, has_fallback = model.get("unk_token"), model.get("byte_fallback")
+def _all_of_characters(
+    names: list[str], model: ModelSettings, has_fallback: bool
+) -> tuple[list[bytes], list[str]]:
+    is_marked = model.spelling == MARKED
+    tokens = [(name.replace(METASPACE, " ") if is_marked else name).encode() for name in names]
+    kinds = [LEARNED] * len(names)
     for i, name in enumerate(names):
         if has_fallback and "<" in name and (found := _FALLBACK_NAME.fullmatch(name)):
             tokens[i], kinds[i] = bytes.fromhex(found[1]), FALLBACK
-        elif " " in name or name == unknown:
+        elif (is_marked and " " in name) or not name or (name == model.unknown and name[1:]):
             tokens[i], kinds[i] = name.encode(), RESERVED
     return tokens, kinds
 

@@ -6,19 +6,26 @@ from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from bpestage.core.arrays import Ragged
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import byte_alphabet
-from bpestage.text.patterns.dialects import escape, for_others
-from bpestage.text.pipeline import EVERY, METASPACE, Pipeline
+from bpestage.text.model_settings import ALGORITHMS, METASPACE, PLAIN, UNIGRAM, WORDPIECE
+from bpestage.text.patterns.dialects import escape
+from bpestage.text.pipeline import EVERY, Pipeline
+from bpestage.text.splits import Split
 from bpestage.text.templates import with_ids
 from bpestage.tokenizer.exchange.tokenizer_json_pipeline import (
     AT_SPACES,
     FOR_ADDED_TOKENS,
+    MARKING,
+    PREFIXING,
     SCHEMES,
     SPACE_DECODER,
     STRIP_DECODER,
 )
+from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step, step_of
 from bpestage.tokenizer.token_kinds import FALLBACK
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -28,28 +35,23 @@ _BYTE_LEVEL = {
     "trim_offsets": False,
     "use_regex": False,
 }
-_SPACE = {"String": " "}
 _NEIGHBOURS = (b"", b" ", b"\n", b"a")
 
 
 def tokenizer_json(vocabulary: Vocabulary) -> bytes:
-    pipeline, names, merges = vocabulary.pipeline, vocabulary.names, vocabulary.merges
+    pipeline, names = vocabulary.pipeline, vocabulary.names
     ids = vocabulary.ids_by_name
     if len(ids) < len(names):
         clash = next(name for i, name in enumerate(names) if ids[name] != i)
         raise InputError(
             f"special token {excerpt(clash)} is how tokenizer.json spells an ordinary token"
         )
-    model: dict[str, Any] = {"type": "BPE", "ignore_merges": pipeline.whole_pieces}
-    if pipeline.unknown:
-        model |= {"unk_token": pipeline.unknown, "fuse_unk": pipeline.fuses_unknown}
-    if pipeline.characters:
-        model["byte_fallback"] = FALLBACK in vocabulary.kinds
-    known = dict(islice(ids.items(), _model_size(vocabulary)))
-    pairs = zip(merges.left.tolist(), merges.right.tolist(), strict=True)
     added = [
-        {"id": vocabulary.added_ids[token.content], **asdict(token)} for token in pipeline.added
+        {"id": vocabulary.added_ids[token.content], **asdict(token)}
+        for token in pipeline.added
+        if token.content not in _user_defined(pipeline)
     ]
+    parts = _for_characters(pipeline) if pipeline.model.characters else _for_bytes(vocabulary)
     padding = pipeline.kept.get("padding")
     if isinstance(padding, dict) and str(padding.get("pad_token")) in ids:
         padding = {**padding, "pad_id": ids[str(padding["pad_token"])]}
@@ -58,13 +60,62 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         "truncation": pipeline.kept.get("truncation"),
         "padding": padding,
         "added_tokens": sorted(added, key=lambda token: token["id"]),
-        **(_for_characters(pipeline) if pipeline.characters else _for_bytes(vocabulary)),
+        **parts,
+        "decoder": pipeline.decoder or parts["decoder"],
         "post_processor": with_ids(pipeline.template, vocabulary.id_of_name),
-        "model": {**model, "vocab": known, "merges": [[names[a], names[b]] for a, b in pairs]},
+        "model": _model(vocabulary),
     }
     text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
     # The handler writes a surrogate as its JSON escape.
     return text.encode(errors="backslashreplace") + b"\n"
+
+
+def why_not_quite(pipeline: Pipeline) -> str | None:
+    """What the tokenizers library does otherwise than SentencePiece, if it matters here."""
+    causes = {
+        "breaks some ties between equal scores otherwise": pipeline.model.algorithm == UNIGRAM
+        and pipeline.model.follows_sentencepiece,
+        "normalizes some combining marks and user-defined pieces otherwise": any(
+            "spared" in s for s in pipeline.normalizers
+        ),
+    }
+    found = " and ".join(cause for cause, applies in causes.items() if applies)
+    return f"the tokenizers library {found}; bpestage loads the folder exactly" if found else None
+
+
+def _model(vocabulary: Vocabulary) -> dict[str, Any]:
+    pipeline, names, merges = vocabulary.pipeline, vocabulary.names, vocabulary.merges
+    settings, has_fallback = pipeline.model, FALLBACK in vocabulary.kinds
+    model: dict[str, Any] = {"type": ALGORITHMS[settings.algorithm]}
+    if settings.algorithm == UNIGRAM:
+        size = np.flatnonzero(~np.isnan(vocabulary.scores))[-1] + 1
+        rows = list(zip(names, np.nan_to_num(vocabulary.scores[:size]).tolist(), strict=False))
+        unknown = vocabulary.unknown_id if settings.unknown else None
+        return model | {"unk_id": unknown, "vocab": rows, "byte_fallback": has_fallback}
+    known = dict(islice(vocabulary.ids_by_name.items(), _model_size(vocabulary)))
+    if settings.algorithm == WORDPIECE:
+        model |= {"unk_token": settings.unknown, "continuing_subword_prefix": settings.prefix}
+        return model | {"max_input_chars_per_word": settings.max_word_characters, "vocab": known}
+    model["ignore_merges"] = settings.whole_pieces or bool(_user_defined(pipeline))
+    if settings.unknown:
+        model |= {"unk_token": settings.unknown, "fuse_unk": settings.fuses_unknown}
+    if settings.characters:
+        model["byte_fallback"] = has_fallback
+    affixes = {"continuing_subword_prefix": settings.prefix, "end_of_word_suffix": settings.suffix}
+    model |= {key: affix for key, affix in affixes.items() if affix}
+    pairs = zip(merges.left.tolist(), merges.right.tolist(), strict=True)
+    return model | {"vocab": known, "merges": [[names[a], names[b]] for a, b in pairs]}
+
+
+def _user_defined(pipeline: Pipeline) -> list[str]:
+    """SentencePiece's user-defined pieces, longest first.
+
+    As added tokens, the tokenizers library would normalize them. So a split cuts them out instead,
+    and the model takes them whole.
+    """
+    is_late = pipeline.model.follows_sentencepiece and not pipeline.marks_spaces_late
+    names = [token.content for token in pipeline.added if is_late and token.normalized]
+    return sorted(names, key=len, reverse=True)
 
 
 def _model_size(vocabulary: Vocabulary) -> int:
@@ -74,8 +125,8 @@ def _model_size(vocabulary: Vocabulary) -> int:
     The tokenizers library numbers those by itself.
     """
     pipeline, size = vocabulary.pipeline, len(vocabulary)
-    if pipeline.whole_pieces or vocabulary.lacks_bytes:
-        apart = vocabulary.named_ids.keys() & vocabulary.added_ids.keys() - {pipeline.unknown}
+    if pipeline.model.whole_pieces or vocabulary.lacks_bytes:
+        apart = vocabulary.named_ids.keys() & vocabulary.added_ids.keys() - {pipeline.model.unknown}
         while size and vocabulary.names[size - 1] in apart:
             size -= 1
     return size
@@ -83,19 +134,17 @@ def _model_size(vocabulary: Vocabulary) -> int:
 
 def _for_bytes(vocabulary: Vocabulary) -> dict[str, Any]:
     pipeline = vocabulary.pipeline
-    splits = [_split(for_others(step.pattern)) for step in pipeline.split.steps]
+    splits = [step_of(step) for step in pipeline.split.steps if not step.over_bytes]
+    later = [step_of(step) for step in pipeline.split.steps if step.over_bytes]
     prefixing = [_metaspace(" ", pipeline.prefix, splits=False)] if pipeline.prefix else []
-    steps = [*prefixing, *splits, *_splits_of_lookalikes(vocabulary), _BYTE_LEVEL]
+    splits[pipeline.early_splits : pipeline.early_splits] = prefixing
+    steps = [*splits, *_splits_of_lookalikes(vocabulary), _BYTE_LEVEL, *later]
     decoders = [*_respellings(vocabulary), _BYTE_LEVEL]
     return {
-        "normalizer": {"type": pipeline.normalize.upper()} if pipeline.normalize else None,
+        "normalizer": _sequence("normalizers", _normalizers(pipeline)),
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
         "decoder": {"type": "Sequence", "decoders": decoders} if decoders[1:] else _BYTE_LEVEL,
     }
-
-
-def _split(regex: str) -> dict[str, Any]:
-    return {"type": "Split", "pattern": {"Regex": regex}, "behavior": "Isolated", "invert": False}
 
 
 def _names_like_bytes(vocabulary: Vocabulary) -> list[str]:
@@ -112,12 +161,12 @@ def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
     """
     pipeline, size = vocabulary.pipeline, _model_size(vocabulary)
     texts = {
-        pipeline.bytes_of(name)
+        pipeline.model.bytes_of(name)
         for name in _names_like_bytes(vocabulary)
         # Otherwise tokenizers finds the added token first, and no pre-token can equal its name.
-        if (pipeline.normalize or not name.isascii()) and vocabulary.named_ids[name] < size
+        if (pipeline.normalizers or not name.isascii()) and vocabulary.named_ids[name] < size
     }
-    if not (texts and pipeline.whole_pieces):
+    if not (texts and pipeline.model.whole_pieces):
         return []
     from bpestage.text.splitting.splitter import Splitter
     from bpestage.tokenizer.encoder import Encoder
@@ -131,7 +180,7 @@ def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
         parts = [escape(vocabulary.tokens[i].decode()) for i in ids]
         for k, part in enumerate(parts):
             cuts.append(rf"(?<=\A{''.join(parts[:k])}){part}(?={''.join(parts[k + 1 :])}\z)")
-    return [_split(FOR_ADDED_TOKENS + "|".join(cuts))] if cuts else []
+    return [regex_step(FOR_ADDED_TOKENS + "|".join(cuts))] if cuts else []
 
 
 def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:
@@ -151,22 +200,49 @@ def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:
 
 
 def _for_characters(pipeline: Pipeline) -> dict[str, Any]:
-    normalizers: list[Any] = [{"type": pipeline.normalize.upper()}] if pipeline.normalize else []
-    splits, metaspace = pipeline.split == AT_SPACES, None
-    if pipeline.prefix == EVERY:
-        normalizers.append({"type": "Prepend", "prepend": METASPACE})
-    if pipeline.prefix == EVERY and not splits:
-        normalizers.append({"type": "Replace", "pattern": _SPACE, "content": METASPACE})
-    else:
-        metaspace = _metaspace(METASPACE, pipeline.prefix, splits)
+    normalizers, n_early = _normalizers(pipeline), pipeline.early_splits
+    splits = [split for split in pipeline.split.steps if split != Split("none")]
+    steps = list(map(step_of, splits))
     decoders: list[Any] = [SPACE_DECODER, {"type": "ByteFallback"}, {"type": "Fuse"}]
-    if pipeline.strips_space:
-        decoders.append(STRIP_DECODER)
+    decoders += [STRIP_DECODER] if pipeline.strips_space else []
+    if pipeline.model.spelling == PLAIN:
+        decoders = []
+    elif splits[n_early : n_early + 1] == [AT_SPACES]:
+        steps[n_early] = _metaspace(METASPACE, pipeline.prefix, splits=True)
+        normalizers += [PREFIXING] if pipeline.prefix == EVERY else []
+    elif pipeline.prefix == EVERY:
+        normalizers += [PREFIXING, MARKING]
+    else:
+        steps.insert(n_early, _metaspace(METASPACE, pipeline.prefix, splits=False))
+    if own := _user_defined(pipeline):
+        steps.append(regex_step("|".join(map(escape, own))))
     return {
-        "normalizer": {"type": "Sequence", "normalizers": normalizers} if normalizers else None,
-        "pre_tokenizer": metaspace,
-        "decoder": {"type": "Sequence", "decoders": decoders},
+        "normalizer": _sequence("normalizers", normalizers),
+        "pre_tokenizer": _sequence("pretokenizers", steps),
+        "decoder": _sequence("decoders", decoders),
     }
+
+
+def _normalizers(pipeline: Pipeline) -> list[Any]:
+    """The normalizers, with those that only SentencePiece has written as replacements."""
+
+    def replacing(regex: str, content: str = "") -> dict[str, Any]:
+        return {"type": "Replace", "pattern": {"Regex": regex}, "content": content}
+
+    steps = []
+    for step in pipeline.normalizers:
+        if step["type"] == "AppendSpace":
+            steps.append(replacing(r"(?<=[\s\S])\z", " "))
+        elif step["type"] == "Strip" and isinstance(step["strip_left"], str):
+            left, right = step["strip_left"], step["strip_right"]
+            steps.append(replacing(rf"\A[{left}]+|(?<![{right}])[{right}]+\z"))
+        else:
+            steps.append({key: value for key, value in step.items() if key != "spared"})
+    return steps
+
+
+def _sequence(key: str, steps: list[Any]) -> Any:
+    return {"type": "Sequence", key: steps} if len(steps) > 1 else next(iter(steps), None)
 
 
 def _metaspace(replacement: str, prefix: str, splits: bool) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """What changed between two tokenizers, as the figures that `diff` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from bpestage.core.arrays import Array, Ragged
+from bpestage.core.digests import digest_value
 from bpestage.core.display import printable
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.corpus.batches import Batch
+from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
@@ -21,12 +23,19 @@ IDENTICAL, COMPATIBLE, INCOMPATIBLE = "identical", "compatible", "incompatible"
 # Everything besides tokens and merges that a user of a tokenizer can notice.
 _SETTINGS: dict[str, Callable[[Vocabulary], Any]] = {
     "split": lambda v: v.pipeline.split.to_setting(),
-    "normalizer": lambda v: v.pipeline.normalize or None,
+    "model": lambda v: ALGORITHMS[v.pipeline.model.algorithm],
+    "normalizer": lambda v: ", ".join(map(_in_short, v.pipeline.normalizers)) or None,
+    "drops_between_words": lambda v: any(step.drops_gaps for step in v.pipeline.split.steps),
     "leading_space": lambda v: v.pipeline.prefix or None,
-    "merges_from": lambda v: "characters" if v.pipeline.characters else "bytes",
-    "ignore_merges": lambda v: v.pipeline.whole_pieces,
-    "unknown_token": lambda v: v.pipeline.unknown or None,
-    "fuse_unknown": lambda v: v.pipeline.fuses_unknown and v.lacks_bytes,
+    "merges_from": lambda v: "characters" if v.pipeline.model.characters else "bytes",
+    "ignore_merges": lambda v: v.pipeline.model.whole_pieces,
+    "subword_prefix": lambda v: v.pipeline.model.prefix or None,
+    "word_suffix": lambda v: v.pipeline.model.suffix or None,
+    "max_word_characters": lambda v: v.pipeline.model.max_word_characters or None,
+    "follows_sentencepiece": lambda v: v.pipeline.model.follows_sentencepiece,
+    "unknown_token": lambda v: v.pipeline.model.unknown or None,
+    "fuse_unknown": lambda v: v.pipeline.model.fuses_unknown and v.lacks_bytes,
+    "scores": lambda v: _short_digest(v.scores[v.is_ordinary].tolist()) if len(v.scores) else None,
     "roles": lambda v: roles_of(v.pipeline),
     "template": lambda v: " ".join(_framed(v)),
     "chat_template": lambda v: chat_templates(v.pipeline),
@@ -109,6 +118,19 @@ def _added_token_flags(vocabulary: Vocabulary) -> dict[str, list[str]]:
         token.content: [flag for flag, value in vars(token).items() if value is True]
         for token in vocabulary.pipeline.added
     }
+
+
+def _in_short(normalizer: Mapping[str, Any]) -> str:
+    """A normalizer's name and its settings. A long setting is shown by its digest."""
+    given = {key: value for key, value in sorted(normalizer.items()) if key != "type"}
+    shown = [
+        f"{k}={v!r}" if len(repr(v)) < 60 else f"{k}={_short_digest(v)}" for k, v in given.items()
+    ]
+    return normalizer["type"].lower() + (f"({', '.join(shown)})" if shown else "")
+
+
+def _short_digest(value: object) -> str:
+    return f"digest {digest_value(value)[:12]}"
 
 
 def _framed(vocabulary: Vocabulary) -> list[str]:

@@ -71,7 +71,7 @@ class IdMap:
         """For each new ID, the old IDs that spell its token. A new reserved ID has none."""
         lists = [[] if i == NONE else [i] for i in self.old_ids.tolist()]
         added = self.added
-        texts = Ragged.of_bytes([self.new.tokens[i] for i in added])
+        texts = Ragged.of_bytes([self.new.pipeline.model.bare(self.new.tokens[i]) for i in added])
         for i, ids in zip(added, Encoder(self.old).encode_pretokens(texts), strict=True):
             lists[i] = ids.tolist()
         return lists

@@ -162,11 +162,11 @@ def _measure(contender: Contender, text: Text) -> tuple[dict[str, Any], Array]:
         "parts": by_part,
         "inequality": parts.inequality(by_part),
         "health": health(vocabulary, encoder, uses),
-        "losses": losses(vocabulary, documents.values, uses),
+        "losses": losses(vocabulary, encoder, text.batch, encoded),
         "vocabulary_use": ratio(np.count_nonzero(uses), len(vocabulary)),
         "bands": _bands(vocabulary, uses),
         "compression_by_size": _curve(vocabulary, text.batch)
-        if contender.role in ("trained", "plain")
+        if contender.role in ("trained", "plain") and not len(vocabulary.scores)
         else [],
         "fragmented_identifiers": fragmented[:_FRAGMENTED],
         "excerpts": spelled([data for _, _, data in text.excerpts]),
@@ -249,7 +249,7 @@ def _curve(vocabulary: Vocabulary, batch: Batch) -> list[tuple[int, float | None
     is_given = ~np.isin(kinds, NAMED)
     is_given[merges.token[merges.count > 0]] = False
     last_given = np.flatnonzero(is_given | (kinds == FIXED))[-1]
-    smallest = 1 + max(last_given, vocabulary.alphabet.unknown)
+    smallest = 1 + max(last_given, vocabulary.unknown_id)
     pretokens, points = pretokens_of(batch, replace(vocabulary.pipeline, added=())), []
     for point in sorted({smallest, size, *(n for n in 1 << np.arange(22) if smallest < n < size)}):
         lengths = Encoder(vocabulary.first(point)).encode_pretokens(pretokens.pretokens).lengths

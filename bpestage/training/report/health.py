@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.bpe.ranks import NO_TOKEN
-from bpestage.core.arrays import Array, Ragged, offsets_of
+from bpestage.core.arrays import Array, Ragged, as_bytes, offsets_of
 from bpestage.core.display import printable
 from bpestage.corpus.batches import Batch
+from bpestage.text.normalizer_settings import FORMS
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.splitting.splitter import Splitter
+from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.token_kinds import FALLBACK, ORDINARY, RESERVED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
@@ -62,13 +65,19 @@ def health(vocabulary: Vocabulary, encoder: Encoder, uses: Array) -> dict[str, A
     }
 
 
-def losses(vocabulary: Vocabulary, text: Array, uses: Array) -> int:
-    """How often the text became the unknown token, or a byte of it was dropped."""
-    if (unknown := vocabulary.alphabet.unknown) != NO_TOKEN:
-        return int(uses[unknown])
-    if vocabulary.lacks_bytes and not vocabulary.pipeline.characters:
-        return int(np.count_nonzero((vocabulary.byte_ids == NO_TOKEN)[text]))
-    return 0
+def losses(vocabulary: Vocabulary, encoder: Encoder, batch: Batch, ids: Ragged) -> int:
+    """How many bytes of a text its IDs do not give back, apart from their normal form.
+
+    Those are the bytes that have no token, and the ones that normalizers or splits change or drop.
+    """
+    pipeline = vocabulary.pipeline
+    if not pipeline.is_lossy:
+        return encoder.lost_bytes(batch, ids.values)
+    forms = tuple(step for step in pipeline.normalizers if step["type"] in FORMS)
+    text = Splitter(Pipeline(normalizers=forms)).pretokens(batch.documents).text
+    decoded = as_bytes(b"".join(map(Decoder(vocabulary).decode_whole, ids)))
+    missing = np.bincount(text, minlength=256) - np.bincount(decoded, minlength=256)
+    return int(max(missing.clip(min=0).sum(), -missing.clip(max=0).sum()))
 
 
 def example(vocabulary: Vocabulary, i: int, uses: Array) -> dict[str, Any]:
@@ -94,6 +103,8 @@ def _ends_inside_a_character(tokens: Ragged) -> Array:
 
 def _unreachable(vocabulary: Vocabulary, encoder: Encoder, kinds: Array, uses: Array) -> Array:
     tokens, is_unreachable = vocabulary.tokens, np.zeros(len(vocabulary), bool)
+    if vocabulary.pipeline.model.has_affixes:  # A token's text alone is then another token's.
+        return is_unreachable
     for i in np.flatnonzero(kinds == FALLBACK):
         is_unreachable[i] = tokens[i].isascii() and tokens[i] in vocabulary.ids
     is_doubted = np.isin(kinds, ORDINARY) & (uses == 0)

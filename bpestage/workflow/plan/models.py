@@ -70,6 +70,8 @@ def _summarize(reference: Reference) -> list[object]:
     if reference.file.name == TABLES:
         merges = digest_file(reference.file.with_name("merges.parquet"))
     pipeline = replace(definition.pipeline, kept={}).to_json()
-    rest = digest_value([pipeline, definition.kinds, definition.bands, merges])
+    rest = digest_value(
+        [pipeline, definition.kinds, definition.bands, merges, repr(definition.scores)]
+    )
     meaning = digest_bytes(rest.encode(), *definition.tokens)
     return [definition.pipeline.to_json(), len(definition.tokens), meaning]

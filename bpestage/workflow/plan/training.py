@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bpestage.core.version import VERSION
+from bpestage.text.model_settings import UNIGRAM
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.versions.ancestors import Lineage
 from bpestage.training.design.layout import Layout
@@ -99,6 +100,9 @@ class Training:
                 mem_mb=needs.mem_mb + 1024,
                 hints=needs.hints | {"shards": sources},
             )
+        if recipe.spec.algorithm == UNIGRAM:
+            size = sum(shard.text_bytes for shard in self.shards)
+            needs = replace(needs, threads=Needs.of_text(size, 0).threads)
         settings = {"learning": recipe.learning.to_json(), "parts": parts, **more}
         inputs = {"counts": [job.file("counts.parquet") for job in counts], **start}
         return self._entry.add(
@@ -200,7 +204,9 @@ class Training:
             recipe.layout or recipe.base or recipe.spec.normalize or split.regex or split.earlier
         )
         followers = {"id_map.parquet": job.file("id_map.parquet")} if self.base else {}
-        if is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
+        if recipe.spec.algorithm == UNIGRAM:
+            plan.publish(Publication(folder, links | followers), [job.folder])
+        elif is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
             plan.publish(Publication(folder, links | followers, optional=tiktoken), [job.folder])
         else:
             plan.publish(Publication(folder, links | followers | tiktoken), [job.folder])

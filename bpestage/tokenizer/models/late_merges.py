@@ -18,7 +18,8 @@ from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.ids import Ids, get_id, set_id
 from bpestage.text.counts import pretoken_table as pt
 from bpestage.text.splitting.pretokens import Pretokens
-from bpestage.tokenizer.pretoken_encoding import LANES, Framing, Memory, Tables, end_document
+from bpestage.tokenizer.models.merging import LANES, Memory, Tables
+from bpestage.tokenizer.pretoken_encoding import Framing, end_document
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])

@@ -1,0 +1,92 @@
+"""Reads the folders that have only vocab.txt, or vocab.json and merges.txt.
+
+These files hold no pipeline, so the tokenizer's class decides it, as it does in transformers. Each
+reader returns what the folder's tokenizer.json would hold.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from bpestage.core.errors import InputError, warn
+from bpestage.core.strings import read_text
+from bpestage.text.splits import Split
+from bpestage.tokenizer.exchange.definition import check_size, read_object, unsupported
+from bpestage.tokenizer.exchange.settings_files import BERT_CLASSES, Settings
+from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step
+
+MERGES = "merges.txt"
+
+_LIKE_GPT2 = ("gpt2", "gptneo", "gptj", "roberta", "bart")
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False}
+_CLIP_WORDS = (
+    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+)
+
+
+def of_vocab_txt(path: Path, settings: Settings) -> dict[str, Any]:
+    kind, config = settings.kind or "bert", settings.config
+    if kind not in (*BERT_CLASSES, "mpnet") or config.get("do_basic_tokenize") is False:
+        raise unsupported(f"a vocab.txt of this {kind} tokenizer")
+    ids = {name: i for i, name in enumerate(_lines(path))}
+    if "do_lower_case" not in config and any(name.istitle() and name.isalpha() for name in ids):
+        warn(
+            f"{path}: it has capital letters, but text is lower-cased, as in transformers; to keep"
+            ' its case, put {"do_lower_case": false} into tokenizer_config.json'
+        )
+    roles = settings.roles(kind, ids)
+    if "unk" not in roles:
+        raise InputError("it has no unknown token such as [UNK], so it is no WordPiece vocabulary")
+    affix = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    normalizer = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
+    return {
+        "model": {"type": "WordPiece", "vocab": ids, "unk_token": roles["unk"], **affix},
+        "normalizer": settings.as_bert_reads({**normalizer, "lowercase": True}),
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        **_with_roles(ids, roles, "BertProcessing" if kind != "mpnet" else "RobertaProcessing"),
+    }
+
+
+def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:
+    if not path.with_name(MERGES).exists():
+        raise InputError(f"it needs a {MERGES} beside it")
+    ids, lines = read_object(path), _lines(path.with_name(MERGES))
+    model: dict[str, Any] = {
+        "type": "BPE",
+        "vocab": ids,
+        "merges": [m for m in lines if m and m[:8] != "#version"],
+    }
+    kind = settings.kind or ("clip" if "!</w>" in ids else "roberta" if "<mask>" in ids else "gpt2")
+    roles, normalizers, splits = settings.roles(kind, ids), [], [_BYTE_LEVEL]
+    if kind == "clip":
+        model |= {"end_of_word_suffix": "</w>", "unk_token": roles.get("unk")}
+        spaces = {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "}
+        normalizers = [{"type": "NFC"}, spaces, {"type": "Lowercase"}]
+        splits = [regex_step(_CLIP_WORDS, drops_gaps=True), _BYTE_LEVEL]
+        roles |= {new: roles[old] for new, old in [("cls", "bos"), ("sep", "eos")] if old in roles}
+    elif kind == "qwen2":
+        normalizers, words = [{"type": "NFC"}], regex_step(Split("cl100k", digits=1).pattern)
+        splits = [words, {**_BYTE_LEVEL, "use_regex": False}]
+    elif kind not in _LIKE_GPT2 or any(name.endswith("</w>") and "Ġ" not in ids for name in ids):
+        raise unsupported(f"a vocab.json of this {settings.kind or 'unknown'} tokenizer")
+    return {
+        "model": model,
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
+        **_with_roles(ids, roles, "RobertaProcessing"),
+    }
+
+
+def _lines(path: Path) -> list[str]:
+    return read_text(check_size(path)).removesuffix("\n").split("\n")
+
+
+def _with_roles(ids: dict[str, int], roles: dict[str, str], template: str) -> dict[str, Any]:
+    """The special tokens, and the template that puts two of them around a text."""
+    added = [{"id": ids[name], "content": name, "special": True} for name in set(roles.values())]
+    frame = {role: [roles[role], ids[roles[role]]] for role in ("cls", "sep") if role in roles}
+    flags = {"trim_offsets": True, "add_prefix_space": False} if "Roberta" in template else {}
+    return {
+        "added_tokens": sorted(added, key=lambda token: token["id"]),
+        "post_processor": {"type": template, **frame, **flags} if len(frame) == 2 else None,
+    }

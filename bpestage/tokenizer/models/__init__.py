@@ -1,0 +1,1 @@
+"""The models, which turn a pre-token into IDs. Each one plugs into `pretoken_encoding`."""

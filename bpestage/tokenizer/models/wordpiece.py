@@ -1,0 +1,98 @@
+"""The WordPiece model: the longest token again and again, or else one unknown token for it all."""
+
+from functools import partial
+from typing import NamedTuple
+
+from bpestage.core.arrays import Bytes, Int32s, Int64s, as_bytes
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.ids import Ids, set_id
+from bpestage.core.jit.utf8 import is_continuation
+from bpestage.text.automaton import NO_TOKEN, ROOT, Nodes, child_of, trie_of
+from bpestage.text.splitting.pretokens import Pretokens
+from bpestage.tokenizer.pretoken_cache import Cache, new_cache
+from bpestage.tokenizer.pretoken_encoding import Framing, Worker, encode_documents, learn_each
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+
+class WordPiece:
+    seams = None
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        model = vocabulary.pipeline.model
+        self._tables = _Tables(
+            trie_of(vocabulary.ids),
+            as_bytes(model.prefix_bytes),
+            vocabulary.unknown_id,
+            model.max_word_characters,
+            model.characters,
+        )
+
+    def new_worker(self) -> Worker:
+        return partial(_encode, self._tables, _Memory(new_cache()))
+
+
+class _Tables(NamedTuple):
+    trie: Nodes
+    prefix: Bytes
+    unknown: int
+    max_symbols: int
+    counts_characters: bool  # Whether a symbol is a character, and not a byte.
+
+
+class _Memory(NamedTuple):
+    cache: Cache
+
+
+@kernel
+def _encode(
+    tables: _Tables,
+    memory: _Memory,
+    pretokens: Pretokens,
+    framing: Framing,
+    out: Ids,
+    offsets: Int64s,
+) -> None:
+    encode_documents(_learn, _match, tables, memory, pretokens, framing, out, offsets)
+
+
+@inline
+def _learn(
+    tables: _Tables,
+    memory: _Memory,
+    text: Bytes,
+    bounds: Int32s,
+    block: int,
+    n_missed: int,
+    width: int,
+) -> None:
+    learn_each(_match, tables, memory, text, bounds, block, n_missed, width)
+
+
+@inline
+def _match(
+    tables: _Tables, memory: _Memory, text: Bytes, at: int, end: int, out: Ids, n: int
+) -> int:
+    first, n_symbols, root = n, 0, ROOT
+    for i in range(at, end if end - at > tables.max_symbols else at):
+        n_symbols += not (tables.counts_characters and is_continuation(text[i]))
+    while at < end:
+        token, at = _longest(tables.trie, root, text, at, end)
+        if token == NO_TOKEN or n_symbols > tables.max_symbols:
+            set_id(out, first, tables.unknown)
+            return first + 1
+        set_id(out, n, token)
+        n += 1
+        for i in range(len(tables.prefix) if n == first + 1 else 0):
+            root = child_of(tables.trie, root, tables.prefix[i]) if root else 0
+    return n
+
+
+@inline
+def _longest(trie: Nodes, node: int, text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The longest token below `node` that the text continues with, and where it ends."""
+    token, after = NO_TOKEN, at
+    while node and at < end:
+        node, at = child_of(trie, node, text[at]), at + 1
+        if node and trie[node].token != NO_TOKEN:
+            token, after = trie[node].token, at
+    return token, after
