@@ -41,6 +41,16 @@ def with_snaptokens():
     return lambda model: snaptokens.Tokenizer.from_file(model).encode_batch_flat, flat
 
 
+def with_tokie():
+    import tokie
+
+    def loaded(model):
+        tokenizer = tokie.Tokenizer.from_json(model)
+        return lambda texts: tokenizer.encode_batch_flat(texts, add_special_tokens=False)
+
+    return loaded, lambda result: result[0]
+
+
 def with_tokenizers():
     import tokenizers
 

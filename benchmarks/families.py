@@ -1,4 +1,4 @@
-"""WordPiece and Unigram: encoding beside tokie and tokenizers, and training beside SentencePiece."""
+"""WordPiece and Unigram: encoding beside tokie and tokenizers, training beside SentencePiece."""
 
 import re
 import statistics

@@ -64,6 +64,16 @@ def test_a_tokenizer_with_a_pipeline():
     assert list(view(folder / "id_map.parquet", 3, None))
 
 
+@pytest.mark.parametrize("name", ["wordpiece", "unigram"])
+def test_tokenizers_of_the_other_families(name):
+    folder = DATA / "format-3" / name
+    assert not list(manifest.differences(folder, manifest.read_manifest(folder)))
+    unpickled = pickle.loads(folder.with_suffix(".pickle").read_bytes())
+    stock, text = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")), "Lów  lower, é"
+    for model in (bpestage.load(folder), unpickled):
+        assert (model.algorithm, model.encode(text).tolist()) == (name, stock.encode(text).ids)
+
+
 def test_counts_still_train():
     folder = STORED / "tokenizer"
     again = bpestage.train(

@@ -167,7 +167,7 @@ def test_a_random_sentencepiece_model(algorithm, seed, tmp_path):
     model.save(tmp_path / "saved")
     check_same(texts, bpestage.load(tmp_path / "saved").encode_batch(texts), stock.encode(texts))
 
-    # Without ties, combining marks and pieces that a rule would change, the tokenizers library agrees too.
+    # The export agrees on text without ties, combining marks, and pieces that a rule changes.
     plain = [
         " ".join(rng.sample(["the", "", "token", "é", "<m>", "A", "of"], 4)) for _ in range(30)
     ]

@@ -103,7 +103,7 @@ def test_options_of_bpe_are_refused_by_name(option):
 def test_only_plain_bpe_is_extended(trained, model):
     with pytest.raises(InputError, match="only plain BPE can be extended, and the base is Unigram"):
         bpestage.train(texts=["a"], extend=trained, add_tokens=1)
-    with pytest.raises(InputError, match="extend: only BPE has it"):
+    with pytest.raises(InputError, match="add_tokens: only BPE has it"):
         bpestage.train(texts=["a"], extend=model, add_tokens=1, algorithm="unigram")
 
 

@@ -101,6 +101,9 @@ $defs:
           - {type: integer, minimum: 256, maximum: 2097151}
           - type: array
             items: {type: integer, minimum: 256, maximum: 2097151}
+      algorithm:
+        description: Whether to learn merges, or a Unigram model's tokens and scores.
+        enum: [bpe, unigram]
       special_tokens:
         description: Special tokens. They take the last IDs, unless the layout or the base has them. In
           an extension, you may give each a reserved ID of the base.
@@ -208,6 +211,7 @@ $defs:
           missing_text: {type: array, minItems: 1}
           quoting: {type: array, minItems: 1}
           vocab_size: {type: array, minItems: 1}
+          algorithm: {type: array, minItems: 1}
           special_tokens: {type: array, minItems: 1}
           roles: {type: array, minItems: 1}
           reserved_tokens: {type: array, minItems: 1}

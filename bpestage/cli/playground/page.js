@@ -84,7 +84,7 @@ function showMerges(column, { token: chosen, kind, merges }) {
       [count ? count.toLocaleString("en") : "-"],
     ),
   );
-  const origin = rows.length ? `made by ${counted(rows.length, "merge")}` : "which no merge makes";
+  const origin = rows.length ? `made by ${counted(rows.length, "merge")}` : "which is not made by merges";
   const heading = element("p", "", token(chosen), ` is ID ${chosen[0]} (${kind}), ${origin}.`);
   const table = element("table", "", row("th", ["Rank"], ["Merge"], ["Count"]), ...rows);
   column.querySelector(".merges").replaceChildren(heading, ...(rows.length ? [table] : []));

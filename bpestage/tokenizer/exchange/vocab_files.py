@@ -83,7 +83,10 @@ def _lines(path: Path) -> list[str]:
 
 def _with_roles(ids: dict[str, int], roles: dict[str, str], template: str) -> dict[str, Any]:
     """The special tokens, and the template that puts two of them around a text."""
-    added = [{"id": ids[name], "content": name, "special": True} for name in set(roles.values())]
+    added = [
+        {"id": ids[name], "content": name, "special": True, "lstrip": name == "<mask>"}
+        for name in set(roles.values())
+    ]
     frame = {role: [roles[role], ids[roles[role]]] for role in ("cls", "sep") if role in roles}
     flags = {"trim_offsets": True, "add_prefix_space": False} if "Roberta" in template else {}
     return {
