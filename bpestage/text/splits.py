@@ -165,13 +165,14 @@ class Split:
     @property
     def label(self) -> str:
         name = f"the regex {excerpt(self.regex)}" if self.name == REGEX else self.name
-        if runs := _RUNS.fullmatch(self.regex):
+        if self.drops_gaps:  # Such a regex may list thousands of characters.
+            name = "words, without the text between them"
+        elif runs := _RUNS.fullmatch(self.regex):
             name = f"runs of the pre-tokens of {Split.of_pattern(runs[1]).label}"
         traits = {
             f"{len(self.literals)} literals": self.literals,
             "single digits" if self.digits == 1 else "pairs of digits": self.digits < 3,
             "no contractions": not self.contractions,
-            "the rest dropped": self.drops_gaps,
         }
         if present := [trait for trait, is_present in traits.items() if is_present]:
             name += f" with {' and '.join(present)}"

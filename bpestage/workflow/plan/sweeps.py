@@ -14,7 +14,11 @@ from bpestage.training.spec import TrainingSpec
 
 MAX_COMBINATIONS = 256
 
-_SELF_EXPLAINING = ("split", "vocab_size")  # A name shows these values without their keys.
+_SELF_EXPLAINING = (
+    "algorithm",
+    "split",
+    "vocab_size",
+)  # A name shows these values without their keys.
 _CAPS = ("max_token_words", "superwords_across")
 _READABLE = re.compile(r"[\w.+-]{1,32}")
 
