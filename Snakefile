@@ -10,6 +10,7 @@ invocation = Invocation(workflow, config, checkpoints)
 standby = Standby(invocation.is_main_process and not invocation.is_module)
 jobs = Jobs(invocation)
 patches.quote_python()
+patches.let_the_scheduler_sleep()
 patches.allow_rebuilding(jobs.store.root)
 
 

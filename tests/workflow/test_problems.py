@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 
 import duckdb
 import pyarrow.parquet as pq
@@ -180,3 +182,20 @@ def test_another_config_file_replaces_the_default(project):
     put(project, A)
     project.write("other.yaml", "problems: [problems/p.txt]")
     assert project.run("-n", "--configfile", "other.yaml") == EVERYTHING
+
+
+def test_the_scheduler_sleeps_while_jobs_wait_for_a_core(project):
+    for number in range(3):
+        project.write(f"problems/{number}.txt", problem_text(b"abab" * (number + 1), 2, [b"ab"]))
+    project.configure(problems="problems/*.txt")
+    counting = f"""
+from snakemake.scheduling.job_scheduler import JobScheduler as Scheduler
+select = Scheduler.job_selector
+Scheduler.job_selector = lambda *given: print("a round") or select(*given)
+include: {str(ROOT / "Snakefile")!r}
+"""
+    project.write("Snakefile", counting)
+    profile = f"--workflow-profile={ROOT / 'profiles/default'}"
+    command = [sys.executable, "-m", "snakemake", "--cores=1", profile, "problems"]
+    printed = subprocess.check_output(command, cwd=project.folder)
+    assert 3 * 5 <= printed.count(b"a round") < 100  # About one for each job.

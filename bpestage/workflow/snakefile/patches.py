@@ -1,4 +1,4 @@
-"""Workarounds for Snakemake: unusual paths in cluster commands, and read-only outputs."""
+"""Workarounds for Snakemake: unusual paths in cluster commands, read-only outputs, idling."""
 
 import os
 import shlex
@@ -39,6 +39,18 @@ def allow_rebuilding(store: Path) -> None:
         return not file.startswith(f"{store}/") and await is_protected(file)
 
     files.protected = is_protected_outside_the_store
+
+
+@cache
+def let_the_scheduler_sleep() -> None:
+    """Keep Snakemake from spinning while jobs wait for a core.
+
+    The scheduler looks for jobs again after the span of its rate limit. Our profile sets that span
+    to zero, since any other delays the exit, and a finished job wakes the scheduler anyway.
+    """
+    scheduler = import_module("snakemake.scheduling.job_scheduler").JobScheduler
+    wake_after = scheduler._schedule_reevalutation
+    scheduler._schedule_reevalutation = lambda self, delay: delay and wake_after(self, delay)
 
 
 def is_local(workflow: Any) -> bool:
