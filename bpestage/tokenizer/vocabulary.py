@@ -214,17 +214,11 @@ class Vocabulary:
 
     @cached_property
     def digest(self) -> str:
-        """A digest of everything that decides a text's IDs: the tokens, merges and pipeline."""
+        """A digest of everything that decides a text's IDs: the tokens, model and pipeline."""
         rules = self.pipeline.identity(self.specials)
         spelled, merges = self.spelled, self.merges
-        arrays = (
-            spelled.values,
-            spelled.offsets,
-            merges.left,
-            merges.right,
-            merges.token,
-            self.scores,
-        )
+        model = [self.scores] if len(self.scores) else [merges.left, merges.right, merges.token]
+        arrays = spelled.values, spelled.offsets, *model
         return "xxh128:" + digest_bytes(
             digest_value(rules).encode(), *(a.tobytes() for a in arrays)
         )

@@ -43,8 +43,7 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
-    merges = read_merges(folder / "merges.parquet")
-    return replace(read_rows(folder), merges=merges).check(folder)
+    return replace(read_rows(folder), merges=read_merges(folder / "merges.parquet")).check(folder)
 
 
 def read_rows(folder: Path) -> Vocabulary:
