@@ -6,7 +6,7 @@ import subprocess
 
 from benchmarks.measure import HERE, THREADS, corpus, fresh_project, workflow
 
-TOKENS = int(os.environ.get("BENCH_TOKENS", 3_000_000))
+TOKENS = int(os.environ.get("BENCH_TOKENS", 2_000_000))
 SIZE, N_SUPERWORDS = 8192, 1600  # The preset alone takes 5,842 IDs.
 UNCAPPED = {"max_token_words": 0, "superwords_across": ["digits", "lines"]}
 DESIGNS = {
