@@ -54,7 +54,7 @@ def run() -> None:
 
 
 def _blend(folders: list[Path]) -> dict:
-    """Three sources, of one, one and two of each folder's files. The first is repeated."""
+    """Three sources, of one, one and two of each folder's files. The last is repeated."""
     parts = {"a": ("0", 0.3), "b": ("1", 0.2), "c": ("[23]", 0.5)}
     sources = {
         name: {"paths": [f"{folder}/{files}.jsonl" for folder in folders], "share": share}
