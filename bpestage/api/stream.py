@@ -13,8 +13,7 @@ class DecodeStream:
     """
 
     def __init__(self, decoder: Decoder, errors: str) -> None:
-        self._joiner = Joiner(decoder)
-        self._utf8 = codecs.getincrementaldecoder("utf-8")(errors)
+        self._joiner, self._errors, self._unfinished = Joiner(decoder), errors, b""
 
     def step(self, ids: int | Iterable[int]) -> str:
         """Decode the next IDs, and return the text that they complete.
@@ -24,8 +23,12 @@ class DecodeStream:
         Args:
             ids: One ID, or a flat sequence of IDs.
         """
-        return self._utf8.decode(self._joiner.add(ids))
+        data = self._unfinished + self._joiner.add(ids)
+        text, n_decoded = codecs.utf_8_decode(data, self._errors, False)
+        self._unfinished = data[n_decoded:]
+        return text
 
     def finish(self) -> str:
         """End the stream, and decode any unfinished character according to `errors`."""
-        return self._utf8.decode(b"", final=True)
+        text, self._unfinished = self._unfinished.decode(errors=self._errors), b""
+        return text

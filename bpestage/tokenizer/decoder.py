@@ -15,6 +15,8 @@ from bpestage.tokenizer.decoded_tokens import decoded_tokens
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _STRIDE = 16  # Most tokens fit in this many bytes, and a fixed-size copy is one instruction.
+_FEW = 256
+_WHOLE = {int}
 
 
 class Decoder:
@@ -25,9 +27,19 @@ class Decoder:
             tokens[i] = b""
         spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
+        self._token_of = dict(enumerate(tokens)).__getitem__
 
-    def decode(self, ids: int | Iterable[int], position: int = 0) -> bytes:
+    def decode(self, ids: Any, position: int = 0) -> bytes:
         """The bytes that the IDs spell, as part of a text. Errors count from `position`."""
+        # For a few IDs, calling a kernel would cost far more than the work.
+        try:
+            if type(ids) is int or isinstance(ids, np.integer):
+                return self._token_of(ids)
+            few = ids.tolist() if isinstance(ids, np.ndarray) and 0 < ids.size <= _FEW else ids
+            if type(few) is list and len(few) <= _FEW and set(map(type, few)) == _WHOLE:
+                return b"".join(map(self._token_of, few))
+        except KeyError:
+            pass  # `_checked` names the ID and its position.
         checked = ids_of(self._checked(_as_array(ids), position))
         out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
         _spell(checked, self._offsets, self._data, out)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bpestage.core.arrays import Bytes, Int64s
-from bpestage.core.jit import compiler, inline, intrinsics, kernel
+from bpestage.core.jit import functions, inline, intrinsics, kernel
 from tests import literal
 from tests.support import ROOT, bpestage
 
@@ -50,7 +50,7 @@ def test_intrinsics_do_what_their_python_bodies_say(own_cache):
 def test_blocks_whose_long_labels_differ_only_at_the_end_stay_apart():
     labels = ["x" * 5000 + ending for ending in ("", ".1")]
     text = "define void @f() {{\nbr label %{0}\n{0}:\nbr label %{1}\n{1}:\nret void\n}}"
-    blocks = compiler._parse(text.format(*labels)).get_function("f").blocks
+    blocks = functions.llvm.parse_assembly(text.format(*labels)).get_function("f").blocks
     assert [block.name for block in blocks] == ["", *labels]
 
 

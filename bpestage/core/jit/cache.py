@@ -10,13 +10,17 @@ from typing import Any
 
 from bpestage.core import user_cache
 from bpestage.core.code_digests import digest_code
+from bpestage.core.collecting import no_collecting
 from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError
 from bpestage.core.lazy import no_fork
+from bpestage.core.version import VERSION
 
 ENTRY = "bpestage_entry"
 OUT_OF_BOUNDS = -(1 << 63)
 CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
+_FIRST_USE = "compiling for this processor; that happens once for each inner loop, on its first use"
 
 _engines: list[object] = []  # Kept alive, since each engine owns its machine code.
 
@@ -28,11 +32,13 @@ def load(function: Callable[..., Any], to_llvm: Callable[[], Any]) -> Callable[[
 
         code = user_cache.read(_file_name(function, _installed_numba()))
         if code is None:
-            code = _target_machine().emit_object(to_llvm())
+            _tell_once()
+            with no_collecting():
+                code = target_machine().emit_object(to_llvm())
             # Compute the name again: compiling imports more code, which an upgrade may have
             # replaced.
             user_cache.write(_file_name(function, sys.modules["numba"].__version__), code)
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         _engines.append(engine)
@@ -53,9 +59,21 @@ def checked(call: Callable[[], int]) -> Callable[[], int]:
     return call_and_check if CHECKS_BOUNDS else call
 
 
+def _tell_once() -> None:
+    """On a terminal, explain the wait. A mark in the cache keeps a run's other jobs silent."""
+
+    def tell() -> bytes:
+        print(f"\r\x1b[Kbpestage: {_FIRST_USE}", file=sys.stderr, flush=True)  # Clears a bar.
+        return b""
+
+    if sys.stderr and sys.stderr.isatty():
+        user_cache.remembered(f"told-{digest_value([VERSION, _installed_numba(), _host()])}", tell)
+
+
 def _file_name(function: Callable[..., Any], numba_version: str) -> str:
     source = digest_code(function.__module__)
-    identity = [source, function.__name__, numba_version, _host(), CHECKS_BOUNDS]
+    name = f"{function.__module__}.{function.__name__}"
+    identity = [source, name, numba_version, _host(), CHECKS_BOUNDS]
     return f"{function.__name__.strip('_')}-{digest_value(identity)}.o"
 
 
@@ -93,7 +111,7 @@ def _host() -> tuple[str, str, str, tuple[int, ...]]:
     return llvm.get_process_triple(), cpu, features, llvm.llvm_version_info
 
 
-def _target_machine() -> Any:
+def target_machine() -> Any:
     import llvmlite.binding as llvm
 
     triple, cpu, features, _ = _host()

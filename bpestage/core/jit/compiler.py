@@ -9,16 +9,10 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
 
-from bpestage.core.jit import cache, lowering
-
-# Numba hands its module over as text, where a block is known only by its label. Labels spell out
-# the types of inlined functions, and two labels could become equal if the parser truncated them.
-llvm.set_option("bpestage", f"-non-global-value-max-name-size={(1 << 31) - 1}")
-
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True}
-_registered: set[Callable[..., Any]] = set()
+from bpestage.core.jit import cache, functions, lowering
 
 # Numba's functions return a status and write their result through a pointer. This wrapper returns
 # the result directly, as a C function does.
@@ -40,9 +34,8 @@ def to_llvm(
     function: Callable[..., Any], kinds: Sequence[Any], inlined: Sequence[Callable[..., Any]]
 ) -> llvm.ModuleRef:
     """Compile a function whose arguments come packed as `calling._pack` leaves them."""
-    for callee in {function, *inlined} - _registered:
-        register_jitable(forceinline=True, **_OPTIONS)(callee)
-        _registered.add(callee)
+    for callee in (function, *inlined):
+        functions.allow_calling(callee)
     unpack = _unpacker(types.Tuple([_numba_type(kind) for kind in kinds]))
 
     def packed_call(frame: int) -> Any:
@@ -53,23 +46,30 @@ def to_llvm(
         return 0
 
     entry = packed_call if function.__annotations__["return"] else packed_call_without_result
-    with patch.object(numba.config, "DISABLE_JIT", False):  # Kernels cannot run without the JIT.
-        compiled = numba.njit("int64(int64)", no_cfunc_wrapper=True, **_OPTIONS)(entry)
-    module = _parse(compiled.inspect_llvm(compiled.signatures[0]))
-    (name,) = (each.name for each in module.functions if entry.__name__ in each.name)
-    module.link_in(
-        _parse(_C_ENTRY.format(name=name, entry=cache.ENTRY, failure=cache.OUT_OF_BOUNDS))
-    )
+    # Kernels cannot run without the JIT.
+    with global_compiler_lock, patch.object(numba.config, "DISABLE_JIT", False):
+        result = functions.translated(entry, (types.int64,))
+    module, *others = functions.modules_of(result.library, set())
+    name = result.fndesc.mangled_name
+    c_entry = _C_ENTRY.format(name=name, entry=cache.ENTRY, failure=cache.OUT_OF_BOUNDS)
+    for other in (*others, llvm.parse_assembly(c_entry)):
+        module.link_in(other)
+    _optimize(module)
     for called in module.functions:
         if called.is_declaration and not called.name.startswith("llvm."):
             raise TypeError(f"{function.__name__} needs {called.name}, which only Numba provides")
     return module
 
 
-def _parse(text: str) -> llvm.ModuleRef:
-    module = llvm.parse_assembly(text)
+def _optimize(module: llvm.ModuleRef) -> None:
     module.verify()
-    return module
+    for each in module.functions:
+        if not each.is_declaration and each.name != cache.ENTRY:
+            each.linkage = "internal"
+    machine = cache.target_machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
+    passes.getModulePassManager().run(module, passes)
 
 
 def _numba_type(kind: Any) -> Any:

@@ -23,24 +23,28 @@ _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _TAB, _UNDERSCORE = b"AZaz
 _FIRST_VISIBLE, _LAST_VISIBLE = b"!~"
 _LAST_BIT = -1 << 63
 
+# The text, the window's start, and a mask of the bytes that belong to the stretch being split. The
+# others count as outside ASCII.
+Window = tuple[Bytes, int, int]
+
 
 @inline
-def gpt2_starts(text: Bytes, at: int, lone_digits: bool) -> tuple[int, int]:
-    letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
+def gpt2_starts(window: Window, lone_digits: bool) -> tuple[int, int]:
+    letters, digits, whitespace, spaces, not_ascii = _classify(window)
     marks = ~(letters | digits | whitespace)
     runs = _firsts(letters) | _firsts(digits) | _firsts(marks)
     lone = digits if lone_digits else 0
     last_spaces = _lasts(whitespace) & ~shift_right(lone, 1)
     starts = (runs & ~(spaces << 1)) | _firsts(whitespace) | last_spaces | lone
-    return starts, not_ascii | (_equal(text, at, APOSTROPHE) & starts)
+    return starts, not_ascii | (_equal(window, APOSTROPHE) & starts)
 
 
 @inline
 def cl100k_starts(
-    text: Bytes, at: int, max_digits: int, is_o200k: bool, is_deepseek: bool
+    window: Window, max_digits: int, is_o200k: bool, is_deepseek: bool
 ) -> tuple[int, int]:
-    letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
-    marks, newlines = ~(letters | digits | whitespace), _newlines(text, at)
+    letters, digits, whitespace, spaces, not_ascii = _classify(window)
+    marks, newlines = ~(letters | digits | whitespace), _newlines(window)
     blanks = whitespace & ~newlines
     mark_starts = _firsts(marks) & ~(spaces << 1)
     starts = mark_starts | (_firsts(letters) & ~((mark_starts | blanks) << 1))
@@ -57,27 +61,27 @@ def cl100k_starts(
     last_blanks = blanks & _lasts(whitespace) & ~shift_right(not_ascii, 1)
     starts |= _backwards(last_blanks, blanks) & (newlines << 1)
     if is_deepseek:
-        controls = marks & ~bytes_between(text, at, _FIRST_VISIBLE, _LAST_VISIBLE)
+        controls = marks & ~_within(window, _FIRST_VISIBLE, _LAST_VISIBLE)
         return starts | (last_blanks & ~shift_right(digits, 1)), controls
     starts |= last_blanks
-    apostrophes = _equal(text, at, APOSTROPHE)
+    apostrophes = _equal(window, APOSTROPHE)
     if not is_o200k:
         return starts, not_ascii | (apostrophes & starts)
-    upper = bytes_between(text, at, _UPPER_A, _UPPER_Z)
-    suffixes = (apostrophes & (letters << 1)) | (_equal(text, at, SLASH) & (tails << 1))
+    upper = _within(window, _UPPER_A, _UPPER_Z)
+    suffixes = (apostrophes & (letters << 1)) | (_equal(window, SLASH) & (tails << 1))
     return starts | (upper & ((letters & ~upper) << 1)), not_ascii | suffixes
 
 
 @inline
-def code_starts(text: Bytes, at: int) -> tuple[int, int]:
-    letters, digits, whitespace, spaces, not_ascii = _classify(text, at)
-    words, colons = letters | digits | _equal(text, at, _UNDERSCORE), _equal(text, at, COLON)
+def code_starts(window: Window) -> tuple[int, int]:
+    letters, digits, whitespace, spaces, not_ascii = _classify(window)
+    words, colons = letters | digits | _equal(window, _UNDERSCORE), _equal(window, COLON)
     numbers = _onwards(_firsts(words) & digits, words)
     # The first colon of a `::` that follows an identifier.
     qualifiers = ((words & ~numbers) << 1) & colons & shift_right(colons, 1)
     marks = ~(words | whitespace | qualifiers | (qualifiers << 1))
     # Marks that begin a line and have whitespace after them belong to the pre-token before.
-    line_breaks = _firsts(whitespace) & _newlines(text, at)
+    line_breaks = _firsts(whitespace) & _newlines(window)
     line_marks = marks & (_onwards(line_breaks, whitespace) << 1)
     lone_marks = line_marks & _backwards(marks & shift_right(whitespace, 1), marks)
 
@@ -86,7 +90,7 @@ def code_starts(text: Bytes, at: int) -> tuple[int, int]:
     indents = _firsts(whitespace) & ~((marks << 1) & line_breaks)  # Marks take their line break.
 
     unfinished = line_marks & _backwards(marks & (not_ascii | _LAST_BIT), marks)
-    fractions = (numbers << 1) & _equal(text, at, DOT)
+    fractions = (numbers << 1) & _equal(window, DOT)
     return unspaced | leading_spaces | indents, not_ascii | unfinished | fractions
 
 
@@ -102,23 +106,29 @@ def between(text: Bytes, at: int, end: int, low: int, high: int) -> int:
 
 
 @inline
-def _classify(text: Bytes, at: int) -> tuple[int, int, int, int, int]:
-    upper = bytes_between(text, at, _UPPER_A, _UPPER_Z)
-    letters = upper | bytes_between(text, at, _LOWER_A, _LOWER_Z)
-    spaces = _equal(text, at, SPACE)
-    whitespace = spaces | bytes_between(text, at, _TAB, CARRIAGE_RETURN)
-    digits, not_ascii = bytes_between(text, at, _ZERO, _NINE), bytes_between(text, at, 0x80, 0xFF)
+def _classify(window: Window) -> tuple[int, int, int, int, int]:
+    upper = _within(window, _UPPER_A, _UPPER_Z)
+    letters = upper | _within(window, _LOWER_A, _LOWER_Z)
+    spaces = _equal(window, SPACE)
+    whitespace = spaces | _within(window, _TAB, CARRIAGE_RETURN)
+    digits, not_ascii = _within(window, _ZERO, _NINE), ~_within(window, 0, 0x7F)
     return letters, digits, whitespace, spaces, not_ascii
 
 
 @inline
-def _equal(text: Bytes, at: int, byte: int) -> int:
-    return bytes_between(text, at, byte, byte)
+def _within(window: Window, low: int, high: int) -> int:
+    text, at, own = window
+    return bytes_between(text, at, low, high) & own
 
 
 @inline
-def _newlines(text: Bytes, at: int) -> int:
-    return _equal(text, at, LINE_FEED) | _equal(text, at, CARRIAGE_RETURN)
+def _equal(window: Window, byte: int) -> int:
+    return _within(window, byte, byte)
+
+
+@inline
+def _newlines(window: Window) -> int:
+    return _equal(window, LINE_FEED) | _equal(window, CARRIAGE_RETURN)
 
 
 @inline

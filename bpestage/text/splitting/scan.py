@@ -16,6 +16,7 @@ from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 _GPT2, _CL100K, _O200K, _DEEPSEEK, _CODE, _CODE_LINES, _LINES, _NONE = range(8)
 _KINDS = ("gpt2", "cl100k", "o200k", DEEPSEEK, "code", "code_lines", "lines", "none")
 _CLASSES = {"o200k": cased_class_table, DEEPSEEK: deepseek_class_table}
+_FEW_BYTES = 8  # So few are split sooner one character at a time.
 
 
 class Scanner(NamedTuple):
@@ -57,11 +58,11 @@ def scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int
     has_literals = len(scanner.literals.prefixes) > 0
     while at < end:
         starts = 0
-        if masks_resume <= at < end - 64:
-            starts, unsure = _window(scanner, text, at)
+        if masks_resume <= at < min(end - _FEW_BYTES, len(text) - 64):
+            starts, unsure = _starts(scanner, (text, at, shift_right(-1, max(at + 64 - end, 0))))
             clear = trailing_zeros(unsure)
             starts &= shift_right(-1, 65 - max(clear, 2)) & ~1
-            if clear < 32:  # Another window would soon meet the same obstacle.
+            if clear < 32 or at + clear >= end:  # Another window would soon meet the same obstacle.
                 masks_resume = at + clear + 1
         if starts:
             first, n = n, append_ones(bounds, n + 1, at, starts) - 1
@@ -80,13 +81,13 @@ def scan_stretch(scanner: Scanner, text: Bytes, end: int, bounds: Int32s, n: int
 
 
 @inline
-def _window(scanner: Scanner, text: Bytes, at: int) -> tuple[int, int]:
+def _starts(scanner: Scanner, window: by_mask.Window) -> tuple[int, int]:
     if scanner.kind == _GPT2:
-        return by_mask.gpt2_starts(text, at, scanner.digits == 1)
+        return by_mask.gpt2_starts(window, scanner.digits == 1)
     if scanner.kind == _CODE:
-        return by_mask.code_starts(text, at)
+        return by_mask.code_starts(window)
     kind = scanner.kind
-    return by_mask.cl100k_starts(text, at, scanner.digits, kind == _O200K, kind == _DEEPSEEK)
+    return by_mask.cl100k_starts(window, scanner.digits, kind == _O200K, kind == _DEEPSEEK)
 
 
 @inline
