@@ -117,9 +117,8 @@ def _train(
     survey = Survey(corpora or {WHOLE: Texts(texts)}, recipe, thread_count(threads), progress)
     layout = locked_layout(recipe.layout, survey.token_counts, start) if recipe.layout else None
     n_merges = recipe.size + spec.n_pruned - len(start or range(256))
-    with progress.bar(
-        "Merging" if spec.algorithm == "bpe" else "Pruning", n_merges, " tokens"
-    ) as advance:
+    label = "Merging" if spec.algorithm == "bpe" else "Pruning"
+    with progress.bar(label, n_merges, " tokens") as advance:
         grown = grow(
             survey.mixture,
             recipe.learning,

@@ -63,7 +63,7 @@ def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]
     for number, (pretoken, row) in enumerate(
         zip(pretokens, encoder.encode_each(found), strict=True)
     ):
-        if len(pretoken) > MAX_PRETOKEN_BYTES:
+        if algorithm == BPE and len(pretoken) > MAX_PRETOKEN_BYTES:
             raise InputError(
                 f"a pre-token is above the limit of {MAX_PRETOKEN_BYTES:,} bytes to explain"
             )

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from bpestage.core.arrays import Array, Ragged, as_bytes
+from bpestage.core.errors import InputError
 from bpestage.core.lazy import cached_property
 from bpestage.core.strings import utf8
 from bpestage.corpus.batches import Batch, Cuts, PendingBatch
@@ -51,6 +52,11 @@ class DatasetEncoder:
                 from bpestage.datasets.chats.encoder import ChatEncoder
 
                 self._for_chats = partial(ChatEncoder, tokenizer, make(), chats, options)
+        elif isinstance(tokenizer, Vocabulary) and tokenizer.pipeline.model.has_affixes:
+            raise InputError(
+                "encoder: longest_match knows no subword prefix such as ##, and no word suffix;"
+                " leave `encoder` out, to use the tokenizer's own model"
+            )
         else:
             self._specials = tokenizer.specials if isinstance(tokenizer, Vocabulary) else {}
             self.n_ids = 1 + max([*self._ids.values(), *self._specials.values()], default=0)

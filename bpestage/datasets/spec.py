@@ -104,7 +104,7 @@ class Encoding(Options):
     encoder: str = option(
         Choice("bpe", "longest_match"),
         "bpe",
-        help="Whether to apply the tokenizer's merges, or to take the longest token at each place.",
+        help="Whether to use the tokenizer's own model, or the longest token at each place.",
         recorded="always",
     )
     begin_of_text: str | None = option(

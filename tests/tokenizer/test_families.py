@@ -235,3 +235,41 @@ def test_anything_else_is_refused_by_name(tmp_path, change, message):
     (tmp_path / "t.json").write_text(json.dumps({"model": {"vocab": [["a", -1]]}} | change))
     with pytest.raises(InputError, match=rf"t\.json: .*{message}"):
         bpestage.load(tmp_path / "t.json")
+
+
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "hello", "##s", "world"]
+
+
+@pytest.mark.parametrize(("ending", "last"), [("\n", ""), (" \r\n", ""), ("\t\n", "\n\n")])
+def test_a_vocab_txt_as_people_save_it(tmp_path, ending, last):
+    (tmp_path / "vocab.txt").write_bytes((ending.join([*WORDS, ""]) + last).encode())
+    model = bpestage.load(tmp_path)
+    assert model.encode("Hellos world", add_special_tokens=True).tolist() == [2, 4, 5, 6, 3]
+    assert (model.special_tokens["[MASK]"], model.vocab_size) == (7, 8)
+    model.save(tmp_path / "copy")
+    config = json.loads((tmp_path / "copy/tokenizer_config.json").read_text())
+    assert "token_type_ids" in config["model_input_names"]
+
+
+def test_a_vocab_json_follows_its_config_however_it_is_named(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 0, "\\u0120": 1}')
+    (tmp_path / "merges.txt").write_text("")
+    config = {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    for name in (tmp_path, tmp_path / "vocab.json"):
+        assert bpestage.load(name).encode("a").tolist() == [1, 0]
+    with pytest.raises(InputError, match="name a folder"):
+        bpestage.load(tmp_path / "merges.txt")
+
+
+def test_longest_match_is_refused_where_tokens_have_a_prefix(tmp_path):
+    (tmp_path / "vocab.txt").write_text("\n".join(WORDS))
+    with pytest.raises(InputError, match="knows no subword prefix"):
+        bpestage.build_dataset(tmp_path, __file__, tmp_path / "a.bin", encoder="longest_match")
+
+
+def test_a_unigram_with_a_gap_in_its_ids_is_not_saved_with_other_ids(tmp_path):
+    bpestage.train(texts=["ab ab"], vocab_size=257, algorithm="unigram").save(tmp_path / "a")
+    model = bpestage.load(tmp_path / "a", special_tokens={"<x>": 260})
+    with pytest.raises(InputError, match="the ID 257 is unused"):
+        model.save(tmp_path / "b")

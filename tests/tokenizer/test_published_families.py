@@ -47,6 +47,7 @@ def test_a_tokenizer_json_and_its_saved_copy(name, tmp_path):
     bpestage.load(path.parent).save(tmp_path)
     original, copy = map(AutoTokenizer.from_pretrained, (path.parent, tmp_path))
     assert copy(TEXTS[:110])["input_ids"] == expected[:110]
+    assert copy("a", "b") == original("a", "b")
     assert copy.special_tokens_map == original.special_tokens_map
 
 
@@ -90,6 +91,7 @@ def test_a_sentencepiece_file(source, tmp_path):
         ("roberta", ["vocab.json", "merges.txt", "config.json"]),
     ],
 )
+@pytest.mark.filterwarnings("error::bpestage.core.errors.InputWarning")
 def test_a_folder_without_a_tokenizer_json(name, files, tmp_path):
     repository = (published.ON_THE_HUB | published.OTHER_FAMILIES)[name]
     for file in files:
@@ -114,3 +116,9 @@ def test_a_lossy_tokenizer_gets_no_rank(project):
         "old": "WordPiece",
         "new": "Unigram",
     }
+
+
+def test_two_files_with_the_same_ids_do_not_differ_on_a_text(project):
+    text = project.write("a.txt", "Two  files,\n    and (one) text.\n" * 20)
+    files = [download("google-t5/t5-small", name) for name in ("tokenizer.json", "spiece.model")]
+    assert bpestage.diff(*files, on=text)["texts"].popitem()[1]["changed_share"] == 0

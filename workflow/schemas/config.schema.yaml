@@ -288,7 +288,7 @@ $defs:
     required: [tokenizer, sources]
     properties:
       encoder:
-        description: Whether to apply the tokenizer's merges, or to take the longest token at each place.
+        description: Whether to use the tokenizer's own model, or the longest token at each place.
         enum: [bpe, longest_match]
       begin_of_text: {description: A token to put before each document., type: string, minLength: 1}
       end_of_text: {description: A token to put after each document., type: string, minLength: 1}

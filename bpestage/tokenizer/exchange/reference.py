@@ -159,7 +159,7 @@ class Reference(PipelineOptions):
     def completed(self, definition: Definition) -> Definition:
         """Apply the settings beside the file, and then the options that were given."""
         pipeline, settings = definition.pipeline, self._settings
-        if self.file != self.place and self.file.name != TABLES:
+        if self._is_vocab_file or (self.file != self.place and self.file.name != TABLES):
             pipeline = settings.as_class_reads(pipeline)
         with naming(self.path):
             # Naming a known rank file's own split must not undo its rule for digits.
@@ -193,7 +193,7 @@ class Reference(PipelineOptions):
             return Definition(
                 rows.tokens, rows.kinds, rows.pipeline, bands=rows.bands, scores=scores
             )
-        if self.file.name in _VOCAB_READERS and not self.is_rank_file:
+        if self._is_vocab_file:
             settings = self._settings
             with interpreting(self.file, self.file.name):
                 return read_tokenizer_json(_VOCAB_READERS[self.file.name](self.file, settings))
@@ -255,7 +255,14 @@ class Reference(PipelineOptions):
     def _settings(self) -> settings_files.Settings:
         if not self.has_settings:
             return settings_files.Settings()
-        return settings_files.read_settings(self.file.parent)
+        settings = settings_files.read_settings(self.file.parent)
+        if not self._is_vocab_file:
+            return settings
+        return settings.of_class(settings.kind or ("bert" if self.file.suffix == ".txt" else ""))
+
+    @property
+    def _is_vocab_file(self) -> bool:
+        return self.file.name in _VOCAB_READERS and not self.is_rank_file
 
     def _given_tokens(self) -> dict[str, int | None]:
         """The special tokens that the user gave, each with its ID or None."""
@@ -282,6 +289,9 @@ def _read_other(file: Path) -> Definition:
 
         with interpreting(file, "SentencePiece model"):
             return read_sentencepiece(file.read_bytes())
+    if file.name.endswith(("vocab.txt", vocab_files.MERGES)):
+        cure = "name a folder that has a vocab.txt, or a vocab.json and a merges.txt"
+        raise InputError(f"{file}: such a file is known only by its usual name; {cure}")
     content = read_object(file)
     if "model" not in content and isinstance(content.get("config"), dict):
         with interpreting(file, "tekken.json"):

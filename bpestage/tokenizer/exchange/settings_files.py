@@ -60,7 +60,12 @@ _ROLES_OF_CLASS = {
     "gemma": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
 }
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order of transformers.
-_PADDING_LEFT = ("llama", "mistral", "gemma")
+_WITH_SEGMENTS = {*BERT_CLASSES, "deberta", "debertav2", "fnet", "ernie"} - {"distilbert"}
+# The other settings that some classes assume.
+_HABITS: list[tuple[Container[str], str, Any]] = [
+    (("llama", "mistral", "gemma"), "padding_side", "left"),
+    (_WITH_SEGMENTS, "model_input_names", ["input_ids", "token_type_ids", "attention_mask"]),
+]
 # For these model types, transformers ignores the Llama class and takes the file as it is.
 _READ_AS_THEY_ARE = (
     *("mistral", "mistral3", "mixtral", "ministral", "pixtral", "phi3", "phi3_v", "phimoe"),
@@ -99,9 +104,9 @@ class Settings:
             for role, name in _ROLES_OF_CLASS.get(self.kind, {}).items()
             if name in known
         }
-        side = {"padding_side": "left"} if self.kind in _PADDING_LEFT else {}
+        habits = {key: value for kinds, key, value in _HABITS if self.kind in kinds}
         # The export would otherwise assume an end token that the original lacks.
-        config = {"eos_token": None, **roles, **side, **pipeline.kept.get("config", {})}
+        config = {"eos_token": None, **roles, **habits, **pipeline.kept.get("config", {})}
         config |= self.config
         start = config.get("bos_token") if config.get("add_bos_token") else None
         if start in pipeline.specials and not pipeline.template:
@@ -136,6 +141,11 @@ class Settings:
         """The normalizer with the settings that BERT's class takes from the config."""
         given = {own: self.config[key] for key, own in _BERT_SETTINGS.items() if key in self.config}
         return {**normalizer, **given} if normalizer["type"] == "BertNormalizer" else normalizer
+
+    def of_class(self, kind: str) -> "Settings":
+        """The settings with a class's own roles, so that a file which lacks a token gets it."""
+        roles = {f"{role}_token": name for role, name in _ROLES_OF_CLASS.get(kind, {}).items()}
+        return replace(self, kind=kind, config=roles | self.config)
 
     def roles(self, kind: str, known: Container[str]) -> dict[str, str]:
         """The `known` tokens that play a role under a class, by role."""

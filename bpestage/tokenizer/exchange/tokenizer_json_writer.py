@@ -26,7 +26,7 @@ from bpestage.tokenizer.exchange.tokenizer_json_pipeline import (
     STRIP_DECODER,
 )
 from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step, step_of
-from bpestage.tokenizer.token_kinds import FALLBACK
+from bpestage.tokenizer.token_kinds import FALLBACK, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _BYTE_LEVEL = {
@@ -75,7 +75,7 @@ def why_not_quite(pipeline: Pipeline) -> str | None:
     causes = {
         "breaks some ties between equal scores otherwise": pipeline.model.algorithm == UNIGRAM
         and pipeline.model.follows_sentencepiece,
-        "normalizes some combining marks and user-defined pieces otherwise": any(
+        "normalizes some combining marks otherwise, and user-defined pieces too": any(
             "spared" in s for s in pipeline.normalizers
         ),
     }
@@ -89,6 +89,11 @@ def _model(vocabulary: Vocabulary) -> dict[str, Any]:
     model: dict[str, Any] = {"type": ALGORITHMS[settings.algorithm]}
     if settings.algorithm == UNIGRAM:
         size = np.flatnonzero(~np.isnan(vocabulary.scores))[-1] + 1
+        if RESERVED in vocabulary.kinds[size:]:
+            raise InputError(
+                f"the ID {vocabulary.kinds.index(RESERVED, size)} is unused, and a Unigram's"
+                " tokenizer.json can have no gap; give the added tokens consecutive IDs"
+            )
         rows = list(zip(names, np.nan_to_num(vocabulary.scores[:size]).tolist(), strict=False))
         unknown = vocabulary.unknown_id if settings.unknown else None
         return model | {"unk_id": unknown, "vocab": rows, "byte_fallback": has_fallback}

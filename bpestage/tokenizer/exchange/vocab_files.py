@@ -10,6 +10,7 @@ from typing import Any
 from bpestage.core.errors import InputError, warn
 from bpestage.core.strings import read_text
 from bpestage.text.splits import Split
+from bpestage.text.unicode.sets import named
 from bpestage.tokenizer.exchange.definition import check_size, read_object, unsupported
 from bpestage.tokenizer.exchange.settings_files import BERT_CLASSES, Settings
 from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step
@@ -17,6 +18,7 @@ from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step
 MERGES = "merges.txt"
 
 _LIKE_GPT2 = ("gpt2", "gptneo", "gptj", "roberta", "bart")
+_WHITESPACE = "".join(chr(c) for run in named("White_Space").ranges() for c in range(*run))
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False}
 _CLIP_WORDS = (
     r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
@@ -24,11 +26,12 @@ _CLIP_WORDS = (
 
 
 def of_vocab_txt(path: Path, settings: Settings) -> dict[str, Any]:
-    kind, config = settings.kind or "bert", settings.config
+    kind, config = settings.kind, settings.config
     if kind not in (*BERT_CLASSES, "mpnet") or config.get("do_basic_tokenize") is False:
         raise unsupported(f"a vocab.txt of this {kind} tokenizer")
-    ids = {name: i for i, name in enumerate(_lines(path))}
-    if "do_lower_case" not in config and any(name.istitle() and name.isalpha() for name in ids):
+    ids = {name.rstrip(_WHITESPACE): i for i, name in enumerate(_lines(path))}
+    has_capitals = any(name.isalpha() and name != name.lower() for name in ids)
+    if has_capitals and "do_lower_case" not in config:
         warn(
             f"{path}: it has capital letters, but text is lower-cased, as in transformers; to keep"
             ' its case, put {"do_lower_case": false} into tokenizer_config.json'
@@ -78,7 +81,7 @@ def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:
 
 
 def _lines(path: Path) -> list[str]:
-    return read_text(check_size(path)).removesuffix("\n").split("\n")
+    return read_text(check_size(path)).rstrip("\n").split("\n")
 
 
 def _with_roles(ids: dict[str, int], roles: dict[str, str], template: str) -> dict[str, Any]:

@@ -67,8 +67,12 @@ def text_changes(ids: IdMap, documents: Ragged) -> dict[str, Any]:
     """
     (old, old_starts), (new, new_starts) = (_placed(v, documents) for v in (ids.old, ids.new))
     base = MAX_VOCAB_SIZE + 1
-    is_same = np.isin(old_starts * base + old, new_starts * base + new) & ids.keeps_bytes[old]
-    n_bytes = len(documents.values)
+    n_bytes, places = len(documents.values), [old_starts, new_starts]
+    if ids.old.pipeline.is_lossy or ids.new.pipeline.is_lossy:
+        # Such pipelines disagree on whether a word's first token covers the spaces before it.
+        visible = np.append(np.flatnonzero(documents.values > ord(" ")), n_bytes)
+        places = [visible[np.searchsorted(visible, starts)] for starts in places]
+    is_same = np.isin(places[0] * base + old, places[1] * base + new) & ids.keeps_bytes[old]
     n_changed = int(np.diff(old_starts, append=n_bytes)[~is_same].sum())
     return {
         "bytes": n_bytes,

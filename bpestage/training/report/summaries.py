@@ -67,8 +67,8 @@ def cautions(metrics: Metrics) -> Iterator[str]:
                 )
         if each["losses"]:
             yield (
-                f"{each['name']} has no token for {counted(each['losses'], 'place')} in the text,"
-                " which flatters its figures."
+                f"{each['name']} drops, rewrites or has no token for"
+                f" {counted(each['losses'], 'byte')} of the text, which flatters its figures."
             )
 
 
