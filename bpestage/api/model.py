@@ -1,8 +1,6 @@
 """The `Model` class, and `load`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
-from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,7 @@ from bpestage.core.lazy import cached_property, no_fork
 from bpestage.core.parallel import Result, thread_count
 from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.core.version import VERSION
-from bpestage.corpus.batches import BATCH_BYTES, Batch, batches_of
+from bpestage.corpus.batches import BATCH_BYTES, Batch, batches_of_texts
 from bpestage.corpus.driving import encode_all
 from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
@@ -208,7 +206,7 @@ class Model:
         framing = sum(map(len, self._frame)) if add_special_tokens else 0
         if len(data) <= encoder.short_bytes:
             return framing + len(self.encode(data, allow_special=allow_special))
-        encoded = _encoded(encoder, [data], threads, encoder.encode)
+        encoded = _encoded(encoder, [data], _lengths([data]), threads, encoder.encode)
         return framing + sum(len(ids.values) for _, ids in encoded)
 
     def tokenize(self, text: str | bytes, *, allow_special: bool = False) -> list[str]:
@@ -255,7 +253,7 @@ class Model:
         # Unwritten pages take no memory.
         ids, spans = np.empty(len(data), encoder.dtype), np.empty((len(data), 2), np.int64)
         used = position = 0
-        for _, (found, places, size) in _encoded(encoder, [data], None, locate):
+        for _, (found, places, size) in _encoded(encoder, [data], _lengths([data]), None, locate):
             if (end := used + len(found)) > len(ids):
                 _resize(2 * end, ids, spans)
             ids[used:end] = found
@@ -325,11 +323,11 @@ class Model:
     def _encode(
         self, texts: Sequence[str | bytes], allow_special: bool, threads: int | None
     ) -> Ragged:
-        encoder = self._encoder(allow_special)
+        encoder, sizes = self._encoder(allow_special), _lengths(texts)
         # One token per character is nearly always enough room. Unwritten pages take no memory.
-        ids, used = np.empty(sum(map(length_hint, texts)), encoder.dtype), 0
+        ids, used = np.empty(sizes.sum(), encoder.dtype), 0
         lengths, document = np.zeros(len(texts), np.int64), 0
-        for batch, tokens in _encoded(encoder, texts, threads, encoder.encode):
+        for batch, tokens in _encoded(encoder, texts, sizes, threads, encoder.encode):
             if used + len(tokens.values) > len(ids):
                 _resize(2 * (used + len(tokens.values)), ids)
             ids[used : used + len(tokens.values)] = tokens.values
@@ -402,17 +400,24 @@ def model_of(vocabulary: Vocabulary, origin: Origin) -> Model:
     return (BPE if vocabulary.pipeline.model.algorithm == "bpe" else Model)(vocabulary, origin)
 
 
+def _lengths(texts: Sequence[Any]) -> Array:
+    try:
+        return np.fromiter(map(len, texts), np.int64, len(texts))
+    except TypeError:
+        return _lengths(list(map(utf8, texts)))  # Raises an error that names the type.
+
+
 def _encoded(
     encoder: Encoder,
     texts: Sequence[str | bytes],
+    sizes: Array,
     threads: int | None,
     work: Callable[[Batch], Result],
 ) -> Iterator[tuple[Batch, Result]]:
-    # Each text is converted to bytes lazily, while the threads work and in memory that is warm.
-    documents, threads = zip(repeat("a text"), map(utf8, texts)), thread_count(threads)
+    threads = thread_count(threads)
     # Each batch costs the threads some time, so a large input gets larger batches.
-    scale = 2 if sum(map(length_hint, texts)) > 8 * threads * BATCH_BYTES else 1
-    return encode_all(work, batches_of(documents, lambda: encoder.cuts, scale), threads)
+    scale = 2 if sizes.sum() > 8 * threads * BATCH_BYTES else 1
+    return encode_all(work, batches_of_texts(texts, sizes, lambda: encoder.cuts, scale), threads)
 
 
 def _resize(length: int, *arrays: Array) -> None:

@@ -62,10 +62,10 @@ class Ragged(Sequence[Array]):
 
     @classmethod
     def of_bytes(cls, rows: Sequence[bytes]) -> "Ragged":
-        return cls.of_sizes(b"".join(rows), list(map(len, rows)))
+        return cls.of_sizes(b"".join(rows), np.fromiter(map(len, rows), np.int64, len(rows)))
 
     @classmethod
-    def of_sizes(cls, data: bytes, sizes: Sequence[int]) -> "Ragged":
+    def of_sizes(cls, data: bytes, sizes: Sequence[int] | Array) -> "Ragged":
         return cls(as_bytes(data), offsets_of(sizes))
 
     @classmethod

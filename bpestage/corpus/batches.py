@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bpestage.core.arrays import Array, Bytes, Int64s, Ragged, as_bytes
+from bpestage.core.arrays import Array, Bytes, Int64s, Ragged, as_bytes, offsets_of
 from bpestage.core.errors import InputError
+from bpestage.core.strings import utf8
 
 Cuts = Array  # cuts[a, b] says that a document can be cut between the bytes a and b.
 
@@ -15,6 +17,8 @@ Label = TypeVar("Label")
 
 BATCH_BYTES = 1 << 20
 MAX_UNCUT_BYTES = 1 << 28  # The limit for a record, or for text with no place to cut it.
+
+_A_TEXT = "a text"
 
 
 @dataclass(frozen=True)
@@ -87,11 +91,9 @@ def last_cut(text: Bytes, cuts: Cuts) -> int:
     return 0
 
 
-def batches_of(
-    documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts], scale: int = 1
-) -> Iterator[Batch]:
+def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts]) -> Iterator[Batch]:
     """Batch in-memory (source, content) pairs. `cuts` is called only for a large document."""
-    for group in grouped(documents, scale):
+    for group in _grouped(documents):
         sources, contents = zip(*group, strict=True)
         if len(contents[0]) >= BATCH_BYTES:
             yield from cut_up(sources[0], _slicer(as_bytes(contents[0])), cuts())
@@ -99,16 +101,41 @@ def batches_of(
             yield Batch(Ragged.of_bytes(contents), sources)
 
 
-def grouped(
-    documents: Iterable[tuple[Label, bytes]], scale: int = 1
-) -> Iterator[list[tuple[Label, bytes]]]:
-    """Group small documents, `scale` batches' worth at a time. A large document is alone."""
+def batches_of_texts(
+    texts: Sequence[Any], sizes: Int64s, cuts: Callable[[], Cuts], scale: int = 1
+) -> Iterator[PendingBatch]:
+    """Batch a user's texts, given their lengths, with no step in Python for each text.
+
+    The texts become bytes only on the thread that encodes them, in memory that is warm.
+    """
+    edges, start = offsets_of(sizes + 16), 0
+    for large in [*np.flatnonzero(sizes >= BATCH_BYTES).tolist(), len(texts)]:
+        while start < large:
+            stop = min(int(edges.searchsorted(edges[start] + scale * BATCH_BYTES)), large)
+            yield partial(_batch_of_texts, texts[start:stop], sizes[start:stop])
+            start = stop
+        if large < len(texts):
+            yield from cut_up(_A_TEXT, _slicer(as_bytes(utf8(texts[large]))), cuts())
+        start = large + 1
+
+
+def _batch_of_texts(texts: Sequence[Any], sizes: Int64s) -> Batch:
+    try:
+        if all(map(str.isascii, texts)):
+            documents = Ragged.of_sizes("".join(texts).encode(), sizes)
+        else:
+            documents = Ragged.of_bytes(list(map(str.encode, texts)))
+    except (TypeError, UnicodeEncodeError):  # Bytes, lone surrogates, or no text at all.
+        documents = Ragged.of_bytes(list(map(utf8, texts)))
+    return Batch(documents, [_A_TEXT] * len(texts))
+
+
+def _grouped(documents: Iterable[tuple[Label, bytes]]) -> Iterator[list[tuple[Label, bytes]]]:
+    """Group small documents, a batch's worth at a time. A large document is alone."""
     group: list[tuple[Label, bytes]] = []
     size = 0
     for document in documents:
-        if group and (
-            size >= scale * BATCH_BYTES or max(len(group[0][1]), len(document[1])) >= BATCH_BYTES
-        ):
+        if group and max(size, len(document[1])) >= BATCH_BYTES:
             yield group
             group, size = [], 0
         group.append(document)

@@ -8,13 +8,12 @@ import numpy as np
 from bpestage.core.arrays import Array, Bytes, Int64s, Ragged
 from bpestage.core.errors import InputError
 from bpestage.core.jit import kernel
+from bpestage.core.jit.bits import copy_short
 from bpestage.core.jit.ids import Ids, get_id, ids_of
-from bpestage.core.jit.intrinsics import copy_bytes
 from bpestage.core.strings import is_whole, ordered_items_of
 from bpestage.tokenizer.decoded_tokens import decoded_tokens
 from bpestage.tokenizer.vocabulary import Vocabulary
 
-_STRIDE = 16  # Most tokens fit in this many bytes, and a fixed-size copy is one instruction.
 _FEW = 256
 _WHOLE = {int}
 
@@ -25,7 +24,7 @@ class Decoder:
         tokens, self.lead, self.tail = decoded_tokens(vocabulary)
         for i in vocabulary.specials.values() if skip_special else ():
             tokens[i] = b""
-        spelled = Ragged.of_bytes([*tokens, bytes(_STRIDE)])
+        spelled = Ragged.of_bytes(tokens)
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
         self._token_of = dict(enumerate(tokens)).__getitem__
 
@@ -41,9 +40,9 @@ class Decoder:
         except KeyError:
             pass  # `_checked` names the ID and its position.
         checked = ids_of(self._checked(_as_array(ids), position))
-        out = np.empty(_measure(checked, self._offsets) + _STRIDE, np.uint8)
+        out = np.empty(_measure(checked, self._offsets), np.uint8)
         _spell(checked, self._offsets, self._data, out)
-        return out[:-_STRIDE].tobytes()
+        return out.tobytes()
 
     def decode_whole(self, ids: int | Iterable[int]) -> bytes:
         return self.decode(ids).removeprefix(self.lead).removesuffix(self.tail)
@@ -103,8 +102,5 @@ def _spell(ids: Ids, offsets: Int64s, data: Bytes, out: Bytes) -> None:
     for i in range(len(ids.raw) // ids.width):
         token = get_id(ids, i)
         start, size = offsets[token], offsets[token + 1] - offsets[token]
-        if size <= _STRIDE:
-            copy_bytes(out, at, data, start, _STRIDE)
-        else:
-            copy_bytes(out, at, data, start, size)
+        copy_short(out, at, data, start, size)
         at += size

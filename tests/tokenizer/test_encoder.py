@@ -91,7 +91,7 @@ def test_pretokens_in_a_counters_order_do_not_pile_up_in_the_cache(model):
     counter, encoder = Counter(), Encoder(model._vocabulary)
     counter.add(Pretokens.of_rows(Ragged.of_bytes([b"%d" % i for i in range(200_000)])))
     encoder.encode_pretokens(counter.counts().pretokens.rows(0, 20_000))
-    cache = encoder._workers.take()._memory.cache
+    cache = encoder._workers.take()[0].__self__._memory.cache
     free = np.flatnonzero(cache.directory == 0)
     assert np.diff(free).max() < 100
 

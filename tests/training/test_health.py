@@ -8,6 +8,7 @@ import pytest
 import bpestage
 from bpestage.bpe.merges import Merges
 from bpestage.core.arrays import Ragged
+from bpestage.text.model_settings import ModelSettings
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.tokenizer.encoder import Encoder
@@ -37,9 +38,9 @@ def examples(finding):
     ("pipeline", "expected"),
     [
         ({"split": Split("cl100k")}, ["abc", "a "]),
-        ({"split": Split("cl100k"), "whole_pieces": True}, ["a "]),
+        ({"split": Split("cl100k"), "model": ModelSettings(whole_pieces=True)}, ["a "]),
         ({"split": Split("lines")}, ["abc"]),
-        ({"split": Split("lines"), "normalize": "nfkc"}, ["abc", "²"]),
+        ({"split": Split("lines"), "normalizers": ({"type": "NFKC"},)}, ["abc", "²"]),
         ({"split": Split("regex", r"a (?=a)|[\s\S]")}, ["bc", "abc"]),
     ],
 )

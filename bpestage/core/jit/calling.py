@@ -81,6 +81,6 @@ def _pack(shapes: Sequence[Any], values: Sequence[Any], words: list[int]) -> Non
             _pack(shape, value, words)
         else:
             fits = isinstance(value, np.ndarray) and value.dtype == shape and value.ndim == 1
-            if not (fits and value.flags.c_contiguous and value.flags.aligned):
+            if not (fits and (flags := value.flags).c_contiguous and flags.aligned):
                 raise TypeError(f"a kernel needs a flat array of {shape}, not {value!r}")
             words += value.ctypes.data, len(value)

@@ -7,7 +7,8 @@ import numpy as np
 
 from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged
 from bpestage.core.jit import kernel, utf8
-from bpestage.core.jit.intrinsics import copy_bytes
+from bpestage.core.jit.bits import copy_short
+from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros
 from bpestage.corpus.batches import Cuts
 from bpestage.text.normalize.edits import Edits, Found, add_edit, cuts_through
 from bpestage.text.splitting.characters import SPACE
@@ -21,6 +22,7 @@ class CharacterMap(NamedTuple):
     fates: Int32s  # By code point: what happens to it, which is also the row of its replacement.
     texts: Bytes
     offsets: Int64s
+    calm: Int64s  # The lowest and the highest byte of two ranges of ASCII that are kept.
 
     @classmethod
     def of(
@@ -39,10 +41,13 @@ class CharacterMap(NamedTuple):
         texts = Ragged.of_bytes(
             [b"", b"", b"", b" ", *(each.encode() for each in replaced.values())]
         )
-        return cls(fates, texts.values, texts.offsets)
+        edges = np.flatnonzero(np.diff(fates[:128] == _KEPT, prepend=False, append=False))
+        runs = edges.reshape(-1, 2)
+        longest = runs[np.argsort(np.diff(runs).ravel())[-2:]] - [0, 1]
+        return cls(fates, texts.values, texts.offsets, np.resize(longest, 4))
 
-    def edits(self, pretokens: Pretokens, _: Workspace) -> Edits:
-        found = Found.room(len(pretokens.text), 3 * len(pretokens.text))
+    def edits(self, pretokens: Pretokens, workspace: Workspace) -> Edits:
+        found = workspace.room_for_edits(len(pretokens.text), 3 * len(pretokens.text))
         return found.edits(_find_edits(self, pretokens, found))
 
     def cuts_before(self, cuts: Cuts) -> Cuts:
@@ -54,19 +59,23 @@ class CharacterMap(NamedTuple):
 
 @kernel
 def _find_edits(mapping: CharacterMap, pretokens: Pretokens, found: Found) -> int:
-    text, n, passed = pretokens.text, 0, 0
+    text, calm, n, passed = pretokens.text, mapping.calm, 0, 0
     for row in range(len(pretokens.bounds) - 1):
         if is_added(pretokens, passed, row):
             passed += 1
             continue
         at, end = pretokens.bounds[row], pretokens.bounds[row + 1]
         while at < end:
+            if text[at] < 0x80 and at + 64 <= len(text):
+                kept = bytes_between(text, at, calm[0], calm[1])
+                kept |= bytes_between(text, at, calm[2], calm[3])
+                at = min(at + trailing_zeros(~kept), end - 1)
             code, after = utf8.decode(text, at, end)
             fate = mapping.fates[code]
             if fate == _PADDED:
                 first, last = found.offsets[n], found.offsets[n] + 1 + after - at
+                copy_short(found.new, first + 1, text, at, after - at)
                 found.new[first] = found.new[last] = SPACE
-                copy_bytes(found.new, first + 1, text, at, after - at)
                 found.starts[n], found.stops[n], found.offsets[n + 1] = at, after, last + 1
                 n += 1
             elif fate != _KEPT:

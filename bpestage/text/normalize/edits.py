@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged, as_bytes, offsets_of, reserve
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged, as_bytes, offsets_of
 from bpestage.core.errors import InputError
 from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.bits import copy_short
 from bpestage.core.jit.intrinsics import copy_bytes
 from bpestage.core.jit.utf8 import is_continuation
 from bpestage.corpus.batches import Cuts
@@ -32,7 +33,7 @@ class Edits(NamedTuple):
         return offsets_of(self.texts.lengths - (self.stops - self.starts))
 
     def applied_to(self, text: Bytes) -> Bytes:
-        size = len(text) + int(self.shifts[-1])
+        size = len(text) + len(self.texts.values) - int((self.stops - self.starts).sum())
         if size >= 1 << 31:
             raise InputError("a document's normal form passes the limit of 2 GiB with no cut")
         out = np.empty(size, np.uint8)
@@ -57,19 +58,12 @@ class Edits(NamedTuple):
 
 
 class Found(NamedTuple):
-    """Room in which a kernel lists its edits."""
+    """Room in which a kernel lists its edits. `offsets[0]` is 0."""
 
     starts: Int32s
     stops: Int32s
     new: Bytes
     offsets: Int64s
-
-    @classmethod
-    def room(cls, n_edits: int, n_bytes: int) -> "Found":
-        # Most of the room is never touched, and a huge page would be cleared for nothing.
-        sizes = {np.int32: n_edits + 1, np.uint8: n_bytes, np.int64: n_edits + 2}
-        kinds = np.int32, np.int32, np.uint8, np.int64
-        return cls(*(reserve(sizes[kind], kind, huge_pages=False) for kind in kinds))
 
     def edits(self, n: int) -> Edits:
         texts = Ragged(self.new[: self.offsets[n]], self.offsets[: n + 1])
@@ -115,8 +109,8 @@ def _splice(
     read = written = 0
     for i in range(len(starts)):
         kept, size = starts[i] - read, offsets[i + 1] - offsets[i]
-        copy_bytes(out, written, text, read, kept)
-        copy_bytes(out, written + kept, new, offsets[i], size)
+        copy_short(out, written, text, read, kept)
+        copy_short(out, written + kept, new, offsets[i], size)
         read, written = stops[i], written + kept + size
     copy_bytes(out, written, text, read, len(text) - read)
 

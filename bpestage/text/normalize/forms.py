@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Bytes, Int32s, Int64s, reserve
+from bpestage.core.arrays import Bytes, Int32s, Int64s
 from bpestage.core.jit import inline, kernel, utf8
 from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
 from bpestage.corpus.batches import Cuts
@@ -34,10 +34,11 @@ class Normalizer(NamedTuple):
         spares_cyrillic = not (suspects[0xD000:0xD200].any())
         return cls(form, suspects, starts[0] >> 8, -spares_cyrillic)
 
-    def edits(self, pretokens: Pretokens, _: Workspace) -> Edits:
+    def edits(self, pretokens: Pretokens, workspace: Workspace) -> Edits:
         text, bounds, skipped = pretokens.text, pretokens.bounds, pretokens.added
         size = len(text) if _has_doubt(self, text) else 0  # Checking is cheaper than allocating.
-        found, codes = Found.room(size, _MOST_BYTES * size), reserve(_MOST_CODES * size, np.int64)
+        found = workspace.room_for_edits(size, _MOST_BYTES * size)
+        codes = workspace.buffer(self, "codes", _MOST_CODES * size, np.int64)
         return found.edits(_find_edits(self, text, bounds, skipped, found, codes) if size else 0)
 
     def cuts_before(self, cuts: Cuts) -> Cuts:

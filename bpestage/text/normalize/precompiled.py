@@ -63,8 +63,8 @@ class Precompiled:
         rules.is_calm[CARRIAGE_RETURN] = False
         rules.is_calm[[text[0] for text in self._spared]] = False
 
-    def edits(self, pretokens: Pretokens, _: Workspace) -> Edits:
-        found = Found.room(len(pretokens.text), self._longest * len(pretokens.text))
+    def edits(self, pretokens: Pretokens, workspace: Workspace) -> Edits:
+        found = workspace.room_for_edits(len(pretokens.text), self._longest * len(pretokens.text))
         return found.edits(_find_edits(self._rules, pretokens, found))
 
     def cuts_before(self, cuts: Cuts) -> Cuts:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bpestage.core.arrays import Bytes, Int32s, Int64s
 from bpestage.core.jit import inline, kernel
-from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros, wrapping_add
+from bpestage.core.jit.intrinsics import bytes_between, shift_right, trailing_zeros, wrapping_add
 from bpestage.core.jit.utf8 import decode, decode_before
 from bpestage.text.automaton import Automaton, longest_from
 from bpestage.text.pipeline import AddedToken
@@ -50,8 +50,8 @@ class Finder(NamedTuple):
         )
 
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
-        bounds = workspace.int32s(self, "bounds", 2 * len(pretokens.text) + len(pretokens.bounds))
-        hits = workspace.int32s(self, "hits", 2 * (len(pretokens.text) + len(pretokens.added)))
+        bounds = workspace.buffer(self, "bounds", 2 * len(pretokens.text) + len(pretokens.bounds))
+        hits = workspace.buffer(self, "hits", 2 * (len(pretokens.text) + len(pretokens.added)))
         moved = np.empty(len(pretokens.bounds), np.int64)
         searched = pretokens
         if len(workspace.look_alikes):
@@ -110,11 +110,12 @@ def _next_match(finder: Finder, text: Bytes, at: int, end: int) -> tuple[int, in
     """Find the next added token. Returns its start and its index, or (end, 0) if there is none."""
     openings = finder.openings
     while at < end:
-        is_block = at + 65 <= end and len(openings) <= 3 * _FEW_OPENINGS
+        is_block = at + 65 <= len(text) and len(openings) <= 3 * _FEW_OPENINGS
         candidates = 0 if is_block else 1
         for i in range(0, len(openings) if is_block else 0, 3):
             seconds = bytes_between(text, at + 1, openings[i + 1], openings[i + 2])
             candidates |= bytes_between(text, at, openings[i], openings[i]) & seconds
+        candidates &= shift_right(-1, max(at + 64 - end, 0))
         while candidates:
             first = at + trailing_zeros(candidates)
             token = longest_from(finder.automaton, text, first, end)

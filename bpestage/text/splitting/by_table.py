@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, offsets_of, power_of_two
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, power_of_two
 from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.bits import copy_short
 from bpestage.core.jit.intrinsics import bytes_between, trailing_zeros
 from bpestage.core.jit.utf8 import decode
 from bpestage.core.strings import byte_alphabet
-from bpestage.text.normalize.edits import Edits
+from bpestage.text.normalize.edits import Found
 from bpestage.text.patterns.tables import BETWEEN, IMPOSSIBLE, IN_GAP, Tables
 from bpestage.text.splitting.pretokens import Pretokens, Workspace, is_added
 from bpestage.text.unicode.sets import N_CODES
@@ -77,7 +78,7 @@ class Machine(NamedTuple):
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
         bounds, moved = workspace.room_for(self, pretokens)
         one, other = (
-            workspace.int32s(Machine, name, len(pretokens.text)) for name in ("one", "other")
+            workspace.buffer(Machine, name, len(pretokens.text)) for name in ("one", "other")
         )
         _cut(self, pretokens, one, other, bounds, moved)
         return pretokens.refined(bounds, moved)
@@ -85,20 +86,43 @@ class Machine(NamedTuple):
     def matches(self, pretokens: Pretokens, workspace: Workspace) -> tuple[Pretokens, Array]:
         """Cut the pre-tokens, and mark the new ones that are matches or added tokens."""
         parts = self.cut(pretokens, workspace)
-        states = workspace.int32s(Machine, "one", len(pretokens.text)).take(parts.bounds[:-1])
+        states = workspace.buffer(Machine, "one", len(pretokens.text)).take(parts.bounds[:-1])
         is_match = states >> (self.forward.row_bits + 1) != IN_GAP
         is_match[parts.added] = True
         return parts, is_match
 
     def cut_without_gaps(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
         parts, is_match = self.matches(pretokens, workspace)
-        gaps = np.flatnonzero(~is_match)
-        edits = Edits.alike(parts.bounds.take(gaps), parts.bounds.take(gaps + 1), b"")
-        edited, moved = workspace.edit(parts, edits), offsets_of(is_match)
-        bounds = edited.bounds.take(np.flatnonzero(np.append(is_match, True)))
-        return Pretokens(
-            edited.text, bounds, moved[parts.firsts], moved[parts.added], parts.numbers
+        size, n_parts = len(parts.text), len(is_match)
+        text = workspace.buffer(self, "text", size, np.uint8)
+        bounds = workspace.buffer(self, "kept", n_parts + 1)
+        moved = workspace.buffer(self, "moved", n_parts + 1, np.int64)
+        gaps = workspace.room_for_edits(n_parts, 0)
+        n = _close_gaps(parts, is_match.view(np.uint8), text, bounds, moved, gaps)
+        workspace.remember(parts.text, gaps.edits(n_parts - n))
+        return parts._replace(text=text[: bounds[n]]).refined(bounds, moved[: n_parts + 1])
+
+
+@kernel
+def _close_gaps(
+    parts: Pretokens, is_match: Bytes, text: Bytes, bounds: Int32s, moved: Int64s, gaps: Found
+) -> int:
+    """Copy the matches to `text`, and list the other parts in `gaps`. Returns how many match."""
+    n = written = moved[0] = 0
+    for part in range(len(is_match)):
+        start, stop, gap = parts.bounds[part], parts.bounds[part + 1], part - n
+        copy_short(text, written, parts.text, start, stop - start)
+        # Both lists are written, and only one grows, which saves a branch.
+        bounds[n], gaps.starts[gap], gaps.stops[gap], gaps.offsets[gap + 1] = (
+            written,
+            start,
+            stop,
+            0,
         )
+        n, written = n + is_match[part], written + is_match[part] * (stop - start)
+        moved[part + 1] = n
+    bounds[n] = written
+    return n
 
 
 @kernel

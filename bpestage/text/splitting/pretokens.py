@@ -7,7 +7,7 @@ import numpy as np
 
 from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Ragged, Scratch
 from bpestage.core.jit import inline
-from bpestage.text.normalize.edits import Edits
+from bpestage.text.normalize.edits import Edits, Found
 
 SPARE_BOUNDS = 16  # Bounds are written eight at a time, so a few land past the last one.
 
@@ -66,26 +66,40 @@ class Workspace:
         """Apply edits to the current batch, and remember them."""
         if not len(edits.starts):
             return pretokens
-        self.edits.append((pretokens.text, edits))
-        if len(self.look_alikes):  # Each follows its byte, past any space that is put before it.
-            self.look_alikes = edits.moved(self.look_alikes + 1) - 1
+        self.remember(pretokens.text, edits)
         text, bounds = edits.applied_to(pretokens.text), edits.moved(pretokens.bounds)
         return pretokens._replace(text=text, bounds=bounds)
+
+    def remember(self, earlier: Bytes, edits: Edits) -> None:
+        self.edits.append((earlier, edits))
+        if len(self.look_alikes):  # Each follows its byte, past any space that is put before it.
+            self.look_alikes = edits.moved(self.look_alikes + 1) - 1
 
     def trace_back(self, spans: Array) -> None:
         """Map spans in the current text to the batch's documents, through all edits."""
         for earlier, edits in reversed(self.edits):
             edits.trace_back(spans, earlier)
 
-    def int32s(self, owner: object, purpose: str, length: int) -> Int32s:
+    def buffer(self, owner: object, purpose: str, length: int, dtype: type = np.int32) -> Array:
+        """An array of at least this length, which the owner gets again for the next batch."""
         key = id(owner), purpose
         if key not in self._buffers:
-            self._buffers[key] = Scratch(np.int32)
+            self._buffers[key] = Scratch(dtype)
         return self._buffers[key].at_least(length)
+
+    def room_for_edits(self, n_edits: int, n_bytes: int) -> Found:
+        """Room for the next edits. The batch's earlier edits stay as they are."""
+        number = len(self.edits)
+        return Found(
+            self.buffer(self, f"starts {number}", n_edits + 1),
+            self.buffer(self, f"stops {number}", n_edits + 1),
+            self.buffer(self, f"new {number}", n_bytes, np.uint8),
+            self.buffer(self, f"offsets {number}", n_edits + 2, np.int64),
+        )
 
     def room_for(self, owner: object, pretokens: Pretokens) -> tuple[Int32s, Int64s]:
         """Return arrays for a step's new bounds, and for the old bounds' indices among them."""
-        bounds = self.int32s(
+        bounds = self.buffer(
             owner, "bounds", len(pretokens.text) + len(pretokens.bounds) + SPARE_BOUNDS
         )
         return bounds, np.empty(len(pretokens.bounds), np.int64)
