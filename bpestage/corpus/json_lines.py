@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from bpestage.core.arrays import Ragged, as_bytes
+from bpestage.core.arrays import Array, Bytes, Ragged, as_bytes
 from bpestage.core.errors import InputError
 from bpestage.core.formats import parquet
 from bpestage.corpus import batches, large_json
@@ -29,45 +29,46 @@ _EXACT_FLOATS = 1 << 53
 
 def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
     path, picker = stream.name, Picker(stream.name, reading)
-    started: list[bytes] = []  # The fragments of a line that is not yet complete.
-    line, size = 1, 0
-    text, nothing = as_utf8(stream), as_bytes(b"")
-    for block in iter(lambda: text.extend(nothing, batches.BATCH_BYTES).tobytes(), b""):
-        whole = block.rfind(b"\n") + 1
-        if size + (block.find(b"\n") if whole else len(block)) > batches.MAX_UNCUT_BYTES:
+    text, line, rest = as_utf8(stream), 1, as_bytes(b"")
+    while True:
+        # `rest` is the start of a line. The block doubles until that line ends in it.
+        wanted = min(max(batches.BATCH_BYTES, len(rest)), batches.MAX_UNCUT_BYTES + 1 - len(rest))
+        block = text.extend(rest, wanted)
+        ends = len(rest) + np.flatnonzero(block[len(rest) :] == ord("\n"))
+        if not len(ends) and len(block) > batches.MAX_UNCUT_BYTES:
             limit = batches.MAX_UNCUT_BYTES >> 20
             raise InputError.at(path, line, f"the record is larger than the limit of {limit} MiB")
+        if len(block) == len(rest):
+            break
+        whole = ends[-1] + 1 if len(ends) else 0
         if whole:
-            lines = b"".join([*started, block[:whole]])
-            count = int(np.count_nonzero(as_bytes(lines) == ord("\n")))
-            yield partial(_parse, lines, range(line, line + count), picker)
-            line, started, size = line + count, [], 0
-        started.append(block[whole:])
-        size += len(block) - whole
-    if size:
-        yield partial(_parse, b"".join(started), range(line, line + 1), picker)
+            yield partial(_parse, block[:whole], ends, line, picker)
+        line, rest = line + len(ends), block[whole:]
+    if len(rest):
+        yield partial(_parse, rest, np.array([len(rest)]), line, picker)
 
 
-def _parse(block: bytes, numbers: range, picker: Picker) -> Batch:
-    batch = _parse_quickly(block, numbers, picker)
-    return batch or picker.of_objects(_records(block, numbers.start, picker))
+def _parse(block: Bytes, ends: Array, first: int, picker: Picker) -> Batch:
+    """Parse the lines that end at `ends`, of which the first has the number `first`."""
+    batch = _parse_quickly(block, ends, first, picker)
+    return batch or picker.of_objects(_records(block, first, picker))
 
 
-def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None:
+def _parse_quickly(block: Bytes, ends: Array, first: int, picker: Picker) -> Batch | None:
     """Parse a block with Arrow, which releases the interpreter lock.
 
     Returns None for anything unusual, which `_records` then handles.
     """
     reading = picker.reading
-    if reading.chat or len(block) > large_json.LARGE or not _is_plain(block):
+    if reading.chat or len(block) > large_json.LARGE or not _is_plain(block, ends):
         return None
-    if not (schema := _schema(_types(block, numbers.start, picker))):
+    if not (schema := _schema(_types(block, first, picker))):
         return None
     try:
-        raw = parquet.binaries(Ragged.single(as_bytes(block)))
+        raw = parquet.binaries(Ragged.single(block))
         raw.cast(pa.large_string())  # Checks the UTF-8.
         table = pa.json.read_json(
-            pa.BufferReader(block),
+            pa.BufferReader(block.data),
             pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             pa.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
@@ -77,13 +78,13 @@ def _parse_quickly(block: bytes, numbers: range, picker: Picker) -> Batch | None
     except pa.ArrowException:
         return None
     has_gaps = any(columns[field].null_count for field in reading.fields)
-    if rows.num_rows != len(numbers) or not is_exact or (has_gaps and not reading.skips):
+    if rows.num_rows != len(ends) or not is_exact or (has_gaps and not reading.skips):
         return None
-    batch = picker.of_columns(columns, numbers.start)
+    batch = picker.of_columns(columns, first)
     return replace(batch, kept=_without_guesses(batch.kept)) if reading.keep else batch
 
 
-def _types(block: bytes, first: int, picker: Picker) -> dict[str, pa.DataType]:
+def _types(block: Bytes, first: int, picker: Picker) -> dict[str, pa.DataType]:
     """Choose the Arrow type of each field.
 
     Kept fields get their type in the block's first document, and Arrow refuses any other type.
@@ -141,19 +142,15 @@ def _without_guesses(kept: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(columns, kept.column_names)
 
 
-def _is_plain(block: bytes) -> bool:
+def _is_plain(block: Bytes, ends: Array) -> bool:
     """Whether each line looks like one object. Arrow would let objects share or span lines."""
-    data = as_bytes(block)
-    ends = np.flatnonzero(data[:-1] == ord("\n"))
-    lasts = np.append(ends, len(data) - (data[-1] == ord("\n"))) - 1
-    lasts -= data[lasts] == ord("\r")
-    return bool(
-        np.all(data[np.append(0, ends + 1)] == ord("{")) and np.all(data[lasts] == ord("}"))
-    )
+    firsts, lasts = np.append(0, ends[:-1] + 1), ends - 1
+    lasts -= block[lasts] == ord("\r")
+    return bool(np.all(block[firsts] == ord("{")) and np.all(block[lasts] == ord("}")))
 
 
-def _records(block: bytes, first: int, picker: Picker) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.BytesIO(block), first):
+def _records(block: Bytes, first: int, picker: Picker) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(io.BytesIO(block.data), first):
         if line.strip():
             yield number, _record(line.removesuffix(b"\n"), number, picker)
 

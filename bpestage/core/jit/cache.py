@@ -14,7 +14,6 @@ from bpestage.core.collecting import no_collecting
 from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError
 from bpestage.core.lazy import no_fork
-from bpestage.core.version import VERSION
 
 ENTRY = "bpestage_entry"
 OUT_OF_BOUNDS = -(1 << 63)
@@ -59,15 +58,21 @@ def checked(call: Callable[[], int]) -> Callable[[], int]:
     return call_and_check if CHECKS_BOUNDS else call
 
 
+def is_cold() -> bool:
+    """Whether this installation has yet to compile its first kernel on this processor."""
+    return user_cache.read(_first_use_mark()) is None
+
+
 def _tell_once() -> None:
-    """On a terminal, explain the wait. A mark in the cache keeps a run's other jobs silent."""
+    if is_cold():
+        user_cache.write(_first_use_mark(), b"")
+        if sys.stderr and sys.stderr.isatty():
+            print(f"\r\x1b[Kbpestage: {_FIRST_USE}", file=sys.stderr, flush=True)  # Clears a bar.
 
-    def tell() -> bytes:
-        print(f"\r\x1b[Kbpestage: {_FIRST_USE}", file=sys.stderr, flush=True)  # Clears a bar.
-        return b""
 
-    if sys.stderr and sys.stderr.isatty():
-        user_cache.remembered(f"told-{digest_value([VERSION, _installed_numba(), _host()])}", tell)
+def _first_use_mark() -> str:
+    compiler = digest_code("bpestage.core.jit.compiler")
+    return f"used-{digest_value([compiler, _installed_numba(), _host()])}"
 
 
 def _file_name(function: Callable[..., Any], numba_version: str) -> str:

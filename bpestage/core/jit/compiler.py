@@ -61,6 +61,15 @@ def to_llvm(
     return module
 
 
+def warm_up() -> None:
+    """Have Numba load and compile what every kernel needs, so that a fork finds that done."""
+
+    def clamp(number: int) -> int:
+        return min(max(number, 0), 1)
+
+    to_llvm(clamp, [int], [])
+
+
 def _optimize(module: llvm.ModuleRef) -> None:
     module.verify()
     for each in module.functions:

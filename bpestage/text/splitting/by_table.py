@@ -113,12 +113,8 @@ def _close_gaps(
         start, stop, gap = parts.bounds[part], parts.bounds[part + 1], part - n
         copy_short(text, written, parts.text, start, stop - start)
         # Both lists are written, and only one grows, which saves a branch.
-        bounds[n], gaps.starts[gap], gaps.stops[gap], gaps.offsets[gap + 1] = (
-            written,
-            start,
-            stop,
-            0,
-        )
+        gaps.starts[gap], gaps.stops[gap], gaps.offsets[gap + 1] = start, stop, 0
+        bounds[n] = written
         n, written = n + is_match[part], written + is_match[part] * (stop - start)
         moved[part + 1] = n
     bounds[n] = written

@@ -5,6 +5,7 @@ argument, and serves that socket until its standard input ends.
 """
 
 import contextlib
+import gc
 import marshal
 import os
 import runpy
@@ -20,6 +21,8 @@ from importlib.util import find_spec
 from typing import NoReturn
 
 from bpestage.core.code_digests import digest_code
+from bpestage.core.collecting import no_collecting
+from bpestage.core.jit import cache
 from bpestage.workflow import stages
 
 _ALWAYS_NEEDED = (
@@ -35,6 +38,7 @@ def serve(listener: socket.socket) -> None:
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
     for module in _ALWAYS_NEEDED:
         import_module(module)
+    _prepare_to_compile()
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         link, _ = listener.accept()
         streams: list[int] = []
@@ -50,6 +54,16 @@ def serve(listener: socket.socket) -> None:
             os.close(stream)
         _reap(os.WNOHANG)
     _reap(0)
+
+
+def _prepare_to_compile() -> None:
+    """Start Numba before a first run, where each job would take a second to do that."""
+    with contextlib.suppress(Exception), no_collecting():  # A job reports any fault.
+        if cache.is_cold():
+            from bpestage.core.jit import compiler
+
+            compiler.warm_up()
+            gc.freeze()
 
 
 def _prepare(module: str) -> None:
