@@ -15,6 +15,7 @@ SLOW_SUITES = [
     "families",
     "quality",
     "scale",
+    "threads",
     "transplant",
 ]
 

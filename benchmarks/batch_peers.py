@@ -1,21 +1,20 @@
-"""batch_peers.py WHO MODEL [TEXT]: print the seconds to encode, or else to load, and a digest.
+"""batch_peers.py WHO MODEL [TEXT [lines]]: print the seconds to encode or to load, and a digest.
 
-Loading ends with a first short text, so that no table is left for later. Imports come before it.
+Loading starts before the imports. It ends with a first short text, so no table is left for later.
 """
 
 import hashlib
 import sys
 import time
 
-import numpy as np
+STARTED = time.perf_counter()
 
-CHARACTERS, EACH = 32_000_000, 8000
+import numpy as np  # noqa: E402
+
+CHARACTERS, EACH, LINES = 32_000_000, 8000, 200_000
 
 
 def with_bpestage():
-    import llvmlite.binding  # noqa: F401
-    import pyarrow.parquet  # noqa: F401
-
     from bpestage import load
 
     def loaded(model):
@@ -61,15 +60,15 @@ def with_tokenizers():
     return loaded, lambda encodings: np.concatenate([each.ids for each in encodings])
 
 
-def main(who, model, path=None):
+def main(who, model, path=None, by_lines=False):
     loaded, flattened = globals()[f"with_{who}"]()
-    started = time.perf_counter()
-    encode = loaded(model)
+    started, encode = STARTED, loaded(model)
     result = encode(["Hello"])
     if path:
         with open(path, encoding="utf-8", newline="") as file:
             text = file.read(CHARACTERS)
         texts = [text[at : at + EACH] for at in range(0, len(text), EACH)]
+        texts = text.splitlines(keepends=True)[:LINES] if by_lines else texts
         started = time.perf_counter()
         result = encode(texts)
     seconds = time.perf_counter() - started

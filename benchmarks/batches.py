@@ -45,6 +45,14 @@ def run() -> None:
             ratios += [ours.seconds / fastest.seconds] * (name != "mistral")
         loading[name] = file
     print(f"\nGeometric mean, without mistral: {statistics.geometric_mean(ratios):.2f}")
+    heading("Short texts")
+    runs = (
+        partial(timed, who, loading["llama3"], "english", "lines")
+        for who in ("bpestage", "gigatoken")
+    )
+    ours, theirs = side_by_side(*runs, repeats=max(REPEATS, 5))
+    require_equal(ours.output, theirs.output, "lines")
+    row("200,000 lines of english.txt, llama3", ours, "gigatoken", theirs)
     heading("Loading")
     for name, file in loading.items():
         contenders = [
@@ -67,10 +75,12 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def timed(who: str, model: Path, text: str = "") -> Run:
+def timed(who: str, model: Path, text: str = "", *options: str) -> Run:
     """Of encoding the text, or without one, of loading."""
     command = [PEERS.get(who, sys.executable), "-P", HERE / "batch_peers.py", who, model]
-    seconds, digest = process([*command, *([corpus(f"{text}.txt")] if text else [])]).output.split()
+    seconds, digest = process(
+        [*command, *([corpus(f"{text}.txt"), *options] if text else [])]
+    ).output.split()
     return Run(float(seconds), output=digest)
 
 

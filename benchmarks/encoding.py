@@ -7,7 +7,9 @@ import timeit
 from functools import partial
 from pathlib import Path
 
+import gigatoken
 import tiktoken
+import tokenizers
 from huggingface_hub import hf_hub_download
 
 import bpestage
@@ -49,6 +51,7 @@ def run() -> None:
     letters.write_text("".join(random.Random(0).choices(string.ascii_lowercase, k=1 << 20)))
     compare_inside("One MiB of random letters", model, letters, "tokenizers", python=PEERS_PYTHON)
     _short_strings(model)
+    _decoding(model)
     for suffix, name, digest in [
         (".bin", "gigatoken", digest_file),
         (".parquet", "gigatoken, pyarrow", _digest_ids),
@@ -116,6 +119,26 @@ def _short_strings(model: str) -> None:
         calls = [partial(ours.encode, text), partial(theirs.encode_ordinary, text)]
         times = side_by_side(*(partial(_per_call, each) for each in calls), repeats=BRIEF_REPEATS)
         row(f"A string of {len(text)} characters, per call", times[0], "tiktoken", times[1])
+
+
+def _decoding(model: str) -> None:
+    ours, theirs = bpestage.load(model), gigatoken.Tokenizer(model)
+    ids = ours.encode("The quick brown fox jumps over the lazy dog. " * 2).tolist()[:20]
+    require_equal(ours.decode_bytes(ids), theirs.decode(ids), "decoding")
+    stream, other = ours.decode_stream(), tokenizers.decoders.DecodeStream()
+    stock = tokenizers.Tokenizer.from_file(model)
+    require_equal(stream.step(ids[1]), other.step(stock, ids[1]), "a stream's step")
+    for work, name, *calls in [
+        ("`decode` of 20 IDs", "gigatoken", partial(ours.decode, ids), partial(theirs.decode, ids)),
+        (
+            "A step of `decode_stream`",
+            "tokenizers",
+            partial(stream.step, ids[1]),
+            partial(other.step, stock, ids[1]),
+        ),
+    ]:
+        times = side_by_side(*(partial(_per_call, each) for each in calls), repeats=BRIEF_REPEATS)
+        row(f"{work}, per call", times[0], name, times[1])
 
 
 def _per_call(function) -> Run:

@@ -1,10 +1,12 @@
 """The full-size problems, beside the tuned C solver."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 from benchmarks import make_problems
 from benchmarks.measure import (
@@ -44,6 +46,7 @@ def run() -> None:
     _inside(read_problem(PROBLEMS / "aaa.txt"))
     _solving()
     _workflow()
+    _first_run()
     _many_queries()
     _many_problems()
     _beyond_the_baseline()
@@ -123,7 +126,21 @@ def _workflow() -> None:
     row("The workflow on `english`, from nothing", whole, "C", c)
     row("The same after a query edit", edit, "C", c)
     row("Snakemake alone, with one rule that does nothing", floor, "C", c)
-    row("The first run ever, compiling included", first)
+    row("The same from nothing, compiling included", first)
+
+
+def _first_run() -> None:
+    def examples(cache: Path) -> Run:
+        folder = fresh_project("")
+        shutil.copytree(HERE.parent / "config", folder / "config", dirs_exist_ok=True)
+        return workflow(folder, BPESTAGE_CACHE=str(cache))
+
+    def first_ever() -> Run:
+        shutil.rmtree(DATA / "kernels", ignore_errors=True)
+        return examples(DATA / "kernels")
+
+    first, warm = side_by_side(first_ever, partial(examples, DATA / "kernels"))
+    row("The README's examples, compiling included", first, "compiled already", warm)
 
 
 def _many_queries() -> None:

@@ -1,7 +1,6 @@
-"""What the commands' parsers share."""
+"""Gives options their flags, and collects the flags' values again."""
 
 import argparse
-from collections.abc import Callable
 from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
@@ -10,42 +9,8 @@ from bpestage.core.options import Keys, Option, Options, options_of
 from bpestage.text.splits import PATTERNS
 from bpestage.tokenizer.exchange.reference import Reference
 
-Commands = Any  # argparse does not name the type of `add_subparsers()`.
-
 MODEL_HELP = "a model folder, a tokenizer's file, or hf:ORG/NAME"
 SOURCES_HELP = "files, folders or globs; - for standard input"
-
-
-def add_command(
-    commands: Commands, name: str, function: Callable[[argparse.Namespace], None]
-) -> argparse.ArgumentParser:
-    """Add a command, with its function's docstring as the help."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=function.__doc__, description=function.__doc__, allow_abbrev=False
-    )
-    parser.register("action", None, _Once)
-    parser.set_defaults(command=function, given=frozenset(), refuse=parser.error)
-    return parser
-
-
-class _Once(argparse.Action):
-    """Stores a flag's value, and refuses a second, different one. argparse would drop the first."""
-
-    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
-        if self.dest in namespace.given and getattr(namespace, self.dest) != value:
-            raise InputError(f"{flag} is given twice, and the first would be lost")
-        namespace.given |= {self.dest}
-        setattr(namespace, self.dest, value)
-
-
-def count(word: str) -> int:
-    if not word.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, found {word!r}")
-    return int(word)
-
-
-def add_threads(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=count, metavar="N", help="Default: one for each core.")
 
 
 def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: str = "") -> None:

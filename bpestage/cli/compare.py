@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from bpestage.cli import named
-from bpestage.cli.arguments import Commands, add_command, add_options, add_threads, given_options
+from bpestage.cli.arguments import add_options, given_options
+from bpestage.cli.commands import Commands, add_command, add_threads
 from bpestage.training.report.spec import ComparisonSpec
 
 

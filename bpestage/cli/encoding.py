@@ -8,15 +8,13 @@ from pathlib import Path
 from bpestage.cli.arguments import (
     MODEL_HELP,
     SOURCES_HELP,
-    Commands,
-    add_command,
     add_options,
     add_part_flags,
-    add_threads,
     given_options,
     given_sources,
     reference_of,
 )
+from bpestage.cli.commands import Commands, add_command, add_threads
 from bpestage.core.errors import InputError, naming
 from bpestage.core.options import options_of
 from bpestage.datasets.spec import SOURCES, BlendPart, DatasetSpec, Encoding

@@ -5,14 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from bpestage.cli import diff_view, named
-from bpestage.cli.arguments import (
-    MODEL_HELP,
-    Commands,
-    add_command,
-    add_options,
-    given_options,
-    reference_of,
-)
+from bpestage.cli.arguments import MODEL_HELP, add_options, given_options, reference_of
+from bpestage.cli.commands import Commands, add_command
 from bpestage.core.errors import escaped
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.transplant.spec import TransplantSpec

@@ -4,7 +4,8 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, add_options, count, reference_of
+from bpestage.cli.arguments import add_options, reference_of
+from bpestage.cli.commands import Commands, add_command, count
 from bpestage.core.errors import InputError
 from bpestage.tokenizer.exchange.reference import Reference
 

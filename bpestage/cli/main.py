@@ -1,39 +1,46 @@
 """Parses the command line, and turns bad input into one message and exit status 2."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
 import warnings
+from importlib import import_module
 
-from bpestage.cli import (
-    compare,
-    encoding,
-    evolving,
-    explain,
-    inspect,
-    problems,
-    tokenizers,
-    workflow,
-)
-from bpestage.cli.playground import command as playground
 from bpestage.core.errors import InputError, describe
 from bpestage.core.version import VERSION
 
-_GROUPS = workflow, problems, tokenizers, compare, playground, evolving, encoding, inspect, explain
+# Each module's commands. Importing all modules would take a tenth of a second.
+_MODULES = {
+    "workflow": ("run", "init", "status", "gc"),
+    "problems": ("solve", "words", "pack"),
+    "tokenizers": ("train", "verify", "layout"),
+    "compare": ("compare",),
+    "playground.command": ("playground",),
+    "evolving": ("diff", "transplant"),
+    "encoding": ("encode", "decode"),
+    "inspect": ("inspect",),
+    "explain": ("explain",),
+}
 
 
 def main() -> None:
+    # Imports and vocabularies make many objects, and little garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(
         prog="bpestage", description="A build system for tokenizers.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"bpestage {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in _GROUPS:
-        group.add_commands(commands)
+    named = [module for module, names in _MODULES.items() if set(sys.argv[1:2]) & set(names)]
+    for module in named or _MODULES:
+        import_module(f"bpestage.cli.{module}").add_commands(commands)
     try:
         if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's.
-            workflow.run(sys.argv[2:])
+            import_module("bpestage.cli.workflow").run(sys.argv[2:])
         else:
             arguments, unknown = parser.parse_known_args()
             if unknown:  # argparse would show the usage of the program, not of the command.

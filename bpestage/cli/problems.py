@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bpestage.cli.arguments import Commands, add_command, add_threads, count
+from bpestage.cli.commands import Commands, add_command, add_threads, count
 from bpestage.core.errors import InputError
 from bpestage.core.strings import STANDARD_INPUT
 from bpestage.problems.problem_file import MAX_BYTES, MAX_MERGES, Problem, read_problem

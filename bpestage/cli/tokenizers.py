@@ -9,14 +9,12 @@ from typing import Any
 
 from bpestage.cli.arguments import (
     SOURCES_HELP,
-    Commands,
-    add_command,
     add_options,
     add_part_flags,
-    add_threads,
     given_options,
     given_sources,
 )
+from bpestage.cli.commands import Commands, add_command, add_threads
 from bpestage.core.errors import InputError
 from bpestage.training.spec import CORPUS, PartSpec, PruneSpec, TrainingSpec
 

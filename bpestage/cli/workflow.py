@@ -1,6 +1,5 @@
 """The commands around the workflow: run, init, status and gc."""
 
-import gc as collector
 import os
 import re
 import runpy
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_dir
 
-from bpestage.cli.arguments import Commands, add_command
+from bpestage.cli.commands import Commands, add_command
 from bpestage.core.bundle import bundle, snakefile
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.files import write_bytes
@@ -73,7 +72,6 @@ def run(arguments: list[str]) -> None:
         os.environ["XDG_CACHE_HOME"] = os.path.abspath(".snakemake/cache")
     if not sys.flags.safe_path:  # The user's files must not stand in for Snakemake's imports.
         del sys.path[0]
-    collector.set_threshold(100_000)  # Snakemake's imports make many objects, and no garbage.
     sys.argv[1:] = ["--snakefile", str(snakefile()), *_profile_flags(arguments), *arguments]
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from bpestage.bpe.lanes import LANE_SYMBOLS
 from bpestage.core.arrays import Bytes, Int32s, Int64s, reserve
-from bpestage.core.jit import inline
+from bpestage.core.jit import inline, prepacked
 from bpestage.core.jit.bits import append_ones
 from bpestage.core.jit.intrinsics import bytes_between, copy_bytes, load_word, prefetch, shift_right
 from bpestage.text.counts import pretoken_table as pt
@@ -57,9 +57,8 @@ def new_cache() -> Cache:
     keys, is_stray = np.empty(2 * BLOCK, np.int64), np.zeros(BLOCK, np.uint8)
     own_slots, found, strays, missed = np.zeros((4, BLOCK + _LOOK_AHEAD), np.int32)
     shift = 65 - slots.bit_length()
-    return Cache(
-        directory, shift, entries, used, pt.MASKS, keys, own_slots, found, is_stray, strays, missed
-    )
+    block = keys, own_slots, found, is_stray, strays, missed
+    return prepacked(Cache(directory, shift, entries, used, pt.MASKS, *block))
 
 
 @inline

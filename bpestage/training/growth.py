@@ -60,7 +60,7 @@ class Growth:
     @property
     def room(self) -> int:
         """How many more tokens can be added."""
-        return min(self._allowed, self.n_free + max(self._size - len(self), 0))
+        return min(self._allowed, len(self._free) + max(self._size - len(self._tokens), 0))
 
     def allow(self, n_tokens: int | None) -> None:
         """Limit how many more tokens may be added. None lifts the limit."""
@@ -93,9 +93,12 @@ class Growth:
 
     def put(self, token: int, spelling: bytes, kind: str, band: str = "") -> None:
         """Set the token at ID `token`, which is either an existing ID or the next new one."""
-        self._tokens[token : token + 1] = [spelling]
-        self._kinds[token : token + 1] = [kind]
-        self._bands[token : token + 1] = [band]
+        if token < len(self._tokens):
+            self._tokens[token], self._kinds[token], self._bands[token] = spelling, kind, band
+        else:
+            self._tokens.append(spelling)
+            self._kinds.append(kind)
+            self._bands.append(band)
         self._total_bytes += len(spelling)
         if kind == SPECIAL:
             self._pipeline = self._pipeline.with_specials([spelling.decode()])

@@ -4,7 +4,7 @@ import signal
 from argparse import Namespace
 
 from bpestage.cli import named
-from bpestage.cli.arguments import Commands, add_command, count
+from bpestage.cli.commands import Commands, add_command, count
 from bpestage.core.errors import InputError
 
 

@@ -7,6 +7,6 @@ Inside a kernel every integer is a signed 64-bit one, arrays have one dimension 
 indices, and nothing is allocated. docs/development.md has the rest.
 """
 
-from bpestage.core.jit.calling import inline, kernel
+from bpestage.core.jit.calling import inline, kernel, prepacked
 
-__all__ = ["inline", "kernel"]
+__all__ = ["inline", "kernel", "prepacked"]

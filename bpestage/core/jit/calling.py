@@ -3,8 +3,8 @@
 import ctypes
 import inspect
 from collections.abc import Callable, Sequence
-from functools import partial, update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, get_args
+from functools import lru_cache, partial, update_wrapper
+from typing import Any, Generic, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from bpestage.core.jit import cache
 
 Arguments = ParamSpec("Arguments")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Named = TypeVar("Named", bound=tuple[Any, ...])
 
 _inlined: list[Callable[..., Any]] = []
 
@@ -63,6 +64,19 @@ class Kernel(Generic[Arguments]):
 kernel = Kernel
 
 
+def prepacked(value: Named) -> Named:
+    """A copy of a named tuple that is checked and packed now, and not in each call of a kernel."""
+    copy = _with_words(type(value))._make(value)
+    copy.packed_words = []
+    _pack(_shape_of(type(value)), value, copy.packed_words)
+    return cast(Named, copy)
+
+
+@lru_cache
+def _with_words(kind: Any) -> Any:
+    return type(kind.__name__, (kind,), {})  # Unlike a named tuple, a subclass takes attributes.
+
+
 def _shape_of(kind: Any) -> Any:
     """How to pack a type: None for a number, a dtype for an array, a list for a named tuple."""
     if kind is int or kind is bool:
@@ -77,10 +91,12 @@ def _pack(shapes: Sequence[Any], values: Sequence[Any], words: list[int]) -> Non
     for shape, value in zip(shapes, values, strict=True):
         if shape is None:
             words.append(value)
+        elif hasattr(value, "packed_words"):
+            words += value.packed_words
         elif isinstance(shape, list):
             _pack(shape, value, words)
         else:
             fits = isinstance(value, np.ndarray) and value.dtype == shape and value.ndim == 1
-            if not (fits and (flags := value.flags).c_contiguous and flags.aligned):
+            if not (fits and value.flags.c_contiguous and value.flags.aligned):
                 raise TypeError(f"a kernel needs a flat array of {shape}, not {value!r}")
             words += value.ctypes.data, len(value)

@@ -17,6 +17,7 @@ from bpestage.datasets.parquet_writer import thrift
 
 _ANNOTATIONS = {"uint16": form.UINT_16, "uint32": form.UINT_32, "int32": None}
 _LONGEST_HEADER = 64
+_ONE_ZERO = b"\2\0"  # A run of levels: twice its length, and then the level.
 
 
 class ListColumn:
@@ -112,15 +113,13 @@ def _levels(count: int, zeros: Array) -> bytes:
         np.bitwise_and.at(bits, zeros >> 3, ~(1 << (zeros & 7)).astype(np.uint8))
         runs = _bit_packed_header(count) + bits.tobytes()
     else:
-        runs, at = b"", 0
-        for zero in [*zeros.tolist(), count]:
-            runs += _run(zero - at, 1) + _run(int(zero < count), 0)
-            at = zero + 1
+        n_ones = np.diff(zeros, prepend=-1, append=count) - 1
+        runs = _ONE_ZERO.join(map(_run_of_ones, n_ones.tolist()))
     return len(runs).to_bytes(4, "little") + runs
 
 
-def _run(length: int, level: int) -> bytes:
-    return thrift.varint(length << 1) + bytes([level]) if length else b""
+def _run_of_ones(length: int) -> bytes:
+    return thrift.varint(length << 1) + b"\1" if length else b""
 
 
 def _bit_packed_header(count: int) -> bytes:

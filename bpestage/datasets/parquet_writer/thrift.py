@@ -33,8 +33,12 @@ def struct(**numbers: int) -> Callable[..., Any]:
 
 
 def varint(value: int) -> bytes:
-    groups = [(value >> shift) & 0x7F for shift in range(0, max(value.bit_length(), 1), 7)]
-    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
+    data = bytearray()
+    while value > 0x7F:
+        data.append(0x80 | (value & 0x7F))
+        value >>= 7
+    data.append(value)
+    return bytes(data)
 
 
 def encode(value: Value) -> bytes:

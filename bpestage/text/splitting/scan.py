@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bpestage.core.arrays import Bytes, Int32s, Int64s
-from bpestage.core.jit import inline, kernel
+from bpestage.core.jit import inline, kernel, prepacked
 from bpestage.core.jit.bits import append_ones
 from bpestage.core.jit.intrinsics import leading_zeros, shift_right, trailing_zeros
 from bpestage.text.splits import DEEPSEEK, Split
@@ -29,8 +29,8 @@ class Scanner(NamedTuple):
     @classmethod
     def of(cls, split: Split) -> "Scanner":
         classes = _CLASSES.get(split.name, class_table)()
-        literals = build_literals(split.literals)
-        return cls(_KINDS.index(split.name), split.digits, split.contractions, classes, literals)
+        kind, literals = _KINDS.index(split.name), build_literals(split.literals)
+        return prepacked(cls(kind, split.digits, split.contractions, classes, literals))
 
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
         bounds, moved = workspace.room_for(self, pretokens)

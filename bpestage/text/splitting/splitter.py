@@ -8,6 +8,7 @@ import numpy as np
 
 from bpestage.core.arrays import Ragged
 from bpestage.core.errors import excerpt, warn
+from bpestage.core.jit import prepacked
 from bpestage.core.lazy import cached_property, no_fork
 from bpestage.corpus.batches import Cuts
 from bpestage.text.model_settings import MARKED, METASPACE
@@ -114,7 +115,7 @@ class Splitter:
         if sought:
             from bpestage.text.splitting.added_tokens import Finder
 
-            yield Finder.of(sought).cut
+            yield prepacked(Finder.of(sought)).cut
 
     def _prefixing(self, is_wanted: bool) -> list[Step]:
         return [partial(_prefixed, self.pipeline)] if is_wanted else []

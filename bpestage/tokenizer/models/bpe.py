@@ -9,6 +9,7 @@ from bpestage.bpe.merges import Merges
 from bpestage.bpe.pretoken_merge import new_links
 from bpestage.bpe.ranks import build_ranks
 from bpestage.core.arrays import Array, Bytes, Int64s, Scratch, as_bytes
+from bpestage.core.jit import prepacked
 from bpestage.core.jit.ids import Ids, ids_of
 from bpestage.text.counts.counter import Counter
 from bpestage.text.splits import Split
@@ -98,7 +99,7 @@ def _seams(vocabulary: Vocabulary, joined: Bytes) -> Seams | None:
 
 def _tables(vocabulary: Vocabulary, merges: Merges, whole: bool) -> Tables:
     ranks = build_ranks(vocabulary.spelled, vocabulary.alphabet, merges)
-    return Tables(ranks, vocabulary.id_table if whole else Counter().table)
+    return prepacked(Tables(ranks, vocabulary.id_table if whole else Counter().table))
 
 
 class _Worker:
@@ -108,7 +109,8 @@ class _Worker:
 
     def encode(self, pretokens: Pretokens, framing: Framing, out: Ids, offsets: Int64s) -> None:
         if len(pretokens.text) >= len(self._memory.links.keys):
-            self._memory = self._memory._replace(links=new_links(2 * len(pretokens.text)))
+            links = prepacked(new_links(2 * len(pretokens.text)))
+            self._memory = self._memory._replace(links=links)
         tables, memory = self._tables, self._memory
         if self._late is None:
             merge_documents(tables, memory, pretokens, framing, out, offsets)
@@ -121,4 +123,4 @@ class _Worker:
 
 
 def _new_memory() -> Memory:
-    return Memory(new_cache(), new_links(SHORT_TEXT_BYTES), new_lanes(LANES))
+    return Memory(new_cache(), prepacked(new_links(SHORT_TEXT_BYTES)), prepacked(new_lanes(LANES)))
