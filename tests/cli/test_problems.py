@@ -1,6 +1,10 @@
+import argparse
+import importlib
+
 import pytest
 
 from bpestage import __version__
+from bpestage.cli import main
 from tests import literal
 from tests.support import bpestage, refusal
 
@@ -38,3 +42,10 @@ def test_init_keeps_an_existing_config(project):
     project.write("config/config.yaml", "mine")
     assert "already exists" in refusal("init", cwd=project.folder)
     assert [path.read_text() for path in (project.folder / "config").iterdir()] == ["mine"]
+
+
+def test_a_command_imports_only_its_own_module():
+    for module, names in main._MODULES.items():
+        commands = argparse.ArgumentParser().add_subparsers()
+        importlib.import_module(f"bpestage.cli.{module}").add_commands(commands)
+        assert tuple(commands.choices) == names

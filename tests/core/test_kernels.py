@@ -1,13 +1,15 @@
 import os
+import pty
 import random
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from bpestage.core.arrays import Bytes, Int64s
-from bpestage.core.jit import functions, inline, intrinsics, kernel
+from bpestage.core.jit import functions, inline, intrinsics, kernel, prepacked
 from tests import literal
 from tests.support import ROOT, bpestage
 
@@ -88,3 +90,34 @@ def test_a_warm_start_does_not_import_numba():
     done = bpestage("solve", stdin=ONE_BYTE, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "llvmlite" in done.err
     assert "numba" not in done.err
+
+
+def test_a_terminal_is_told_once_that_kernels_are_compiled(tmp_path):
+    def terminal_of(script):
+        ours, theirs = pty.openpty()
+        env = os.environ | {"BPESTAGE_CACHE": str(tmp_path)}
+        subprocess.run([sys.executable, "-c", script], stderr=theirs, env=env, check=True)
+        os.write(theirs, b"end")
+        return os.read(ours, 1000).decode()
+
+    script = "from bpestage.bpe import engine; engine.{}.load()"
+    assert terminal_of(script.format("_load")).count("happens once") == 1
+    assert terminal_of(script.format("_unload")) == "end"
+
+
+class Arrays(NamedTuple):
+    data: Bytes
+    out: Int64s
+
+
+def copy_first(arrays: Arrays) -> None:
+    arrays.out[0] = arrays.data[0]
+
+
+def test_a_changed_copy_of_a_prepacked_tuple_is_packed_anew(own_cache):
+    first = prepacked(Arrays(np.array([7], np.uint8), np.zeros(1, np.int64)))
+    second, compiled = first._replace(out=np.zeros(1, np.int64)), kernel(copy_first)
+    compiled(second)
+    assert (first.out[0], second.out[0]) == (0, 7)
+    compiled(first)
+    assert first.out[0] == 7

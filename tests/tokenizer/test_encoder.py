@@ -187,3 +187,26 @@ def test_a_batch_is_never_taken_for_its_keys(model, texts):
     with pytest.raises(ValueError, match="expected a list of texts, found a"):
         model.encode_batch(texts)
     assert model.encode_batch(pa.array(["a"]))[0].tolist() == [97]
+
+
+@pytest.mark.parametrize("size", [1, 2, 20, 256, 257, 3000])
+def test_few_ids_and_many_decode_alike_in_any_container(model, size):
+    ids = random.Random(size).choices(range(model.vocab_size), k=size)
+    expected = b"".join(model._vocabulary.tokens[i] for i in ids)
+    for given in (ids, tuple(ids), iter(ids), np.array(ids), list(np.array(ids, np.uint16))):
+        assert model.decode_bytes(given) == expected
+    for errors in ("replace", "ignore", "surrogateescape"):
+        stream = model.decode_stream(errors)
+        assert "".join(map(stream.step, ids)) + stream.finish() == expected.decode(errors=errors)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_list_of_short_texts_of_any_kind_equals_its_texts_one_by_one(model, seed, tiny_batches):
+    rng = random.Random(seed)
+    kinds = ["", "a", "int  x;\n", "don't <|eos|>", "<|e", "os|>", "word " * 70, " " * 9]
+    kinds += ["\xe9t\xe9 ", "\ud83d", "\ude00", b"\xff b", bytearray(b"ab")][:seed]
+    texts = rng.choices(kinds, k=300)
+    expected = [model.encode(text, allow_special=True).tolist() for text in texts]
+    assert [ids.tolist() for ids in model.encode_batch(texts, allow_special=True)] == expected
+    with pytest.raises(TypeError, match="expected str or bytes, found NoneType"):
+        model.encode_batch([*texts, None])

@@ -9,8 +9,9 @@ from bpestage.corpus.listing import examine_contents, list_corpus
 from bpestage.corpus.options import Reading
 from bpestage.corpus.sources import Source, Sources
 from bpestage.training.report import spec
+from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.names import check_name, files_by_stem
-from bpestage.workflow.plan.shards import shards_of
+from bpestage.workflow.plan.shards import Shard, shards_of
 from bpestage.workflow.store.store import Store
 
 
@@ -65,3 +66,17 @@ def test_what_is_derived_is_remembered_by_its_key(tmp_path):
     memo.save()
     memo = Memo(tmp_path / "memo")
     assert [memo.derived("kind", key, lambda: "second") for key in "ab"] == ["first", "second"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cores", "expected"),
+    [([9], 64, [16]), ([3, 1], 16, [12, 4]), ([1] * 30, 16, [2] * 30), ([1, 1], None, [16, 16])],
+)
+def test_shards_share_the_cores_by_size(tmp_path, sizes, cores, expected):
+    plan = Plan(Store(tmp_path), print)
+    shards = [Shard(Sources.of([Source("a.txt", size << 30)]), Reading()) for size in sizes]
+    jobs = [
+        EntryPlan(plan, "tokenizers/t").add("count", {"n": n}, needs=Needs.of_shard(shard, 0))
+        for n, shard in enumerate(shards)
+    ]
+    assert [plan.threads_for(job, cores) for job in jobs] == expected

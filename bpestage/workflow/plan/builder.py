@@ -1,7 +1,7 @@
 """Collects the jobs of a run."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -36,6 +36,7 @@ class Needs:
     minutes: int = 10
     threads: int = 1
     hints: dict[str, Any] = field(default_factory=dict)
+    shard_bytes: int = 0
 
     @classmethod
     def of_text(cls, size: int, memory_mb: int, **hints: Any) -> "Needs":
@@ -49,7 +50,8 @@ class Needs:
 
     @classmethod
     def of_shard(cls, shard: Shard, memory_mb: int, **hints: Any) -> "Needs":
-        return cls.of_text(shard.text_bytes, memory_mb, shard=shard.sources.columns, **hints)
+        needs = cls.of_text(shard.text_bytes, memory_mb, shard=shard.sources.columns, **hints)
+        return replace(needs, shard_bytes=shard.text_bytes)
 
 
 class Corpus(NamedTuple):
@@ -72,8 +74,19 @@ class Plan:
         self.keys: dict[str, dict[str, None]] = defaultdict(dict)
         # By folder and by first link: each publication, and the jobs' outputs that it needs.
         self.publications: dict[str, dict[str, tuple[Publication, list[str]]]] = defaultdict(dict)
+        self.due_bytes = Counter[str]()  # By stage: the text of the shards that are still to run.
         self._corpora: dict[object, Corpus] = {}
         self.code_of = cache(lambda stage: digest_code(f"bpestage.workflow.stages.{stage}"))
+
+    def threads_for(self, job: Job, cores: int | None) -> int:
+        """Share the cores among a stage's shards by size.
+
+        One thread reads and writes for a job, so several jobs use many cores better than one does.
+        """
+        if not (cores and job.shard_bytes):
+            return job.threads
+        share = cores * job.shard_bytes // max(self.due_bytes[job.stage], job.shard_bytes)
+        return min(job.threads, max(share, 2))
 
     def corpus(
         self,
@@ -149,6 +162,8 @@ class EntryPlan:
         key = key_of(code, settings, paths)
         if key not in plan.jobs:
             name = plan.inventory.name_for(stage, key, self.name)
-            plan.jobs[key] = Job(stage, key, settings, paths, name, code, **vars(needs or Needs()))
+            job = Job(stage, key, settings, paths, name, code, **vars(needs or Needs()))
+            plan.jobs[key] = job
+            plan.due_bytes[stage] += 0 if job.folder in plan.inventory.intact else job.shard_bytes
         plan.keys[self.entry][key] = None
         return plan.jobs[key]

@@ -32,7 +32,10 @@ class RuleJobs:
     job, which parses the Snakefile again, has nothing to list or digest.
     """
 
-    def __init__(self, store: Store, name: str, load: Callable[[str], Job]) -> None:
+    def __init__(
+        self, store: Store, name: str, load: Callable[[str], Job], threads: Callable[[Job], int]
+    ) -> None:
+        self._threads = threads
         self._store, self._name, self._load = store, name, cache(load)
         # With the entry and the key in one wildcard, `--dag` shows the entry on every job.
         self.folder = f"{store.root}/{name}/{{job,[^/]+-{KEY}}}"
@@ -53,7 +56,7 @@ class RuleJobs:
         return str(self._store.job_file(self._job(wildcards).folder))
 
     def threads(self, wildcards: Wildcards) -> int:
-        return self._job(wildcards).threads
+        return self._threads(self._job(wildcards))
 
     def mem_mb(self, wildcards: Wildcards, attempt: int) -> int:
         """The job's memory request in MiB. Each retry doubles it."""
@@ -102,7 +105,11 @@ class Jobs:
             atexit.register(gc.freeze)  # Collecting Snakemake's objects would delay the exit.
 
     def stage(self, name: str) -> RuleJobs:
-        return RuleJobs(self.store, name, self._job_in)
+        return RuleJobs(self.store, name, self._job_in, self._threads_of)
+
+    def _threads_of(self, job: Job) -> int:
+        cores = self._invocation.cores
+        return self.planner.plan.threads_for(job, cores) if self.planner else job.threads
 
     def _job_in(self, folder: str) -> Job:
         """The job of a store folder.
