@@ -26,7 +26,7 @@ class Decoder:
             tokens[i] = b""
         spelled = Ragged.of_bytes(tokens)
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
-        self._token_of = dict(enumerate(tokens)).__getitem__
+        self._token_of = dict[Any, bytes](enumerate(tokens)).__getitem__
 
     def decode(self, ids: Any, position: int = 0) -> bytes:
         """The bytes that the IDs spell, as part of a text. Errors count from `position`."""
