@@ -15,7 +15,7 @@ from bpestage.core.lazy import cached_property, no_fork
 from bpestage.core.parallel import Result, thread_count
 from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.core.version import VERSION
-from bpestage.corpus.batches import BATCH_BYTES, Batch, batches_of_texts
+from bpestage.corpus.batches import Batch, batches_of_texts
 from bpestage.corpus.driving import encode_all
 from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
@@ -414,10 +414,8 @@ def _encoded(
     threads: int | None,
     work: Callable[[Batch], Result],
 ) -> Iterator[tuple[Batch, Result]]:
-    threads = thread_count(threads)
-    # Each batch costs the threads some time, so a large input gets larger batches.
-    scale = 2 if sizes.sum() > 8 * threads * BATCH_BYTES else 1
-    return encode_all(work, batches_of_texts(texts, sizes, lambda: encoder.cuts, scale), threads)
+    batches = batches_of_texts(texts, sizes, lambda: encoder.cuts)
+    return encode_all(work, batches, thread_count(threads))
 
 
 def _resize(length: int, *arrays: Array) -> None:

@@ -102,7 +102,7 @@ def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts])
 
 
 def batches_of_texts(
-    texts: Sequence[Any], sizes: Int64s, cuts: Callable[[], Cuts], scale: int = 1
+    texts: Sequence[Any], sizes: Int64s, cuts: Callable[[], Cuts]
 ) -> Iterator[PendingBatch]:
     """Batch a user's texts, given their lengths, with no step in Python for each text.
 
@@ -111,7 +111,7 @@ def batches_of_texts(
     edges, start = offsets_of(sizes + 16), 0
     for large in [*np.flatnonzero(sizes >= BATCH_BYTES).tolist(), len(texts)]:
         while start < large:
-            stop = min(int(edges.searchsorted(edges[start] + scale * BATCH_BYTES)), large)
+            stop = min(int(edges.searchsorted(edges[start] + BATCH_BYTES)), large)
             yield partial(_batch_of_texts, texts[start:stop], sizes[start:stop])
             start = stop
         if large < len(texts):
