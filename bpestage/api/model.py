@@ -404,7 +404,9 @@ def _lengths(texts: Sequence[Any]) -> Array:
     try:
         return np.fromiter(map(len, texts), np.int64, len(texts))
     except TypeError:
-        return _lengths(list(map(utf8, texts)))  # Raises an error that names the type.
+        for text in texts:
+            utf8(text)  # Raises an error that names the type.
+        raise
 
 
 def _encoded(

@@ -30,5 +30,6 @@ class DecodeStream:
 
     def finish(self) -> str:
         """End the stream, and decode any unfinished character according to `errors`."""
-        text, self._unfinished = self._unfinished.decode(errors=self._errors), b""
+        text, _ = codecs.utf_8_decode(self._unfinished, self._errors, True)
+        self._unfinished = b""
         return text

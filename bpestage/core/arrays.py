@@ -139,10 +139,12 @@ Ragged.__module__ = "bpestage"  # So that a pickle outlives a move of this modul
 class Scratch:
     """An array that one thread reuses between calls, because fresh memory is slow to fill."""
 
-    def __init__(self, dtype: DTypeLike) -> None:
+    def __init__(self, dtype: DTypeLike, *, huge_pages: bool = True) -> None:
+        self._huge_pages = huge_pages
         self._array: Array = np.empty(0, dtype)
 
     def at_least(self, length: int) -> Array:
         if len(self._array) < length:
-            self._array = reserve(length + length // 4, self._array.dtype)
+            room, dtype = length + length // 4, self._array.dtype
+            self._array = reserve(room, dtype, huge_pages=self._huge_pages)
         return self._array

@@ -18,6 +18,7 @@ Label = TypeVar("Label")
 BATCH_BYTES = 1 << 20
 MAX_UNCUT_BYTES = 1 << 28  # The limit for a record, or for text with no place to cut it.
 
+_OVERHEAD = 16  # Added to each size, so that even empty documents fill a batch.
 _A_TEXT = "a text"
 
 
@@ -104,11 +105,11 @@ def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts])
 def batches_of_texts(
     texts: Sequence[Any], sizes: Int64s, cuts: Callable[[], Cuts]
 ) -> Iterator[PendingBatch]:
-    """Batch a user's texts, given their lengths, with no step in Python for each text.
+    """Batch a user's texts, given their lengths in characters, with no Python step for each.
 
     The texts become bytes only on the thread that encodes them, in memory that is warm.
     """
-    edges, start = offsets_of(sizes + 16), 0
+    edges, start = offsets_of(sizes + _OVERHEAD), 0
     for large in [*np.flatnonzero(sizes >= BATCH_BYTES).tolist(), len(texts)]:
         while start < large:
             stop = min(int(edges.searchsorted(edges[start] + BATCH_BYTES)), large)
@@ -139,7 +140,7 @@ def _grouped(documents: Iterable[tuple[Label, bytes]]) -> Iterator[list[tuple[La
             yield group
             group, size = [], 0
         group.append(document)
-        size += len(document[1]) + 16  # The 16 makes even empty documents fill a batch.
+        size += len(document[1]) + _OVERHEAD
     if group:
         yield group
 
@@ -150,7 +151,7 @@ def filled(items: Iterable[tuple[Label, int]]) -> Iterator[list[Label]]:
     total = 0
     for item, size in items:
         group.append(item)
-        total += size + 16
+        total += size + _OVERHEAD
         if total >= BATCH_BYTES:
             yield group
             group, total = [], 0

@@ -1,6 +1,6 @@
 """Decodes IDs to bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ from bpestage.core.errors import InputError
 from bpestage.core.jit import kernel
 from bpestage.core.jit.bits import copy_short
 from bpestage.core.jit.ids import Ids, get_id, ids_of
+from bpestage.core.lazy import cached_property
 from bpestage.core.strings import is_whole, ordered_items_of
 from bpestage.tokenizer.decoded_tokens import decoded_tokens
 from bpestage.tokenizer.vocabulary import Vocabulary
 
-_FEW = 256
-_WHOLE = {int}
+_FEW = 256  # For so few IDs, calling a kernel would cost more than the work.
 
 
 class Decoder:
@@ -26,16 +26,20 @@ class Decoder:
             tokens[i] = b""
         spelled = Ragged.of_bytes(tokens)
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
-        self._token_of = dict[Any, bytes](enumerate(tokens)).__getitem__
+
+    @cached_property
+    def _token_of(self) -> Callable[[Any], bytes]:
+        """Unlike a list, a dict refuses negative IDs."""
+        return dict(enumerate(Ragged(self._data, self._offsets).to_bytes())).__getitem__
 
     def decode(self, ids: Any, position: int = 0) -> bytes:
         """The bytes that the IDs spell, as part of a text. Errors count from `position`."""
-        # For a few IDs, calling a kernel would cost far more than the work.
         try:
-            if type(ids) is int or isinstance(ids, np.integer):
+            if type(ids) is int or (isinstance(ids, np.integer) and ids.dtype.kind in "iu"):
                 return self._token_of(ids)
-            few = ids.tolist() if isinstance(ids, np.ndarray) and 0 < ids.size <= _FEW else ids
-            if type(few) is list and len(few) <= _FEW and set(map(type, few)) == _WHOLE:
+            is_few = isinstance(ids, np.ndarray) and ids.size <= _FEW and ids.dtype.kind in "iu"
+            few = ids.tolist() if is_few else ids
+            if type(few) is list and len(few) <= _FEW and set(map(type, few)) == {int}:
                 return b"".join(map(self._token_of, few))
         except KeyError:
             pass  # `_checked` names the ID and its position.

@@ -70,7 +70,13 @@ def test_what_is_derived_is_remembered_by_its_key(tmp_path):
 
 @pytest.mark.parametrize(
     ("sizes", "cores", "expected"),
-    [([9], 64, [16]), ([3, 1], 16, [12, 4]), ([1] * 30, 16, [2] * 30), ([1, 1], None, [16, 16])],
+    [
+        ([9], 64, [16]),
+        ([3, 1], 16, [12, 4]),
+        ([1] * 30, 16, [2] * 30),
+        ([1] * 4, 3, [3] * 4),
+        ([1, 1], None, [16, 16]),
+    ],
 )
 def test_shards_share_the_cores_by_size(tmp_path, sizes, cores, expected):
     plan = Plan(Store(tmp_path), print)
@@ -79,4 +85,5 @@ def test_shards_share_the_cores_by_size(tmp_path, sizes, cores, expected):
         EntryPlan(plan, "tokenizers/t").add("count", {"n": n}, needs=Needs.of_shard(shard, 0))
         for n, shard in enumerate(shards)
     ]
+    EntryPlan(plan, "tokenizers/other").add("count", needs=Needs.of_shard(shards[0], 0))
     assert [plan.threads_for(job, cores) for job in jobs] == expected

@@ -65,7 +65,10 @@ kernel = Kernel
 
 
 def prepacked(value: Named) -> Named:
-    """A copy of a named tuple that is checked and packed now, and not in each call of a kernel."""
+    """A copy of a named tuple that is checked and packed now, and not in each call of a kernel.
+
+    It holds its arrays' addresses, so it must not be deep-copied or pickled.
+    """
     copy = _with_words(type(value))._make(value)
     copy.packed_words = []
     _pack(_shape_of(type(value)), value, copy.packed_words)

@@ -58,7 +58,7 @@ class Edits(NamedTuple):
 
 
 class Found(NamedTuple):
-    """Room in which a kernel lists its edits. `offsets[0]` is 0."""
+    """Room in which a kernel lists its edits. `offsets[0]` is 0, and is never written."""
 
     starts: Int32s
     stops: Int32s

@@ -38,7 +38,7 @@ class Normalizer(NamedTuple):
         text, bounds, skipped = pretokens.text, pretokens.bounds, pretokens.added
         size = len(text) if _has_doubt(self, text) else 0  # Checking is cheaper than allocating.
         found = workspace.room_for_edits(size, _MOST_BYTES * size)
-        codes = workspace.buffer(self, "codes", _MOST_CODES * size, np.int64)
+        codes = workspace.buffer(self, "codes", _MOST_CODES * size, np.int64, sparse=True)
         return found.edits(_find_edits(self, text, bounds, skipped, found, codes) if size else 0)
 
     def cuts_before(self, cuts: Cuts) -> Cuts:

@@ -50,8 +50,10 @@ class Finder(NamedTuple):
         )
 
     def cut(self, pretokens: Pretokens, workspace: Workspace) -> Pretokens:
-        bounds = workspace.buffer(self, "bounds", 2 * len(pretokens.text) + len(pretokens.bounds))
-        hits = workspace.buffer(self, "hits", 2 * (len(pretokens.text) + len(pretokens.added)))
+        room = 2 * (len(pretokens.text) + len(pretokens.bounds))
+        bounds, hits = (
+            workspace.buffer(self, name, room, sparse=True) for name in ("bounds", "hits")
+        )
         moved = np.empty(len(pretokens.bounds), np.int64)
         searched = pretokens
         if len(workspace.look_alikes):

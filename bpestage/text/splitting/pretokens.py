@@ -80,22 +80,26 @@ class Workspace:
         for earlier, edits in reversed(self.edits):
             edits.trace_back(spans, earlier)
 
-    def buffer(self, owner: object, purpose: str, length: int, dtype: type = np.int32) -> Array:
-        """An array of at least this length, which the owner gets again for the next batch."""
+    def buffer(
+        self, owner: object, purpose: str, length: int, dtype: type = np.int32, sparse: bool = False
+    ) -> Array:
+        """An array of at least this length, which the owner gets again for the next batch.
+
+        `sparse` says that little of it is used, so that a huge page would be cleared for nothing.
+        """
         key = id(owner), purpose
         if key not in self._buffers:
-            self._buffers[key] = Scratch(dtype)
+            self._buffers[key] = Scratch(dtype, huge_pages=not sparse)
         return self._buffers[key].at_least(length)
 
     def room_for_edits(self, n_edits: int, n_bytes: int) -> Found:
         """Room for the next edits. The batch's earlier edits stay as they are."""
-        number = len(self.edits)
-        return Found(
-            self.buffer(self, f"starts {number}", n_edits + 1),
-            self.buffer(self, f"stops {number}", n_edits + 1),
-            self.buffer(self, f"new {number}", n_bytes, np.uint8),
-            self.buffer(self, f"offsets {number}", n_edits + 2, np.int64),
+        shapes = [(n_edits + 1, np.int32)] * 2 + [(n_bytes, np.uint8), (n_edits + 2, np.int64)]
+        arrays = (
+            self.buffer(self, f"{field} of edit {len(self.edits)}", length, dtype, sparse=True)
+            for field, (length, dtype) in zip(Found._fields, shapes, strict=True)
         )
+        return Found(*arrays)
 
     def room_for(self, owner: object, pretokens: Pretokens) -> tuple[Int32s, Int64s]:
         """Return arrays for a step's new bounds, and for the old bounds' indices among them."""

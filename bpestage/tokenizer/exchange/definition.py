@@ -125,7 +125,7 @@ class Rows:
         """Return the tokens and their kinds, with a reserved token in each gap."""
         if not self._kinds:
             raise InputError("it has no tokens")
-        for i, kind in () if all(self._kinds) else enumerate(self._kinds):
-            if not kind:
+        if not all(self._kinds):
+            for i in [i for i, kind in enumerate(self._kinds) if not kind]:
                 self.put(i, placeholder(i), RESERVED)
         return self._tokens, self._kinds

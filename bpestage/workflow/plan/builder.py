@@ -74,19 +74,26 @@ class Plan:
         self.keys: dict[str, dict[str, None]] = defaultdict(dict)
         # By folder and by first link: each publication, and the jobs' outputs that it needs.
         self.publications: dict[str, dict[str, tuple[Publication, list[str]]]] = defaultdict(dict)
-        self.due_bytes = Counter[str]()  # By stage: the text of the shards that are still to run.
+        self._due_bytes = Counter[tuple[str, str]]()  # By entry and stage, of the unbuilt shards.
+        self._first_entries: dict[str, str] = {}  # By key.
         self._corpora: dict[object, Corpus] = {}
         self.code_of = cache(lambda stage: digest_code(f"bpestage.workflow.stages.{stage}"))
 
+    def register(self, job: Job, entry: str) -> None:
+        self.jobs[job.key], self._first_entries[job.key] = job, entry
+        if job.folder not in self.inventory.intact:
+            self._due_bytes[entry, job.stage] += job.shard_bytes
+
     def threads_for(self, job: Job, cores: int | None) -> int:
-        """Share the cores among a stage's shards by size.
+        """Share the cores by size among the shards that an entry has yet to run.
 
         One thread reads and writes for a job, so several jobs use many cores better than one does.
         """
-        if not (cores and job.shard_bytes):
+        if not (cores and job.shard_bytes and job.key in self.jobs):
             return job.threads
-        share = cores * job.shard_bytes // max(self.due_bytes[job.stage], job.shard_bytes)
-        return min(job.threads, max(share, 2))
+        due = max(self._due_bytes[self._first_entries[job.key], job.stage], job.shard_bytes)
+        least = cores if cores < 4 else 2  # Two such jobs need four cores.
+        return min(job.threads, max(cores * job.shard_bytes // due, least))
 
     def corpus(
         self,
@@ -163,7 +170,6 @@ class EntryPlan:
         if key not in plan.jobs:
             name = plan.inventory.name_for(stage, key, self.name)
             job = Job(stage, key, settings, paths, name, code, **vars(needs or Needs()))
-            plan.jobs[key] = job
-            plan.due_bytes[stage] += 0 if job.folder in plan.inventory.intact else job.shard_bytes
+            plan.register(job, self.entry)
         plan.keys[self.entry][key] = None
         return plan.jobs[key]
