@@ -46,10 +46,11 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         raise InputError(
             f"special token {excerpt(clash)} is how tokenizer.json spells an ordinary token"
         )
+    in_splits = set(_user_defined(pipeline))
     added = [
         {"id": vocabulary.added_ids[token.content], **asdict(token)}
         for token in pipeline.added
-        if token.content not in _user_defined(pipeline)
+        if token.content not in in_splits
     ]
     parts = _for_characters(pipeline) if pipeline.model.characters else _for_bytes(vocabulary)
     padding = pipeline.kept.get("padding")
