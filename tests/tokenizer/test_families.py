@@ -253,13 +253,23 @@ def test_a_vocab_txt_as_people_save_it(tmp_path, ending, last):
 
 def test_a_vocab_json_follows_its_config_however_it_is_named(tmp_path):
     (tmp_path / "vocab.json").write_text('{"a": 0, "\\u0120": 1}')
-    (tmp_path / "merges.txt").write_text("")
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n")
     config = {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
     for name in (tmp_path, tmp_path / "vocab.json"):
         assert bpestage.load(name).encode("a").tolist() == [1, 0]
     with pytest.raises(InputError, match="name a folder"):
         bpestage.load(tmp_path / "merges.txt")
+
+
+def test_a_merges_txt_may_have_stray_spaces_but_must_hold_merges(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 0, "b": 1, "ab": 2}')
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n  \na b \n")
+    assert bpestage.load(tmp_path).encode("aab").tolist() == [0, 2]
+    for content, message in [("", "beside it is empty"), ("a b\nab", r"line 2 of merges\.txt")]:
+        (tmp_path / "merges.txt").write_text(content)
+        with pytest.raises(InputError, match=message):
+            bpestage.load(tmp_path)
 
 
 def test_longest_match_is_refused_where_tokens_have_a_prefix(tmp_path):

@@ -7,7 +7,7 @@ reader returns what the folder's tokenizer.json would hold.
 from pathlib import Path
 from typing import Any
 
-from bpestage.core.errors import InputError, warn
+from bpestage.core.errors import InputError, excerpt, warn
 from bpestage.core.strings import read_text
 from bpestage.text.splits import Split
 from bpestage.text.unicode.sets import named
@@ -53,12 +53,8 @@ def of_vocab_txt(path: Path, settings: Settings) -> dict[str, Any]:
 def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:
     if not path.with_name(MERGES).exists():
         raise InputError(f"it needs a {MERGES} beside it")
-    ids, lines = read_object(path), _lines(path.with_name(MERGES))
-    model: dict[str, Any] = {
-        "type": "BPE",
-        "vocab": ids,
-        "merges": [m for m in lines if m and m[:8] != "#version"],
-    }
+    ids = read_object(path)
+    model: dict[str, Any] = {"type": "BPE", "vocab": ids, "merges": _merges(path.with_name(MERGES))}
     kind = settings.kind or ("clip" if "!</w>" in ids else "roberta" if "<mask>" in ids else "gpt2")
     roles, normalizers, splits = settings.roles(kind, ids), [], [_BYTE_LEVEL]
     if kind == "clip":
@@ -78,6 +74,18 @@ def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
         **_with_roles(ids, roles, "RobertaProcessing"),
     }
+
+
+def _merges(path: Path) -> list[list[str]]:
+    lines, merges = [line.strip(" \t") for line in _lines(path)], []
+    if not any(lines):
+        raise InputError(f"the {MERGES} beside it is empty")
+    for number, line in enumerate(lines, 1):
+        if line and not line.startswith("#version"):
+            merges.append(line.split(" "))
+            if len(merges[-1]) != 2:
+                raise InputError(f"line {number} of {MERGES}, {excerpt(line)}, is not two tokens")
+    return merges
 
 
 def _lines(path: Path) -> list[str]:
