@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from bpestage.api.compare import compare
     from bpestage.api.datasets import build_dataset, open_dataset
     from bpestage.api.diff import diff
-    from bpestage.api.model import BPE, Model, load
+    from bpestage.api.loading import load
+    from bpestage.api.model import BPE, Model
     from bpestage.api.train import train
     from bpestage.api.transplant import transplant
     from bpestage.tokenizer.longest_match.tokenizer import Tokenizer
@@ -39,7 +40,7 @@ _HOMES = {
     "build_dataset": "api.datasets",
     "compare": "api.compare",
     "diff": "api.diff",
-    "load": "api.model",
+    "load": "api.loading",
     "open_dataset": "api.datasets",
     "train": "api.train",
     "transplant": "api.transplant",

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bpestage.api.model import Model, Named, files_of, loaded, referenced
+from bpestage.api.loading import Named, files_of, loaded, referenced
+from bpestage.api.model import Model
 from bpestage.api.progress import Progress
 from bpestage.api.samples import list_texts, sample_of
 from bpestage.core.errors import InputError

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bpestage.api.model import Named, files_of, loaded, referenced
+from bpestage.api.loading import Named, files_of, loaded, referenced
 from bpestage.api.samples import list_texts, sample_of
 from bpestage.core.errors import InputError
 from bpestage.core.files import PathLike, write_bytes

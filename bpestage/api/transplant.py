@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bpestage.api.model import Named, loaded, referenced
+from bpestage.api.loading import Named, loaded, referenced
 from bpestage.api.progress import Progress
 from bpestage.core.errors import InputError, naming, warn
 from bpestage.core.files import PathLike, staging_in, write_json

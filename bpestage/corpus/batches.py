@@ -60,11 +60,16 @@ class Batch:
 PendingBatch = Callable[[], Batch]
 
 
+def bytes_to_add(rest: Bytes) -> int:
+    """How much to read after text that has no cut yet. It doubles, until it passes the limit."""
+    return min(max(BATCH_BYTES, len(rest)), MAX_UNCUT_BYTES + 1 - len(rest))
+
+
 def cut_up(source: str, extend: Callable[[Bytes, int], Bytes], cuts: Cuts) -> Iterator[Batch]:
     """Cut one document into batches. `extend(rest, n)` returns `rest` with up to n more bytes."""
     rest, done = as_bytes(b""), 0
     while True:
-        wanted = min(max(BATCH_BYTES, len(rest)), MAX_UNCUT_BYTES + 1 - len(rest))
+        wanted = bytes_to_add(rest)
         text = extend(rest, wanted)
         if len(text) < len(rest) + wanted:
             yield Batch(Ragged.single(text), [source], done)

@@ -31,9 +31,7 @@ def read_json_lines(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
     path, picker = stream.name, Picker(stream.name, reading)
     text, line, rest = as_utf8(stream), 1, as_bytes(b"")
     while True:
-        # `rest` is the start of a line. The block doubles until that line ends in it.
-        wanted = min(max(batches.BATCH_BYTES, len(rest)), batches.MAX_UNCUT_BYTES + 1 - len(rest))
-        block = text.extend(rest, wanted)
+        block = text.extend(rest, batches.bytes_to_add(rest))  # `rest` is the start of a line.
         ends = len(rest) + np.flatnonzero(block[len(rest) :] == ord("\n"))
         if not len(ends) and len(block) > batches.MAX_UNCUT_BYTES:
             limit = batches.MAX_UNCUT_BYTES >> 20

@@ -103,10 +103,10 @@ def longest_from(automaton: Automaton, text: Bytes, at: int, end: int) -> int:
     """
     nodes, node, longest = automaton.nodes, ROOT, NO_TOKEN
     for i in range(at, end):
-        child = nodes[node].base + text[i]
-        if nodes[child].parent != node:
+        node = child_of(nodes, node, text[i])
+        if not node:
             break
-        node, token = child, nodes[child].token
+        token = nodes[node].token
         if token != NO_TOKEN and automaton.sizes[token] == i + 1 - at:
             longest = token
     return longest

@@ -3,10 +3,10 @@
 The loop is the same for every model. A model's kernel calls it with two `@inline` functions, which
 are so compiled into the loop:
 
-- `learn(tables, memory, text, bounds, block, n_missed, width)` puts the IDs of a block's missed
-  pre-tokens into `memory.cache`.
-- `encode_one(tables, memory, text, start, end, out, n)` writes the IDs of a pre-token that is too
-  long for the cache from out[n] on, and returns the new n.
+- `encode_one(tables, memory, text, start, end, out, n)` writes the IDs of one pre-token from out[n]
+  on, and returns the new n. It gets the pre-tokens that are too long for the cache.
+- `learn(encode_one, tables, memory, text, bounds, block, n_missed, width)` puts the IDs of a
+  block's missed pre-tokens into `memory.cache`. Most models use `learn_each`.
 """
 
 from collections.abc import Callable
@@ -49,6 +49,7 @@ def encode_documents(
 ) -> None:
     """Encode the pre-tokens. Document d becomes out[offsets[d] : offsets[d + 1]]."""
     text, bounds, block = pretokens.text, pretokens.bounds, -BLOCK
+    end = len(bounds) - 1
     n = passed = offsets[0] = 0
     for document in range(len(pretokens.firsts) - 1):
         first, last = pretokens.firsts[document], pretokens.firsts[document + 1]
@@ -60,7 +61,7 @@ def encode_documents(
                 continue
             if first >= block + BLOCK:
                 block = first
-                learn_block(learn, tables, memory, text, bounds, block, len(bounds) - 1, out.width)
+                learn_block(learn, encode_one, tables, memory, text, bounds, block, end, out.width)
             stop = min(added, last, block + BLOCK)
             n = write(encode_one, tables, memory, text, bounds, block, first, stop, out, n)
             first = stop
@@ -70,6 +71,7 @@ def encode_documents(
 @inline
 def learn_block(
     learn: Learn,
+    encode_one: EncodeOne,
     tables: Any,
     memory: Any,
     text: Bytes,
@@ -81,7 +83,7 @@ def learn_block(
     """Find an entry for each pre-token from `block` on. The model encodes those that are new."""
     stop = min(block + BLOCK, last)
     n_drafted, n_missed = pretoken_cache.look_up(memory.cache, text, bounds, block, stop)
-    learn(tables, memory, text, bounds, block, n_missed, width)
+    learn(encode_one, tables, memory, text, bounds, block, n_missed, width)
     pretoken_cache.settle(memory.cache, n_drafted)
 
 

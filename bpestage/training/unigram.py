@@ -16,7 +16,7 @@ from bpestage.core.budget import Budget
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.parallel import ordered_map
 from bpestage.core.progress import Advance
-from bpestage.text.automaton import trie_of_sorted
+from bpestage.text.automaton import Nodes, trie_of_sorted
 from bpestage.text.counts.counter import Counts
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import BYTE
@@ -47,12 +47,13 @@ def learn_unigram(
     counts = Counts(counts.pretokens, np.maximum(counts.counts >> excess, 1))
     n_rounds = 1 + math.ceil(math.log(min(learning.size / len(uses), 1), KEPT_SHARE))
     while True:
+        trie = trie_of_sorted(tokens, np.arange(len(tokens)))
         for _ in range(STEPS_PER_ROUND):
-            uses = _expected_uses(Lattice.of(_trie(tokens), costs_of(uses)), counts, corpus.threads)
+            uses = _expected_uses(Lattice.of(trie, costs_of(uses)), counts, corpus.threads)
         advance(growth.room // n_rounds)
         if len(uses) <= learning.size:
             break
-        is_kept = _best(tokens, uses, max(int(KEPT_SHARE * len(uses)), learning.size))
+        is_kept = _best(trie, tokens, uses, max(int(KEPT_SHARE * len(uses)), learning.size))
         tokens, uses = tokens.where(is_kept), uses[is_kept]
     spellings, costs = tokens.to_bytes(), costs_of(uses)
     for i in np.argsort(costs, kind="stable").tolist():
@@ -87,10 +88,6 @@ def _candidates(
     return Ragged.of_bytes(sorted(merged.ids)), np.zeros(len(merged), np.int64)
 
 
-def _trie(tokens: Ragged) -> Array:
-    return trie_of_sorted(tokens, np.arange(len(tokens)))
-
-
 def _expected_uses(lattice: Lattice, counts: Counts, threads: int) -> Int64s:
     pretokens = counts.pretokens
     n_parts = min(4 * threads, 1 + (len(pretokens.values) >> 16))
@@ -105,9 +102,9 @@ def _expected_uses(lattice: Lattice, counts: Counts, threads: int) -> Int64s:
     return sum(ordered_map(count, range(n_parts), threads), np.zeros(len(lattice.costs), np.int64))
 
 
-def _best(tokens: Ragged, uses: Int64s, n_kept: int) -> Array:
+def _best(trie: Nodes, tokens: Ragged, uses: Int64s, n_kept: int) -> Array:
     """Mark the single bytes, and the tokens without which the corpus would grow the most."""
-    n_parts = lattices.parts_without_itself(Lattice.of(_trie(tokens), costs_of(uses)), tokens)
+    n_parts = lattices.parts_without_itself(Lattice.of(trie, costs_of(uses)), tokens)
     losses = np.where(tokens.lengths == 1, np.inf, uses * (n_parts - 1.0))
     is_kept = np.zeros(len(tokens), bool)
     is_kept[np.argsort(-losses, kind="stable")[:n_kept]] = True

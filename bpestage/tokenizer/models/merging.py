@@ -17,7 +17,13 @@ from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.text.splitting.scan import Scanner, scan_stretch
 from bpestage.tokenizer import pretoken_cache
 from bpestage.tokenizer.pretoken_cache import BLOCK, Cache
-from bpestage.tokenizer.pretoken_encoding import Framing, encode_documents, learn_block, write
+from bpestage.tokenizer.pretoken_encoding import (
+    EncodeOne,
+    Framing,
+    encode_documents,
+    learn_block,
+    write,
+)
 
 LANES = 128
 _LOOK_AHEAD = 8  # How many pre-tokens ahead the table of whole tokens is prefetched.
@@ -64,7 +70,9 @@ def scan_and_encode(
     n = bounds[0] = 0
     n_pretokens = scan_stretch(scanner, text, size[0], bounds, 0)
     for block in range(0, n_pretokens, BLOCK):
-        learn_block(_learn, tables, memory, text, bounds, block, n_pretokens, out.width)
+        learn_block(
+            _learn, _merge_long, tables, memory, text, bounds, block, n_pretokens, out.width
+        )
         stop = min(block + BLOCK, n_pretokens)
         n = write(_merge_long, tables, memory, text, bounds, block, block, stop, out, n)
     return n
@@ -72,6 +80,7 @@ def scan_and_encode(
 
 @inline
 def _learn(
+    _: EncodeOne,
     tables: Tables,
     memory: Memory,
     text: Bytes,

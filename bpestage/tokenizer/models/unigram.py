@@ -100,20 +100,7 @@ def _encode(
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    encode_documents(_learn, _best_path, tables, memory, pretokens, framing, out, offsets)
-
-
-@inline
-def _learn(
-    tables: _Tables,
-    memory: _Memory,
-    text: Bytes,
-    bounds: Int32s,
-    block: int,
-    n_missed: int,
-    width: int,
-) -> None:
-    learn_each(_best_path, tables, memory, text, bounds, block, n_missed, width)
+    encode_documents(learn_each, _best_path, tables, memory, pretokens, framing, out, offsets)
 
 
 @inline

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from bpestage.core.arrays import Bytes, Int32s, Int64s, as_bytes
+from bpestage.core.arrays import Bytes, Int64s, as_bytes
 from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.ids import Ids, set_id
 from bpestage.core.jit.utf8 import is_continuation
@@ -52,20 +52,7 @@ def _encode(
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    encode_documents(_learn, _match, tables, memory, pretokens, framing, out, offsets)
-
-
-@inline
-def _learn(
-    tables: _Tables,
-    memory: _Memory,
-    text: Bytes,
-    bounds: Int32s,
-    block: int,
-    n_missed: int,
-    width: int,
-) -> None:
-    learn_each(_match, tables, memory, text, bounds, block, n_missed, width)
+    encode_documents(learn_each, _match, tables, memory, pretokens, framing, out, offsets)
 
 
 @inline
