@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bpestage.core.digests import digest_value
@@ -20,6 +20,20 @@ EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
 
 # With no split, SentencePiece still learns only within words.
 _WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
+
+# The fields that released digests cover. Never add to these: see `_digested`.
+_RELEASED_TOKEN_FIELDS = ("content", "special", "lstrip", "rstrip", "single_word", "normalized")
+_RELEASED_MODEL_FIELDS = (
+    "algorithm",
+    "spelling",
+    "unknown",
+    "fuses_unknown",
+    "whole_pieces",
+    "prefix",
+    "suffix",
+    "max_word_characters",
+    "follows_sentencepiece",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +210,7 @@ class Pipeline:
         model, stripping = self.model, [token.content for token in self.added if token.lstrip]
         format_1 = [self.split.pattern, specials, model.whole_pieces, stripping]
         later = [bool(self.split.earlier), self.normal_form, self.prefix, model.characters]
-        added = sorted(map(astuple, self.added))
+        added = sorted(list(_digested(t, _RELEASED_TOKEN_FIELDS).values()) for t in self.added)
         format_2 = [
             *format_1[:3],
             self.signature,
@@ -206,7 +220,7 @@ class Pipeline:
             added,
         ]
         if self._since_format_3 or model != _model_of_format_2(vars(model), model.characters):
-            return [*format_2, vars(model)]
+            return [*format_2, _digested(model, _RELEASED_MODEL_FIELDS)]
         are_plain = all(t.special and not (t.rstrip or t.single_word) for t in self.added)
         return format_1 if are_plain and not (any(later) or model.unknown) else format_2
 
@@ -238,6 +252,16 @@ class Pipeline:
             model=ModelSettings(whole_pieces=data["whole_pieces"]),
             template=data["imported"].get("post_processor"),
         )
+
+
+def _digested(settings: AddedToken | ModelSettings, released: tuple[str, ...]) -> dict[str, Any]:
+    """The fields that enter a digest: the released ones, and any newer one that is set.
+
+    A newer field at its default is left out, so that adding a field changes no stored digest.
+    """
+    values = vars(settings)
+    newer = [each.name for each in fields(settings) if values[each.name] != each.default]
+    return {name: values[name] for name in (*released, *newer)}
 
 
 def _model_of_format_2(data: Mapping[str, Any], has_characters: bool) -> ModelSettings:

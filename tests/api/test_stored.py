@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from dataclasses import dataclass, replace
 
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +16,7 @@ from bpestage.core.formats import manifest
 from bpestage.datasets.id_files import read_ids
 from bpestage.problems import token_files as tokens
 from bpestage.problems.fold import fold
+from bpestage.text.model_settings import ModelSettings
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.training.design.layout_yaml import read_layout
 from tests.dataset_readers import read_split
@@ -72,6 +74,32 @@ def test_tokenizers_of_the_other_families(name):
     stock, text = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")), "Lów  lower, é"
     for model in (bpestage.load(folder), unpickled):
         assert (model.algorithm, model.encode(text).tolist()) == (name, stock.encode(text).ids)
+
+
+RELEASED_DIGESTS = {
+    "format-1/tokenizer": "eafb42714fffb0b1922def0b775913fc",
+    "format-2/tokenizer": "ce4afda18a06b1d52c870b3c6fe6b815",
+    "format-2/superwords": "1da9ea1a73e05cf89f9bf7683a34e63d",
+    "format-3/unigram": "eb1c94f54f9511b3cbec2453513bf5db",
+    "format-3/wordpiece": "3512a39c12cacee1e242961d41f25eb0",
+}
+
+
+@pytest.mark.parametrize(("name", "digest"), RELEASED_DIGESTS.items())
+def test_released_digests_stay(name, digest):
+    assert bpestage.load(DATA / name)._vocabulary.digest == f"xxh128:{digest}"
+
+
+def test_a_new_model_setting_enters_the_digest_only_when_it_is_set():
+    @dataclass(frozen=True)
+    class Later(ModelSettings):
+        dropout: float = 0.0
+
+    pipeline = bpestage.load(DATA / "format-3/wordpiece")._vocabulary.pipeline
+    unset, with_dropout = (
+        replace(pipeline, model=Later(**vars(pipeline.model), dropout=each)) for each in (0.0, 0.1)
+    )
+    assert unset.identity({}) == pipeline.identity({}) != with_dropout.identity({})
 
 
 def test_counts_still_train():
