@@ -39,6 +39,8 @@ _TABLES = {
 
 def schema_of(kind):
     match kind:
+        case kinds.Off():
+            return {"const": False}
         case kinds.Switch():
             return {"type": "boolean"}
         case kinds.Whole(lowest, highest):

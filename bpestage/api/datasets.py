@@ -29,6 +29,7 @@ from bpestage.datasets.chunks import TOKENS, Chunks
 from bpestage.datasets.description import assembling, chunk_counts, describe, provenance
 from bpestage.datasets.encoded import TOTALS, Encoded
 from bpestage.datasets.encoding import DatasetEncoder
+from bpestage.datasets.frame import Frame
 from bpestage.datasets.gathering import gather
 from bpestage.datasets.reading import Dataset
 from bpestage.datasets.shards import write_shard
@@ -80,8 +81,10 @@ def build_dataset(
     spec = DatasetSpec.of({**_for_output(output, options), "tokenizer": name, "sources": sources})
     wanted, parts, threads = spec.arrangement, spec.parts, thread_count(threads)
     tokens, files, commit = _tokenizer_of(tokenizer, spec)
-    chats = ChatSettings.of(spec, tokens.pipeline) if isinstance(tokens, Vocabulary) else None
-    encoder = DatasetEncoder(tokens, spec.encoding, chats)
+    chats, frame = None, Frame()
+    if isinstance(tokens, Vocabulary):
+        chats, frame = ChatSettings.of(spec, tokens.pipeline), Frame.of(spec, tokens.pipeline)
+    encoder = DatasetEncoder(tokens, spec.encoding, chats, frame)
     pad, is_file = encoder.id_of("pad", wanted.pad), is_one_file(output)
     if chats and chats.train_on != "all" and output.suffix == ".bin":
         raise InputError(f"{output}: a chat's labels need a file beside the tokens; name a folder")
@@ -131,15 +134,15 @@ def open_dataset(folder: PathLike, split: str = TRAIN) -> Dataset:
 
     Returns:
         A sequence whose items are dicts of int64 arrays. `input_ids` has the row's tokens. `labels`
-        has the same, but -100 for padding and for whatever a chat does not train on.
-        `position_ids` count from 0 in each document of the row.
+        has the same, but -100 for padding, for the first token of each packed document, and for
+        whatever a chat does not train on. `position_ids` count from 0 in each document of the row.
 
     Examples:
         >>> _ = Path("notes.jsonl").write_text('{"text": "low"}\\n{"text": "slow"}')
         >>> _ = build_dataset(model, "notes.jsonl", "rows", pack={"length": 4, "pad": "<e>"})
         >>> row = open_dataset("rows")[0]
         >>> row["labels"].tolist(), row["position_ids"].tolist()
-        ([257, 115, 257, -100], [0, 0, 1, 0])
+        ([-100, -100, 257, -100], [0, 0, 1, 0])
     """
     return Dataset(path_argument("folder", folder), split)
 

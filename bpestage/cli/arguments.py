@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
-from bpestage.core.kinds import Choice, Either, Kind, ListOf, Named, Switch
+from bpestage.core.kinds import Choice, Either, Kind, ListOf, Named, Off, Switch
 from bpestage.core.options import Keys, Option, Options, options_of
 from bpestage.text.splits import PATTERNS
 from bpestage.tokenizer.exchange.reference import Reference
@@ -17,7 +17,7 @@ def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: s
     """Give each option of a group its flag. `given_options` collects their values again."""
     for name, declared in options_of(group).items():
         kind, flag = declared.kind, declared.flag or f"--{name.replace('_', '-')}"
-        kind = kind.kinds[0] if isinstance(kind, Either) else kind
+        kind, *others = kind.kinds if isinstance(kind, Either) else [kind]
         if name == "split":
             _add_split_flags(parser, declared)
         elif isinstance(kind, Keys):
@@ -27,13 +27,13 @@ def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: s
             again = " May be repeated." if shape.get("action") == "append" else ""
             has_default = declared.shown_default or declared.default not in (None, (), False)
             default = f" Default: {declared.default_in_words}." if has_default else ""
-            parser.add_argument(
-                flag,
-                dest=prefix + name,
-                default=None,
-                help=declared.help + again + default,
-                **shape,
-            )
+            has_off = any(isinstance(each, Off) for each in others)
+            flags = parser.add_mutually_exclusive_group() if has_off else parser
+            stored: dict[str, Any] = {"dest": prefix + name, "default": None}
+            flags.add_argument(flag, help=declared.help + again + default, **stored, **shape)
+            if has_off:
+                off = f"Set {flag} to false."
+                flags.add_argument(f"--no-{flag[2:]}", action="store_false", help=off, **stored)
 
 
 def _shape_of(kind: Kind, metavar: str) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help="A .parquet or .bin file, or a folder."
     )
-    parser.add_argument("--force", action="store_true", help="Replace another tool's table at OUT.")
+    parser.add_argument("--force", action="store_true", help="Replace another tool's files at OUT.")
     parser.add_argument(
         "--text", metavar="STRING", help="Print this text's IDs, and write nothing."
     )
@@ -43,6 +43,11 @@ def add_commands(commands: Commands) -> None:
         nargs="+",
         metavar="TOKENS",
         help="IDs, or a .parquet, .bin or text file of them; - for standard input",
+    )
+    parser.add_argument(
+        "--skip-special",
+        action="store_true",
+        help="Leave out special tokens, such as those that frame each document.",
     )
     add_options(parser, Reference)
 
@@ -85,7 +90,7 @@ def decode(arguments: Namespace) -> None:
     reference = reference_of(arguments.model, arguments)
     vocabulary = read_model(reference)
     digests = decodable_digests(vocabulary.digest, origin_of(reference).fields)
-    joiner = Joiner(Decoder(vocabulary))
+    joiner = Joiner(Decoder(vocabulary, arguments.skip_special))
     for origin, position, ids in read_ids(arguments.tokens, vocabulary.dtype, digests):
         with naming(origin):
             sys.stdout.buffer.write(joiner.add(ids, position))

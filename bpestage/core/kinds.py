@@ -84,6 +84,18 @@ class Switch(_Scalar):
         return isinstance(value, bool)
 
 
+class Off(Switch):
+    """Only `false`, which turns off what an option does by default. Its flag is `--no-NAME`."""
+
+    expected = "false"
+
+    def takes(self, value: Any) -> bool:
+        return value is False
+
+    def parsed(self, value: Any) -> Any:
+        return False if value in ("false", "False") else value
+
+
 @dataclass(frozen=True)
 class Whole(_Scalar):
     lowest: int = 0

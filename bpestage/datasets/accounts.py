@@ -1,9 +1,13 @@
 """What became of each source's documents, as a dataset's manifest gives it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from bpestage.core.display import counted
+from bpestage.core.errors import InputError
+from bpestage.datasets.arrangement import TRAIN, VALIDATION
 
 ALL = "all"  # What a manifest calls the only source of a dataset that is not a blend.
 
@@ -40,6 +44,27 @@ class Account:
         fields = {key: vars(v) if isinstance(v, Amount) else v for key, v in vars(self).items()}
         dropped = {cause: vars(each) for cause, each in self.dropped.items() if each.documents}
         return {**fields, "dropped": dropped}
+
+
+def empty_set(split: str, accounts: Sequence[Mapping[str, Any]]) -> InputError:
+    """The error for a train or validation set without tokens, with the cause that accounts show."""
+
+    def tokens(*fates: str) -> int:
+        return sum(each[fate]["tokens"] for each in accounts for fate in fates)
+
+    chosen = tokens("taken", "repeated") if split == TRAIN else tokens(VALIDATION)
+    if chosen:
+        cause = f"its {counted(chosen, 'token')} fill no row; add text, or pack with `pad`"
+    elif not tokens("read"):
+        cause = "the sources have no text to encode"
+    elif split == VALIDATION:
+        cause = "no document fell into it; add text, or raise `validation`"
+    elif tokens(VALIDATION):
+        cause = "every document is held out; add text, or lower `validation`"
+    else:
+        causes = {cause for each in accounts for cause in each["dropped"]}
+        cause = f"every document was dropped ({', '.join(sorted(causes)).replace('_', ' ')})"
+    return InputError(f"the {split} set would be empty: {cause}")
 
 
 def by_kind(counts: Mapping[str, int]) -> str:

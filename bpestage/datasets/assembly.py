@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from bpestage.core.arrays import Int64s
-from bpestage.core.errors import warn
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import documents, llmc, megatron
-from bpestage.datasets.accounts import Account
+from bpestage.datasets.accounts import Account, empty_set
 from bpestage.datasets.arrangement import (
     MASK,
     VALIDATION,
@@ -48,20 +47,21 @@ def assemble(
     `row_length` is given if all rows have that length.
     """
     first = shards.facts[0]
+    totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
+    accounts = read_json(arranged / ACCOUNTS) if arranged else [Account.of_all(totals).to_json()]
+    for name, chunks in splits.items():
+        if not len(chunks.ids):
+            raise empty_set(name, accounts)
     figures = {}
     files: dict[str, str] = {}
     for name, chunks in splits.items():
         split = _Subset(name, chunks, row_length)
         figures[name] = split.write_index(folder, is_parquet="parquet" in formats)
         split.write_flat(folder, formats, figures[name]["rows"], chunk_counts[name])
-        if not figures[name]["rows"]:
-            warn(f"the {name} set has no rows, so loaders may refuse it; it needs more text")
         if "parquet" in formats:
             digests = [each["parquet"] for each in chunks.facts]
             files |= dict(zip(table_links(name, len(digests)), digests, strict=True))
-    totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
     placed = sum(each["tokens"] - each["padding"] for each in figures.values())
-    accounts = read_json(arranged / ACCOUNTS) if arranged else [Account.of_all(totals).to_json()]
     chosen = sum(
         each[key]["tokens"] for each in accounts for key in ("taken", "repeated", VALIDATION)
     )
@@ -72,7 +72,7 @@ def assemble(
         "dropped_tokens": chosen - placed,
         "sources": {each.pop("name"): each for each in accounts},
         "splits": figures,
-        **{key: first[key] for key in ("begin_of_text_id", "end_of_text_id")},
+        "frame": first["frame"],
         "skipped_files": _added_up(shards, "skipped_files"),
         **({"skipped_chats": _added_up(shards, "skipped_chats")} if first["has_labels"] else {}),
     }

@@ -9,6 +9,7 @@
 | `untrained` | How many of its tokens come before the first that is trained on |
 | `opens_row` | 1 if this is the first segment of a row, and otherwise 0 |
 | `at` | Where those tokens lie among the tokens of all shards |
+| `truncated` | How many of the document's tokens `too_long: truncate` leaves out |
 
 The kept fields follow, each named `KEPT` plus the field's name.
 """

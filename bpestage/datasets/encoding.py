@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 from bpestage.corpus.driving import encode_all
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.encoded import Encoded
+from bpestage.datasets.frame import Frame
+from bpestage.datasets.framing import Side, framed
 from bpestage.datasets.longest_match import LongestMatchEncoder
 from bpestage.datasets.parquet_writer.side_columns import SourceColumn
 from bpestage.datasets.parquet_writer.writer import TokenParquetWriter, check_fits_a_row
@@ -28,7 +30,7 @@ from bpestage.tokenizer.vocabulary import Vocabulary, id_type
 class BatchEncoder(Protocol):
     @property
     def cuts(self) -> Cuts: ...
-    def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged: ...
+    def encode(self, batch: Batch) -> Ragged: ...
     def lost_bytes(self, batch: Batch, ids: Array) -> int: ...
 
 
@@ -40,6 +42,7 @@ class DatasetEncoder:
         tokenizer: Vocabulary | TokenList,
         options: Encoding,
         chats: ChatSettings | None = None,
+        frame: Frame = Frame(),  # noqa: B008
     ) -> None:
         self._ids, self.digest, self.has_labels = tokenizer.ids, tokenizer.digest, bool(chats)
         self._make: Callable[[], BatchEncoder]
@@ -64,8 +67,13 @@ class DatasetEncoder:
             sought = {name.encode(): token for name, token in found.items()}
             self._make = partial(LongestMatchEncoder, self._ids, sought, id_type(self.n_ids - 1))
         self.dtype = id_type(self.n_ids - 1)
-        self.begin_of_text = self.id_of("begin_of_text", options.begin_of_text)
-        self.end_of_text = self.id_of("end_of_text", options.end_of_text)
+        self.before = self._side("begin_of_text", options.begin_of_text, frame.before)
+        self.after = self._side("end_of_text", options.end_of_text, frame.after)
+        self.n_closing = frame.n_closing
+
+    def _side(self, key: str, named: str | Literal[False] | None, own: Sequence[str]) -> Side:
+        ids = [self.id_of(key, name) for name in ([named] if named else own)]
+        return Side(np.array(ids, self.dtype), is_named=bool(named))
 
     def id_of(self, key: str, name: str | None) -> int | None:
         if name is None:
@@ -91,7 +99,7 @@ class DatasetEncoder:
     ) -> Iterator[Encoded]:
         work: Callable[[Batch], Encoded] = self._encoded
         if self.has_labels:
-            marks = self.begin_of_text, self.end_of_text
+            marks = self.before.single_id, self.after.single_id
             work = partial(self._for_chats().encode, chat_fields, *marks)
         unfinished = 0
         for batch, encoded in encode_all(work, batches, threads):
@@ -106,11 +114,7 @@ class DatasetEncoder:
         )
 
     def _encode(self, batch: Batch) -> Ragged:
-        tokens = self._encoder.encode(batch, self.end_of_text)
-        # A resumed document is alone in its batch.
-        if self.begin_of_text is None or batch.resumes_at:
-            return tokens
-        return tokens.framed(np.array([self.begin_of_text]), np.zeros(0))
+        return framed(self._encoder.encode(batch), batch, self.before, self.after)
 
     def write_bin(self, path: Path, encoded: Iterable[Encoded]) -> None:
         with open(path, "wb") as file:

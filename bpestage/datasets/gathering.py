@@ -26,18 +26,21 @@ def gather(folder: Path, shards: Chunks, arranged: Path, chunk: str) -> None:
     side = TableColumns(_side_columns(next(tables), is_packed))
     with writing_chunk(folder, facts, side, facts["has_labels"]) as writer:
         for table in tables:
-            start, lengths, at = (numbers(table, name) for name in ("start", "length", "at"))
+            start, lengths = numbers(table, "start"), numbers(table, "length")
             start = start - start[0]
+            at, sizes, targets = _runs(table, start, rows["length"], shards.facts[0]["n_closing"])
             edges = np.append(start[numbers(table, "opens_row") > 0], start[-1] + lengths[-1])
             if rows["pad"] is not None:
                 edges[-1] = edges[-2] + rows["length"]
             beside = _side_columns(table, is_packed)
             for first, last, begin, end in _pages(edges):
-                begins, ends = np.clip(start, begin, end), np.clip(start + lengths, begin, end)
-                runs = at + begins - start, ends - begins, begins - begin
+                begins, ends = np.clip(targets, begin, end), np.clip(targets + sizes, begin, end)
+                runs = at + begins - targets, ends - begins, begins - begin
                 ids, mask = shards.ids.gather(*runs, end - begin, rows["pad"] or 0), None
                 if shards.mask is not None:
                     mask = shards.mask.gather(*runs, end - begin)
+                    if is_packed:  # A segment's first token would be predicted from another's.
+                        mask[start[(begin <= start) & (start < end)] - begin] = 0
                     writer.mask.write(mask.data)
                     facts["trained_tokens"] += int(np.count_nonzero(mask))
                 resumes, continues = bool(begin > edges[first]), bool(end < edges[last])
@@ -46,6 +49,24 @@ def gather(folder: Path, shards: Chunks, arranged: Path, chunk: str) -> None:
             placed = table.select([*documents.SCHEMA.names, "opens_row"])
             documents.append(writer.documents, with_numbers(placed, start=n_written + start))
             n_written += edges[-1]
+
+
+def _runs(
+    table: Table, start: Int64s, row_length: int | None, n_closing: int
+) -> tuple[Int64s, Int64s, Int64s]:
+    """The runs of tokens to copy: their places in the shards, their lengths and their targets.
+
+    A truncated document takes two runs, its start and its `n_closing` last tokens.
+    """
+    at, lengths, truncated = (numbers(table, name) for name in ("at", "length", "truncated"))
+    if not (row_length and n_closing and truncated.any()):
+        return at, lengths, start
+    heads = np.clip(row_length - n_closing - numbers(table, "offset"), 0, lengths)
+    return (
+        np.append(at, at + heads + truncated),
+        np.append(heads, lengths - heads),
+        np.append(start, start + heads),
+    )
 
 
 def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:

@@ -24,7 +24,7 @@ class LongestMatchEncoder:
     def lost_bytes(self, batch: Batch, ids: Array) -> int:
         return 0  # Text without a token is an error here.
 
-    def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
+    def encode(self, batch: Batch) -> Ragged:
         result = self._matcher.match(batch.documents)
         if isinstance(result, Stuck):
             document, offset = result
@@ -35,9 +35,4 @@ class LongestMatchEncoder:
             raise InputError(
                 f"{batch.place(document)}, byte offset {offset}: no token starts with {character!r}"
             )
-        ids, offsets = self._ids[result.values], result.offsets
-        if end_of_text is None:
-            return Ragged(ids, offsets)
-        n_ending = len(result) - batch.continues
-        added = np.minimum(np.arange(len(offsets)), n_ending)
-        return Ragged(np.insert(ids, offsets[1 : n_ending + 1], end_of_text), offsets + added)
+        return Ragged(self._ids[result.values], result.offsets)

@@ -68,6 +68,8 @@ class Dataset:
             labels[self._mask.read(start, stop) == (IGNORED if self._tables else 0)] = IGNORED
         edges, positions = offsets_of(lengths), np.arange(len(ids))
         positions -= edges[np.searchsorted(edges, positions, "right") - 1]
+        if pack:  # A segment's first token would be predicted from another document.
+            labels[positions == 0] = IGNORED
         return {"input_ids": ids, "labels": labels, "position_ids": positions}
 
     def __getstate__(self) -> dict[str, Any]:

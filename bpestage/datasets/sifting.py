@@ -64,8 +64,8 @@ class Sieve:
         self._shards, self._wanted, self._scratch = shards, wanted, scratch
         self._ranges = [slice(*each) for each in pairwise(accumulate(shard_counts, initial=0))]
         kept = common_fields(shards.documents(), wanted.keep)
-        own = [("hash", pa.uint64()), ("at", pa.int64()), ("opens_row", pa.int64())]
-        self.schema = pa.schema([*documents.SCHEMA, *own, *kept])
+        own = [(name, pa.int64()) for name in ("at", "truncated", "opens_row")]
+        self.schema = pa.schema([*documents.SCHEMA, ("hash", pa.uint64()), *own, *kept])
         self._duplicates = Duplicates(shards, scratch) if wanted.dedup else None
 
     def sources(self) -> list[Source]:
@@ -109,7 +109,8 @@ class Sieve:
                 drop("truncated_to_nothing", numbers(table, "untrained") >= pack.length)
                 account.dropped["truncated"].add(lengths[stays & is_long] - pack.length)
                 lengths = np.minimum(lengths, pack.length)
-        table = with_numbers(table, at=numbers(table, "start"), length=lengths)
+        truncated = numbers(table, "length") - lengths
+        table = with_numbers(table, at=numbers(table, "start"), length=lengths, truncated=truncated)
         return where(conformed(table, self.schema), stays)
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from bpestage.core.errors import InputError, excerpt, naming
 from bpestage.core.kinds import (
@@ -14,6 +14,7 @@ from bpestage.core.kinds import (
     ListOf,
     Named,
     Number,
+    Off,
     Switch,
     Text,
     Whole,
@@ -30,6 +31,7 @@ MAX_ROW_LENGTH = 1 << 20
 _OWN_COLUMNS = ("source", "record", "input_ids", "seq_lengths")
 _CHAT_KEYS = ("chat_template", "chat_date", "train_on", "bad_chats")
 _TOKEN_COUNT = Whole(1, 1 << 50)
+_TOKEN_OR_OFF = Either(Text(), Off())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,11 +109,19 @@ class Encoding(Options):
         help="Whether to use the tokenizer's own model, or the longest token at each place.",
         recorded="always",
     )
-    begin_of_text: str | None = option(
-        Text(), help="A token to put before each document.", metavar="TOKEN", recorded="always"
+    begin_of_text: str | Literal[False] | None = option(
+        _TOKEN_OR_OFF,
+        help="A token to put before each document, or false for none.",
+        shown_default="what the tokenizer's template puts before a text",
+        metavar="TOKEN",
+        recorded="always",
     )
-    end_of_text: str | None = option(
-        Text(), help="A token to put after each document.", metavar="TOKEN", recorded="always"
+    end_of_text: str | Literal[False] | None = option(
+        _TOKEN_OR_OFF,
+        help="A token to put after each document, or false for none.",
+        shown_default="what the tokenizer's template puts after a text, or else its eos token",
+        metavar="TOKEN",
+        recorded="always",
     )
     allow_special: bool = option(
         Switch(),

@@ -9,7 +9,7 @@ from bpestage.core.errors import InputTypeError
 
 
 class TokenIds(np.ndarray[Any, Any]):
-    """A numpy array that refuses `ids + [eos]`, which would add `eos` to every ID.
+    """A numpy array that refuses `ids + [eos]` and `ids + other_ids`, which would add numbers.
 
     Otherwise it prints, pickles and computes like a plain array.
     """
@@ -40,8 +40,7 @@ class TokenIds(np.ndarray[Any, Any]):
         return self.view(np.ndarray)
 
     def _addend(self, other: Any) -> Any:
-        is_other_text = isinstance(other, TokenIds) and other.shape != self.shape
-        if is_other_text or isinstance(other, list | tuple):
+        if isinstance(other, TokenIds | list | tuple):
             raise InputTypeError(
                 "token IDs are a numpy array, so `+` would add to every ID and not join the two;"
                 " write `[*ids, eos]`, or use `ids.tolist()`"

@@ -308,7 +308,7 @@ def test_packed_chats_keep_their_labels(project, rows_of, too_long, pad):
         "drop": [(n, *row) for n, row in single.items() if len(row[0]) <= 90],
         "truncate": [(n, a[:90], b[:90]) for n, (a, b) in single.items() if max(b[:90]) >= 0],
         "split": [
-            (n, a[at : at + 90], b[at : at + 90])
+            (n, a[at : at + 90], [-100, *b[at + 1 : at + 90]])
             for n, (a, b) in single.items()
             for at in range(0, len(a), 90)
         ],

@@ -290,8 +290,16 @@ $defs:
       encoder:
         description: Whether to use the tokenizer's own model, or the longest token at each place.
         enum: [bpe, longest_match]
-      begin_of_text: {description: A token to put before each document., type: string, minLength: 1}
-      end_of_text: {description: A token to put after each document., type: string, minLength: 1}
+      begin_of_text:
+        description: A token to put before each document, or false for none.
+        anyOf:
+        - {type: string, minLength: 1}
+        - {const: false}
+      end_of_text:
+        description: A token to put after each document, or false for none.
+        anyOf:
+        - {type: string, minLength: 1}
+        - {const: false}
       allow_special: {description: Give special tokens in the text their IDs. Otherwise they are ordinary
           text., type: boolean}
       include:

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from typing import Literal
 
 from bpestage.core.version import VERSION
 from bpestage.datasets.arrangement import TRAIN, chunk_names, file_names
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.description import assembling, chunk_counts, provenance
+from bpestage.datasets.frame import Frame
 from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
@@ -22,7 +24,7 @@ _MEMORY_MB = 256  # Memory beyond the threads' own. It does not grow with the sh
 def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -> None:
     plan, named, wanted = entry.plan, Reference.named(spec.tokenizer), spec.arrangement
     encoding, inputs, commit = spec.encoding.to_json(), {}, None
-    chats = None
+    chats, frame = None, Frame()
     if spec.encoder == "longest_match" and _is_token_list(plan, named, tokenizers):
         encoding["token_list"] = plan.memo.digest(str(named.place))
     else:
@@ -32,9 +34,10 @@ def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -
         inputs["model"], commit = model.folder, model.commit
         plan.require(list(filter(None, [spec.chat_template_file])))
         chats = ChatSettings.of(spec, model.outline.pipeline)
+        frame = Frame.of(spec, model.outline.pipeline)
     corpora = [plan.corpus(p.paths, p.reading, spec.shard_bytes) for p in spec.parts.values()]
     sharded = [shard for corpus in corpora for shard in corpus.shards]
-    rendering = {"chats": chats._asdict()} if chats else {}
+    rendering = {"chats": chats._asdict()} if chats else {"frame": frame._asdict()}
     encoded = [
         entry.add(
             "encode_shard",
@@ -79,10 +82,10 @@ def _folders(jobs: list[Job]) -> list[str]:
     return [job.folder for job in jobs]
 
 
-def _check_known(tokens: Mapping[str, str | None], model: Model) -> None:
+def _check_known(tokens: Mapping[str, str | Literal[False] | None], model: Model) -> None:
     specials = model.outline.pipeline.specials
     for key, token in tokens.items():
-        if token is not None and token not in specials and not model.may_have(token):
+        if token and token not in specials and not model.may_have(token):
             raise unknown_token(key, token, specials)
 
 
