@@ -1,6 +1,7 @@
 """`compare`: measures tokenizers side by side in one process, without the workflow."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from bpestage.api.loading import Named, files_of, loaded, referenced
@@ -8,10 +9,11 @@ from bpestage.api.model import Model
 from bpestage.api.progress import Progress
 from bpestage.api.samples import list_texts, sample_of
 from bpestage.core.errors import InputError
-from bpestage.core.files import PathLike, write_bytes, write_json
+from bpestage.core.files import PathLike, json_bytes, read_json
 from bpestage.core.formats.versions import stamped
 from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
+from bpestage.core.outputs import check_single_file, write_single_file
 from bpestage.core.parallel import thread_count
 from bpestage.corpus.paths import Paths, check_not_among
 from bpestage.tokenizer.exchange.names import column_names
@@ -27,6 +29,7 @@ def compare(
     *,
     output: PathLike | None = None,
     metrics: PathLike | None = None,
+    force: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
     **options: Any,
@@ -41,6 +44,7 @@ def compare(
             dict gives them names, and may group several paths under one.
         output: A file to write the HTML page to.
         metrics: A file to write the figures to, as JSON.
+        force: Whether to replace a page or figures that `compare` did not write.
         threads: The number of threads. Default: one for each core.
         progress: Whether to show a progress bar. Default: only on a terminal.
         {options}
@@ -49,7 +53,6 @@ def compare(
         The figures, as a workflow's metrics.json has them.
 
     Examples:
-        >>> from pathlib import Path
         >>> _ = Path("notes.txt").write_text("slow low")
         >>> figures = compare({"mine": model}, on="notes.txt")
         >>> [(each["name"], each["bytes_per_token"]["overall"]) for each in figures["tokenizers"]]
@@ -65,6 +68,10 @@ def compare(
         raise InputError(f"{outputs[0]}: it cannot hold both the page and the figures")
     check_not_among(files_of(named.values()), outputs, "the models")
     files = list_texts(on, spec.reading, outputs)
+    if page:
+        check_single_file(page, _is_our_page, force)
+    if table:
+        check_single_file(table, _are_our_metrics, force)
 
     contenders, samples, size = [], {}, spec.bytes_of_each(len(files))
     with Progress(progress).bar("Comparing", len(named) + len(files) + 1, " steps") as advance:
@@ -76,12 +83,22 @@ def compare(
             advance(1)
         figures = stamped("metrics", evaluate(contenders, samples, None, threads))
     if table:
-        write_json(table, figures)
+        write_single_file(table, json_bytes(figures))
     if page:
         from bpestage.training.report.page import render
 
-        write_bytes(page, render(figures, None, []).encode(errors="backslashreplace"))
+        write_single_file(page, render(figures, None, []).encode(errors="backslashreplace"))
     return figures
+
+
+def _is_our_page(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return b'<meta name="generator" content="bpestage">' in file.read(1000)
+
+
+def _are_our_metrics(path: Path) -> bool:
+    found = read_json(path)
+    return isinstance(found, dict) and found.get("kind") == "metrics" and "format_version" in found
 
 
 def _by_name(tokenizers: Any) -> dict[str, Model | Reference]:

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bpestage.api.dataset_output import check_output, is_one_file, move_into, room_in
+from bpestage.api.dataset_output import check_output, is_one_file, move_into_folder, move_to_file
 from bpestage.api.model import Model
 from bpestage.api.progress import Progress
+from bpestage.core.digests import DigestingFile
 from bpestage.core.errors import InputError
-from bpestage.core.files import PathLike, replacing
+from bpestage.core.files import PathLike
 from bpestage.core.formats import manifest
 from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
+from bpestage.core.outputs import scratch_in
 from bpestage.core.parallel import ordered_map, thread_count
 from bpestage.core.version import VERSION
 from bpestage.corpus.listing import list_corpus
@@ -21,6 +23,7 @@ from bpestage.corpus.paths import Paths
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
+from bpestage.datasets.accounts import Account, empty_set
 from bpestage.datasets.arrangement import TRAIN, chunk_names, file_names
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
@@ -61,7 +64,7 @@ def build_dataset(
             `{"web": {"paths": "data/web", "share": 0.7}, ...}`.
         output: A folder, or one file whose name ends in `.parquet` or `.bin`. An earlier dataset
             there is replaced once the new one is whole.
-        force: Whether to replace a Parquet file that another tool wrote.
+        force: Whether to replace files that another tool wrote, or that were edited.
         threads: The number of threads. Default: one for each core.
         progress: Whether to show a progress bar. Default: only on a terminal.
         {options}
@@ -96,31 +99,37 @@ def build_dataset(
 
     totals = [listing.total_bytes for listing in listings]
     size = None if None in totals else sum(filter(None, totals))
-    with Progress(progress).bar("Encoding", size, "B") as advance:
+    with (
+        scratch_in(*([output.parent, output.name] if is_file else [output])) as scratch,
+        Progress(progress).bar("Encoding", size, "B") as advance,
+    ):
         readers = [Reader(encoder.cuts, part.reading, advance) for part in parts.values()]
         encoded = [
             encoder.encode(reader.batches(listing.sources), threads, reader.reading.fields)
             for reader, listing in zip(readers, listings, strict=True)
         ]
         if is_file and not wanted.is_needed:
-            figures = _stream(encoder, encoded[0], output)
-            return {**figures, "corpus": with_skipped({}, *skipped, readers[0].skipped_files)}
-        with room_in(output.parent if is_file else output) as scratch:
+            figures, written = _stream(
+                scratch / f"whole{output.suffix}", encoder, encoded[0], readers[0]
+            )
+        else:
             shards = [_new_folder(scratch, f"shard-{i}") for i in range(len(parts))]
             for shard, reader, batches in zip(shards, readers, encoded, strict=True):
                 write_shard(shard, encoder, batches, reader.skipped_files)
-            read = [Sources.of(reader.sources) for reader in readers]
-            sizes = [each.text_bytes(r.reading) for each, r in zip(read, readers, strict=True)]
+            sizes = [Sources.of(each.sources).text_bytes(each.reading) for each in readers]
             counts = {TRAIN: 1} if is_file else chunk_counts(spec, sizes, DEFAULT_SHARD_BYTES)
             figures, written = _arrange_and_assemble(scratch, shards, spec, counts, pad, threads)
-            corpus = with_skipped(describe_corpus(read), *skipped)
-            made = provenance(spec, chats, corpus, commit, VERSION)
+        corpus = describe_corpus([Sources.of(reader.sources) for reader in readers])
+        made = provenance(spec, chats, with_skipped(corpus, *skipped), commit, VERSION)
+        if not is_file:
             described = describe(scratch, figures, made)
-            if is_file:
-                written.get("tokens.bin", next(iter(written.values()))).replace(output)
-            else:
-                move_into(output, written | {manifest.NAME: scratch / manifest.NAME}, scratch)
+            move_into_folder(output, written | {manifest.NAME: scratch / manifest.NAME}, scratch)
             return described
+        name = "tokens.bin" if output.suffix == ".bin" else next(iter(written))
+        figures["files"] = {output.name: figures["files"][name]}
+        described = describe(scratch, figures, made)
+        move_to_file(output, written[name], scratch)
+        return described
 
 
 def open_dataset(folder: PathLike, split: str = TRAIN) -> Dataset:
@@ -173,19 +182,26 @@ def _for_output(output: Path, options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "formats": [output.suffix[1:]]}
 
 
-def _stream(encoder: DatasetEncoder, encoded: Iterable[Encoded], output: Path) -> dict[str, Any]:
+def _stream(
+    path: Path, encoder: DatasetEncoder, encoded: Iterable[Encoded], reader: Reader
+) -> tuple[dict[str, Any], dict[str, Path]]:
     """Write the documents straight into one file, since nothing needs arranging."""
-    totals = Counter[str]()
+    totals = Counter(dict.fromkeys(TOTALS, 0))
 
     def counting() -> Iterator[Encoded]:
         for each in encoded:
             totals.update(each.totals)
             yield each
 
-    write = encoder.write_bin if output.suffix == ".bin" else encoder.write_parquet
-    with replacing(output) as temporary:
-        write(temporary, counting())
-    return {"dtype": encoder.dtype.name, **{name: totals[name] for name in TOTALS}}
+    with open(path, "wb") as raw:
+        file = DigestingFile(raw)
+        (encoder.write_bin if path.suffix == ".bin" else encoder.write_parquet)(file, counting())
+    if not totals["tokens"]:
+        raise empty_set(TRAIN, [Account.of_all(totals).to_json()])
+    name = f"tokens{path.suffix}"
+    figures = {"tokenizer": encoder.digest, "dtype": encoder.dtype.name, **totals}
+    figures |= {"frame": encoder.frame_ids, "skipped_files": reader.skipped_files}
+    return {**figures, "files": {name: file.digest}}, {name: path}
 
 
 def _arrange_and_assemble(

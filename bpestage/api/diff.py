@@ -1,14 +1,17 @@
 """`diff`: what changed from one tokenizer to another."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from bpestage.api.loading import Named, files_of, loaded, referenced
 from bpestage.api.samples import list_texts, sample_of
 from bpestage.core.errors import InputError
-from bpestage.core.files import PathLike, write_bytes
+from bpestage.core.files import PathLike
+from bpestage.core.formats import parquet
 from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
+from bpestage.core.outputs import check_single_file, write_single_file
 from bpestage.corpus.paths import Paths, check_not_among
 from bpestage.tokenizer.versions.changes import changes, text_changes
 from bpestage.tokenizer.versions.id_map import IdMap
@@ -22,6 +25,7 @@ def diff(
     *,
     on: Paths | Mapping[str, Paths] | None = None,
     output: PathLike | None = None,
+    force: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Find what changed from one tokenizer to another, as `bpestage diff` does.
@@ -33,6 +37,7 @@ def diff(
         on: Files, folders or globs, to measure how much of their text is now encoded differently.
             A dict gives them names.
         output: A .parquet file to write the map from new IDs to old IDs to.
+        force: Whether to replace a file that `diff` did not write.
         {options}
 
     Returns:
@@ -55,11 +60,18 @@ def diff(
         raise InputError(f"{outputs[0]}: the map of IDs is a table, so name a .parquet file")
     check_not_among(files_of(tokenizers), outputs, "the tokenizers' files")
     files = {} if on is None else list_texts(on, spec.reading, outputs)
+    for path in outputs:
+        check_single_file(path, _is_id_map, force)
 
     ids, texts = IdMap(*(loaded(each)._vocabulary for each in tokenizers)), {}
     for name, sources in files.items():
         sample = sample_of(name, sources, spec.reading, spec.bytes_of_each(len(files)))
         texts[name] = text_changes(ids, sample.documents)
     for path in outputs:
-        write_bytes(path, ids.as_parquet())
+        write_single_file(path, ids.as_parquet())
     return {**changes(ids), "texts": texts}
+
+
+def _is_id_map(path: Path) -> bool:
+    with parquet.reading(path) as file:
+        return parquet.details_of(file, path).get("kind") == "id_map"

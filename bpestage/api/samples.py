@@ -20,7 +20,7 @@ from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Source, Sources, check_field_applies
 from bpestage.tokenizer.exchange.names import column_names
 from bpestage.training.report.spec import TEXTS, pool_of
-from bpestage.training.samples.sampling import draw, sample_cuts
+from bpestage.training.samples.sampling import draw, sample_cuts, shortened
 
 
 def list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str, list[Source]]:
@@ -51,4 +51,4 @@ def sample_of(name: str, sources: list[Source], reading: Reading, size: int) -> 
     sample = draw(Reader(sample_cuts(), reading).batches(pool), size)
     if not len(sample.documents):
         raise InputError(f"on {name}: there is no text in {pool[0].path}")
-    return sample
+    return shortened(sample, size)

@@ -16,7 +16,7 @@ from bpestage.corpus.parts import WHOLE
 from bpestage.corpus.paths import NoSuchPath, Paths, check_not_among
 from bpestage.tokenizer.exchange.model_folder import (
     Base,
-    check_replaceable,
+    check_can_save,
     files_replaced_in,
     origin_after,
     origin_of,
@@ -91,7 +91,7 @@ def train_into(folder: Path, spec: TrainingSpec, threads: int | None, force: boo
     base = [Reference.named(spec.extend).path] if spec.extend else []
     starts = [*base, *filter(None, [spec.layout, spec.chat_template])]
     check_not_among(starts, outputs, "what the training starts from")
-    check_replaceable(folder, force)
+    check_can_save(folder, force)
     _train(spec, threads, Progress(), outputs=outputs).save(folder, force=force)
 
 

@@ -1,7 +1,9 @@
 """`transplant`: gives a language model another tokenizer."""
 
 import math
+import os
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,11 @@ from typing import Any
 from bpestage.api.loading import Named, loaded, referenced
 from bpestage.api.progress import Progress
 from bpestage.core.errors import InputError, naming, warn
-from bpestage.core.files import PathLike, staging_in, write_json
+from bpestage.core.files import PathLike, write_json
+from bpestage.core.formats import manifest
 from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
+from bpestage.core.outputs import check_can_be_folder, check_replaceable, staging_in
 from bpestage.core.version import VERSION
 from bpestage.corpus.paths import check_not_among
 from bpestage.text.pipeline import Pipeline
@@ -35,6 +39,8 @@ from bpestage.tokenizer.transplant.safetensors import Replacement, read_shard, w
 from bpestage.tokenizer.transplant.spec import TransplantSpec
 from bpestage.tokenizer.versions.id_map import NONE, IdMap
 
+_MODEL_FILES = "model_files"
+
 
 @taking(TransplantSpec)
 def transplant(
@@ -55,8 +61,8 @@ def transplant(
         model: A folder with config.json, safetensors weights and their tokenizer, or `hf:ORG/NAME`.
         tokenizer: The new tokenizer: a `Model`, a name that `load` takes, or a dict with `path` and
             the options of `load`.
-        output: The folder to write, which transformers loads. It must be new or empty.
-        force: Whether to replace a model that the folder holds.
+        output: The folder to write, which transformers loads. An earlier transplant is replaced.
+        force: Whether to replace any other model that the folder holds.
         progress: Whether to show a progress bar. Default: only on a terminal.
         {options}
 
@@ -80,7 +86,7 @@ def transplant(
     _check_tokenizer(ids.old.pipeline, ids.new.pipeline, config)
 
     checkpoint = read_checkpoint(source, config)
-    n_old_rows = checkpoint.n_rows
+    n_old_rows, layers = checkpoint.n_rows, token_layers(checkpoint)
     with naming(source.path):
         sources = sources_of(ids, n_old_rows)
     n_rows = len(sources.spellings)
@@ -88,7 +94,7 @@ def transplant(
         layer.tensor.name: Replacement(
             layer.shape_for(n_rows), partial(new_rows, layer, sources, spec.init)
         )
-        for layer in token_layers(checkpoint)
+        for layer in layers
     }
     configs = Configs(ids, n_old_rows, n_rows)
     with interpreting(checkpoint.folder / MODEL, MODEL):
@@ -96,30 +102,48 @@ def transplant(
     with interpreting(checkpoint.folder / GENERATION, GENERATION):
         settings[GENERATION] = configs.generation(checkpoint.generation, config)
 
-    with staging_in(folder, stale=_model_files_in(folder)) as staging:
+    with staging_in(folder, partial(_model_files_in, folder)) as staging:
         write_model(staging, ids.new, new._origin, VERSION)
         for name, content in settings.items():
             write_json(staging / name, content)
         for path in checkpoint.other_files:
             shutil.copyfile(path, staging / path.name)
         _write_weights(staging, checkpoint, replacements, Progress(progress))
+        _record_model_files(staging)
     n_kept = int((ids.old_ids != NONE).sum())
     return {"kept": n_kept, "new": len(ids.new) - n_kept, "vocab_size": n_rows}
 
 
 def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
+    check_can_be_folder(folder)
     check_not_among(inputs, [folder], "the folders of the model and the tokenizer")
     if (folder / "adapter_config.json").exists():
         raise InputError(
             f"{folder}: it holds an adapter, which transformers would load in place of the model"
         )
-    if not force and folder.exists() and any(folder.iterdir()):
-        raise InputError(
-            f"{folder}: it is not empty, so nothing was written; choose another folder, or pass"
-            " --force (force=True) to replace the model there"
-        )
+    earlier: dict[str, str] = {}
+    with suppress(InputError, OSError):
+        described = manifest.read_manifest(folder)
+        if isinstance(described.get(_MODEL_FILES), dict):
+            earlier = described["files"] | described[_MODEL_FILES]
+
+    def is_ours(path: Path) -> bool:
+        is_listed = path.name == manifest.NAME or manifest.is_as_listed(path, {"files": earlier})
+        return bool(earlier) and is_listed
+
+    for path in [] if force else sorted(folder.glob("[!.]*")):
+        check_replaceable(path, is_ours, force)
+
+
+def _record_model_files(folder: Path) -> None:
+    """List the model's files in the manifest, so that the next transplant knows them as ours.
+
+    They are apart from the tokenizer's `files`, which stay valid when the model is trained.
+    """
+    described = manifest.read_manifest(folder)
+    names = sorted({*os.listdir(folder)} - {*described["files"], manifest.NAME})
+    digests = {name: manifest.file_digest(folder / name, "xxh128") for name in names}
+    write_json(folder / manifest.NAME, {**described, _MODEL_FILES: digests})
 
 
 def _check_tokenizer(old: Pipeline, new: Pipeline, config: dict[str, Any]) -> None:

@@ -37,5 +37,11 @@ def count(word: str) -> int:
     return int(word)
 
 
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="Replace files that another tool wrote or edited."
+    )
+
+
 def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=count, metavar="N", help="Default: one for each core.")

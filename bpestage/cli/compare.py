@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bpestage.cli import named
 from bpestage.cli.arguments import add_options, given_options
-from bpestage.cli.commands import Commands, add_command, add_threads
+from bpestage.cli.commands import Commands, add_command, add_force, add_threads
 from bpestage.training.report.spec import ComparisonSpec
 
 
@@ -15,6 +15,7 @@ def add_commands(commands: Commands) -> None:
     named.add_texts(parser, required=True)
     parser.add_argument("-o", "--output", type=Path, metavar="PAGE.html", help="write the page")
     parser.add_argument("--metrics", type=Path, metavar="FILE.json", help="write the figures")
+    add_force(parser)
     add_options(parser, ComparisonSpec)
     add_threads(parser)
 
@@ -29,6 +30,7 @@ def compare(arguments: Namespace) -> None:
         named.texts_of(arguments.on),
         output=arguments.output,
         metrics=arguments.metrics,
+        force=arguments.force,
         threads=arguments.threads,
         **given_options(arguments, ComparisonSpec),
     )

@@ -14,7 +14,7 @@ from bpestage.cli.arguments import (
     given_sources,
     reference_of,
 )
-from bpestage.cli.commands import Commands, add_command, add_threads
+from bpestage.cli.commands import Commands, add_command, add_force, add_threads
 from bpestage.core.errors import InputError, naming
 from bpestage.core.options import options_of
 from bpestage.datasets.spec import SOURCES, BlendPart, DatasetSpec, Encoding
@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help="A .parquet or .bin file, or a folder."
     )
-    parser.add_argument("--force", action="store_true", help="Replace another tool's files at OUT.")
+    add_force(parser)
     parser.add_argument(
         "--text", metavar="STRING", help="Print this text's IDs, and write nothing."
     )

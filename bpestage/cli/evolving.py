@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bpestage.cli import diff_view, named
 from bpestage.cli.arguments import MODEL_HELP, add_options, given_options, reference_of
-from bpestage.cli.commands import Commands, add_command
+from bpestage.cli.commands import Commands, add_command, add_force
 from bpestage.core.errors import escaped
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.transplant.spec import TransplantSpec
@@ -21,6 +21,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE.parquet", help="write the map of IDs"
     )
+    add_force(parser)
     named.add_tokenizer_options(parser)
     add_options(parser, ComparisonSpec)
 
@@ -32,7 +33,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("tokenizer", metavar="TOKENIZER", help=MODEL_HELP)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--force", action="store_true", help="Replace a model that DIR holds.")
+    add_force(parser)
     add_options(parser, TransplantSpec)
     add_options(parser, Reference)
 
@@ -47,6 +48,7 @@ def diff(arguments: Namespace) -> None:
         *named.references(paths, arguments.options).values(),
         on=arguments.on and named.texts_of(arguments.on),
         output=arguments.output,
+        force=arguments.force,
         **given_options(arguments, ComparisonSpec),
     )
     for line in diff_view.lines(found):

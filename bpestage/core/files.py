@@ -2,8 +2,7 @@
 
 import json
 import os
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,11 @@ from bpestage.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def temporary_beside(path: Path) -> Path:
-    """Return an unused name in the same folder as `path`, so that renaming it is atomic."""
-    return path.with_name(f".{path.name[:64]}.{os.urandom(6).hex()}.tmp")
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = temporary_beside(path)
+    temporary = path.with_name(f".{path.name[:64]}.{os.urandom(6).hex()}.tmp")
     try:
         yield temporary
         temporary.replace(path)
@@ -34,34 +28,19 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-@contextmanager
-def staging_in(folder: Path, stale: Iterable[Path]) -> Iterator[Path]:
-    """Yield an empty folder. If the block succeeds, its files move into `folder`.
-
-    Those files of `stale` that no new file replaces are then deleted.
-    """
-    staging = temporary_beside(folder / "staging")
-    staging.mkdir(parents=True)
-    try:
-        yield staging
-        # The manifest goes last, as it vouches for the other files.
-        names = sorted(os.listdir(staging), key=lambda name: name == "manifest.json")
-        written = {(staging / name).replace(folder / name) for name in names}
-        for path in set(stale) - written:
-            path.unlink(missing_ok=True)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 
 
 def write_json(path: Path, value: object) -> None:
+    write_bytes(path, json_bytes(value))
+
+
+def json_bytes(value: object) -> bytes:
     # The error handler is for file names that are not UTF-8. It writes them as JSON escapes.
     text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
-    write_bytes(path, text.encode(errors="backslashreplace"))
+    return text.encode(errors="backslashreplace")
 
 
 def read_json(path: Path) -> Any:

@@ -25,7 +25,8 @@ _BY_NAME = re.compile(
     r"|(?P<paperwork>(?:README|LICEN[CS]E|(?:MD5|SHA\d+)SUMS)(?:\.(?:md|txt|rst))?"
     r"|dataset_(?:infos?|dict)\.json|state\.json|.*\.(?:md5|sha1|sha256|crc))"
     r"|(?P<model>(?:tokenizer(?:_config)?|manifest|vocab|special_tokens_map|added_tokens)\.json"
-    r"|(?:vocab|merges|id_map)\.(?:parquet|txt)|layout\.lock\.yaml|tokenizer\.model|.*\.tiktoken)",
+    r"|(?:vocab|merges|id_map)\.(?:parquet|txt)|layout\.lock\.yaml|tokenizer\.model|.*\.tiktoken)"
+    r"|(?P<flat_manifest>.*\.bin\.json)",
     re.IGNORECASE | re.DOTALL,
 )
 _MODEL_MARKS = ("tokenizer.json", "tokenizer_config.json")
@@ -46,6 +47,7 @@ class Neighbourhood:
         names = (pattern.rpartition("/")[2] for pattern in (*reading.include, *asked))
         self._asked = list(filter(_SPELLS_AN_ENDING.search, names))
         self._models = {posixpath.dirname(path) for path in paths if path.endswith(_MODEL_MARKS)}
+        self._flat_manifests = {f"{path}.json" for path in paths if path.endswith(".bin")}
         self._reading = reading
 
     def is_asked_for(self, path: str) -> bool:
@@ -61,7 +63,8 @@ class Neighbourhood:
         if SECRET in (kind, content):
             return SECRET
         is_of_a_model = kind == "model" and posixpath.dirname(path) in self._models
-        reason = METADATA if kind == "marker" or is_of_a_model else None
+        is_metadata = kind == "marker" or is_of_a_model or path in self._flat_manifests
+        reason = METADATA if is_metadata else None
         reason = reason or (BINARY if content == BINARY else None)
         return None if reason and self.is_asked_for(path) else reason
 
@@ -87,7 +90,7 @@ class Neighbourhood:
 
 
 def kind_by_name(path: str) -> str | None:
-    """What a file's name suggests: a secret, a marker, paperwork, part of a model, or None."""
+    """What a file's name suggests: a secret, a marker, paperwork, a model's file, and so on."""
     found = _BY_NAME.fullmatch(path, path.rfind("/") + 1)
     return found and found.lastgroup
 

@@ -9,6 +9,11 @@ from bpestage.corpus.parts import WHOLE
 
 MASK = "mask.bin"  # A byte for each token: 1 if the token is trained on, and otherwise 0.
 TRAIN, VALIDATION = "train", "validation"
+# Any name that a file of a dataset's folder may have, or that a loader would take for one.
+FILE_NAME = (
+    r"data/[^/]*\.parquet|llmc/[^/]*\.bin"
+    r"|(validation-)?(documents\.parquet|tokens\.bin|mask\.bin|megatron\.(bin|idx))"
+)
 
 Place = TypeVar("Place")
 

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from bpestage.core.digests import DigestingFile
 from bpestage.core.files import read_json, write_json
-from bpestage.core.formats.manifest import file_digest
 from bpestage.datasets import documents
 from bpestage.datasets.arrangement import MASK
 from bpestage.datasets.documents import Table
@@ -37,16 +37,17 @@ def writing_chunk(
 ) -> Iterator[ChunkWriter]:
     """Yield a chunk's writers. `facts` has `tokenizer`, `dtype` and `n_ids`, and may gain more."""
     with (
-        open(folder / TOKENS, "wb") as file,
+        open(folder / TOKENS, "wb") as raw,
         open(folder / _DOCUMENTS, "wb") as described,
         open(folder / MASK, "wb") as mask,
     ):
+        file: Any = DigestingFile(raw)
         dtype, n_ids = np.dtype(facts["dtype"]), facts["n_ids"]
         tokens = TokenParquetWriter(file, dtype, n_ids, facts["tokenizer"], side, has_labels)
         yield ChunkWriter(tokens, described, mask)
         tokens.close()
     (folder / _PAGES).write_bytes(np.array(tokens.ids.pages, "<i8").tobytes())
-    write_json(folder / _FACTS, {**facts, "parquet": file_digest(folder / TOKENS, "xxh128")})
+    write_json(folder / _FACTS, {**facts, "parquet": file.digest})
 
 
 class Chunks:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -75,6 +74,10 @@ class DatasetEncoder:
         ids = [self.id_of(key, name) for name in ([named] if named else own)]
         return Side(np.array(ids, self.dtype), is_named=bool(named))
 
+    @property
+    def frame_ids(self) -> dict[str, list[int]]:
+        return {"before": self.before.ids.tolist(), "after": self.after.ids.tolist()}
+
     def id_of(self, key: str, name: str | None) -> int | None:
         if name is None:
             return None
@@ -116,15 +119,13 @@ class DatasetEncoder:
     def _encode(self, batch: Batch) -> Ragged:
         return framed(self._encoder.encode(batch), batch, self.before, self.after)
 
-    def write_bin(self, path: Path, encoded: Iterable[Encoded]) -> None:
-        with open(path, "wb") as file:
-            file.writelines(each.tokens.values.data for each in encoded)
+    def write_bin(self, file: Any, encoded: Iterable[Encoded]) -> None:
+        file.writelines(each.tokens.values.data for each in encoded)
 
-    def write_parquet(self, path: Path, encoded: Iterable[Encoded]) -> None:
-        with open(path, "wb") as file:
-            table = TokenParquetWriter(file, self.dtype, self.n_ids, self.digest, SourceColumn())
-            for each in encoded:
-                if len(each.lengths):
-                    check_fits_a_row(each.lengths[0], each.batch.place(0))
-                each.add_to(table)
-            table.close()
+    def write_parquet(self, file: Any, encoded: Iterable[Encoded]) -> None:
+        table = TokenParquetWriter(file, self.dtype, self.n_ids, self.digest, SourceColumn())
+        for each in encoded:
+            if len(each.lengths):
+                check_fits_a_row(each.lengths[0], each.batch.place(0))
+            each.add_to(table)
+        table.close()

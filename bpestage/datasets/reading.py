@@ -3,6 +3,7 @@
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -30,15 +31,21 @@ class Dataset:
         self._folder, self._split = folder.absolute(), split
         if not (folder / manifest.NAME).is_file():
             raise InputError(f"{folder}: not a dataset's folder, which has a {manifest.NAME}")
-        self._described = manifest.read_manifest(folder)
+        # The workflow's results are links, which a later run points elsewhere. Their targets stay.
+        self._manifest = (folder / manifest.NAME).resolve()
+        self._stamp = self._manifest_stamp()
+        with self._unchanged():
+            self._described = manifest.read_manifest(folder)
+            self._paths = {name: (folder / name).resolve() for name in self._described["files"]}
+            if (folder / manifest.NAME).resolve() != self._manifest:
+                raise self._rebuilt()
         if self._described.get("kind") != "dataset":
             raise InputError(f"{folder}: its manifest is not a dataset's")
         if split not in (splits := list(self._described.get("splits", [TRAIN]))):
             raise InputError(f"{folder}: it has no split {excerpt(split)}, only {splits}")
-        # The workflow's results are links, which a later run points elsewhere. These stay.
-        names = [manifest.NAME, *self._described["files"]]
-        self._paths = {name: (folder / name).resolve(strict=True) for name in names}
-        self._stamp = self._manifest_stamp()
+        for name, path in self._paths.items():
+            if path.is_symlink() or not path.exists():  # A link appeared after `resolve`.
+                raise InputError(f"{folder / name}: it is missing, or is being rebuilt")
 
     def __len__(self) -> int:
         if "splits" in self._described:
@@ -55,8 +62,10 @@ class Dataset:
 
     def row(self, number: int, limit: int | None = None) -> dict[str, Array]:
         """Read a row, or its first `limit` tokens."""
-        if self._manifest_stamp() != self._stamp:
-            raise InputError(f"{self._folder}: it was rebuilt after it was opened; open it again")
+        with self._unchanged():
+            return self._row(number, limit)
+
+    def _row(self, number: int, limit: int | None) -> dict[str, Array]:
         start, lengths = self._index.segments(number)
         pack, n_used = self._described.get("pack"), int(lengths.sum())
         length = pack["length"] if pack and pack["pad"] else n_used
@@ -78,9 +87,30 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<bpestage dataset: {len(self):,} {self._split} rows in {self._folder}>"
 
-    def _manifest_stamp(self) -> tuple[int, int]:
-        status = self._paths[manifest.NAME].stat()
-        return status.st_size, status.st_mtime_ns
+    @contextmanager
+    def _unchanged(self) -> Iterator[None]:
+        """Discard what the block has read, and any error of it, if the folder was rebuilt.
+
+        A rebuild replaces the manifest before it brings any new file, so checking after is enough.
+        """
+        try:
+            yield
+        except FileNotFoundError:
+            raise self._rebuilt() from None
+        finally:
+            if self._manifest_stamp() != self._stamp:
+                raise self._rebuilt() from None
+
+    def _rebuilt(self) -> InputError:
+        return InputError(
+            f"{self._folder}: it was rebuilt after it was opened, or removed; open it again"
+        )
+
+    def _manifest_stamp(self) -> tuple[int, int] | None:
+        with suppress(FileNotFoundError):
+            status = self._manifest.stat()
+            return status.st_size, status.st_mtime_ns
+        return None
 
     def _named(self, *names: str) -> list[Path]:
         """Those of the split's flat files with these names that the dataset has."""

@@ -33,7 +33,7 @@ def write_shard(
         "tokenizer": encoder.digest,
         "dtype": encoder.dtype.name,
         "n_ids": encoder.n_ids,
-        "frame": {"before": encoder.before.ids.tolist(), "after": encoder.after.ids.tolist()},
+        "frame": encoder.frame_ids,
         "n_closing": encoder.n_closing,
         "totals": totals,
         "skipped_files": skipped_files,

@@ -38,6 +38,8 @@ def test_adding_a_list_to_ids_is_refused(model):
             ids += [1]
         with pytest.raises(TypeError, match="eos"):
             ids + model.encode("<|eos|>", allow_special=True)
+        with pytest.raises(TypeError, match="eos"):
+            ids + ids
 
 
 def test_ids_are_an_array_in_all_else(model):

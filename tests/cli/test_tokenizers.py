@@ -87,7 +87,8 @@ def test_an_unknown_flag_gets_the_usage_of_its_command(tmp_path):
             ["encode", "a.txt", "-o", "out.bin", "--end-of-text", "<x>"],
             "'<x>' is not in the vocabulary",
         ),
-        (["encode", "a.txt", "bad.jsonl", "-o", "out.bin"], "bad.jsonl, line 1"),
+        (["encode", "a.txt", "bad.jsonl", "-o", "out.bin", "--force"], "bad.jsonl, line 1"),
+        (["encode", "a.txt", "-o", "out.bin"], "out.bin: it is another tool's file"),
         (["encode", "a.txt", "-o", "out.txt"], "must end in .parquet or .bin"),
         (["encode", "out.bin", "-o", "out.bin"], "among the sources"),
         (

@@ -4,6 +4,8 @@ import random
 import shutil
 import subprocess
 import sys
+from itertools import accumulate
+from operator import attrgetter
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,6 +13,7 @@ import pytest
 
 import bpestage
 from bpestage.core.errors import InputError
+from bpestage.datasets import reading
 from bpestage.datasets.spec import FORMATS
 from tests.chats import random_chat
 from tests.dataset_readers import read_rows, widened
@@ -23,9 +26,12 @@ def expected_rows(folder, split):
     for row in read_rows(folder, split):
         ids, lengths = row["input_ids"], row.get("seq_lengths", [len(row["input_ids"])])
         n_used = sum(lengths)
+        labels = ids[:n_used] + [-100] * (len(ids) - n_used)
+        for start in accumulate(lengths[:-1], initial=0) if "seq_lengths" in row else ():
+            labels[start] = -100
         yield {
             "input_ids": ids,
-            "labels": row.get("labels", ids[:n_used] + [-100] * (len(ids) - n_used)),
+            "labels": row.get("labels", labels),
             "position_ids": [i for n in [*lengths, len(ids) - n_used] for i in range(n)],
         }
 
@@ -103,6 +109,31 @@ def test_a_rebuilt_or_damaged_dataset_is_never_read_as_other_rows(project, build
     pq.write_table(pq.read_table(path), path)
     with pytest.raises(InputError, match="another program has rewritten it"):
         bpestage.open_dataset(folder)[0]
+
+
+@pytest.mark.parametrize("name", ["bin", "parquet"])
+@pytest.mark.parametrize("step", ["_Index.segments", "PagedArray.read", "manifest.read_manifest"])
+def test_a_rebuild_in_the_middle_of_a_read_gives_no_mixture(build, source, monkeypatch, name, step):
+    folder, original = build(source, formats=[name]), attrgetter(step)(reading)
+
+    def rebuilding(*arguments):
+        monkeypatch.undo()
+        result = original(*arguments)
+        build(source, formats=[name], shuffle=1)
+        return result
+
+    monkeypatch.setattr(f"bpestage.datasets.reading.{step}", rebuilding)
+    with pytest.raises(InputError, match="rebuilt after it was opened"):
+        bpestage.open_dataset(folder)[5]
+
+
+@pytest.mark.parametrize("name", ["tokens.bin", "manifest.json"])
+def test_files_that_vanish_give_the_same_error(build, source, name):
+    dataset = bpestage.open_dataset(folder := build(source, formats=["bin"]))
+    dataset[0]
+    (folder / name).unlink()
+    with pytest.raises(InputError, match="rebuilt after it was opened, or removed"):
+        list(dataset)
 
 
 @pytest.mark.parametrize("version", [1, 2])

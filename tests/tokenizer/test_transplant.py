@@ -199,6 +199,12 @@ def test_what_cannot_be_transplanted_is_refused(old, versions, tmp_path, options
     assert not (tmp_path / "out").exists()
 
 
+def test_a_wrong_vocab_size_is_refused_before_its_rows_are_planned(old, tmp_path):
+    model = write_language_model(tmp_path / "in", old, config={"vocab_size": 1 << 50})
+    with pytest.raises(ValueError, match="no tensor is recognized as the embeddings"):
+        bpestage.transplant(model, old, tmp_path / "out")
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -223,7 +229,7 @@ def test_the_command_replaces_a_model_only_by_force_and_never_its_input(old, ver
     (earlier / "notes.txt").write_text("mine")
     versions["extended"].save(tmp_path / "v2")
     arguments = ["transplant", "in", "v2", "-o"]
-    assert "not empty" in refusal(*arguments, "out", cwd=tmp_path)
+    assert "--force" in refusal(*arguments, "out", cwd=tmp_path)
     assert "cannot be an output" in refusal(*arguments, "in", "--force", cwd=tmp_path)
     done = command(*arguments, "out", "--force", cwd=tmp_path)
     assert "500 tokens keep their rows, and 60 are new" in done.out

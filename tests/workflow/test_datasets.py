@@ -161,18 +161,17 @@ def test_a_kill_or_a_full_disk_in_each_stage_leaves_the_next_run_right(
     )
 
 
-def test_empty_parts_load_and_an_empty_split_gets_a_warning(project, model_folder):
+def test_empty_parts_load_and_an_empty_set_leaves_the_old_dataset(project, model_folder):
     project.write("data/a.txt", "word " * 999)
     project.write("data/b.txt", "")
     entry = {"tokenizer": str(model_folder), "sources": "data", "shard_bytes": 1, "shuffle": 0}
-    project.configure(
-        datasets={
-            "d": entry | {"pack": {"length": 9999, "pad": "~"}},
-            "e": entry | {"validation": 1e-9},
-        }
-    )
+    project.configure(datasets={"d": entry | {"pack": {"length": 9999, "pad": "~"}}})
     project.run()
-    assert "the validation set has no rows" in project.output
+    published = project.published()
+    project.configure(datasets={"d": entry | {"validation": 1e-9}})
+    project.run(status=1)
+    assert "the validation set would be empty: no document fell into it" in project.output
+    assert project.published() == published
     script = """
         import datasets
         print(len(datasets.load_dataset(sys.argv[1], cache_dir=sys.argv[2])["train"]))

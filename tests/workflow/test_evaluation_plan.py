@@ -21,6 +21,7 @@ def fields_read(project, **more):
     return {
         path.rpartition("/")[2]: job.settings["reading"]["text_field"][0]
         for job in plan.jobs.values()
+        if job.stage == "sample"
         for path in Sources(job.hints["shard"]).paths
     }
 

@@ -14,14 +14,13 @@ from tests.support import ROOT
 def built(project):
     def build(**changes):
         entry = {"corpus": "a.txt", "vocab_size": 300, "special_tokens": ["<s>", "</s>"]}
+        dataset = {"tokenizer": "t", "sources": "a.txt", "end_of_text": "</s>"}
         project.configure(
             tokenizers={
                 "t": entry | {"chat_template": "chat.jinja"} | changes,
                 "more": {"corpus": "a.txt", "extend": "t", "add_tokens": 5},
             },
-            datasets={
-                "d": {"tokenizer": "t", "sources": "a.txt", "pack": {"length": 8}, "formats": "bin"}
-            },
+            datasets={"d": dataset | {"pack": {"length": 8}, "formats": "bin"}},
         )
         return project.run()
 

@@ -133,7 +133,14 @@ def test_design_from_audit_to_report(project):
     project.configure(
         tokenizers={"t": entry | {"holdout": "config/holdout", "compare": str(folder)}}
     )
-    assert set(project.run()) == {"sample", "evaluate", "report", "publish"}
+    assert set(project.run()) == {
+        "sample",
+        "fingerprint",
+        "screen",
+        "evaluate",
+        "report",
+        "publish",
+    }
     model = bpestage.load(folder)
     direct = bpestage.train(
         project.folder / "config/corpus", 420, split="code", layout=project.folder / entry["layout"]

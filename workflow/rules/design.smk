@@ -89,6 +89,48 @@ rule sample:
         command_of("sample")
 
 
+stage = jobs.stage("fingerprint")
+
+
+rule fingerprint:
+    """Hash the documents of one shard of a training's corpus."""
+    output:
+        fingerprints=stage.output("fingerprints.bin"),
+        seal=stage.seal,
+    params:
+        contents=stage.setting("contents"),
+        job=stage.job_file,
+    log:
+        stage.log,
+    resources:
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
+    shell:
+        command_of("fingerprint")
+
+
+stage = jobs.stage("screen")
+
+
+rule screen:
+    """Take the documents that a training has read out of a holdout's sample."""
+    input:
+        sample=stage.input("sample"),
+        fingerprints=stage.input("fingerprints"),
+    output:
+        sample=stage.output("sample.parquet"),
+        seal=stage.seal,
+    params:
+        job=stage.job_file,
+    log:
+        stage.log,
+    resources:
+        mem_mb=stage.mem_mb,
+        runtime=stage.runtime,
+    shell:
+        command_of("screen")
+
+
 stage = jobs.stage("evaluate")
 
 

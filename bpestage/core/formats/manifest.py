@@ -34,7 +34,15 @@ def write_manifest(folder: Path, kind: str, version: str, fields: dict[str, Any]
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / NAME
+    return read_manifest_file(folder / NAME)
+
+
+def beside(file: Path) -> Path:
+    """The manifest of a dataset that is one flat file: tokens.bin.json for tokens.bin."""
+    return file.with_name(f"{file.name}.json")
+
+
+def read_manifest_file(path: Path) -> dict[str, Any]:
     manifest = read_json(path)
     if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
         raise InputError(f"{path}: not a bpestage manifest")
@@ -50,7 +58,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def is_as_listed(path: Path, manifest: dict[str, Any], name: str | None = None) -> bool:
-    digest = manifest["files"].get(name or path.name, "")
+    digest = str(manifest["files"].get(name or path.name, ""))
     return bool(digest) and file_digest(path, digest.partition(":")[0]) == digest
 
 
@@ -66,13 +74,21 @@ def differences(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
                 yield f"{name} does not belong"
 
 
-def dataset_holding(path: Path) -> dict[str, Any] | None:
-    """The manifest of the dataset that lists this file, if there is one."""
+def folder_listing(path: Path) -> dict[str, Any] | None:
+    """The manifest of the tokenizer's or dataset's folder that lists this file, if there is one."""
     path = path.absolute()
     for folder in path.parents[:2]:
         with suppress(InputError, OSError):
             manifest = read_manifest(folder)
-            is_listed = str(path.relative_to(folder)) in manifest["files"]
-            if is_listed and manifest.get("kind") == "dataset":
+            if str(path.relative_to(folder)) in [*manifest["files"], NAME]:
                 return manifest
     return None
+
+
+def dataset_holding(path: Path) -> dict[str, Any] | None:
+    """The manifest of the dataset that this file is, or is a part of."""
+    manifest = folder_listing(path)
+    if not manifest and beside(path).exists():
+        with suppress(InputError):
+            manifest = read_manifest_file(beside(path))
+    return manifest if manifest and manifest.get("kind") == "dataset" else None

@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bpestage.core.display import counted
 from bpestage.core.errors import InputError, warn
-from bpestage.core.files import staging_in
 from bpestage.core.formats import manifest
+from bpestage.core.outputs import check_can_be_folder, check_replaceable, staging_in
 from bpestage.text.patterns.dialects import for_others
 from bpestage.tokenizer.exchange import settings_files
 from bpestage.tokenizer.exchange.building import vocabulary_of
@@ -147,31 +148,31 @@ def save_model(
 
     An earlier model there stays intact until the new one is written.
     """
-    check_replaceable(folder, force)
-    settings_files.check_not_overruled(folder, vocabulary.pipeline)
-    earlier = _earlier_manifest(folder)["files"]
-    stale = [folder / name for name in MODEL_FILES if name in earlier or name in _EXPORTS]
-    with staging_in(folder, [*stale, *_others_files(folder)]) as staging:
+    # The checks are inside, so that they do not see another process's save half done.
+    with staging_in(folder, partial(_stale_files, folder)) as staging:
+        check_can_save(folder, force)
+        settings_files.check_not_overruled(folder, vocabulary.pipeline)
         write_model(staging, vocabulary, origin, version)
 
 
-def check_replaceable(folder: Path, force: bool) -> None:
+def check_can_save(folder: Path, force: bool) -> None:
     """Refuse a folder where saving would overwrite edited files or another tool's files."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
-    if (folder / manifest.NAME).exists() and not (folder / "vocab.parquet").exists():
+    check_can_be_folder(folder)
+    earlier, has_manifest = _earlier_manifest(folder), (folder / manifest.NAME).exists()
+    if has_manifest and earlier.get("kind") != "tokenizer" and not (folder / TABLES).exists():
         raise InputError(
             f"{folder / manifest.NAME}: it belongs to no tokenizer; choose another folder"
         )
-    earlier = _earlier_manifest(folder)
-    is_ours = (folder / manifest.NAME).exists()
-    names = [*_EXPORTS, *_RECORDS] if is_ours else MODEL_FILES
-    for path in [] if force else [*(folder / name for name in names), *_others_files(folder)]:
-        if path.is_symlink() or (path.exists() and not manifest.is_as_listed(path, earlier)):
-            raise InputError(
-                f"{path}: it is another tool's, a link, or was edited, so nothing was saved;"
-                " choose another folder, or pass --force (force=True) to replace the tokenizer"
-            )
+    names = [*_EXPORTS, *_RECORDS] if has_manifest else MODEL_FILES
+    for path in [*(folder / name for name in names), *_others_files(folder)]:
+        check_replaceable(path, lambda path: manifest.is_as_listed(path, earlier), force)
+
+
+def _stale_files(folder: Path) -> list[Path]:
+    """The files of the tokenizer that a folder holds, which loaders would mix with a new one's."""
+    earlier = _earlier_manifest(folder)["files"]
+    ours = [folder / name for name in MODEL_FILES if name in earlier or name in _EXPORTS]
+    return [*ours, *_others_files(folder)]
 
 
 def _others_files(folder: Path) -> list[Path]:

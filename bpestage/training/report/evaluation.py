@@ -75,7 +75,7 @@ def evaluate(
     else:
         ranked = ranking(tokenizers, "tokens", [tokens for _, tokens in measured])
     return {
-        "text": _described(text, held_out),
+        "text": _described(text, held_out, sum(each.skipped for each in samples.values())),
         "bits_per_byte_model": ngram.BIGRAM,
         "tokenizers": tokenizers,
         "ranking": ranked,
@@ -92,12 +92,13 @@ def evaluate(
     }
 
 
-def _described(text: Text, held_out: bool | None) -> dict[str, Any]:
+def _described(text: Text, held_out: bool | None, n_seen: int) -> dict[str, Any]:
     return {
         "held_out": held_out,
         "description": _DESCRIPTIONS[held_out],
         "documents": len(text.batch.documents),
         "bytes": len(text.batch.documents.values),
+        "seen_in_training": n_seen,
         "parts": {
             name: {
                 "documents": len(part.sizes),

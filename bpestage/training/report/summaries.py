@@ -51,8 +51,15 @@ def shortfalls(metrics: Metrics) -> list[str]:
     ]
 
 
+def seen_note(metrics: Metrics) -> str:
+    n_seen = metrics["text"].get("seen_in_training")  # Older metrics lack the figure.
+    return f"left out {counted(n_seen, 'document')} that a training read too" if n_seen else ""
+
+
 def cautions(metrics: Metrics) -> Iterator[str]:
     text = metrics["text"]
+    if note := seen_note(metrics):
+        yield f"The holdout overlaps a corpus, so the sample has {note}."
     if text["held_out"] is False:
         yield (
             "The tokenizer has seen this text, so the figures flatter it."

@@ -1,4 +1,7 @@
-"""sample.parquet: the documents that an evaluation uses."""
+"""sample.parquet: the documents that an evaluation uses.
+
+A sample's `skipped` counts the documents that it has lost because a training read them too.
+"""
 
 from pathlib import Path
 
@@ -12,9 +15,11 @@ def write_sample(path: Path, sample: Batch) -> None:
         path,
         "sample",
         {"source": parquet.strings(sources), "bytes": parquet.binaries(sample.documents)},
+        seen_in_training=sample.skipped,
     )
 
 
 def read_sample(path: Path) -> Batch:
     table = parquet.Table.read(path, "sample")
-    return Batch(table.binaries("bytes"), table.strings("source"))
+    n_seen = table.details["seen_in_training"]
+    return Batch(table.binaries("bytes"), table.strings("source"), skipped=n_seen)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import xxhash
@@ -19,19 +20,29 @@ def sample_cuts() -> Cuts:
 
 
 def draw(batches: Iterable[PendingBatch], size: int) -> Batch:
-    """The documents with the lowest hashes, until they hold `size` bytes."""
+    """The documents with the lowest hashes, until they hold `size` bytes.
+
+    A document counts for at most `size` bytes. It stays whole until `shortened` cuts it to that.
+    """
     kept: list[tuple[int, str, bytes]] = []  # A heap, with the highest hash on top.
     total = 0
     for pending in batches:
         for source, document in _documents(pending()):
             rank = -xxhash.xxh3_64_intdigest(document.data)
             if len(document) and (total < size or rank > kept[0][0]):
-                heapq.heappush(kept, (rank, source, document[:size].tobytes()))
+                heapq.heappush(kept, (rank, source, document.tobytes()))
                 total += min(len(document), size)
-                while total - len(kept[0][2]) >= size:
-                    total -= len(heapq.heappop(kept)[2])
+                while total - min(len(kept[0][2]), size) >= size:
+                    total -= min(len(heapq.heappop(kept)[2]), size)
     kept.sort(reverse=True)
     return Batch(Ragged.of_bytes([data for _, _, data in kept]), [source for _, source, _ in kept])
+
+
+def shortened(sample: Batch, size: int) -> Batch:
+    if sample.documents.lengths.max(initial=0) <= size:
+        return sample
+    starts = [document[:size].tobytes() for document in sample.documents]
+    return replace(sample, documents=Ragged.of_bytes(starts))
 
 
 def _documents(batch: Batch) -> Iterator[tuple[str, Array]]:

@@ -25,7 +25,8 @@ def plan_comparison(entry: EntryPlan, spec: ComparisonEntry, tokenizers: Tokeniz
     held_out = identities(holdout)
     candidates = _candidates(entry, spec, tokenizers)
     _check_unseen(candidates, held_out)
-    text = SampledText(entry, spec, holdout, is_held_out=True)
+    trained_on = [shard for model in candidates.values() for shard in model.corpus]
+    text = SampledText(entry, spec, holdout, trained_on)
     trials = plan_language_models(entry, spec, list(candidates.values()), text, held_out)
     inputs = {
         "candidates": [model.folder for model in candidates.values()],

@@ -1,7 +1,8 @@
 """The jobs that measure a trained tokenizer and draw its report. No training depends on them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from bpestage.core.errors import naming
@@ -16,7 +17,7 @@ from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.shards import Shard
 from bpestage.workflow.store.job import Job
 
-_PLAIN = "plain BPE"
+_PLAIN, _SAMPLE = "plain BPE", "sample.parquet"
 
 
 class Plain(NamedTuple):
@@ -30,6 +31,7 @@ class Plain(NamedTuple):
 class Compared(NamedTuple):
     reference: str  # A result's name, or what the user wrote.
     folder: str
+    corpus: Sequence[Shard]  # What this config trains it on.
 
 
 def named_texts(holdout: Any) -> Mapping[str, Paths]:
@@ -52,15 +54,20 @@ def holdout_of(plan: Plan, spec: TokenizerEntry) -> dict[str, list[Shard]]:
 
 
 class SampledText:
-    """Adds the jobs that draw a sample of each part of a text."""
+    """Adds the jobs that draw a sample of each part of a text.
+
+    `trained_on` has the corpora of the tokenizers to measure, whose documents a holdout's sample
+    must not have. It is None if the text is no holdout.
+    """
 
     def __init__(
         self,
         entry: EntryPlan,
         spec: SampleOptions,
         parts: Mapping[str, list[Shard]],
-        is_held_out: bool,
+        trained_on: Sequence[Shard] | None,
     ) -> None:
+        is_held_out = trained_on is not None
         self._size, self.bytes_of_each = spec.evaluation_bytes, spec.bytes_of_each(len(parts))
         samples = [
             (name or ("holdout" if is_held_out else "corpus"), file)
@@ -68,7 +75,7 @@ class SampledText:
             for file in sample_files(entry, shards, self.bytes_of_each)
         ]
         self.parts = [name for name, _ in samples]  # The part that each of the files belongs to.
-        self.files = [file for _, file in samples]
+        self.files = _screened(entry, [file for _, file in samples], trained_on or [], self._size)
         total = sum(shard.sources.total_bytes for shards in parts.values() for shard in shards)
         self.settings = {
             "parts": self.parts,
@@ -94,7 +101,9 @@ class Evaluation:
         base: Compared | None,
     ) -> None:
         self._entry, self._compared, self._base = entry, compared, [base] if base else []
-        self._text = SampledText(entry, spec, holdout or corpus, is_held_out=bool(holdout))
+        others = [each.corpus for each in (*self._base, *compared)]
+        trained_on = list(chain(*corpus.values(), *others)) if holdout else None
+        self._text = SampledText(entry, spec, holdout or corpus, trained_on)
 
     def plan(self, name: str, model: str, plain: Plain | None, audit: Job | None) -> None:
         inputs = {
@@ -123,6 +132,24 @@ class Evaluation:
         self._entry.plan.publish_each(f"tokenizers/{name}", report, "report.html")
 
 
+def _screened(
+    entry: EntryPlan, samples: list[str], trained_on: Sequence[Shard], size: int
+) -> list[str]:
+    """Add the jobs that take the documents of these shards out of the samples."""
+    if not trained_on:
+        return samples
+    jobs = (
+        entry.add("fingerprint", shard.contents, {}, replace(Needs.of_shard(shard, 256), threads=1))
+        for shard in trained_on
+    )
+    fingerprints = sorted({job.file("fingerprints.bin") for job in jobs})
+    needs = Needs(700 + (size >> 18), minutes=10 + len(fingerprints) // 100)
+    return [
+        entry.add("screen", {}, {"sample": file, "fingerprints": fingerprints}, needs).file(_SAMPLE)
+        for file in samples
+    ]
+
+
 def sample_files(entry: EntryPlan, shards: list[Shard], size: int) -> list[str]:
     """Add the `sample` jobs of one text, and return their files.
 
@@ -137,5 +164,5 @@ def sample_files(entry: EntryPlan, shards: list[Shard], size: int) -> list[str]:
             shard = Shard(Sources.of(drawn), reading)
             settings = {**shard.contents, "names": shard.names, "bytes": size}
             needs = replace(Needs.of_shard(shard, size >> 18), threads=1)
-            samples.append(entry.add("sample", settings, {}, needs).file("sample.parquet"))
+            samples.append(entry.add("sample", settings, {}, needs).file(_SAMPLE))
     return samples

@@ -98,7 +98,8 @@ class Tokenizers:
             evaluation.plan(result, training.models[result].folder, None if base else plain, audit)
 
     def _compared(self, reference: Reference, model: Model) -> Compared:
-        return Compared(self.result_named(reference.path) or reference.path, model.folder)
+        name = self.result_named(reference.path) or reference.path
+        return Compared(name, model.folder, model.corpus)
 
     def _training(self, name: str, design: str) -> Training:
         key = name, design

@@ -1,11 +1,12 @@
 """Reads what the `sample` jobs drew, for the stages that measure tokenizers."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from bpestage.core.errors import InputError
 from bpestage.corpus.batches import Batch
 from bpestage.training.samples.sample_file import read_sample
-from bpestage.training.samples.sampling import draw
+from bpestage.training.samples.sampling import draw, shortened
 from bpestage.workflow.stages.runner import Stage
 
 
@@ -21,11 +22,14 @@ def holdout_of(stage: Stage) -> dict[str, Batch]:
     """The samples of a comparison, which cannot rank anything without text."""
     samples = samples_of(stage)
     if not any(len(sample.documents.values) for sample in samples.values()):
-        raise InputError("holdout: there is no text to measure on")
+        is_seen = any(sample.skipped for sample in samples.values())
+        cause = ", since a candidate's corpus has every document of its sample too" * is_seen
+        raise InputError(f"holdout: there is no text to measure on{cause}")
     return samples
 
 
 def joined(files: list[Path], size: int) -> Batch:
     """Read one text's sample. If it took several `sample` jobs, draw again from their outputs."""
     samples = list(map(read_sample, files))
-    return draw(samples, size) if len(samples) > 1 else samples[0]
+    whole = draw(samples, size) if len(samples) > 1 else samples[0]
+    return replace(shortened(whole, size), skipped=sum(each.skipped for each in samples))

@@ -4,6 +4,7 @@ from bpestage.core.files import write_json
 from bpestage.core.formats.versions import stamped
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.training.report.evaluation import Contender, evaluate
+from bpestage.training.report.summaries import seen_note
 from bpestage.workflow.stages.drawn import samples_of
 from bpestage.workflow.stages.runner import Stage, main
 
@@ -23,7 +24,8 @@ def run(stage: Stage) -> str:
     metrics["text"] |= settings["facts"]
     write_json(stage.folder / "metrics.json", stamped("metrics", metrics))
     ratio = metrics["tokenizers"][0]["bytes_per_token"]["overall"]
-    return f"{ratio:.2f} bytes per token" if ratio else ""
+    notes = [f"{ratio:.2f} bytes per token" if ratio else "", seen_note(metrics)]
+    return ", ".join(filter(None, notes))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from bpestage.core.formats import parquet
 from bpestage.core.formats.versions import stamped
 from bpestage.training.report import leaderboard
 from bpestage.training.report.evaluation import Contender, evaluate
+from bpestage.training.report.summaries import seen_note
 from bpestage.workflow.stages.drawn import holdout_of
 from bpestage.workflow.stages.runner import Stage, main
 
@@ -34,7 +35,8 @@ def run(stage: Stage) -> str:
     }
     measure = metrics["ranking"]["measure"]
     parquet.write(stage.folder / "leaderboard.parquet", "leaderboard", columns, measure=measure)
-    return f"first: {rows[0]['name']}" if rows[0]["rank"] else ""
+    notes = [f"first: {rows[0]['name']}" if rows[0]["rank"] else "", seen_note(metrics)]
+    return ", ".join(filter(None, notes))
 
 
 if __name__ == "__main__":

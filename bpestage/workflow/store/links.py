@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bpestage.core.files import replacing, temporary_beside
+from bpestage.core.files import replacing
 from bpestage.workflow.store.store import Store, locked
 
 
@@ -67,16 +67,13 @@ class ResultFolder:
         # Two targets in one folder have a job each, and those jobs may run at the same time.
         with locked(store.root / ".publishing"):
             corrections = self._corrections(store)
-            for link in corrections:
+            for link in corrections:  # All old links go first, so no reader sees two plans' files.
                 remove_megatron_cache(link)
-            for link in (link for link, target in corrections.items() if target is None):
                 link.unlink(missing_ok=True)
             for link, target in corrections.items():
                 if target:
                     link.parent.mkdir(parents=True, exist_ok=True)
-                    temporary = temporary_beside(link)
-                    temporary.symlink_to(target)
-                    temporary.replace(link)
+                    link.symlink_to(target)
 
     def _corrections(self, store: Store) -> dict[Path, str | None]:
         """Map each wrong or missing link to its right target, or to None if it should go."""
