@@ -15,8 +15,9 @@ patches.allow_rebuilding(jobs.store.root)
 
 
 onstart:
-    patches.refuse_unsafe_paths(workflow)
-    standby.use(patches.is_local(workflow))
+    if not invocation.is_local():
+        patches.refuse_unsafe_paths(workflow)
+    standby.use(invocation.is_local())
 
 
 onerror:

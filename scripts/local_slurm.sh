@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the example workflow on a real, private Slurm, and compares the results with a local run's.
-# Needs root, Debian's slurmctld, slurmd, slurm-client, munge and iproute2, and the `slurm` extra.
+# Then checks that Slurm gives a language model's job a GPU, for which an idle device stands in.
+# Needs root, Debian's slurmctld, slurmd, slurm-client, munge and iproute2, and the extras `slurm` and `lm`.
 # The daemons live in namespaces of their own, see only loopback, and end with this script.
 set -euo pipefail
 
@@ -11,6 +12,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{etc,state,spool,local,slurm}
+mknod "$work/gpu0" c 1 3  # Another /dev/null.
 
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo  # Without a second address, the resolver finds none.
@@ -31,9 +33,11 @@ MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SlurmdParameters=config_overrides
-NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=16 RealMemory=32000
+GresTypes=gpu
+NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=16 RealMemory=32000 Gres=gpu:1
 PartitionName=all Nodes=ALL Default=YES State=UP
 CONF
+echo "Name=gpu File=$work/gpu0" >"$work/etc/gres.conf"
 mount --bind "$work/etc" /etc/slurm  # The executor drops SLURM_CONF.
 
 mungekey --create --keyfile "$work/munge.key"
@@ -43,9 +47,17 @@ slurmctld -L "$work/slurmctld.log"
 slurmd -L "$work/slurmd.log"
 timeout 60 srun true
 
+on_slurm=(--workflow-profile slurm --slurm-no-account --slurm-status-command squeue
+    --slurm-init-seconds-before-status-checks 1)
 (cd "$work/local" && bpestage init && bpestage run --quiet all)
-(cd "$work/slurm" && bpestage init && bpestage run --workflow-profile slurm --slurm-no-account \
-    --slurm-status-command squeue --slurm-init-seconds-before-status-checks 1)
+(cd "$work/slurm" && bpestage init && bpestage run "${on_slurm[@]}")
 
 diff --recursive --exclude store "$work/local/results" "$work/slurm/results"
 echo "$(squeue --states all --noheader | grep -c ' CD ') Slurm jobs ended; the results are byte-identical."
+
+cd "$work/slurm"
+bpestage run comparisons "${on_slurm[@]}" --config "comparisons={gpu: {tokenizers: example,
+    holdout: config/holdout, language_model: {corpus: config/corpus, size: small, tokens: 1, seeds: 1}}}"
+squeue --states CD --noheader --Format comment:80,tres-per-job,numcpus,timelimit |
+    grep 'train_language_model.*gpu:1'
+echo "The language model's job got a GPU."

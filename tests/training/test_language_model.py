@@ -157,3 +157,71 @@ def test_a_language_model_through_the_workflow_equals_a_literal_computation(proj
     assert "too small to judge" in project.command("inspect", "results/comparisons/c").out
     assert not project.run()
     assert "will take about" not in project.output
+
+
+# Counts the bytes of all live tensors in two steps. Fake tensors have sizes, and no contents.
+PEAK_BYTES = """
+    import weakref, numpy, torch
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_leaves
+    from bpestage.training.language_model.spec import SHAPES
+    from bpestage.training.language_model.transformer import Transformer
+
+    class Meter(TorchDispatchMode):
+        live, peak = weakref.WeakKeyDictionary(), 0
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            for tensor in filter(torch.is_tensor, tree_leaves(result)):
+                self.live[tensor.untyped_storage()] = tensor.untyped_storage().nbytes()
+            self.peak = max(self.peak, sum(self.live.values()))
+            return result
+
+    torch.nn.Module.to = lambda module, device: module  # Fake weights cannot be moved,
+    torch.Tensor.__float__ = lambda tensor: 0.0  # and a fake loss has no value.
+    shape, vocab_size, has_bfloat16 = SHAPES[sys.argv[1]], *map(json.loads, sys.argv[2:])
+    with FakeTensorMode(allow_non_fake_inputs=True), Meter() as meter:
+        model = Transformer(shape, vocab_size, 0, 1, "cpu")
+        model.rows_at_once, model._has_bfloat16 = shape.rows_on_gpu(vocab_size), has_bfloat16
+        rows = numpy.zeros((min(2 * model.rows_at_once, shape.rows), shape.context + 1), int)
+        for some in (rows[:1], rows):
+            model.learn(some)
+            model.update(0.5)
+    print(meter.peak)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("size", "vocab_size", "has_bfloat16"),
+    [
+        ("small", 32_768, False),
+        ("medium", 1000, False),
+        ("medium", 131_072, True),
+        ("medium", 262_144, False),
+    ],
+)
+def test_a_training_fits_a_gpu_of_16_gib(size, vocab_size, has_bfloat16):
+    arguments = size, json.dumps(vocab_size), json.dumps(has_bfloat16)
+    assert 6 << 30 < ask_peers(PEAK_BYTES, *arguments, environment=".venv-torch") < 12 << 30
+
+
+GRADIENT_GAP = """
+    import numpy, torch
+    from bpestage.training.language_model.spec import SHAPES
+    from bpestage.training.language_model.transformer import Transformer
+
+    rows, gradients = numpy.random.default_rng(0).integers(301, size=(16, 257)), []
+    for rows_at_once in (16, 3):
+        model = Transformer(SHAPES["tiny"], 300, 0, 1, "cpu")
+        model.rows_at_once = rows_at_once
+        model.learn(rows)
+        gradients.append(torch.cat([each.grad.flatten() for each in model.model.parameters()]))
+    print(float((gradients[0] - gradients[1]).norm() / gradients[0].norm()))
+"""
+
+
+@pytest.mark.slow
+def test_a_step_has_the_same_gradient_however_many_rows_fit_at_once():
+    assert ask_peers(GRADIENT_GAP, environment=".venv-torch") < 1e-5

@@ -20,6 +20,7 @@ rule train_language_model:
     resources:
         mem_mb=stage.mem_mb,
         runtime=stage.runtime,
+        gpu=stage.gpus,
     shell:
         command_of("train_language_model")
 

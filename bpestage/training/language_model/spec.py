@@ -9,6 +9,8 @@ from bpestage.corpus.options import SourceOptions
 
 _MOST_BYTES_PER_TOKEN = 6
 _FEWEST_SCORED_BYTES = 1 << 16
+# Of a GPU of 16 GiB, this leaves a quarter to CUDA and to the gaps between tensors.
+GPU_TENSOR_BYTES = 12 << 30
 
 
 class Shape(NamedTuple):
@@ -19,6 +21,7 @@ class Shape(NamedTuple):
     heads: int
     context: int  # The tokens in a row.
     rows: int  # The rows in one step of the optimizer.
+    gpus: int = 1  # How many a training asks a cluster for.
 
     @property
     def hidden_width(self) -> int:
@@ -33,9 +36,21 @@ class Shape(NamedTuple):
         attention = self.layers * self.context * self.width
         return 6 * (self.block_parameters + vocab_size * self.width + attention)
 
+    def rows_within(self, memory: int, vocab_size: int) -> int:
+        """How many rows' activations and logits fit so many bytes as 32-bit floats. At least 1."""
+        # The backward pass needs about 30 vectors from each layer, and three copies of the logits.
+        floats = 32 * self.layers * self.width + 3 * vocab_size
+        return max(memory // (4 * floats * self.context), 1)
+
+    def rows_on_gpu(self, vocab_size: int) -> int:
+        """How many rows fit a GPU beside the model."""
+        # A weight has a gradient and up to two moments. The embeddings get two more gradients.
+        floats = 4 * self.block_parameters + 6 * vocab_size * self.width
+        return self.rows_within(GPU_TENSOR_BYTES - 4 * floats, vocab_size)
+
 
 SHAPES = {
-    "tiny": Shape(layers=2, width=128, heads=4, context=256, rows=16),
+    "tiny": Shape(layers=2, width=128, heads=4, context=256, rows=16, gpus=0),
     "small": Shape(layers=6, width=384, heads=6, context=1024, rows=32),
     "medium": Shape(layers=12, width=768, heads=12, context=1024, rows=128),
 }

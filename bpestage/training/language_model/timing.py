@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bpestage.training.language_model.gpus import gpu_count
 from bpestage.training.language_model.spec import Trial
 from bpestage.training.language_model.transformer import Transformer
 
@@ -17,7 +18,7 @@ _SETUP_SECONDS = 10  # For imports, encoding and the 4-gram model of a short tri
 def seconds_of(trial: Trial, vocab_size: int, threads: int) -> tuple[str, float]:
     """The name of the device, and the time that one trial would take on it."""
     shape = trial.shape
-    model = Transformer(shape, vocab_size, 0, threads)
+    model = Transformer(shape, vocab_size, 0, threads, "cuda" if gpu_count() else "cpu")
     n_rows = min(model.rows_at_once, shape.rows)
     rows = np.random.default_rng(0).integers(vocab_size, size=(n_rows, shape.context + 1))
 
@@ -44,4 +45,4 @@ def _timed(work: Callable[[], object]) -> float:
 if __name__ == "__main__":
     settings, sizes, n_threads = json.loads(sys.argv[1])
     found = {size: seconds_of(Trial(*settings), size, n_threads) for size in set(sizes)}
-    print(json.dumps([found[sizes[0]][0], sum(found[size][1] for size in sizes)]))
+    print(json.dumps([found[sizes[0]][0], gpu_count(), sum(found[size][1] for size in sizes)]))

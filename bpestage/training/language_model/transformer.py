@@ -14,18 +14,17 @@ from bpestage.training.language_model.spec import Shape
 _WARM_UP, _COOL_DOWN = 0.03, 0.5  # As shares of the training.
 # The learning rates were tuned at this width. Wider models get lower ones.
 _TUNED_WIDTH, _MUON_RATE, _ADAM_RATE = 128, 0.002, 0.02
-# Rows are taken a few at a time, so that their logits fit a core's cache or a GPU's memory.
-_LOGITS_PER_THREAD, _LOGITS_ON_GPU = 1 << 21, 1 << 28
+_CACHE_BYTES_PER_THREAD = 24 << 20
 
 
 class Transformer:
     """A language model over `mark` IDs. The ID `mark` itself is only read, and never predicted."""
 
-    def __init__(self, shape: Shape, mark: int, seed: int, threads: int) -> None:
+    def __init__(self, shape: Shape, mark: int, seed: int, threads: int, device: str) -> None:
         torch.set_num_threads(threads)
         torch.manual_seed(seed)
-        self._shape, self._mark = shape, mark
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._shape, self._mark, self._device = shape, mark, device
+        self._has_bfloat16 = device == "cuda" and torch.cuda.is_bf16_supported(False)
         config = Qwen3Config(
             vocab_size=mark + 1,
             hidden_size=shape.width,
@@ -42,9 +41,12 @@ class Transformer:
         others = [each for each in self.model.parameters() if each not in matrices]
         self._muon = Muon(list(matrices))
         self._adam = torch.optim.AdamW(others, betas=(0.9, 0.95), weight_decay=0.0, fused=True)
-        logits = _LOGITS_ON_GPU if self._device == "cuda" else _LOGITS_PER_THREAD * threads
-        # A token's activations in the layers count as some thousands of logits more.
-        self.rows_at_once = max(logits // (shape.context * (mark + 4096)), 1)
+        # A step adds up the gradients of a few rows at a time, which fit a GPU or a CPU's cache.
+        self.rows_at_once = (
+            shape.rows_on_gpu(mark)
+            if device == "cuda"
+            else shape.rows_within(_CACHE_BYTES_PER_THREAD * threads, mark)
+        )
 
     @property
     def device_name(self) -> str:
@@ -87,8 +89,7 @@ class Transformer:
             yield torch.from_numpy(some).to(self._device)
 
     def _losses(self, rows: torch.Tensor) -> torch.Tensor:
-        has_bfloat16 = self._device == "cuda" and torch.cuda.is_bf16_supported(False)
-        with torch.autocast(self._device, torch.bfloat16, enabled=has_bfloat16):
+        with torch.autocast(self._device, torch.bfloat16, enabled=self._has_bfloat16):
             states = self.model(input_ids=rows[:, :-1]).last_hidden_state
             logits = states.flatten(0, 1) @ self.model.embed_tokens.weight[: self._mark].T
         return torch.nn.functional.cross_entropy(

@@ -25,6 +25,9 @@ def run_trial(
     trial: Trial, vocabulary: Vocabulary, text: Batch, samples: Mapping[str, Batch], threads: int
 ) -> tuple[dict[str, Any], "Transformer"]:
     """Return the content of trial.json, and the trained model."""
+    from torch import OutOfMemoryError
+
+    from bpestage.training.language_model.gpus import own_device
     from bpestage.training.language_model.transformer import Transformer
 
     shape, mark, steps = trial.shape, len(vocabulary), trial.steps(len(vocabulary))
@@ -34,9 +37,15 @@ def run_trial(
     held_out = passages.for_scoring(samples, longest, trial.scored_bytes)
     stream = scored_stream(vocabulary, held_out.passages)
 
-    model = Transformer(shape, mark, trial.seed, threads)
-    curve = _train(model, lanes.ids, shape.context, stream)
-    bits = model.bits(stream.ids)
+    try:
+        model = Transformer(shape, mark, trial.seed, threads, own_device())
+        curve = _train(model, lanes.ids, shape.context, stream)
+        bits = model.bits(stream.ids)
+    except OutOfMemoryError:
+        raise InputError(
+            f"language_model: the GPU has too little free memory for `size: {trial.size}` with"
+            f" {mark:,} IDs; stop its other programs, or choose a smaller size"
+        ) from None
     # On little text, or on text unlike the training's, a lower order can do better.
     floors = ngram.bits(lanes.ids, stream.ids, mark + 1, FLOOR_ORDER)[:, 1:]
     floor = min(floors * (stream.ids[1:] != mark), key=np.sum)

@@ -37,6 +37,7 @@ class Needs:
     threads: int = 1
     hints: dict[str, Any] = field(default_factory=dict)
     shard_bytes: int = 0
+    gpus: int = 0
 
     @classmethod
     def of_text(cls, size: int, memory_mb: int, **hints: Any) -> "Needs":
@@ -77,6 +78,8 @@ class Plan:
         self._due_bytes = Counter[tuple[str, str]]()  # By entry and stage, of the unbuilt shards.
         self._first_entries: dict[str, str] = {}  # By key.
         self._corpora: dict[object, Corpus] = {}
+        # By key, for the jobs whose best number of threads depends on the machine's GPUs.
+        self.local_threads: dict[str, int] = {}
         self.code_of = cache(lambda stage: digest_code(f"bpestage.workflow.stages.{stage}"))
 
     def register(self, job: Job, entry: str) -> None:
@@ -90,7 +93,7 @@ class Plan:
         One thread reads and writes for a job, so several jobs use many cores better than one does.
         """
         if not (cores and job.shard_bytes and job.key in self.jobs):
-            return job.threads
+            return self.local_threads.get(job.key, job.threads)
         due = max(self._due_bytes[self._first_entries[job.key], job.stage], job.shard_bytes)
         least = cores if cores < 4 else 2  # Two such jobs need four cores.
         return min(job.threads, max(cores * job.shard_bytes // due, least))

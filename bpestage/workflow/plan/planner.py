@@ -137,14 +137,16 @@ class Planner:
                 needed.update(job.input_folders)
         return [job for job in own if job.folder in needed]
 
-    def forecast(self, folder: str, cores: int | None) -> str:
+    def forecast(self, folder: str, cores: int | None, is_local: bool) -> str:
         """Say how long the folder's language models will take, if any are still to be trained."""
         jobs, built = self.jobs_of(folder), self.plan.inventory.intact
         due = [
             job for job in jobs if job.stage == language_models.STAGE and job.folder not in built
         ]
+        if not due:
+            return ""
         with naming(folder.replace("/", ".", 1)):
-            return f"{folder}: {language_models.forecast(due, cores)}" if due else ""
+            return f"{folder}: {language_models.forecast(self.plan, due, cores, is_local)}"
 
     def _plan_unit(self, unit: str) -> None:
         if unit in self._finished:

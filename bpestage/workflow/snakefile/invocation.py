@@ -40,6 +40,10 @@ class Invocation:
                 ' move the results with `pathvars: results="..."`'
             )
 
+    def is_local(self) -> bool:
+        """Whether jobs run locally. Ask only after parsing, before which there is no executor."""
+        return bool(self._workflow.local_exec)
+
     def has_run(self) -> bool:
         """Whether this was a real run, and not a dry run or a graph.
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -48,19 +49,13 @@ def let_the_scheduler_sleep() -> None:
     The scheduler looks for jobs again after the span of its rate limit. Our profile sets that span
     to zero, since any other delays the exit, and a finished job wakes the scheduler anyway.
     """
-    scheduler = import_module("snakemake.scheduling.job_scheduler").JobScheduler
-    wake_after = scheduler._schedule_reevalutation
-    scheduler._schedule_reevalutation = lambda self, delay: delay and wake_after(self, delay)
-
-
-def is_local(workflow: Any) -> bool:
-    """Whether jobs run locally. Call it from `onstart`: the executor is unknown during parsing."""
-    return bool(workflow.local_exec)
+    with suppress(ImportError, AttributeError):  # A run without this patch only wastes time.
+        scheduler = import_module("snakemake.scheduling.job_scheduler").JobScheduler
+        wake_after = scheduler._schedule_reevalutation
+        scheduler._schedule_reevalutation = lambda self, delay: delay and wake_after(self, delay)
 
 
 def refuse_unsafe_paths(workflow: Any) -> None:
-    if is_local(workflow):
-        return
     paths = [sys.executable, workflow.main_snakefile, os.getcwd(), *workflow.overwrite_configfiles]
     for path in map(str, paths):
         for character in path:

@@ -65,6 +65,10 @@ class RuleJobs:
     def runtime(self, wildcards: Wildcards, attempt: int) -> int:
         return self._job(wildcards).minutes << (attempt - 1)
 
+    def gpus(self, wildcards: Wildcards) -> int | None:
+        """None, and not 0, leaves the resource out of a job's request."""
+        return self._job(wildcards).gpus or None
+
     def _job(self, wildcards: Wildcards) -> Job:
         return self._load(f"{self._name}/{wildcards.job}")
 
@@ -215,8 +219,9 @@ class Jobs:
     def _tell_forecast(self, folder: str) -> None:
         if folder.startswith("comparisons/") and folder not in self._forecast:
             self._forecast.add(folder)
+            cores, is_local = self._invocation.cores, self._invocation.is_local()
             with self._reporting():
-                if forecast := self._planned().forecast(folder, self._invocation.cores):
+                if forecast := self._planned().forecast(folder, cores, is_local):
                     print(escaped(forecast), file=sys.stderr, flush=True)
 
     def request(self, section: str = "", file: str = "") -> Callable[[Wildcards], str]:

@@ -29,6 +29,7 @@ class Job:
     threads: int = 1
     mem_mb: int = 512
     minutes: int = 10
+    gpus: int = 0
     shard_bytes: int = 0  # About how much text the job reads, if it has a shard.
 
     @property
