@@ -115,7 +115,10 @@ def test_a_chain_cuts_the_pretokens_that_the_step_before_left():
     rng = random.Random(0)
     chains = [[r"\p{N}", PATTERNS["gpt2"]], [r"\p{N}{1,3}", r"\p{Han}+", PATTERNS["cl100k"]]]
     chains += [[random_pattern(rng, 1), random_pattern(rng, 1)] for _ in range(40)]
-    for chain, splitter in ((chain, each) for chain in chains if (each := compiled(*chain))):
+    usable = [(chain, splitter) for chain in chains if (splitter := compiled(*chain))]
+    assert [chain for chain, _ in usable[:2]] == chains[:2]
+    assert len(usable) > 20  # The others repeat something that may be empty.
+    for chain, splitter in usable:
         documents = [awkward(rng, 20) for _ in range(40)]
         documents = documents if chain in chains[:2] else [each[:14] for each in documents]
         expected = [[document] for document in documents]

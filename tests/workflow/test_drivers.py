@@ -14,25 +14,36 @@ from tests.corpora import real_texts
 from tests.support import ROOT
 
 
-def random_training(rng, base):
-    keys = {"vocab_size": rng.randint(900, 1100), "special_tokens": ["<s>", "<pad>"]}
+# Each round trains one of these through Python, and the next one through the command.
+FAMILIES = [{"extend": "base"}, {"algorithm": "unigram"}, {"balance": "parity"}, {}]
+
+
+def random_training(rng, family):
+    keys = {"vocab_size": rng.randint(900, 1100), "special_tokens": ["<s>", "<pad>"], **family}
     choices = [
         {"split": rng.choice(["gpt2", "code", "o200k"])},
         {"normalize": "nfkc"},
-        {"ties": "huggingface"},
         {"max_token_bytes": 6},
         {"min_count": 2},
         {"sample": 0.7, "seed": rng.randrange(9)},
         {"roles": {"eos": "</s>"}, "reserved_tokens": 2},
-        {"superwords": 20, "max_token_words": 3},
         {"exclude": ["0.*"]},
-        rng.choice(
-            [{"extend": base, "prune": 9}, {"layout": str(ROOT / "config/layouts/small.yaml")}]
-        ),
     ]
+    starts = [{"extend": "base", "prune": 9}, {"layout": str(ROOT / "config/layouts/small.yaml")}]
+    if "algorithm" not in family:
+        choices += [
+            {"ties": "huggingface"},
+            {"superwords": 20, "max_token_words": 3},
+            starts[0] if "extend" in family else rng.choice(starts),
+        ]
     for choice in rng.sample(choices, 4):
         keys |= choice
     return keys
+
+
+def corpus_of(training):
+    """Parity needs a mixture."""
+    return {"first": "data/[01].*", "others": "data/[!01].*"} if "balance" in training else "data"
 
 
 def random_dataset(rng):
@@ -67,7 +78,8 @@ def listed_files(folder):
     return manifest, {name: (folder / name).read_bytes() for name in manifest["files"]}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", 2))))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", len(FAMILIES)))))
 def test_the_three_doors_agree(project, monkeypatch, seed):
     monkeypatch.chdir(project.folder)
     rng = random.Random(seed)
@@ -75,14 +87,17 @@ def test_the_three_doors_agree(project, monkeypatch, seed):
         records = ({"id": at, "text": text[at : at + 400] + "<s>"} for at in range(0, 12_000, 400))
         project.write(f"data/{i}.jsonl", "".join(json.dumps(each) + "\n" for each in records))
     bpestage.train("data", 400).save("base")
-    cases = {name: (random_training(rng, "base"), random_dataset(rng)) for name in "ab"}
-    if seed == 0:
-        cases["a"][0].pop("layout", None)
-        cases["a"][0]["extend"] = "base"
-    evaluation = {"corpus": "data", "holdout": {"dev": "dev.txt"}, "compare": "base"}
+    cases = {
+        name: (random_training(rng, FAMILIES[number % len(FAMILIES)]), random_dataset(rng))
+        for number, name in enumerate("ab", seed)
+    }
+    evaluation = {"holdout": {"dev": "dev.txt"}, "compare": "base"}
     project.write("dev.txt", real_texts()[1])
     project.configure(
-        tokenizers={name: keys | evaluation for name, (keys, _) in cases.items()},
+        tokenizers={
+            name: keys | evaluation | {"corpus": corpus_of(keys)}
+            for name, (keys, _) in cases.items()
+        },
         datasets={
             name: keys | {"tokenizer": name, "sources": "data"} for name, (_, keys) in cases.items()
         },
@@ -90,10 +105,12 @@ def test_the_three_doors_agree(project, monkeypatch, seed):
     project.run()
 
     training, dataset = cases["a"]
-    bpestage.train("data", **training).save("tokenizers/a")
+    bpestage.train(corpus_of(training), **training).save("tokenizers/a")
     bpestage.build_dataset("tokenizers/a", "data", "datasets/a", **dataset)
     training, dataset = cases["b"]
-    project.command("train", "data", "-o", "tokenizers/b", *flags_of(training, TrainingSpec))
+    corpus = corpus_of(training)
+    sources = [corpus] if corpus == "data" else [f"--part={n}={p}" for n, p in corpus.items()]
+    project.command("train", *sources, "-o", "tokenizers/b", *flags_of(training, TrainingSpec))
     project.command(
         "encode", "tokenizers/b", "data", "-o", "datasets/b", *flags_of(dataset, DatasetSpec)
     )

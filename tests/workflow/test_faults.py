@@ -241,3 +241,42 @@ def test_jobs_start_afresh_if_the_fork_server_dies(edited):
         server.kill()
         assert run.wait() == 0
     assert edited.hash("p") == literal.solve(*NEW)
+
+
+def test_forceall_builds_the_stores_read_only_files_again(project):
+    project.configure(problems="p.txt", tokenizers={"t": {"corpus": "p.txt", "vocab_size": 260}})
+    project.write("p.txt", problem_text(*NEW))
+    # Root may write to any file, so judge by the owner's permission, as for any other user.
+    hook = """if True:
+        import os
+        def access(path, mode, real=os.access, **options):
+            is_allowed = real(path, mode, **options)
+            return is_allowed and (mode != os.W_OK or bool(os.stat(path).st_mode & 0o200))
+        os.access = access
+    """
+    project.env = {"PYTHONPATH": str(project.write("hook/sitecustomize.py", hook).parent)}
+    jobs, clean = project.run(), project.published()
+    assert not (project.results / "problems/p/hash.txt").stat().st_mode & 0o222
+    assert project.run("--forceall") == jobs
+    assert project.published() == clean
+    assert not project.run()
+
+
+def test_a_run_goes_on_if_snakemake_renames_its_schedulers_timer(project):
+    hook = """if True:
+        from importlib.machinery import SourceFileLoader
+        def get_code(loader, name, real=SourceFileLoader.get_code):
+            if name != "snakemake.scheduling.job_scheduler":
+                return real(loader, name)
+            open("renamed", "w").close()
+            old, source = "_schedule_reevalutation", loader.get_source(name)
+            assert old in source
+            return loader.source_to_code(source.replace(old, "_wake_after"), loader.path)
+        SourceFileLoader.get_code = get_code
+    """
+    project.env = {"PYTHONPATH": str(project.write("hook/sitecustomize.py", hook).parent)}
+    project.configure(problems="p.txt")
+    project.write("p.txt", problem_text(*NEW))
+    project.run()
+    assert (project.folder / "renamed").exists()
+    assert project.hash("p") == literal.solve(*NEW)
