@@ -13,7 +13,6 @@ from bpestage.training.spec import TrainingSpec
 from tests.corpora import real_texts
 from tests.support import ROOT
 
-
 # Each round trains one of these through Python, and the next one through the command.
 FAMILIES = [{"extend": "base"}, {"algorithm": "unigram"}, {"balance": "parity"}, {}]
 
