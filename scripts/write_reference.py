@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from bpestage.core import kinds
+from bpestage.core.numerals import MULTIPLE, NUMBER, PERCENT
 from bpestage.core.options import Keys, options_of
 from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.datasets.spec import BlendPart, PackSpec
@@ -37,20 +38,27 @@ _TABLES = {
 }
 
 
+def numeral(json_type, suffix):
+    """A number, or text that spells one. A schema can check the limits only of the former."""
+    ending = f"(?:{suffix})?" if suffix else ""
+    return {"type": [json_type, "string"], "pattern": f"^{NUMBER}{ending}$"}
+
+
 def schema_of(kind):
     match kind:
         case kinds.Off():
             return {"const": False}
         case kinds.Switch():
             return {"type": "boolean"}
-        case kinds.Whole(lowest, highest):
-            return {"type": "integer", "minimum": lowest} | (
-                {"maximum": highest} if highest else {}
-            )
+        case kinds.Seed():
+            return {"anyOf": [schema_of(kinds.Whole()), {"type": "boolean"}]}
+        case kinds.Whole(lowest, highest, has_multiples):
+            limits = {"minimum": lowest} | ({"maximum": highest} if highest else {})
+            return numeral("integer", MULTIPLE if has_multiples else "") | limits
         case kinds.Number(_, highest, True):
-            return {"type": "number", "minimum": 0, "exclusiveMaximum": highest}
+            return numeral("number", PERCENT) | {"minimum": 0, "exclusiveMaximum": highest}
         case kinds.Number(_, highest):
-            return {"type": "number", "exclusiveMinimum": 0, "maximum": highest}
+            return numeral("number", PERCENT) | {"exclusiveMinimum": 0, "maximum": highest}
         case kinds.Text() | kinds.FilePath() | kinds.Date():
             return {"type": "string", "minLength": 1}
         case kinds.Choice():
@@ -67,7 +75,8 @@ def schema_of(kind):
             lists = {key: {"type": "array", "minItems": 1} for key in kind.kinds}
             return {"type": "object", "additionalProperties": False, "properties": lists}
         case Keys(group):
-            return {"$ref": f"#/$defs/{group.__name__}"}
+            mapping = {"$ref": f"#/$defs/{group.__name__}"}
+            return {"anyOf": [schema_of(kind.main_kind), mapping]} if kind.main else mapping
     raise TypeError(f"no schema for {kind}")
 
 

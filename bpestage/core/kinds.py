@@ -1,11 +1,13 @@
 """The kinds of value that an option can take, each with its limits.
 
 A kind checks a value from Python, a config or a flag in the same way, and returns it in a plain
-form that JSON can hold. For example, `ListOf(PATH).checked(Path("a"))` gives `("a",)`.
+form that JSON can hold. For example, `ListOf(PATH).checked(Path("a"))` gives `("a",)`, and
+`Whole().checked("32,768")` gives 32768.
 """
 
 import datetime
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from bpestage.core.errors import InputError, InputTypeError, excerpt
+from bpestage.core.numerals import MULTIPLE, PERCENT, POINTED_THOUSANDS, read_numeral
 from bpestage.core.strings import is_text, is_whole
 
 
@@ -58,7 +61,7 @@ class Kind:
         return plain
 
     def parsed(self, value: Any) -> Any:
-        """Convert a value from a flag or `--config`, where numbers arrive as text."""
+        """Convert a value from a flag or `--config`, where everything arrives as text."""
         return value
 
     def _plain(self, value: Any) -> Any:
@@ -98,8 +101,12 @@ class Off(Switch):
 
 @dataclass(frozen=True)
 class Whole(_Scalar):
+    """A whole number, also as a float such as 1e9, or as text such as "32,768"."""
+
     lowest: int = 0
     highest: int | None = None
+    # Whether 10k, 10M, 10B and 10T are taken. Of a size, 32k may as well mean 32,768.
+    has_multiples: bool = False
 
     @property
     def expected(self) -> str:
@@ -108,15 +115,52 @@ class Whole(_Scalar):
         return f"a whole number from {self.lowest} to {self.highest:,}"
 
     def takes(self, value: Any) -> bool:
-        return is_whole(value)
+        if isinstance(value, float):  # From 2^53 on, a float may differ from what was typed.
+            return value.is_integer() and abs(value) < 1 << 53
+        return is_whole(value) or bool(read_numeral(value, MULTIPLE))
 
     def _plain(self, value: Any) -> int | None:
-        return int(value) if self.lowest <= value <= (self.highest or (1 << 64) - 1) else None
+        number, ending = read_numeral(value, MULTIPLE) or (value, "")
+        if number != int(number):
+            return None
+        if isinstance(value, str) and re.fullmatch(POINTED_THOUSANDS, value):
+            self._refuse_ambiguous(value, int(number), int(number) * 1000)
+        elif ending and not self.has_multiples:
+            if ending == "k":
+                self._refuse_ambiguous(value, int(number), int(number) * 1024 // 1000)
+            return None
+        return int(number) if self._holds(number) else None
+
+    def _holds(self, number: Any) -> bool:
+        return bool(self.lowest <= number <= (self.highest or (1 << 64) - 1))
+
+    def _refuse_ambiguous(self, text: str, one: int, other: int) -> None:
+        if self._holds(one) or self._holds(other):
+            raise Misfit(f"{excerpt(text)} may mean {one} or {other}; write the one that you mean")
+
+
+class Seed(Whole):
+    """The seed of a step that is off by default. `true` stands for 0, and `false` for no seed."""
+
+    @property
+    def expected(self) -> str:
+        return f"{super().expected}, or true or false"
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, bool) or super().takes(value)
+
+    def checked(self, value: Any) -> Any:
+        if isinstance(value, bool):
+            return 0 if value else None
+        return super().checked(value)
 
 
 @dataclass(frozen=True)
 class Number(_Scalar):
-    """A number between 0 and `highest`. One of those two ends is allowed, and the other is not."""
+    """A number between 0 and `highest`, also as text such as "50%".
+
+    One of those two ends is allowed, and the other is not.
+    """
 
     noun: str
     highest: int
@@ -128,9 +172,12 @@ class Number(_Scalar):
         return f"{self.noun} {bounds} {self.highest:,}"
 
     def takes(self, value: Any) -> bool:
-        return isinstance(value, Real) and not isinstance(value, bool)
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        return is_number or bool(read_numeral(value, PERCENT))
 
     def _plain(self, value: Any) -> float | None:
+        if numeral := read_numeral(value, PERCENT):
+            value = float(numeral[0])
         is_allowed_end = value == (0 if self.allows_zero else self.highest)
         return float(value) if 0 < value < self.highest or is_allowed_end else None
 

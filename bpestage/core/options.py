@@ -97,18 +97,24 @@ class Keys(Kind):
     """The kind of a nested group of options. Its plain form is a dict of the given keys."""
 
     group: type[Options]
+    main: str = ""  # The key whose value may stand for the whole mapping, as in `pack: 2048`.
+
+    @property
+    def main_kind(self) -> Kind | None:
+        return options_of(self.group)[self.main].kind if self.main else None
 
     @property
     def expected(self) -> str:
         declared = options_of(self.group)
         names = [name for name in declared if declared[name].required] or list(declared)
-        return f"a mapping with keys such as {' and '.join(f'`{name}`' for name in names[:2])}"
+        mapping = f"a mapping with keys such as {' and '.join(f'`{name}`' for name in names[:2])}"
+        return f"{self.main_kind.expected}, or {mapping}" if self.main_kind else mapping
 
     def takes(self, value: Any) -> bool:
-        return isinstance(value, Mapping)
+        return isinstance(value, Mapping) or bool(self.main_kind and self.main_kind.takes(value))
 
     def parsed(self, value: Any) -> Any:
-        if not self.takes(value):
+        if not isinstance(value, Mapping):
             return value
         kinds = {name: each.kind for name, each in options_of(self.group).items()}
         # In a config, a key without a value counts as not given.
@@ -118,6 +124,7 @@ class Keys(Kind):
         }
 
     def _plain(self, value: Any) -> dict[str, Any]:
+        value = value if isinstance(value, Mapping) else {self.main: value}
         checked = self.group.of(value)
         return {name: getattr(checked, name) for name in value if value[name] is not None}
 

@@ -1,18 +1,22 @@
 """YAML files, with errors that give the line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import yaml
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.files import PathLike
+from bpestage.core.numerals import POINTED_THOUSANDS
 from bpestage.core.strings import read_text
 
 _MAX_NESTING = 32
 _MAX_REPEATED = 100_000
+# YAML 1.1 reads 010000 as 4,096, 1:30 as 90 and 10.000 as 10. We leave these to the option's kind.
+_MISREAD = re.compile(rf"[-+]?0[0-9_]+|[-+0-9_.]+:[0-9_.:]+|{POINTED_THOUSANDS}")
 
 
 @contextmanager
@@ -70,11 +74,25 @@ class _ConfigLoader(yaml.CSafeLoader):
             seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        for first, second in pairwise(node.value):
+            is_adjacent = first.end_mark.index + 1 == second.start_mark.index
+            if is_adjacent and all(isinstance(each, yaml.ScalarNode) for each in (first, second)):
+                number = f"{first.value},{second.value}"
+                if re.fullmatch(r"[0-9]{1,3},0[0-9]{2}", number):
+                    cause = f"in brackets, {number} is two values; leave out the comma"
+                    raise InputError.at(self.name, first.start_mark.line + 1, cause)
+        return super().construct_sequence(node, deep)
 
-# YAML 1.1 takes 1e-3 for text.
-_ConfigLoader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"\d+[eE]-\d+$"), list("123456789")
-)
+
+def _construct_number(loader: _ConfigLoader, node: yaml.ScalarNode) -> Any:
+    if _MISREAD.fullmatch(node.value):
+        return node.value
+    return yaml.CSafeLoader.yaml_constructors[node.tag](loader, node)
+
+
+_ConfigLoader.add_constructor("tag:yaml.org,2002:int", _construct_number)
+_ConfigLoader.add_constructor("tag:yaml.org,2002:float", _construct_number)
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
@@ -87,6 +105,19 @@ def read_config(path: PathLike) -> dict[str, Any]:
             f"{path}: expected sections such as `tokenizers:`, found {excerpt(config)}"
         )
     return config or {}
+
+
+def as_written(loaded: Any, written: Any) -> Any:
+    """Undo the misread numbers in what another YAML reader loaded. `written` is our own reading.
+
+    What `--config` has replaced since the loading is text, so it stays.
+    """
+    if isinstance(loaded, Mapping) and isinstance(written, Mapping):
+        return {key: as_written(value, written.get(key)) for key, value in loaded.items()}
+    if isinstance(loaded, list) and isinstance(written, list) and len(loaded) == len(written):
+        return list(map(as_written, loaded, written))
+    is_misread = isinstance(written, str) and _MISREAD.fullmatch(written)
+    return written if is_misread and isinstance(loaded, int | float) else loaded
 
 
 def scalar(text: str) -> Any:

@@ -15,6 +15,7 @@ from bpestage.core.kinds import (
     Named,
     Number,
     Off,
+    Seed,
     Switch,
     Text,
     Whole,
@@ -30,7 +31,7 @@ MAX_ROW_LENGTH = 1 << 20
 
 _OWN_COLUMNS = ("source", "record", "input_ids", "seq_lengths")
 _CHAT_KEYS = ("chat_template", "chat_date", "train_on", "bad_chats")
-_TOKEN_COUNT = Whole(1, 1 << 50)
+_MOST_TOKENS = 1 << 50
 _TOKEN_OR_OFF = Either(Text(), Off())
 
 
@@ -174,10 +175,14 @@ class DatasetSpec(Reading, Encoding):
         " or does not fit the template.",
     )
     dedup: str | None = option(Choice("exact", "none"), help="Keep only the first of equal texts.")
-    min_tokens: int | None = option(Whole(0, 1 << 50), help="Drop the documents with fewer tokens.")
-    max_tokens: int | None = option(_TOKEN_COUNT, help="Drop the documents with more tokens.")
+    min_tokens: int | None = option(
+        Whole(0, _MOST_TOKENS), help="Drop the documents with fewer tokens."
+    )
+    max_tokens: int | None = option(
+        Whole(1, _MOST_TOKENS), help="Drop the documents with more tokens."
+    )
     tokens: int | None = option(
-        _TOKEN_COUNT,
+        Whole(1, _MOST_TOKENS, has_multiples=True),
         help="The number of tokens in the train set. Sources that are too small are repeated.",
         shown_default="as many as the shares allow without repeating",
         recorded="never",
@@ -189,11 +194,13 @@ class DatasetSpec(Reading, Encoding):
         metavar="SHARE",
     )
     shuffle: int | None = option(
-        Whole(), help="A seed with which to shuffle the documents.", metavar="SEED"
+        Seed(),
+        help="A seed with which to shuffle the documents, or true for the seed 0.",
+        metavar="SEED",
     )
     pack: dict[str, Any] | None = option(
-        Keys(PackSpec),
-        help="Pack the documents into rows, by `length`, `method`, `pad` and `too_long`.",
+        Keys(PackSpec, main="length"),
+        help="Pack the documents into rows: a length, or `length`, `method`, `pad` and `too_long`.",
     )
     formats: tuple[str, ...] = option(
         ListOf(Choice(*FORMATS), may_be_empty=False),
@@ -235,7 +242,7 @@ class DatasetSpec(Reading, Encoding):
                 raise InputError(f"keep: the dataset has a column {excerpt(name)} already")
         if self.keep and "parquet" not in self.formats:
             raise InputError("keep: only the format parquet has columns, so add it to `formats`")
-        if (self.min_tokens or 0) > (self.max_tokens or 1 << 50):
+        if (self.min_tokens or 0) > (self.max_tokens or _MOST_TOKENS):
             raise InputError("min_tokens: it is above `max_tokens`, so no document would be left")
         shares = {name: part.share for name, part in self.parts.items()}
         check_shares("sources", shares)

@@ -10,7 +10,7 @@ from tests.support import refusal
     [
         (b"# nothing\n", {}),
         ("a: é\r\n".encode("utf-16"), {"a": "é"}),
-        (b"\xef\xbb\xbfa: 1e-1", {"a": 0.1}),
+        (b"\xef\xbb\xbfa: 0.1", {"a": 0.1}),
         (b'{\n\t"a": 1\n}', {"a": 1}),
         (b"a: &x {b: 1}\nc: {<<: *x, b: 2}", {"a": {"b": 1}, "c": {"b": 2}}),
     ],
@@ -26,6 +26,7 @@ def test_files_as_people_save_them(project, content, config):
         (b"a:\n  include: *.h", ", line 2: not valid YAML.*may need quotes"),
         (b"a:\n\tb: 1", ", line 2: not valid YAML"),
         (b"# caf\xe9", ", line 1: byte 0xe9 is not UTF-8"),
+        (b"a:\n  b: [5,000, 7,500]", ", line 2: in brackets, 5,000 is two values"),
         (b"- a", ": expected sections"),
     ],
 )

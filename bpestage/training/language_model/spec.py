@@ -90,7 +90,7 @@ class LanguageModelSpec(SourceOptions):
     )
     size: str = option(Choice(*SHAPES), "small", help="The size of the transformer.")
     tokens: int = option(
-        Whole(1, 10**10),
+        Whole(1, 10**10, has_multiples=True),
         200_000_000,
         help="The tokens that the first candidate trains on. The others get as many operations.",
     )

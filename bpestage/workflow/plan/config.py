@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from typing import Any
 
 from bpestage.core.errors import InputError, warn
 from bpestage.core.kinds import PATH, Either, ListOf, Misfit, Named, TypeMisfit
 from bpestage.core.options import Keys, Options, option, options_of, redeclared
-from bpestage.core.yaml_files import read_config
+from bpestage.core.yaml_files import as_written, read_config
 from bpestage.corpus.options import Sharding
 from bpestage.datasets.spec import DatasetSpec
 from bpestage.tokenizer.exchange.reference import TOKENIZER
 from bpestage.training.language_model.spec import LanguageModelSpec
 from bpestage.training.report.spec import TEXTS, ComparisonSpec, SampleOptions
 from bpestage.training.spec import VOCAB_SIZE, TrainingSpec
-from bpestage.workflow.plan.sweeps import Sweep, combinations
+from bpestage.workflow.plan.sweeps import MAX_COMBINATIONS, Sweep, combinations
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
@@ -51,6 +52,10 @@ class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
         for key in self.sweep or ():
             if getattr(self, key) != options_of(TrainingSpec)[key].default:
                 raise Misfit(f"the entry gives `{key}` too; keep only one of the two", "sweep")
+        sizes = len(self.vocab_size) if isinstance(self.vocab_size, tuple) else 1
+        if (count := sizes * prod(map(len, (self.sweep or {}).values()))) > MAX_COMBINATIONS:
+            cause = f"{count:,} combinations are more than the limit of {MAX_COMBINATIONS}"
+            raise Misfit(cause, "sweep" if self.sweep else "vocab_size")
 
     def designs(self, name: str) -> dict[str, "TokenizerEntry"]:
         """The entry once for each combination of its sweep, by that combination's name.
@@ -127,6 +132,7 @@ def complete_config(
         origin = ", ".join(map(str, files))
         for file in files:
             written = _overlaid(written, read_config(file))  # Snakemake lets a repeated key pass.
+        config = as_written(given, written)
     elif DEFAULT_CONFIG.exists():
         written, origin = read_config(DEFAULT_CONFIG), str(DEFAULT_CONFIG)
         config = _overlaid(written, given)

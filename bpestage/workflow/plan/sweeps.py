@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import prod
 from typing import Any
 
 from bpestage.core.errors import excerpt
@@ -53,8 +52,6 @@ class Sweep(Kind):
         for key, values in value.items():
             with at_key(key):
                 plain[key] = _checked_values(values, self.kinds[key])
-        if (count := prod(map(len, plain.values()))) > MAX_COMBINATIONS:
-            raise Misfit(f"{count:,} combinations are more than the limit of {MAX_COMBINATIONS}")
         return plain
 
 
@@ -72,12 +69,12 @@ def combinations(name: str, sweep: Mapping[str, Sequence[Any]]) -> Iterator[tupl
 def _checked_values(values: Any, kind: Kind) -> tuple[Any, ...]:
     if not isinstance(values, list | tuple) or not values:
         raise TypeMisfit(f"expected a list of the values to try, found {excerpt(values)}")
-    plain = [
-        None if each is None else kind.checked(each) for each in values[: MAX_COMBINATIONS + 1]
-    ]
+    plain = [None if each is None else kind.checked(each) for each in values]
     if None in plain and kind is options_of(TrainingSpec)["vocab_size"].kind:
         raise Misfit("expected a number of IDs, found null")
-    if twice := [each for each in plain if plain.count(each) > 1]:
+    # The search is quadratic, and the entry refuses a longer list anyway.
+    searched = plain if len(plain) <= MAX_COMBINATIONS else []
+    if twice := [each for each in searched if searched.count(each) > 1]:
         raise Misfit(f"{excerpt(twice[0])} is listed twice")
     return tuple(plain)
 
