@@ -50,7 +50,7 @@ class PipelineOptions(Options):
         shown_default="3",
     )
     normalize: str | None = option(
-        Choice(*NORMAL_FORMS),
+        Choice(*NORMAL_FORMS, "none"),
         help="The Unicode normal form that text is brought into before the split.",
         shown_default="not set, but an extended or loaded tokenizer keeps its own",
     )
@@ -174,7 +174,16 @@ class Pipeline:
         new = new if options.digits is None else new.with_digits(options.digits)
         if (self.model.characters or self.early_splits) and new != self.split:
             raise InputError("split: a tokenizer that merges characters keeps its own")
-        return replace(self, split=new).with_normal_form(options.normalize or self.normal_form)
+        form = options.normalize or self.normal_form
+        if form == "none":
+            for kind in (step["type"] for step in self.rewrites):
+                if kind in (*FORMS, "Precompiled"):
+                    raise InputError(
+                        "normalize: none turns off only a leading NFC or NFKC, and the tokenizer's"
+                        f" normalizer {kind} would still apply"
+                    )
+            form = ""
+        return replace(self, split=new).with_normal_form(form)
 
     def configured(self, settings: Mapping[str, Any]) -> "Pipeline":
         """Return a copy that also keeps these settings for tokenizer_config.json."""
