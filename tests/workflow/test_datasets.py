@@ -120,7 +120,7 @@ def test_encoding_stays_cached_and_no_document_changes_sides(project, entry):
         ({"formats": ["bin"]}, "keep: only the format parquet has columns"),
         ({"keep": ["source"]}, "keep: the dataset has a column 'source' already"),
         ({"validation": 1}, "validation: expected a share from 0 to below 1"),
-        ({"shuffle": True}, "shuffle: expected a whole number"),
+        ({"shuffle": "often"}, "shuffle: expected a whole number"),
     ],
 )
 def test_conflicts_are_refused_when_planning(project, entry, change, message):

@@ -89,7 +89,7 @@ def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, m
         ({"vocabsize": 300}, "tokenizers.t: unknown key 'vocabsize'; did you mean 'vocab_size'?"),
         ({"vocab_size": 100}, "tokenizers.t.vocab_size: expected a whole number from 256"),
         ({"special_tokens": [255]}, "tokenizers.t.special_tokens: expected text"),
-        ({"evaluation_bytes": 1e6}, "evaluation_bytes: expected a whole number, 1 or more"),
+        ({"evaluation_bytes": 1.5}, "evaluation_bytes: expected a whole number, 1 or more"),
         ({"layout": "results/tokenizers/t/layout.lock.yaml"}, "copy that result out"),
         ({"corpus": "-"}, "cannot read standard input"),
         ({"extend": "t"}, "`extend` leads in a circle"),

@@ -49,11 +49,15 @@ $defs:
             - enum: [gpt2, cl100k, o200k, code, code_lines, lines, none]
             - type: object
               required: [regex]
-      digits: {description: 'The most digits in a pre-token, under cl100k and o200k.', type: integer,
-        minimum: 1, maximum: 3}
+      digits:
+        description: The most digits in a pre-token, under cl100k and o200k.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+        maximum: 3
       normalize:
         description: The Unicode normal form that text is brought into before the split.
-        enum: [nfc, nfkc]
+        enum: [nfc, nfkc, none]
       include:
         description: In folders and archives, read only the files that match one of these globs.
         anyOf:
@@ -96,11 +100,21 @@ $defs:
       vocab_size:
         description: The number of IDs, with the 256 bytes and the special tokens.
         anyOf:
-        - {type: integer, minimum: 256, maximum: 2097151}
+        - type: [integer, string]
+          pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+          minimum: 256
+          maximum: 2097151
         - anyOf:
-          - {type: integer, minimum: 256, maximum: 2097151}
+          - type: [integer, string]
+            pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+            minimum: 256
+            maximum: 2097151
           - type: array
-            items: {type: integer, minimum: 256, maximum: 2097151}
+            items:
+              type: [integer, string]
+              pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+              minimum: 256
+              maximum: 2097151
       algorithm:
         description: Whether to learn merges, or a Unigram model's tokens and scores.
         enum: [bpe, unigram]
@@ -113,21 +127,32 @@ $defs:
           - type: array
             items: {type: string, minLength: 1}
         - type: object
-          additionalProperties: {type: integer, minimum: 0, maximum: 2097150}
+          additionalProperties:
+            type: [integer, string]
+            pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+            minimum: 0
+            maximum: 2097150
       roles:
         description: 'The special token that plays each role in transformers: bos, eos, unk, sep, pad,
           cls, mask.'
         type: object
         additionalProperties: {type: string, minLength: 1}
-      reserved_tokens: {description: 'The number of spare special tokens to add, for later use.', type: integer,
-        minimum: 0, maximum: 2097151}
+      reserved_tokens:
+        description: The number of spare special tokens to add, for later use.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 0
+        maximum: 2097151
       chat_template: {description: 'A Jinja file, which is saved as the chat template for transformers.',
         type: string, minLength: 1}
       ties:
         description: 'How a tie between pairs is broken: by the lower IDs, or as Hugging Face does.'
         enum: [bytes, huggingface]
-      max_token_bytes: {description: Learn no token that is longer than this many bytes., type: integer,
-        minimum: 1}
+      max_token_bytes:
+        description: Learn no token that is longer than this many bytes.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
       balance:
         description: Whether to weigh a mixture's parts by shares, or to compress them equally well.
         enum: [shares, parity]
@@ -136,12 +161,19 @@ $defs:
         anyOf:
         - {type: string, minLength: 1}
         - {$ref: '#/$defs/Reference'}
-      add_tokens: {description: 'The number of tokens to add to the base, in place of `vocab_size`.',
-        type: integer, minimum: 0, maximum: 2097151}
+      add_tokens:
+        description: The number of tokens to add to the base, in place of `vocab_size`.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 0
+        maximum: 2097151
       prune:
         description: 'The base''s tokens to drop first: a number of the rarest, or those of some scripts.'
         anyOf:
-        - {type: integer, minimum: 0, maximum: 2097151}
+        - type: [integer, string]
+          pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+          minimum: 0
+          maximum: 2097151
         - {$ref: '#/$defs/PruneSpec'}
       scripts:
         description: Add only tokens in these Unicode scripts to the base, such as Cyrillic or Han.
@@ -151,10 +183,17 @@ $defs:
           items: {type: string, minLength: 1}
       layout: {description: 'Fixed tokens at stable IDs: the preset `cpp`, or a layout file.', type: string,
         minLength: 1}
-      superwords: {description: How many of the last tokens are learned across words., type: integer,
-        minimum: 0, maximum: 2097151}
-      max_token_words: {description: 'The most words in a superword, or 0 for no limit.', type: integer,
-        minimum: 0}
+      superwords:
+        description: How many of the last tokens are learned across words.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 0
+        maximum: 2097151
+      max_token_words:
+        description: The most words in a superword, or 0 for no limit.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 0
       superwords_across:
         description: Let superwords also span numbers, line breaks or both.
         anyOf:
@@ -162,17 +201,38 @@ $defs:
         - type: array
           items:
             enum: [digits, lines]
-      min_count: {description: 'Ignore the pre-tokens that occur less often than this, to save memory.',
-        type: integer, minimum: 1}
-      sample: {description: 'Learn from only this share of the documents, to save time and memory.', type: number,
-        exclusiveMinimum: 0, maximum: 1}
-      seed: {description: The seed that chooses the sample., type: integer, minimum: 0}
-      memory_mb: {description: The memory in MiB that training may take. It stops early if it would need
-          more., type: integer, minimum: 256}
-      evaluation_bytes: {description: 'How many bytes of text to measure on, shared evenly among the named
-          texts.', type: integer, minimum: 1}
-      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
-        type: integer, minimum: 1}
+      min_count:
+        description: Ignore the pre-tokens that occur less often than this, to save memory.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+      sample:
+        description: Learn from only this share of the documents, to save time and memory.
+        type: [number, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?%)?$'
+        exclusiveMinimum: 0
+        maximum: 1
+      seed:
+        description: The seed that chooses the sample.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 0
+      memory_mb:
+        description: The memory in MiB that training may take. It stops early if it would need more.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 256
+      evaluation_bytes:
+        description: How many bytes of text to measure on, shared evenly among the named texts.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+      shard_bytes:
+        description: About how many bytes of source files one job of the workflow reads.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
       holdout:
         description: Text to evaluate on, which is left out of training. A mapping gives several texts.
         anyOf:
@@ -259,18 +319,31 @@ $defs:
       quoting:
         description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
         enum: [csv, none]
-      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
-        type: integer, minimum: 1}
+      shard_bytes:
+        description: About how many bytes of source files one job of the workflow reads.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
       paths:
         description: The part's files, folders or globs.
         anyOf:
         - {type: string, minLength: 1}
         - type: array
           items: {type: string, minLength: 1}
-      share: {description: The share of the corpus's bytes that this part should weigh., type: number,
-        exclusiveMinimum: 0, maximum: 1}
-      ratio: {description: 'Under parity, 2 aims at twice as many bytes per token as a part with ratio
-          1.', type: number, exclusiveMinimum: 0, maximum: 1000000}
+      share:
+        description: The share of the corpus's bytes that this part should weigh.
+        type: [number, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?%)?$'
+        exclusiveMinimum: 0
+        maximum: 1
+      ratio:
+        description: Under parity, 2 aims at twice as many bytes per token as a part with ratio 1.
+        type: [number, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?%)?$'
+        exclusiveMinimum: 0
+        maximum: 1000000
   PruneSpec:
     type: object
     additionalProperties: false
@@ -375,15 +448,47 @@ $defs:
       dedup:
         description: Keep only the first of equal texts.
         enum: [exact, none]
-      min_tokens: {description: Drop the documents with fewer tokens., type: integer, minimum: 0, maximum: 1125899906842624}
-      max_tokens: {description: Drop the documents with more tokens., type: integer, minimum: 1, maximum: 1125899906842624}
-      tokens: {description: The number of tokens in the train set. Sources that are too small are repeated.,
-        type: integer, minimum: 1, maximum: 1125899906842624}
-      validation: {description: The share of the documents to hold out as a validation set., type: number,
-        minimum: 0, exclusiveMaximum: 1}
-      shuffle: {description: A seed with which to shuffle the documents., type: integer, minimum: 0}
-      pack: {description: 'Pack the documents into rows, by `length`, `method`, `pad` and `too_long`.',
-        $ref: '#/$defs/PackSpec'}
+      min_tokens:
+        description: Drop the documents with fewer tokens.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 0
+        maximum: 1125899906842624
+      max_tokens:
+        description: Drop the documents with more tokens.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+        maximum: 1125899906842624
+      tokens:
+        description: The number of tokens in the train set. Sources that are too small are repeated.
+        type: [integer, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?[kKmMbBtT])?$'
+        minimum: 1
+        maximum: 1125899906842624
+      validation:
+        description: The share of the documents to hold out as a validation set.
+        type: [number, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?%)?$'
+        minimum: 0
+        exclusiveMaximum: 1
+      shuffle:
+        description: A seed with which to shuffle the documents, or true for the seed 0.
+        anyOf:
+        - type: [integer, string]
+          pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+          minimum: 0
+        - {type: boolean}
+      pack:
+        description: 'Pack the documents into rows: a length, or `length`, `method`, `pad` and `too_long`.'
+        anyOf:
+        - type: [integer, string]
+          pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+          minimum: 1
+          maximum: 1048576
+        - {$ref: '#/$defs/PackSpec'}
       formats:
         description: The kinds of file to write into the dataset's folder.
         anyOf:
@@ -391,8 +496,11 @@ $defs:
         - type: array
           items:
             enum: [parquet, bin, megatron, llmc]
-      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
-        type: integer, minimum: 1}
+      shard_bytes:
+        description: About how many bytes of source files one job of the workflow reads.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
   BlendPart:
     type: object
     additionalProperties: false
@@ -428,8 +536,13 @@ $defs:
         - {type: string, minLength: 1}
         - type: array
           items: {type: string, minLength: 1}
-      share: {description: The share of the train set's tokens that this source gives., type: number,
-        exclusiveMinimum: 0, maximum: 1}
+      share:
+        description: The share of the train set's tokens that this source gives.
+        type: [number, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?%)?$'
+        exclusiveMinimum: 0
+        maximum: 1
       chat:
         description: The field of a record that holds a conversation, such as `messages`. Two fields are
           a prompt and its completion.
@@ -442,8 +555,12 @@ $defs:
     additionalProperties: false
     required: [length]
     properties:
-      length: {description: Pack the documents into rows of this many tokens., type: integer, minimum: 1,
-        maximum: 1048576}
+      length:
+        description: Pack the documents into rows of this many tokens.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+        maximum: 1048576
       method:
         description: Whether to keep documents whole, or to cut them wherever a row ends.
         enum: [best_fit, concat]
@@ -457,8 +574,11 @@ $defs:
     additionalProperties: false
     required: [tokenizers, holdout]
     properties:
-      evaluation_bytes: {description: 'How many bytes of text to measure on, shared evenly among the named
-          texts.', type: integer, minimum: 1}
+      evaluation_bytes:
+        description: How many bytes of text to measure on, shared evenly among the named texts.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
       include:
         description: In folders and archives, read only the files that match one of these globs.
         anyOf:
@@ -483,8 +603,11 @@ $defs:
       quoting:
         description: Whether a CSV or TSV quotes its fields, or its quotes are ordinary text.
         enum: [csv, none]
-      shard_bytes: {description: About how many bytes of source files one job of the workflow reads.,
-        type: integer, minimum: 1}
+      shard_bytes:
+        description: About how many bytes of source files one job of the workflow reads.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
       tokenizers:
         description: The candidates. An entry's name stands for all the tokenizers that it makes.
         anyOf:
@@ -548,10 +671,19 @@ $defs:
       size:
         description: The size of the transformer.
         enum: [tiny, small, medium]
-      tokens: {description: The tokens that the first candidate trains on. The others get as many operations.,
-        type: integer, minimum: 1, maximum: 10000000000}
-      seeds: {description: 'How often each candidate''s model is trained, to show the noise.', type: integer,
-        minimum: 1, maximum: 100}
+      tokens:
+        description: The tokens that the first candidate trains on. The others get as many operations.
+        type: [integer, string]
+        pattern: '^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?(?:
+          ?[kKmMbBtT])?$'
+        minimum: 1
+        maximum: 10000000000
+      seeds:
+        description: How often each candidate's model is trained, to show the noise.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+        maximum: 100
   Reference:
     type: object
     additionalProperties: false
@@ -570,11 +702,15 @@ $defs:
             - enum: [gpt2, cl100k, o200k, code, code_lines, lines, none]
             - type: object
               required: [regex]
-      digits: {description: 'The most digits in a pre-token, under cl100k and o200k.', type: integer,
-        minimum: 1, maximum: 3}
+      digits:
+        description: The most digits in a pre-token, under cl100k and o200k.
+        type: [integer, string]
+        pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+        minimum: 1
+        maximum: 3
       normalize:
         description: The Unicode normal form that text is brought into before the split.
-        enum: [nfc, nfkc]
+        enum: [nfc, nfkc, none]
       path: {description: 'A model folder, a tokenizer''s file, or hf:ORG/NAME.', type: string, minLength: 1}
       special_tokens:
         description: Special tokens to add. A list takes the next IDs, and a mapping gives each its ID.
@@ -584,4 +720,8 @@ $defs:
           - type: array
             items: {type: string, minLength: 1}
         - type: object
-          additionalProperties: {type: integer, minimum: 0, maximum: 2097150}
+          additionalProperties:
+            type: [integer, string]
+            pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
+            minimum: 0
+            maximum: 2097150

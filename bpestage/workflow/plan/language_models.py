@@ -34,7 +34,8 @@ def plan_language_models(
 ) -> list[Job]:
     """Add a job for each candidate and seed.
 
-    A job depends on no other candidate, except that the first candidate's size sets the budget.
+    A job depends on the other candidates only through the holdout, which lacks the documents of
+    their corpora, and through the first one's size, which sets the budget.
     """
     if not comparison.language_model:
         return []
