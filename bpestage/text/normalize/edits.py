@@ -20,6 +20,8 @@ class Edits(NamedTuple):
     starts: Int32s
     stops: Int32s
     texts: Ragged
+    # At each new character's first byte: how many old characters it stands for. Empty for one each.
+    takes: Bytes = as_bytes(b"")
 
     @classmethod
     def alike(cls, starts: Int32s, stops: Int32s, text: bytes) -> "Edits":
@@ -53,7 +55,9 @@ class Edits(NamedTuple):
         """Map spans, which are rows of start and end, from the edited text to the `earlier` one."""
         new = self.texts
         origins = np.empty(2 * len(new.values), np.int64)
-        _find_origins(earlier, self.starts, self.stops, new.values, new.offsets, origins)
+        _find_origins(
+            earlier, self.starts, self.stops, new.values, new.offsets, self.takes, origins
+        )
         _undo(spans.ravel(), self.starts, self.shifts, new.offsets, origins)
 
 
@@ -117,21 +121,40 @@ def _splice(
 
 @kernel
 def _find_origins(
-    earlier: Bytes, starts: Int32s, stops: Int32s, new: Bytes, offsets: Int64s, origins: Int64s
+    earlier: Bytes,
+    starts: Int32s,
+    stops: Int32s,
+    new: Bytes,
+    offsets: Int64s,
+    takes: Bytes,
+    origins: Int64s,
 ) -> None:
     """Give each byte that an edit wrote the span of the character that it came from.
 
-    Within an edit, the n-th new character comes from the n-th old one, or from the last if there
-    are fewer.
+    Within an edit, a new character comes from the first old one that it takes. If it takes none, or
+    none is left, it comes from the last that was taken.
     """
     for edit in range(len(starts)):
-        start = end = starts[edit]
+        last = taken = start = end = starts[edit]
         for i in range(offsets[edit], offsets[edit + 1]):
-            if i == offsets[edit] or (not is_continuation(new[i]) and end < stops[edit]):
-                start, end = end, min(end + 1, len(earlier))
-                while end < len(earlier) and is_continuation(earlier[end]):
-                    end += 1
+            if i == offsets[edit] or not is_continuation(new[i]):
+                start, end = last, taken
+                for n in range(takes[i] if len(takes) else 1):
+                    if taken < stops[edit]:
+                        last, taken = taken, _character_end(earlier, taken)
+                    if n == 0:
+                        start, end = last, taken
+                if start == end:
+                    end = _character_end(earlier, start)
             origins[2 * i], origins[2 * i + 1] = start, end
+
+
+@inline
+def _character_end(text: Bytes, at: int) -> int:
+    at = min(at + 1, len(text))
+    while at < len(text) and is_continuation(text[at]):
+        at += 1
+    return at
 
 
 @kernel

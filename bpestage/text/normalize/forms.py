@@ -39,7 +39,10 @@ class Normalizer(NamedTuple):
         size = len(text) if _has_doubt(self, text) else 0  # Checking is cheaper than allocating.
         found = workspace.room_for_edits(size, _MOST_BYTES * size)
         codes = workspace.buffer(self, "codes", _MOST_CODES * size, np.int64, sparse=True)
-        return found.edits(_find_edits(self, text, bounds, skipped, found, codes) if size else 0)
+        takes = workspace.buffer(self, "takes", _MOST_BYTES * size, np.uint8, sparse=True)
+        n = _find_edits(self, text, bounds, skipped, found, codes, takes) if size else 0
+        # A copy, because a pipeline may use one form twice.
+        return found.edits(n)._replace(takes=takes[: found.offsets[n]].copy())
 
     def cuts_before(self, cuts: Cuts) -> Cuts:
         """What follows a cut must not change, not even by joining the mark after it."""
@@ -73,6 +76,7 @@ def _find_edits(
     skipped: Int64s,
     found: Found,
     codes: Int64s,
+    takes: Bytes,
 ) -> int:
     n = passed = 0
     for row in range(len(bounds) - 1):
@@ -84,7 +88,9 @@ def _find_edits(
         while at < end:
             start, done = _segment_around(normalizer.form, text, done, at, end)
             written = found.offsets[n]
-            stop = segments.normalize(normalizer.form, text, start, done, codes, found.new, written)
+            stop = segments.normalize(
+                normalizer.form, text, start, done, codes, found.new, takes, written
+            )
             if _differ(text, start, done, found.new, written, stop):
                 found.starts[n], found.stops[n], found.offsets[n + 1] = start, done, stop
                 n += 1

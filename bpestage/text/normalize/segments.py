@@ -14,7 +14,9 @@ from bpestage.text.unicode.sets import N_CODES
 ORDER, CHANGES, JOINS, CONTINUES = 0xFF, 1 << 8, 1 << 9, 1 << 10
 _SIZE_AT, _START_AT = 11, 16  # Where the traits hold the decomposition's size and start.
 
-_CODE = (1 << 21) - 1
+# Above its 21 bits, a code in the works counts the old characters that it stands for: one for the
+# first code of a decomposition, none for the others, and the sum for a composition.
+_CODE, _ONE = (1 << 21) - 1, 1 << 21
 # Hangul: a leading consonant, a vowel and perhaps a trailing consonant make a syllable.
 _LEADS, _VOWELS, _TAILS, _SYLLABLES = 0x1100, 0x1161, 0x11A7, 0xAC00
 _N_LEADS, _N_VOWELS, _N_TAILS = 19, 21, 28
@@ -50,17 +52,25 @@ class Form(NamedTuple):
 
 @inline
 def normalize(
-    form: Form, text: Bytes, at: int, end: int, codes: Int64s, out: Bytes, written: int
+    form: Form,
+    text: Bytes,
+    at: int,
+    end: int,
+    codes: Int64s,
+    out: Bytes,
+    takes: Bytes,
+    written: int,
 ) -> int:
-    """Write the stretch's normal form, and return where that ends."""
+    """Write the stretch's normal form and its `Edits.takes`, and return where they end."""
     n = _decompose(form, text, at, end, codes)
     start = 0
     for i in range(n + 1):
-        if i == n or not form.traits[codes[i]] & ORDER:
+        if i == n or not form.traits[codes[i] & _CODE] & ORDER:
             _sort_marks(form, codes, start, i)
             start = i + 1
     for i in range(_compose(form, codes, n)):
-        written = utf8.encode(codes[i], out, written)
+        takes[written] = codes[i] >> 21
+        written = utf8.encode(codes[i] & _CODE, out, written)
     return written
 
 
@@ -82,6 +92,7 @@ def _decompose(form: Form, text: Bytes, at: int, end: int, codes: Int64s) -> int
             codes[n] = _LEADS + syllable // (_N_VOWELS * _N_TAILS)
             codes[n + 1] = _VOWELS + syllable // _N_TAILS % _N_VOWELS
             codes[n + 2] = _TAILS + syllable % _N_TAILS
+        codes[n] |= _ONE
         n += max(size, 1)
     return n
 
@@ -93,7 +104,7 @@ def _sort_marks(form: Form, codes: Int64s, start: int, stop: int) -> None:
     This is a Shell sort, because a hostile text may have a million marks in a row.
     """
     for i in range(start, stop):
-        codes[i] |= ((form.traits[codes[i]] & ORDER) << 53) | (i << 21)
+        codes[i] |= ((form.traits[codes[i] & _CODE] & ORDER) << 54) | (i << 22)
     gap = 1
     while 3 * gap < stop - start:
         gap = 3 * gap + 1
@@ -105,22 +116,23 @@ def _sort_marks(form: Form, codes: Int64s, start: int, stop: int) -> None:
             codes[hole] = key
         gap //= 3
     for i in range(start, stop):
-        codes[i] &= _CODE
+        codes[i] &= _CODE | _ONE
 
 
 @inline
 def _compose(form: Form, codes: Int64s, n: int) -> int:
     kept, starter, last_order = 0, -1, 0
     for i in range(n):
-        code, traits = codes[i], form.traits[codes[i]]
+        code, traits = codes[i] & _CODE, form.traits[codes[i] & _CODE]
         is_reachable = starter >= 0 and (starter == kept - 1 or last_order < (traits & ORDER))
-        both = _composed(form, codes[starter], code) if is_reachable and traits & JOINS else 0
+        may_join = is_reachable and (traits & JOINS) != 0
+        both = _composed(form, codes[starter] & _CODE, code) if may_join else 0
         if both:
-            codes[starter] = both
+            codes[starter] = both + (codes[starter] & ~_CODE) + (codes[i] & _ONE)
             continue
         last_order = traits & ORDER
         starter = starter if last_order else kept
-        codes[kept] = code
+        codes[kept] = codes[i]
         kept += 1
     return kept
 
