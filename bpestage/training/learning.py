@@ -23,6 +23,7 @@ class Learning:
     prune: int = 0
     pruned_scripts: Sequence[str] = ()
     placed: Mapping[str, int] = field(default_factory=dict)  # Special tokens for reserved IDs.
+    named_spares: Sequence[str] = ()  # Spare tokens that the base must still have.
     templates: Sequence[str] = ()  # The chat templates, whose tokens must stay.
     role_tokens: Sequence[str] = ()  # The tokens that play a role, which must stay too.
     add_tokens: int | None = None

@@ -10,6 +10,12 @@ from bpestage.training.learning import Learning
 
 def with_placed(base: Vocabulary, learning: Learning) -> Vocabulary:
     """Return the base with each token of `learning.placed` at its ID, in place of a spare token."""
+    for name in learning.named_spares:
+        if name not in base.added_ids:
+            raise InputError(
+                f"an earlier version gave the ID of {excerpt(name)} to another token; choose"
+                " another name"
+            )
     placed = {name: i for name, i in learning.placed.items() if base.specials.get(name) != i}
     if not placed:
         return base

@@ -17,6 +17,7 @@ from bpestage.text.pipeline import Pipeline, PipelineOptions
 from bpestage.text.splits import DEFAULT, Split
 from bpestage.text.unicode.sets import lookup
 from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
+from bpestage.tokenizer.token_kinds import SPARE_NAME
 from bpestage.training.design.layout_yaml import read_layout
 from bpestage.training.learning import Learning, size_after
 from bpestage.training.portions import Portion, check_balance
@@ -27,6 +28,9 @@ _ONLY_FOR_BPE = (
     *("extend", "add_tokens", "prune", "scripts", "layout", "ties", "balance"),
     *("superwords", "max_token_words", "superwords_across"),
 )
+# The key of `Pipeline.kept` for the spare tokens that a version had before it filled some. Planning
+# knows no IDs, and so not which were filled. All their names therefore stay taken.
+_SPARES = "spares"
 
 
 class Outline(NamedTuple):
@@ -108,7 +112,11 @@ class Recipe:
         split = widened(split, spec.superwords_across) if spec.superwords else split
         settings = {f"{role}_token": name for role, name in (spec.roles or {}).items()}
         settings |= {"chat_template": self._chat_template} if self._chat_template else {}
-        return self._with_split(split).configured(settings).with_model(algorithm=spec.algorithm)
+        pipeline = self._with_split(split).configured(settings).with_model(algorithm=spec.algorithm)
+        if not spec.placed:
+            return pipeline
+        spares = sorted(filter(SPARE_NAME.fullmatch, self._inherited.specials))
+        return replace(pipeline, kept={**pipeline.kept, _SPARES: spares})
 
     @property
     def learning(self) -> Learning:
@@ -128,6 +136,7 @@ class Recipe:
             prune=spec.n_pruned,
             pruned_scripts=list(spec.pruned_scripts),
             placed=spec.placed,
+            named_spares=self._named_spares,
             # These two are given only where they matter, so that changing them seldom trains again.
             templates=list(templates.values()) if spec.prune or spec.placed else [],
             role_tokens=sorted(roles_of(self.pipeline).values()) if spec.placed else [],
@@ -165,7 +174,14 @@ class Recipe:
     def _inherited(self) -> Pipeline:
         pipeline = self.base.pipeline if self.base else Pipeline(split=Split(DEFAULT))
         in_layout = self.layout.specials if self.layout else ()
-        return pipeline.with_specials([*self.spec.placed, *in_layout])
+        spares = pipeline.kept.get(_SPARES, ())
+        return pipeline.with_specials([*spares, *self.spec.placed, *in_layout])
+
+    @property
+    def _named_spares(self) -> list[str]:
+        """The base's spare tokens that the options name, and that a version may have replaced."""
+        named = {*self.spec.special_tokens, *(self.spec.roles or {}).values()}
+        return sorted(named.intersection(self._inherited.kept.get(_SPARES, ())))
 
     @property
     def _knows_base_size(self) -> bool:
