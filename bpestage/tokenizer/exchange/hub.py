@@ -1,15 +1,25 @@
-"""Tokenizers on the Hugging Face Hub: `hf:ORG/NAME` or `hf:ORG/NAME@REVISION`."""
+"""Tokenizers on the Hugging Face Hub: `hf:ORG/NAME` or `hf:ORG/NAME@REVISION`.
 
-from collections.abc import Iterator
+The Hub's cache belongs to its client, and other programs share it, so we never change it ourselves.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from bpestage.core.errors import InputError
+from bpestage.core import user_cache
+from bpestage.core.digests import digest_value
+from bpestage.core.errors import InputError, warn
 from bpestage.tokenizer.exchange import settings_files
-from bpestage.tokenizer.exchange.definition import DEFINITIONS
+from bpestage.tokenizer.exchange.definition import DEFINITIONS, read_object
+from bpestage.tokenizer.exchange.settings_files import CONFIG, MODEL
 
 PREFIX = "hf:"
+
+
+class _OutOfReach(InputError):
+    """The Hub does not answer, and its cache knows nothing of the file."""
 
 
 @cache
@@ -19,8 +29,14 @@ def download(reference: str) -> Path:
     Files are requested by name, as transformers does, because a mirror may offer no listing.
     Offline, the folder of the last commit that was seen is returned.
     """
-    with _downloading(reference):
-        folder = _download(repository_of(reference), reference.partition("@")[2] or None)
+    repository, revision = repository_of(reference), reference.partition("@")[2] or None
+    try:
+        with _downloading(reference):
+            folder = _download(repository, revision)
+    except _OutOfReach:
+        if not (folder := _cached_folder(repository, revision)):
+            raise
+        _check_settings_cached(reference, folder)
     if folder is None:
         raise InputError(f"{reference}: it has none of {', '.join(DEFINITIONS)}")
     return folder
@@ -28,13 +44,34 @@ def download(reference: str) -> Path:
 
 def download_beside(reference: str, name: str) -> Path | None:
     """Download another file of the tokenizer's commit. Returns None if there is no such file."""
-    from huggingface_hub import try_to_load_from_cache
-
     repository, commit = repository_of(reference), download(reference).name
-    with _downloading(f"{reference}: {name}"):
-        if (cached := try_to_load_from_cache(repository, name, revision=commit)) is None:
-            return _fetch(repository, name, commit)
-    return Path(cached) if isinstance(cached, str) else None  # The cache knows of absent files too.
+    try:
+        with _downloading(f"{reference}: {name}"):
+            return _fetch_once(repository, name, commit)
+    except _OutOfReach:
+        if _is_known_absent(repository, name, commit):
+            return None
+        raise
+
+
+def download_extras(reference: str, names: Sequence[str]) -> list[Path]:
+    """Download the files that a model can do without. Offline, the cached ones have to do."""
+    repository, folder = repository_of(reference), download(reference)
+    with suppress(_OutOfReach), _downloading(reference):
+        return [path for name in names if (path := _fetch_once(repository, name, folder.name))]
+    missing = [name for name in names if not (folder / name).exists()]
+    if unknown := [name for name in missing if not _is_known_absent(repository, name, folder.name)]:
+        warn(
+            f"{reference}: the Hub is out of reach, so if the model has any of these files, they"
+            f" are left out: {', '.join(unknown)}"
+        )
+    return [folder / name for name in names if name not in missing]
+
+
+def records_absences(reference: str) -> bool:
+    """Whether the cache notes the files that this commit lacks. Behind some mirrors it cannot."""
+    repository, commit = repository_of(reference), download(reference).name
+    return any(_is_marked_absent(repository, name, commit) for name in settings_files.FILES)
 
 
 def repository_of(reference: str) -> str:
@@ -43,40 +80,71 @@ def repository_of(reference: str) -> str:
 
 @contextmanager
 def _downloading(what: str) -> Iterator[None]:
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
     try:
         yield
     except Exception as error:  # The Hub client's errors and its HTTP client's share no base class.
+        kind = _OutOfReach if isinstance(error, LocalEntryNotFoundError) else InputError
         cause = " ".join(str(error).split())[:300]
-        raise InputError(f"{what}: cannot be downloaded: {cause}") from None
+        raise kind(f"{what}: cannot be downloaded: {cause}") from None
 
 
 def _download(repository: str, revision: str | None) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-    from huggingface_hub.errors import LocalEntryNotFoundError
+    """Fetch a tokenizer's files, all from the commit of the first one that is found.
 
-    cached = [try_to_load_from_cache(repository, name, revision=revision) for name in DEFINITIONS]
-    earlier = next((Path(path) for path in cached if isinstance(path, str)), None)
-    file = None
-    try:
-        file = next(
-            filter(None, (_fetch(repository, name, revision) for name in DEFINITIONS)), None
-        )
-        if file is None:
-            return None
-        commit = file.parent.name
-        merges = ["merges.txt"] if file.name == "vocab.json" else []
-        for name in ("tekken.json", *merges, *settings_files.FILES):
-            if try_to_load_from_cache(repository, name, revision=commit) is None:
-                _fetch(repository, name, commit)
-        for name in _more_templates(repository, file.parent):
-            _fetch(repository, name, commit)
-    except BaseException as error:
-        if isinstance(error, LocalEntryNotFoundError) and earlier and file in (None, earlier):
-            return earlier.parent  # The Hub is out of reach.
-        if file and file != earlier:
-            file.unlink()  # Otherwise the next run would take the half-fetched folder as complete.
-        raise
-    return file.parent
+    An offline load takes tokenizer_config.json and the definition as proof of a whole tokenizer.
+    They come last, so that an interrupted download does not pass for one.
+    """
+    found = (_fetch(repository, name, revision) for name in (MODEL, CONFIG, *DEFINITIONS))
+    if not (first := next(filter(None, found), None)):
+        return None
+    folder = first.parent
+
+    def fetch(name: str) -> Path | None:
+        return _fetch_once(repository, name, folder.name)
+
+    for name in settings_files.FILES:
+        if name != CONFIG:
+            fetch(name)
+    for name in [*_more_templates(repository, folder), CONFIG]:
+        fetch(name)
+    if not (definition := next(filter(None, map(fetch, DEFINITIONS)), None)):
+        return None
+    fetch("merges.txt" if definition.name == "vocab.json" else "tekken.json")
+    return folder
+
+
+def _cached_folder(repository: str, revision: str | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = (try_to_load_from_cache(repository, name, revision=revision) for name in DEFINITIONS)
+    return next((Path(path).parent for path in cached if isinstance(path, str)), None)
+
+
+def _check_settings_cached(reference: str, folder: Path) -> None:
+    """Refuse a cached tokenizer that may lack its roles and its chat template."""
+    # Unless tokenizer_config.json names a class, config.json does, and the class has roles too.
+    names_class = (folder / CONFIG).exists() and read_object(folder / CONFIG).get("tokenizer_class")
+    for name in [CONFIG] if names_class else [CONFIG, MODEL]:
+        is_absent = _is_known_absent(repository_of(reference), name, folder.name)
+        if not (is_absent or (folder / name).exists()):
+            raise InputError(
+                f"{reference}: the Hub is out of reach, and its cache lacks {name}, so the roles"
+                f" and the chat template are unknown; load it once online, or name {folder} to"
+                " take only the files there"
+            )
+
+
+def _fetch_once(repository: str, name: str, commit: str) -> Path | None:
+    """Like `_fetch`, but without a request if the cache has the file or has marked it absent."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if (cached := try_to_load_from_cache(repository, name, revision=commit)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
+    if not (path := _fetch(repository, name, commit)):
+        user_cache.write(_absence_note(repository, name, commit), b"")
+    return path
 
 
 def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
@@ -93,6 +161,22 @@ def _fetch(repository: str, name: str, revision: str | None) -> Path | None:
         if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
             return None
         raise
+
+
+def _is_marked_absent(repository: str, name: str, commit: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return not isinstance(try_to_load_from_cache(repository, name, revision=commit), str | None)
+
+
+def _is_known_absent(repository: str, name: str, commit: str) -> bool:
+    """Our own note of a mirror's 404 counts only offline, as the mirror may get the file later."""
+    is_noted = user_cache.read(_absence_note(repository, name, commit)) is not None
+    return is_noted or _is_marked_absent(repository, name, commit)
+
+
+def _absence_note(repository: str, name: str, commit: str) -> str:
+    return f"absent-{digest_value([repository, commit, name])}"
 
 
 def _more_templates(repository: str, folder: Path) -> list[str]:

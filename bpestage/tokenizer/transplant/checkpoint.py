@@ -1,5 +1,6 @@
 """A language model's files, in a folder or on the Hub."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ GENERATION, WEIGHTS = "generation_config.json", "model.safetensors"
 INDEX = f"{WEIGHTS}.index.json"
 # Files that say nothing about tokens, and that a copy of the model needs.
 _UNCHANGED = ("preprocessor_config.json", "processor_config.json", "LICENSE", "LICENSE.txt")
+_GENERATES = re.compile("CausalLM|LMHead|Generation")  # In the name of a model's class.
 
 
 class Checkpoint(NamedTuple):
@@ -46,7 +48,7 @@ class Checkpoint(NamedTuple):
 
 
 def read_config(reference: Reference) -> dict[str, Any]:
-    if not (reference.place / MODEL).is_file():
+    if not _find(reference, MODEL):
         raise InputError(f"{reference.path}: no folder of a language model, as it has no {MODEL}")
     config = read_object(reference.place / MODEL)
     if config.get("model_type") == "whisper":
@@ -65,28 +67,43 @@ def read_config(reference: Reference) -> dict[str, Any]:
 
 def read_checkpoint(reference: Reference, config: dict[str, Any]) -> Checkpoint:
     """Find the model's files beside its tokenizer, and read the headers of its weights."""
-    folder = reference.place
-
-    def find(name: str) -> Path | None:
-        if reference.commit:
-            return hub.download_beside(reference.path, name)
-        return folder / name if (folder / name).exists() else None
-
+    folder, forms = reference.place, (WEIGHTS, INDEX)
+    # Looking first spares a request for the other form, which would fail offline.
+    present = [name for name in forms if (folder / name).exists()]
+    form = next((name for name in present or forms if _find(reference, name)), None)
+    if not form:
+        raise InputError(
+            f"{reference.path}: it has neither {WEIGHTS} nor {INDEX}; to convert other weights,"
+            " load the model in transformers and call `save_pretrained`"
+        )
     index, names = None, [WEIGHTS]
-    if not find(WEIGHTS):
-        if not find(INDEX):
-            raise InputError(
-                f"{reference.path}: it has neither {WEIGHTS} nor {INDEX}; to convert other weights,"
-                " load the model in transformers and call `save_pretrained`"
-            )
+    if form == INDEX:
         index = read_object(folder / INDEX)
         with interpreting(folder / INDEX, "index"):
             names = sorted(set(index["weight_map"].values()))
             for name in names:
                 if Path(name).name != name or not name.endswith(".safetensors"):
                     raise InputError(f"{excerpt(name)} is no safetensors file in its folder")
-    shards = [read_shard(find(name) or folder / name) for name in names]
-    generation = read_object(folder / GENERATION) if find(GENERATION) else None
-    code = sorted(folder.glob("*.py")) if "auto_map" in config and not reference.commit else []
-    others = [*filter(None, map(find, _UNCHANGED)), *code]
+    shards = [read_shard(_find(reference, name) or folder / name) for name in names]
+    others = _other_files(reference, config)
+    generation = read_object(folder / GENERATION) if (folder / GENERATION).exists() else None
     return Checkpoint(folder, config, generation, index, shards, others)
+
+
+def _find(reference: Reference, name: str) -> Path | None:
+    if reference.commit:
+        return hub.download_beside(reference.path, name)
+    return reference.place / name if (reference.place / name).is_file() else None
+
+
+def _other_files(reference: Reference, config: dict[str, Any]) -> list[Path]:
+    """The files to copy as they are. From the Hub, generation_config.json is fetched with them."""
+    if not reference.commit:
+        code = sorted(reference.place.glob("*.py")) if "auto_map" in config else []
+        return [*(path for name in _UNCHANGED if (path := _find(reference, name))), *code]
+    # transformers asks for these settings only if the model generates. If the cache then neither
+    # has them nor says that they are absent, the model is not whole.
+    if _GENERATES.search(str(config.get("architectures"))) and hub.records_absences(reference.path):
+        _find(reference, GENERATION)
+    extras = hub.download_extras(reference.path, [GENERATION, *_UNCHANGED])
+    return [path for path in extras if path.name != GENERATION]
