@@ -9,7 +9,7 @@ from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.kinds import Choice, ListOf, Whole
 from bpestage.core.options import Options, option
-from bpestage.text.model_settings import BYTES, MARKED, PLAIN, ModelSettings
+from bpestage.text.model_settings import BYTES, MARKED, PLAIN, UNIGRAM, ModelSettings
 from bpestage.text.normalizer_settings import FORMS
 from bpestage.text.splits import DEFAULT, REGEX, Split, SplitStep
 
@@ -17,6 +17,9 @@ NORMAL_FORMS = ("nfc", "nfkc")
 # Which stretches of text between added tokens get a space in front. EVERY: all of them. MISSING:
 # those that do not start with a space. FIRST: a document's first, if it does not start with one.
 EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
+
+# The key of `Pipeline.kept` for the text to which SentencePiece decodes the unknown token.
+UNKNOWN_TEXT, DEFAULT_UNKNOWN_TEXT = "unknown_text", " \u2047 "
 
 # With no split, SentencePiece still learns only within words.
 _WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"
@@ -117,6 +120,21 @@ class Pipeline:
         prepends = any(step["type"] == "Prepend" for step in self.normalizers)
         is_seen = prepends and not self.model.follows_sentencepiece
         return self.prefix in (MISSING, FIRST) or self.early_splits > 0 or is_seen
+
+    @property
+    def needs_sentencepiece(self) -> bool:
+        """Whether the tokenizers library could give other IDs, whatever its file says.
+
+        That library breaks some of Unigram's ties otherwise, and applies SentencePiece's rules
+        otherwise to combining marks and inside user-defined pieces.
+        """
+        has_ties = self.model.algorithm == UNIGRAM and self.model.follows_sentencepiece
+        return has_ties or any("spared" in step for step in self.normalizers)
+
+    @property
+    def user_defined_pieces(self) -> list[str]:
+        """The pieces that SentencePiece's rules leave as they are."""
+        return [piece for step in self.normalizers for piece in step.get("spared", ())]
 
     def with_normal_form(self, form: str) -> "Pipeline":
         first = [{"type": form.upper()}] if form else []

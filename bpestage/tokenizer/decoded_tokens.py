@@ -1,12 +1,13 @@
 """What each token adds to a decoded text. Decoding then only has to join those bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpestage.text.model_settings import MARKED, METASPACE, PLAIN
-from bpestage.text.pipeline import Pipeline
+from bpestage.text.pipeline import DEFAULT_UNKNOWN_TEXT, EVERY, UNKNOWN_TEXT, Pipeline
 from bpestage.text.templates import steps_of
+from bpestage.tokenizer.token_kinds import FALLBACK, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 # What WordPiece's `cleanup` does to each token, in order.
@@ -19,17 +20,53 @@ _CLEANUP = [
 ]
 
 
-def decoded_tokens(vocabulary: Vocabulary) -> tuple[list[bytes], bytes, bytes]:
-    """Each ID's bytes, and the bytes to drop from the start and from the end of a whole text."""
+class DecodedTokens(NamedTuple):
+    tokens: list[bytes]  # Each ID's bytes.
+    lead: bytes  # What is dropped from the start of a whole text.
+    tail: bytes  # What is dropped from its end.
+    literal: Set[int] = frozenset()  # The IDs that keep their `lead` even there.
+    repeats: bool = False  # Whether tokens lose their `lead` for as long as the text is empty.
+
+
+def decoded_tokens(vocabulary: Vocabulary, skip_special: bool) -> DecodedTokens:
     tokens, pipeline, model = vocabulary.tokens[:], vocabulary.pipeline, vocabulary.pipeline.model
     for name, i in vocabulary.named_ids.items() if model.spelling == MARKED else ():
         tokens[i] = model.bytes_of(name)
+    for name, spelling in _normalized_added_tokens(pipeline):
+        tokens[vocabulary.added_ids[name]] = spelling
     steps = _steps(pipeline)
     for step in steps:
         tokens = _decoded(tokens, step)
+    for i in vocabulary.specials.values() if skip_special else ():
+        tokens[i] = b""
+    if UNKNOWN_TEXT in pipeline.kept or pipeline.needs_sentencepiece:
+        return _as_sentencepiece(tokens, vocabulary)
     kinds = {step["type"] for step in (*steps, *pipeline.normalizers)}
     lead = b" " if pipeline.strips_space or "WordPiece" in kinds else b""
-    return tokens, lead, b" " if kinds & {"BPEDecoder", "AppendSpace"} else b""
+    return DecodedTokens(tokens, lead, b" " if kinds & {"BPEDecoder", "AppendSpace"} else b"")
+
+
+def _normalized_added_tokens(pipeline: Pipeline) -> Iterator[tuple[str, bytes]]:
+    """Yield the added tokens that decode to their normalized text, which is the text they match."""
+    may_change = pipeline.normalizers or pipeline.prefix == EVERY
+    if may_change and any(token.normalized for token in pipeline.added):
+        from bpestage.text.splitting.splitter import Splitter
+
+        for spelling, (_, token) in Splitter(pipeline).as_sought(is_normalized=True):
+            text = spelling.decode()
+            is_marked = pipeline.model.spelling == MARKED
+            yield token.content, pipeline.model.bytes_of(text) if is_marked else spelling
+
+
+def _as_sentencepiece(tokens: list[bytes], vocabulary: Vocabulary) -> DecodedTokens:
+    """SentencePiece always shows unknown text, and drops only the metaspaces that start a text."""
+    pipeline, unknown = vocabulary.pipeline, vocabulary.unknown_id
+    if pipeline.model.unknown:
+        tokens[unknown] = pipeline.kept.get(UNKNOWN_TEXT, DEFAULT_UNKNOWN_TEXT).encode()
+    kinds = {step["type"] for step in pipeline.normalizers}
+    lead = b" " if pipeline.strips_space or kinds & {"Strip", "AppendSpace"} else b""
+    literal = {unknown, *vocabulary.of_kinds(FALLBACK, RESERVED).tolist()}
+    return DecodedTokens(tokens, lead, b"", literal, repeats="Strip" in kinds)
 
 
 def _steps(pipeline: Pipeline) -> list[Mapping[str, Any]]:

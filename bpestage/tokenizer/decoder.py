@@ -20,10 +20,8 @@ _FEW = 256  # For so few IDs, calling a kernel would cost more than the work.
 
 class Decoder:
     def __init__(self, vocabulary: Vocabulary, skip_special: bool = False) -> None:
-        # `lead` and `tail` are what a whole text's bytes may start and end with, and is dropped.
-        tokens, self.lead, self.tail = decoded_tokens(vocabulary)
-        for i in vocabulary.specials.values() if skip_special else ():
-            tokens[i] = b""
+        decoded = decoded_tokens(vocabulary, skip_special)
+        tokens, self.lead, self.tail, self._literal, self._repeats = decoded
         spelled = Ragged.of_bytes(tokens)
         self._data, self._offsets, self._size = spelled.values, spelled.offsets, len(tokens)
 
@@ -49,7 +47,22 @@ class Decoder:
         return out.tobytes()
 
     def decode_whole(self, ids: int | Iterable[int]) -> bytes:
-        return self.decode(ids).removeprefix(self.lead).removesuffix(self.tail)
+        return self.decode_start(ids)[0].removesuffix(self.tail)
+
+    def decode_start(self, ids: Any, position: int = 0) -> tuple[bytes, bool]:
+        """The bytes of a text's first IDs, and whether the text is still at its start."""
+        if not self._literal:  # Then the bytes alone tell.
+            data = self.decode(ids, position)
+            return data.removeprefix(self.lead), not data
+        ids = ids if type(ids) is list or getattr(ids, "ndim", 0) == 1 else _as_array(ids)
+        data, n_dropped = self.decode(ids, position), 0
+        for token in map(int, ids):
+            if size := self._offsets[token + 1] - self._offsets[token]:
+                drops = token not in self._literal and data.startswith(self.lead, n_dropped)
+                n_dropped += len(self.lead) * drops
+                if not (drops and self._repeats and size == len(self.lead)):
+                    return data[n_dropped:], False
+        return b"", True
 
     def _checked(self, ids: Array, position: int) -> Array:
         if len(ids) and (ids.min() < 0 or ids.max() >= self._size):
@@ -80,14 +93,15 @@ class Joiner:
     """Decodes a text's IDs a portion at a time."""
 
     def __init__(self, decoder: Decoder) -> None:
-        self._decoder, self._lead, self._held = decoder, decoder.lead, b""
+        self._decoder, self._is_at_start, self._held = decoder, True, b""
 
     def add(self, ids: int | Iterable[int], position: int = 0) -> bytes:
-        if not (data := self._decoder.decode(ids, position)):
-            return data
-        data = self._held + data.removeprefix(self._lead)
+        if self._is_at_start:
+            data, self._is_at_start = self._decoder.decode_start(ids, position)
+        else:
+            data = self._held + self._decoder.decode(ids, position)
         given = data.removesuffix(self._decoder.tail)  # The tail counts only if more follows.
-        self._lead, self._held = b"", data[len(given) :]
+        self._held = data[len(given) :]
         return given
 
 

@@ -6,11 +6,13 @@ import os
 import pickle
 import random
 from functools import cache
+from itertools import pairwise
 
 import pytest
 import sentencepiece
 import tokenizers
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, trainers
+from transformers import AutoTokenizer
 
 import bpestage
 from bpestage.core.errors import InputError, InputWarning
@@ -141,7 +143,6 @@ def test_a_random_tokenizer_json(algorithm, seed, tmp_path):
         assert all(0 <= start <= end <= len(text) for start, end in spans.tolist())
 
 
-@pytest.mark.filterwarnings("ignore:the saved tokenizer.json can give other IDs")
 @pytest.mark.usefixtures("tiny_batches")
 @pytest.mark.parametrize("algorithm", ["unigram", "bpe"])
 @pytest.mark.parametrize("seed", range(ROUNDS))
@@ -167,18 +168,108 @@ def test_a_random_sentencepiece_model(algorithm, seed, tmp_path):
     model.save(tmp_path / "saved")
     check_same(texts, bpestage.load(tmp_path / "saved").encode_batch(texts), stock.encode(texts))
 
-    # The export agrees on text without ties, combining marks, and pieces that a rule changes.
-    plain = [
-        " ".join(rng.sample(["the", "", "token", "é", "<m>", "A", "of"], 4)) for _ in range(30)
-    ]
-    exported = tokenizers.Tokenizer.from_file(str(tmp_path / "saved/tokenizer.json"))
-    check_same(plain, ids_of(exported, plain), stock.encode(plain))
+    texts.pop()  # The longest is slow in Python, and shows nothing more.
+    check_one_tokenizer(model, tmp_path / "saved", texts)
+
+    # Decoding goes wrong at the start of a text, so these IDs are few, and often spaces.
+    odd = [i for i in range(model.vocab_size) if not stock.id_to_piece(i).strip("\u2581")]
+    odd += [stock.unk_id(), stock.eos_id(), stock.piece_to_id("<0x20>"), *stock.encode("the a")]
+    for ids in [*stock.encode(texts), *(rng.choices(odd, k=rng.randrange(5)) for _ in range(200))]:
+        stream = model.decode_stream(skip_special=True)
+        assert model.decode(iter(ids), skip_special=True) == stock.decode(ids), ids
+        assert "".join(map(stream.step, ids)) == stock.decode(ids), ids
 
 
-def test_an_export_that_may_differ_from_sentencepiece_says_so(tmp_path):
-    (tmp_path / "t.model").write_bytes(trained_by_sentencepiece())
-    with pytest.warns(InputWarning, match="breaks some ties .* and normalizes some combining"):
-        bpestage.load(tmp_path / "t.model").save(tmp_path / "saved")
+def check_one_tokenizer(model, folder, texts):
+    """transformers gives the model's IDs, and so do we on an exported SentencePiece file."""
+    (exported,) = {"tokenizer.json", "tokenizer.model"} & {path.name for path in folder.iterdir()}
+    texts = [*texts, *map("</s>".join, pairwise(texts[:20]))]
+    ours = model.encode_batch(texts, allow_special=True, add_special_tokens=True)
+    theirs = AutoTokenizer.from_pretrained(folder)(texts)["input_ids"]
+    check_same(texts, ours, theirs)
+    if exported == "tokenizer.model":
+        copy = bpestage.load(folder / exported)
+        ours = copy.encode_batch(texts, allow_special=True, add_special_tokens=True)
+        check_same(texts, ours, theirs)
+
+
+@pytest.mark.parametrize("growth", [{"add_tokens": 80}, {"add_tokens": 20, "prune": 60}])
+@pytest.mark.filterwarnings("ignore:.* of the pruned IDs got no new token")
+def test_an_extension_of_a_sentencepiece_model_is_one_tokenizer(project, growth):
+    base = trained_by_sentencepiece(model_type="bpe", user_defined_symbols=["<m>", "\uff21"])
+    project.write("base/tokenizer_config.json", '{"add_bos_token": true, "bos_token": "<s>"}')
+    path = project.write("base/t.model", base)
+    texts = random_texts(random.Random(0))
+    model = bpestage.train(texts=texts, extend=path, special_tokens=["<tool>"], **growth)
+    model.save(project.folder / "saved")
+    assert model.encode("", add_special_tokens=True).tolist() == [1]
+    check_one_tokenizer(model, project.folder / "saved", [*texts, "a <tool> b<tool>"])
+
+
+@pytest.mark.slow
+def test_the_workflow_publishes_the_sentencepiece_file(project):
+    project.write("t.model", trained_by_sentencepiece(model_type="bpe"))
+    project.write("a.txt", real_texts()[0])
+    project.configure(tokenizers={"t": {"extend": "t.model", "corpus": "a.txt", "add_tokens": 30}})
+    project.run()
+    folder = project.results / "tokenizers/t"
+    check_one_tokenizer(bpestage.load(folder), folder, random_texts(random.Random(0)))
+    assert project.run() == {}
+
+
+def test_a_sentencepiece_file_is_saved_only_where_transformers_runs_it(project):
+    path = project.write("t.model", trained_by_sentencepiece(unk_surface="<?>"))
+    model, out = bpestage.load(path), project.folder / "out"
+    project.write("out/config.json", '{"model_type": "t5"}')
+    for _ in range(2):
+        model.save(out)
+    check_one_tokenizer(model, out, random_texts(random.Random(0)))
+    assert sentencepiece.SentencePieceProcessor(str(out / "tokenizer.model")).decode([0]) == "<?>"
+    assert model.decode(0) == bpestage.load(out).decode(0) == "<?>"
+    project.write("out/config.json", '{"model_type": "mistral"}')
+    with pytest.raises(InputError, match="beside a mistral model, AutoTokenizer does not run"):
+        model.save(out)
+
+
+def test_no_file_is_exported_that_would_give_other_ids(project):
+    model = bpestage.load(project.write("t.model", trained_by_sentencepiece()), normalize="nfc")
+    with pytest.warns(InputWarning, match="only bpestage can load .* cannot apply NFC"):
+        model.save(project.folder / "out")
+    assert list(project.folder.glob("out/tokenizer.*")) == []
+    assert bpestage.diff(model, project.folder / "out")["verdict"] == "identical"
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "split", "decoder"),
+    [
+        (normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer(), decoders.WordPiece()),
+        (normalizers.Nmt(), pre_tokenizers.Metaspace(), decoders.Metaspace()),
+        (normalizers.Lowercase(), pre_tokenizers.ByteLevel(False), decoders.ByteLevel()),
+    ],
+)
+def test_a_normalized_added_token_decodes_to_its_normal_form(tmp_path, normalizer, split, decoder):
+    stock = tokenizers.Tokenizer(models.BPE(unk_token="?"))
+    stock.normalizer, stock.pre_tokenizer, stock.decoder = normalizer, split, decoder
+    stock.train_from_iterator(["a b ?"], trainers.BpeTrainer(show_progress=False))
+    stock.add_tokens(["COVID", "x\ny", AddedToken("Raw", normalized=False)])
+    stock.save(str(tmp_path / "t.json"))
+    ids = stock.encode("a COVID b x\ny Raw").ids
+    assert len({stock.token_to_id(name) for name in ("COVID", "x\ny", "Raw")} & set(ids)) == 3
+    assert bpestage.load(tmp_path / "t.json").decode(ids) == stock.decode(ids)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD", "BertNormalizer"])
+def test_offsets_through_a_normal_form_are_those_of_tokenizers(tmp_path, form):
+    letters = "ae 한하\u1112\u1161\u11abéệİ\u0301\u0323\u0302\u0344\u0958\u093c\ufb01½\uff76\uff9e"
+    rng, stock = random.Random(0), tokenizers.Tokenizer(models.BPE(unk_token="?"))
+    texts = ["한\u0301", *("".join(rng.choices(letters, k=6)) for _ in range(500))]
+    stock.normalizer = getattr(normalizers, form)()
+    stock.train_from_iterator([*texts, "?"], trainers.BpeTrainer(vocab_size=1, show_progress=False))
+    stock.save(str(tmp_path / "t.json"))
+    model = bpestage.load(tmp_path / "t.json")
+    for text in texts:
+        spans = list(map(tuple, model.encode_with_offsets(text)[1].tolist()))
+        assert spans == stock.encode(text).offsets, ascii(text)
 
 
 @pytest.mark.parametrize("first", [normalizers.Strip(), normalizers.Lowercase()])
@@ -237,18 +328,29 @@ def test_anything_else_is_refused_by_name(tmp_path, change, message):
         bpestage.load(tmp_path / "t.json")
 
 
-WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "hello", "##s", "world"]
+VOCAB = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "hello", "##s", "world"]
 
 
 @pytest.mark.parametrize(("ending", "last"), [("\n", ""), (" \r\n", ""), ("\t\n", "\n\n")])
 def test_a_vocab_txt_as_people_save_it(tmp_path, ending, last):
-    (tmp_path / "vocab.txt").write_bytes((ending.join([*WORDS, ""]) + last).encode())
+    (tmp_path / "vocab.txt").write_bytes((ending.join([*VOCAB, ""]) + last).encode())
     model = bpestage.load(tmp_path)
     assert model.encode("Hellos world", add_special_tokens=True).tolist() == [2, 4, 5, 6, 3]
     assert (model.special_tokens["[MASK]"], model.vocab_size) == (7, 8)
     model.save(tmp_path / "copy")
     config = json.loads((tmp_path / "copy/tokenizer_config.json").read_text())
     assert "token_type_ids" in config["model_input_names"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lone_vocab_txt_shows_whether_it_is_cased(project):
+    path = project.write("m/vocab.txt", "\n".join([*VOCAB, "Paris", "par", "##is", "é", "e"]))
+    for name in (path, path.parent):
+        assert bpestage.load(name).tokenize("Paris é") == ["Paris", "é"]
+    bpestage.load(path).save(project.folder / "copy")
+    assert AutoTokenizer.from_pretrained(project.folder / "copy").tokenize("Paris") == ["Paris"]
+    project.write("m/tokenizer_config.json", '{"do_lower_case": true}')
+    assert bpestage.load(path).tokenize("Paris é") == ["par", "##is", "e"]
 
 
 def test_a_vocab_json_follows_its_config_however_it_is_named(tmp_path):
@@ -273,7 +375,7 @@ def test_a_merges_txt_may_have_stray_spaces_but_must_hold_merges(tmp_path):
 
 
 def test_longest_match_is_refused_where_tokens_have_a_prefix(tmp_path):
-    (tmp_path / "vocab.txt").write_text("\n".join(WORDS))
+    (tmp_path / "vocab.txt").write_text("\n".join(VOCAB))
     with pytest.raises(InputError, match="knows no subword prefix"):
         bpestage.build_dataset(tmp_path, __file__, tmp_path / "a.bin", encoder="longest_match")
 

@@ -51,10 +51,15 @@ def test_a_tokenizer_json_and_its_saved_copy(name, tmp_path):
     assert copy.special_tokens_map == original.special_tokens_map
 
 
-@pytest.mark.filterwarnings("ignore:the saved tokenizer.json can give other IDs")
 @pytest.mark.parametrize(
     "source",
-    [("t5", "spiece.model"), ("xlm-r", "sentencepiece.bpe.model"), "v3", "v7"],
+    [
+        ("t5", "spiece.model"),
+        ("xlm-r", "sentencepiece.bpe.model"),
+        ("albert", "spiece.model"),
+        "v3",
+        "v7",
+    ],
     ids=str,
 )
 def test_a_sentencepiece_file(source, tmp_path):
@@ -68,23 +73,22 @@ def test_a_sentencepiece_file(source, tmp_path):
     else:
         path = download(published.OTHER_FAMILIES[source[0]], source[1])
     texts = [*TEXTS, "[REFERENCE_DOC_1] a[REFERENCE_DOC_12]b"]
-    model, expected = (
-        bpestage.load(path),
-        sentencepiece.SentencePieceProcessor(str(path)).encode(texts),
-    )
+    model, stock = bpestage.load(path), sentencepiece.SentencePieceProcessor(str(path))
+    expected = stock.encode(texts)
     assert [
         i for i, ids in enumerate(model.encode_batch(texts)) if ids.tolist() != expected[i]
     ] == []
-    if isinstance(source, str):
-        model.save(tmp_path)
-        copy = AutoTokenizer.from_pretrained(tmp_path, split_special_tokens=True)
-        assert copy(texts, add_special_tokens=False)["input_ids"] == expected
+    assert [model.decode(ids, skip_special=True) for ids in expected] == stock.decode(expected)
+    model.save(tmp_path)
+    copy = AutoTokenizer.from_pretrained(tmp_path, split_special_tokens=True)
+    assert copy(texts, add_special_tokens=False)["input_ids"] == expected
 
 
 @pytest.mark.parametrize(
     ("name", "files"),
     [
         ("bert", ["vocab.txt"]),
+        ("multilingual-bert", ["vocab.txt"]),
         ("multilingual-bert", ["vocab.txt", "tokenizer_config.json", "config.json"]),
         ("mpnet", ["vocab.txt", "tokenizer_config.json", "config.json"]),
         ("gpt2", ["vocab.json", "merges.txt"]),

@@ -96,6 +96,10 @@ class Splitter:
         return cuts & spared
 
     def _spellings(self, is_normalized: bool) -> Sought:
+        return {text: row for text, row in self.as_sought(is_normalized) if text}
+
+    def as_sought(self, is_normalized: bool) -> Iterator[tuple[bytes, tuple[int, AddedToken]]]:
+        """Yield the spelling of each added token that has this flag, with its number and itself."""
         pipeline = self.pipeline
         rows = [row for row in enumerate(pipeline.added) if row[1].normalized == is_normalized]
         texts = Pretokens.of_rows(Ragged.of_bytes([token.content.encode() for _, token in rows]))
@@ -109,7 +113,7 @@ class Splitter:
             steps += self._prefixing(pipeline.prefix == EVERY)
         for step in steps if rows else ():
             texts = step(texts, Workspace())
-        return {text: row for text, row in zip(texts.rows().to_bytes(), rows, strict=True) if text}
+        return zip(texts.rows().to_bytes(), rows, strict=True)
 
     def _finder(self, sought: Sought) -> Iterator[Step]:
         if sought:

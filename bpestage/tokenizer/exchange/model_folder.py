@@ -16,18 +16,17 @@ from bpestage.tokenizer.exchange.building import vocabulary_of
 from bpestage.tokenizer.exchange.definition import Definition
 from bpestage.tokenizer.exchange.reference import TABLES, Reference
 from bpestage.tokenizer.exchange.tiktoken_writer import tiktoken_file, why_inexact
-from bpestage.tokenizer.exchange.tokenizer_json_writer import tokenizer_json, why_not_quite
+from bpestage.tokenizer.exchange.tokenizer_json_writer import tokenizer_json
 from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.tokenizer.vocabulary import Vocabulary, padded
 
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
-_EXPORTS = ("tokenizer.json", settings_files.CONFIG, "tokenizer.tiktoken")
+_EXPORTS = ("tokenizer.json", settings_files.CONFIG, "tokenizer.tiktoken", "tokenizer.model")
 MODEL_FILES = (TABLES, "merges.parquet", *_EXPORTS, *_RECORDS, manifest.NAME)
 _OTHERS_FILES = (
     "vocab.txt",
     "vocab.json",
     "merges.txt",
-    "tokenizer.model",
     "tekken.json",
     settings_files.ADDED,
     settings_files.ROLE_MAP,
@@ -110,13 +109,10 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: s
 
     pipeline, inexact = vocabulary.pipeline, why_inexact(vocabulary)
     unshared = pipeline.split.why_unshared
-    if departure := why_not_quite(pipeline):
-        warn(
-            f"the saved tokenizer.json can give other IDs than the SentencePiece file: {departure}"
-        )
+    definition, no_json = _for_transformers(vocabulary)
     write_vocabulary(folder, vocabulary)
     files = {
-        **({} if unshared else {"tokenizer.json": tokenizer_json(vocabulary)}),
+        **definition,
         settings_files.CONFIG: settings_files.tokenizer_config(
             pipeline, vocabulary.added_ids, len(vocabulary)
         ),
@@ -132,13 +128,29 @@ def write_model(folder: Path, vocabulary: Vocabulary, origin: Origin, version: s
         "pattern": None if unshared else for_others(pipeline.split.pattern),
         "split": pipeline.split.to_setting(),
         "no_tiktoken_because": inexact,
-        **({"no_tokenizer_json_because": unshared} if unshared else {}),
+        **({"no_tokenizer_json_because": no_json} if no_json else {}),
         **{key: origin.fields.get(key) for key in ("settings", "corpus", "extends")},
         "ancestors": ancestors_in(origin.fields),
         **({"pruned": origin.fields["pruned"]} if origin.fields.get("pruned") else {}),
     }
     digests = {path.name: manifest.file_digest(path, "sha256") for path in sorted(folder.iterdir())}
     manifest.write_manifest(folder, "tokenizer", version, {**fields, "files": digests})
+
+
+def _for_transformers(vocabulary: Vocabulary) -> tuple[dict[str, bytes], str | None]:
+    """The one file that gives our IDs in transformers, if any, and why it is no tokenizer.json."""
+    if unshared := vocabulary.pipeline.split.why_unshared:
+        return {}, unshared
+    if not vocabulary.pipeline.needs_sentencepiece:
+        return {"tokenizer.json": tokenizer_json(vocabulary)}, None
+    from bpestage.tokenizer.exchange.sentencepiece_writer import sentencepiece_file
+
+    cause = "the tokenizers library would give other IDs than SentencePiece"
+    try:
+        return {"tokenizer.model": sentencepiece_file(vocabulary)}, f"{cause}; see tokenizer.model"
+    except InputError as error:
+        warn(f"only bpestage can load the saved tokenizer: {cause}, and {error}")
+        return {}, f"{cause}, and {error}"
 
 
 def save_model(

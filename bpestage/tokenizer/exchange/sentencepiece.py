@@ -14,39 +14,35 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from bpestage.core.errors import InputError, excerpt
 from bpestage.text.model_settings import MARKED, METASPACE, UNIGRAM
 from bpestage.text.normalizer_settings import check_normalizer
-from bpestage.text.pipeline import EVERY, AddedToken, Pipeline
+from bpestage.text.pipeline import DEFAULT_UNKNOWN_TEXT, EVERY, UNKNOWN_TEXT, AddedToken, Pipeline
+from bpestage.tokenizer.exchange import sentencepiece_proto as proto
 from bpestage.tokenizer.exchange.definition import Definition, unsupported
 from bpestage.tokenizer.exchange.tokenizer_json_pipeline import PREFIXING
 from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, FIXED, LEARNED, RESERVED, SPECIAL
 
-# The field and enum numbers of sentencepiece_model.proto.
-_PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
-_TEXT, _SCORE, _TYPE = 1, 2, 3
-_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
-_MODEL_TYPE, _SPACE_AS_SUFFIX = 3, 24
-_MODEL_TYPES = {1: "Unigram", 2: "BPE", 3: "Word", 4: "Char"}
-_ROLES = {"unk": (45, "<unk>"), "bos": (46, "<s>"), "eos": (47, "</s>"), "pad": (48, "<pad>")}
-_CHARACTER_MAP, _ADDS_PREFIX, _REMOVES_SPACES, _ESCAPES_SPACES = range(2, 6)
-
 
 def read_sentencepiece(data: bytes) -> Definition:
     model = _fields(data)
-    if not (model[_TRAINER] and model[_NORMALIZER]):  # They come last, so a cut file lacks them.
+    # The settings come last, so a cut file lacks them.
+    if not (model[proto.TRAINER] and model[proto.NORMALIZER]):
         raise InputError("not a whole SentencePiece model: its settings are missing")
-    trainer, normalizer = _last(model[_TRAINER][0]), _last(model[_NORMALIZER][0])
-    if (kind := _MODEL_TYPES.get(trainer.get(_MODEL_TYPE, 1))) not in ("BPE", "Unigram"):
+    trainer, normalizer = _last(model[proto.TRAINER][0]), _last(model[proto.NORMALIZER][0])
+    if (kind := proto.MODEL_TYPES.get(trainer.get(proto.MODEL_TYPE, 1))) not in ("BPE", "Unigram"):
         raise unsupported(f"the model type {kind}")
-    pieces = [_Piece.of(_last(each)) for each in model[_PIECES]]
-    own = [piece.text for piece in pieces if piece.kind == _USER_DEFINED]
+    pieces = [_Piece.of(_last(each)) for each in model[proto.PIECES]]
+    own = [piece.text for piece in pieces if piece.kind == proto.USER_DEFINED]
     pipeline = _normalizing(trainer, normalizer, own)
-    controls = [AddedToken(piece.text) for piece in pieces if piece.kind in (_CONTROL, _UNKNOWN)]
+    controls = [
+        AddedToken(piece.text) for piece in pieces if piece.kind in (proto.CONTROL, proto.UNKNOWN)
+    ]
     names = {
         f"{role}_token": trainer.get(field, default.encode()).decode()
-        for role, (field, default) in _ROLES.items()
+        for role, (field, default) in proto.ROLES.items()
     }
     roles = {role: name for role, name in names.items() if AddedToken(name) in controls}
-    unknown = next((piece.text for piece in pieces if piece.kind == _UNKNOWN), "")
-    pipeline = replace(pipeline, kept={**pipeline.kept, "config": roles})
+    unknown = next((piece.text for piece in pieces if piece.kind == proto.UNKNOWN), "")
+    shown = trainer.get(proto.UNKNOWN_SURFACE, DEFAULT_UNKNOWN_TEXT.encode()).decode()
+    pipeline = replace(pipeline, kept={**pipeline.kept, "config": roles, UNKNOWN_TEXT: shown})
     pipeline = pipeline.with_model(spelling=MARKED, unknown=unknown, fuses_unknown=True)
     return _bpe(pieces, pipeline) if kind == "BPE" else _unigram(pieces, pipeline, controls)
 
@@ -58,38 +54,38 @@ class _Piece(NamedTuple):
 
     @classmethod
     def of(cls, fields: dict[int, Any]) -> "_Piece":
-        (score,) = struct.unpack("<f", struct.pack("<I", fields.get(_SCORE, 0)))
-        return cls(fields[_TEXT].decode(), fields.get(_TYPE, _NORMAL), score)
+        (score,) = struct.unpack("<f", struct.pack("<I", fields.get(proto.SCORE, 0)))
+        return cls(fields[proto.TEXT].decode(), fields.get(proto.TYPE, proto.NORMAL), score)
 
     @property
     def row(self) -> tuple[bytes, str]:
         """Its bytes and its kind of token. No text reaches a piece that has a real space."""
-        if self.kind == _BYTE:
+        if self.kind == proto.BYTE:
             return bytes.fromhex(self.text[3:5]), FALLBACK
-        if self.kind in (_CONTROL, _UNKNOWN):
+        if self.kind in (proto.CONTROL, proto.UNKNOWN):
             return self.text.encode(), SPECIAL
-        if self.kind == _UNUSED or " " in self.text:
+        if self.kind == proto.UNUSED or " " in self.text:
             return self.text.encode(), RESERVED
         return self.text.replace(
             METASPACE, " "
-        ).encode(), LEARNED if self.kind == _NORMAL else FIXED
+        ).encode(), LEARNED if self.kind == proto.NORMAL else FIXED
 
 
 def _normalizing(trainer: dict[int, Any], normalizer: dict[int, Any], own: list[str]) -> Pipeline:
     """The rules, the tidying of spaces and the dummy space. No rule touches the `own` pieces."""
-    if not normalizer.get(_ESCAPES_SPACES, True):
+    if not normalizer.get(proto.ESCAPES_SPACES, True):
         raise unsupported("escape_whitespaces=false")
     steps: list[dict[str, Any]] = []
-    if rules := normalizer.get(_CHARACTER_MAP):
+    if rules := normalizer.get(proto.CHARACTER_MAP):
         encoded = base64.b64encode(rules).decode()
         steps.append({"type": "Precompiled", "precompiled_charsmap": encoded, "spared": own})
         check_normalizer(steps[0])
-    if tidies := normalizer.get(_REMOVES_SPACES, True):
+    if tidies := normalizer.get(proto.REMOVES_SPACES, True):
         steps.append({"type": "Strip", "strip_left": " ", "strip_right": " " + METASPACE})
         steps.append({"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "})
-    if not normalizer.get(_ADDS_PREFIX, True):
+    if not normalizer.get(proto.ADDS_PREFIX, True):
         return Pipeline(normalizers=tuple(steps))
-    if trainer.get(_SPACE_AS_SUFFIX):
+    if trainer.get(proto.SPACE_AS_SUFFIX):
         steps.insert(len(steps) if tidies else 0, {"type": "AppendSpace"})
         return Pipeline(normalizers=tuple(steps))
     if rules and not tidies:  # A text that the rules delete still gets its space.
@@ -101,7 +97,9 @@ def _unigram(pieces: list[_Piece], pipeline: Pipeline, controls: list[AddedToken
     """A user-defined piece is an ordinary token here, with a score that nearly always wins."""
     tokens, kinds = map(list, zip(*(piece.row for piece in pieces), strict=True))
     scores = [
-        0.1 * (len(text.encode()) - 1) if kind == _USER_DEFINED else score * (kind == _NORMAL)
+        0.1 * (len(text.encode()) - 1)
+        if kind == proto.USER_DEFINED
+        else score * (kind == proto.NORMAL)
         for text, kind, score in pieces
     ]
     pipeline = pipeline.with_model(algorithm=UNIGRAM, follows_sentencepiece=True)
@@ -116,7 +114,7 @@ def _bpe(pieces: list[_Piece], pipeline: Pipeline) -> Definition:
     is_late = bool(own and (pipeline.normalizers or pipeline.prefix or METASPACE in "".join(own)))
     added = []
     for i, piece in enumerate(pieces):
-        if piece.kind == _UNUSED:
+        if piece.kind == proto.UNUSED:
             raise unsupported(f"in BPE, the unused piece {excerpt(piece.text)}")
         if kinds[i] == SPECIAL:
             added.append(AddedToken(piece.text))

@@ -9,10 +9,17 @@ from typing import Any
 from bpestage.core.errors import InputError
 from bpestage.core.strings import read_text
 from bpestage.text.model_settings import MARKED
-from bpestage.text.pipeline import FIRST, MISSING, AddedToken, Pipeline
+from bpestage.text.pipeline import FIRST, MISSING, UNKNOWN_TEXT, AddedToken, Pipeline
 from bpestage.text.splits import Split
-from bpestage.text.templates import starting_with
+from bpestage.text.templates import frame_of, starting_with
 from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
+from bpestage.tokenizer.exchange.auto_tokenizer import (
+    IMPOSED_CLASSES,
+    IMPOSED_PIPELINES,
+    QWEN_SPLITS,
+    READ_AS_THEY_ARE,
+    why_no_sentencepiece,
+)
 from bpestage.tokenizer.exchange.definition import interpreting, read_object
 
 CONFIG, ROLE_MAP, ADDED, MODEL, TEMPLATE = FILES = (
@@ -43,6 +50,7 @@ _BERT_SETTINGS = {
 }
 _GPT2 = {"bos": _END, "eos": _END, "unk": _END}
 _LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_GEMMA = {role: f"<{role}>" for role in ("bos", "eos", "unk", "pad", "mask")}
 # The roles that transformers' own classes assume. Our export names the generic class, so it must
 # spell them out.
 _ROLES_OF_CLASS = {
@@ -56,28 +64,16 @@ _ROLES_OF_CLASS = {
     **dict.fromkeys(["roberta", "bart"], _ROBERTA),
     **dict.fromkeys(["llama", "mistral"], _LLAMA),
     "gptneox": {**_GPT2, "pad": "<|padding|>"},
-    "qwen2": {"eos": _END, "unk": _END, "pad": _END},
-    "gemma": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
+    **{kind: {"eos": _END, "unk": _END, "pad": _END} for kind in QWEN_SPLITS},
+    **dict.fromkeys(["gemma", "siglip2"], _GEMMA),
 }
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order of transformers.
 _WITH_SEGMENTS = {*BERT_CLASSES, "deberta", "debertav2", "fnet", "ernie"} - {"distilbert"}
 # The other settings that some classes assume.
 _HABITS: list[tuple[Container[str], str, Any]] = [
-    (("llama", "mistral", "gemma"), "padding_side", "left"),
+    (("llama", "mistral", "gemma", "siglip2"), "padding_side", "left"),
     (_WITH_SEGMENTS, "model_input_names", ["input_ids", "token_type_ids", "attention_mask"]),
 ]
-# For these model types, transformers ignores the Llama class and takes the file as it is.
-_READ_AS_THEY_ARE = (
-    *("mistral", "mistral3", "mixtral", "ministral", "pixtral", "phi3", "phi3_v", "phimoe"),
-    *("arctic", "ernie4_5", "ernie4_5_moe", "fuyu", "internlm2", "internlm3", "jamba", "llava"),
-    *("llava_next", "minicpm3", "minicpmv", "nemotron", "openvla", "vipllava"),
-)
-# For these model types, transformers ignores the folder's class and builds its own pipeline.
-_QWEN2 = Pipeline(split=Split("cl100k", digits=1)).with_normal_form("nfc")
-_IMPOSED = {
-    **dict.fromkeys(["qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"], _QWEN2),
-    "hyperclovax_vision_v2": Pipeline(split=Split("gpt2")),
-}
 
 
 @dataclass(frozen=True)
@@ -89,6 +85,7 @@ class Settings:
     kind: str = ""  # The tokenizer's class, such as "llama" for LlamaTokenizerFast.
     model_type: str = ""
     added_ids: dict[str, int] = field(default_factory=dict)  # From added_tokens.json.
+    names_class: bool = False  # Whether the files give the `kind`, so that it is no guess of ours.
 
     @property
     def lists_tokens(self) -> bool:
@@ -122,12 +119,13 @@ class Settings:
         if (
             self.kind == "llama"
             and pipeline.model.spelling == MARKED
-            and self.model_type not in _READ_AS_THEY_ARE
+            and self.model_type not in READ_AS_THEY_ARE
         ):
             scheme = MISSING if self.config.get("legacy") else FIRST
             prefix = "" if adds_space is False else scheme
             pipeline = replace(pipeline, prefix=prefix, split=Split("none"), early_splits=0)
-            pipeline = replace(pipeline, normalizers=())
+            kept = {key: value for key, value in pipeline.kept.items() if key != UNKNOWN_TEXT}
+            pipeline = replace(pipeline, normalizers=(), kept=kept)
             return pipeline.stripping_space(bool(prefix))
         if self.kind in (*BERT_CLASSES, "mpnet"):
             return replace(
@@ -207,7 +205,7 @@ def read_settings(folder: Path) -> Settings:
         }
         config.pop("auto_map", None)  # It would load the base's code in place of our files.
         kind = kind.lower().partition("tokenizer")[0].replace("_", "").replace("-", "")
-        return Settings(config, kind, model_type, added)
+        return Settings(config, kind, model_type, added, names_class=bool(kind))
 
 
 def _object(path: Path) -> dict[str, Any]:
@@ -241,8 +239,15 @@ def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int
         "clean_up_tokenization_spaces": False,
     }
     config |= settings_of(pipeline)
-    if "added_tokens_decoder" in config:
-        tokens = sorted(pipeline.added, key=lambda token: added_ids[token.content])
+    tokens = sorted(pipeline.added, key=lambda token: added_ids[token.content])
+    if pipeline.needs_sentencepiece:
+        config |= {
+            "tokenizer_class": "SentencePieceBackend",
+            "legacy": True,  # Otherwise that class drops the leading space.
+            "special_tokens_pattern": "bos" if any(frame_of(pipeline.template)) else "none",
+        }
+        tokens = [token for token in tokens if not token.normalized]  # SentencePiece finds those.
+    if "added_tokens_decoder" in config or pipeline.needs_sentencepiece:
         config["added_tokens_decoder"] = {
             added_ids[token.content]: asdict(token) for token in tokens
         }
@@ -267,13 +272,19 @@ def check_not_overruled(folder: Path, pipeline: Pipeline) -> None:
 def why_overruled(model_config: Mapping[str, Any], pipeline: Pipeline) -> str | None:
     """Why AutoTokenizer would ignore the pipeline beside this config.json, or None."""
     model_type = str(model_config.get("model_type"))
-    own = replace(pipeline, added=(), template=None, kept={})
-    if _IMPOSED.get(model_type, own) == own:
+    if model_type in IMPOSED_CLASSES:
+        imposed = IMPOSED_PIPELINES[IMPOSED_CLASSES[model_type]]
+        if replace(pipeline, added=(), template=None, kept={}) != imposed:
+            return (
+                f"beside a {model_type} model, AutoTokenizer replaces the tokenizer's pipeline"
+                f" with {imposed.label}"
+            )
+    if not (model_config and pipeline.needs_sentencepiece):
         return None
-    return (
-        f"beside a {model_type} model, AutoTokenizer replaces the tokenizer's pipeline with"
-        f" {_IMPOSED[model_type].label}"
-    )
+    if model_type in READ_AS_THEY_ARE:
+        return f"beside a {model_type} model, AutoTokenizer does not run SentencePiece"
+    cause = why_no_sentencepiece(pipeline)
+    return cause and f"AutoTokenizer has no file to read, as {cause}"
 
 
 def _plain(token: Any) -> Any:

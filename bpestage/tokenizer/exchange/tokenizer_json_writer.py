@@ -71,19 +71,6 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
     return text.encode(errors="backslashreplace") + b"\n"
 
 
-def why_not_quite(pipeline: Pipeline) -> str | None:
-    """What the tokenizers library does otherwise than SentencePiece, if it matters here."""
-    causes = {
-        "breaks some ties between equal scores otherwise": pipeline.model.algorithm == UNIGRAM
-        and pipeline.model.follows_sentencepiece,
-        "normalizes some combining marks otherwise, and user-defined pieces too": any(
-            "spared" in s for s in pipeline.normalizers
-        ),
-    }
-    found = " and ".join(cause for cause, applies in causes.items() if applies)
-    return f"the tokenizers library {found}; bpestage loads the folder exactly" if found else None
-
-
 def _model(vocabulary: Vocabulary) -> dict[str, Any]:
     pipeline, names, merges = vocabulary.pipeline, vocabulary.names, vocabulary.merges
     settings, has_fallback = pipeline.model, FALLBACK in vocabulary.kinds
@@ -243,7 +230,7 @@ def _normalizers(pipeline: Pipeline) -> list[Any]:
             left, right = step["strip_left"], step["strip_right"]
             steps.append(replacing(rf"\A[{left}]+|(?<![{right}])[{right}]+\z"))
         else:
-            steps.append({key: value for key, value in step.items() if key != "spared"})
+            steps.append(dict(step))
     return steps
 
 

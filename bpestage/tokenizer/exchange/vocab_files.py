@@ -9,8 +9,8 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt, warn
 from bpestage.core.strings import read_text
-from bpestage.text.splits import Split
 from bpestage.text.unicode.sets import named
+from bpestage.tokenizer.exchange.auto_tokenizer import IMPOSED_CLASSES, QWEN_SPLITS
 from bpestage.tokenizer.exchange.definition import check_size, read_object, unsupported
 from bpestage.tokenizer.exchange.settings_files import BERT_CLASSES, Settings
 from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step
@@ -30,8 +30,8 @@ def of_vocab_txt(path: Path, settings: Settings) -> dict[str, Any]:
     if kind not in (*BERT_CLASSES, "mpnet") or config.get("do_basic_tokenize") is False:
         raise unsupported(f"a vocab.txt of this {kind} tokenizer")
     ids = {name.rstrip(_WHITESPACE): i for i, name in enumerate(_lines(path))}
-    has_capitals = any(name.isalpha() and name != name.lower() for name in ids)
-    if has_capitals and "do_lower_case" not in config:
+    is_cased = any(name.removeprefix("##").isalpha() and name != name.lower() for name in ids)
+    if is_cased and settings.names_class and "do_lower_case" not in config:
         warn(
             f"{path}: it has capital letters, but text is lower-cased, as in transformers; to keep"
             ' its case, put {"do_lower_case": false} into tokenizer_config.json'
@@ -41,9 +41,11 @@ def of_vocab_txt(path: Path, settings: Settings) -> dict[str, Any]:
         raise InputError("it has no unknown token such as [UNK], so it is no WordPiece vocabulary")
     affix = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
     normalizer = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
+    # A class lower-cases by default. Without one, the tokens are all that tells.
+    normalizer["lowercase"] = settings.names_class or not is_cased
     return {
         "model": {"type": "WordPiece", "vocab": ids, "unk_token": roles["unk"], **affix},
-        "normalizer": settings.as_bert_reads({**normalizer, "lowercase": True}),
+        "normalizer": settings.as_bert_reads(normalizer),
         "pre_tokenizer": {"type": "BertPreTokenizer"},
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
         **_with_roles(ids, roles, "BertProcessing" if kind != "mpnet" else "RobertaProcessing"),
@@ -55,7 +57,8 @@ def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:
         raise InputError(f"it needs a {MERGES} beside it")
     ids = read_object(path)
     model: dict[str, Any] = {"type": "BPE", "vocab": ids, "merges": _merges(path.with_name(MERGES))}
-    kind = settings.kind or ("clip" if "!</w>" in ids else "roberta" if "<mask>" in ids else "gpt2")
+    kind = IMPOSED_CLASSES.get(settings.model_type, settings.kind)
+    kind = kind or ("clip" if "!</w>" in ids else "roberta" if "<mask>" in ids else "gpt2")
     roles, normalizers, splits = settings.roles(kind, ids), [], [_BYTE_LEVEL]
     if kind == "clip":
         model |= {"end_of_word_suffix": "</w>", "unk_token": roles.get("unk")}
@@ -63,9 +66,9 @@ def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:
         normalizers = [{"type": "NFC"}, spaces, {"type": "Lowercase"}]
         splits = [regex_step(_CLIP_WORDS, drops_gaps=True), _BYTE_LEVEL]
         roles |= {new: roles[old] for new, old in [("cls", "bos"), ("sep", "eos")] if old in roles}
-    elif kind == "qwen2":
-        normalizers, words = [{"type": "NFC"}], regex_step(Split("cl100k", digits=1).pattern)
-        splits = [words, {**_BYTE_LEVEL, "use_regex": False}]
+    elif kind in QWEN_SPLITS:
+        words = regex_step(QWEN_SPLITS[kind].pattern)
+        normalizers, splits = [{"type": "NFC"}], [words, {**_BYTE_LEVEL, "use_regex": False}]
     elif kind not in _LIKE_GPT2 or any(name.endswith("</w>") and "Ġ" not in ids for name in ids):
         raise unsupported(f"a vocab.json of this {settings.kind or 'unknown'} tokenizer")
     return {

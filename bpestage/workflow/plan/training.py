@@ -192,11 +192,10 @@ class Training:
         if any(shard.may_skip for shard in self.shards):
             inputs["counts"] = self._counts.file("counts.parquet")  # It records what was skipped.
         job = self._entry.add("export", settings, inputs, needs)
-        links, tiktoken = (
-            {name: job.file(name) for name in _EXPORTS},
-            {_TIKTOKEN: job.file(_TIKTOKEN)},
-        )
-        if not recipe.pipeline.split.why_unshared:
+        links, optional = {name: job.file(name) for name in _EXPORTS}, {}
+        if recipe.pipeline.needs_sentencepiece:
+            optional["tokenizer.model"] = job.file("tokenizer.model")
+        elif not recipe.pipeline.split.why_unshared:
             links["tokenizer.json"] = job.file("tokenizer.json")
         # With any of these settings, only the export can tell whether tiktoken would be exact.
         split = recipe.pipeline.split
@@ -204,12 +203,10 @@ class Training:
             recipe.layout or recipe.base or recipe.spec.normalize or split.regex or split.earlier
         )
         followers = {"id_map.parquet": job.file("id_map.parquet")} if self.base else {}
-        if recipe.spec.algorithm == UNIGRAM:
-            plan.publish(Publication(folder, links | followers), [job.folder])
-        elif is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists():
-            plan.publish(Publication(folder, links | followers, optional=tiktoken), [job.folder])
-        else:
-            plan.publish(Publication(folder, links | followers | tiktoken), [job.folder])
+        if recipe.spec.algorithm != UNIGRAM:
+            may_lack = is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists()
+            (optional if may_lack else followers)[_TIKTOKEN] = job.file(_TIKTOKEN)
+        plan.publish(Publication(folder, links | followers, optional=optional), [job.folder])
         plan.publish_each(folder, self._counts, "counts.parquet")
         if "layout" in inputs:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))

@@ -1,0 +1,113 @@
+"""Writes a SentencePiece model, for a tokenizer that no tokenizer.json can express."""
+
+import base64
+import struct
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bpestage.core.errors import InputError
+from bpestage.text.model_settings import ALGORITHMS, BPE
+from bpestage.text.pipeline import DEFAULT_UNKNOWN_TEXT, UNKNOWN_TEXT, Pipeline
+from bpestage.tokenizer.exchange import sentencepiece_proto as proto
+from bpestage.tokenizer.exchange.auto_tokenizer import why_no_sentencepiece
+from bpestage.tokenizer.exchange.building import vocabulary_of
+from bpestage.tokenizer.exchange.sentencepiece import read_sentencepiece
+from bpestage.tokenizer.exchange.settings_files import roles_of
+from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, FIXED, RESERVED, SPECIAL
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+Fields = Iterable[tuple[int, Any]]
+
+_TYPE_OF_KIND = {
+    FALLBACK: proto.BYTE,
+    FIXED: proto.USER_DEFINED,
+    SPECIAL: proto.CONTROL,
+    ADDED: proto.CONTROL,  # transformers finds it, before SentencePiece sees the text.
+}
+
+
+def sentencepiece_file(vocabulary: Vocabulary) -> bytes:
+    """Raises an InputError with the cause if SentencePiece would not give our IDs."""
+    if cause := why_no_sentencepiece(vocabulary.pipeline):
+        raise InputError(cause)
+    pieces = ((proto.PIECES, _message(piece)) for piece in _pieces(vocabulary))
+    trainer, normalizer = _message(_trainer(vocabulary)), _message(_normalizer(vocabulary.pipeline))
+    data = _message([*pieces, (proto.TRAINER, trainer), (proto.NORMALIZER, normalizer)])
+    # SentencePiece joins any two pieces that spell a third, and an extension's merges may not.
+    copy = vocabulary_of(read_sentencepiece(data), "tokenizer.model")
+    if _rules(copy) != _rules(vocabulary):
+        raise InputError("SentencePiece cannot follow its merges")
+    return data
+
+
+def _rules(vocabulary: Vocabulary) -> list[Any]:
+    merges = [row[:3] for row in vocabulary.merges.rows()]
+    return [vocabulary.names, merges, vocabulary.pipeline.normalizers, vocabulary.pipeline.prefix]
+
+
+def _pieces(vocabulary: Vocabulary) -> Iterator[Fields]:
+    user_defined = set(vocabulary.pipeline.user_defined_pieces)
+    is_bpe = vocabulary.pipeline.model.algorithm == BPE
+    rows = zip(vocabulary.names, vocabulary.kinds, _scores(vocabulary), strict=True)
+    for i, (name, kind, score) in enumerate(rows):
+        if i == vocabulary.unknown_id:
+            piece_type = proto.UNKNOWN
+        elif kind == RESERVED and name in user_defined:
+            piece_type = proto.USER_DEFINED
+        elif kind == RESERVED and not (is_bpe or score):
+            piece_type = proto.UNUSED
+        else:  # Any other reserved token has a real space, so no text reaches it.
+            piece_type = _TYPE_OF_KIND.get(kind, proto.NORMAL)
+        score = score if piece_type == proto.NORMAL else 0.0
+        yield [(proto.TEXT, name), (proto.SCORE, score), (proto.TYPE, piece_type)]
+
+
+def _scores(vocabulary: Vocabulary) -> list[float]:
+    """Unigram's own scores. In BPE they fall with the rank, and tokens with no merge come last."""
+    if len(vocabulary.scores):
+        return np.nan_to_num(vocabulary.scores).tolist()
+    merged = vocabulary.merges.token
+    ranks = len(merged) + np.arange(len(vocabulary), dtype=float)
+    ranks[merged] = np.arange(len(merged))
+    return (-ranks).tolist()
+
+
+def _trainer(vocabulary: Vocabulary) -> Fields:
+    pipeline = vocabulary.pipeline
+    numbers = {name: number for number, name in proto.MODEL_TYPES.items()}
+    yield proto.MODEL_TYPE, numbers[ALGORITHMS[pipeline.model.algorithm]]
+    yield proto.VOCAB_SIZE, len(vocabulary)
+    yield proto.SPACE_AS_SUFFIX, {"type": "AppendSpace"} in pipeline.normalizers
+    yield proto.BYTE_FALLBACK, FALLBACK in vocabulary.kinds
+    yield proto.UNKNOWN_SURFACE, pipeline.kept.get(UNKNOWN_TEXT, DEFAULT_UNKNOWN_TEXT)
+    roles = roles_of(pipeline) | {"unk": pipeline.model.unknown}
+    for role, (field, default) in proto.ROLES.items():
+        yield field, roles.get(role, default)
+
+
+def _normalizer(pipeline: Pipeline) -> Fields:
+    steps = {step["type"]: step for step in pipeline.normalizers}
+    if "Precompiled" in steps:
+        yield proto.CHARACTER_MAP, base64.b64decode(steps["Precompiled"]["precompiled_charsmap"])
+    yield proto.ADDS_PREFIX, bool(pipeline.prefix or steps.keys() & {"Prepend", "AppendSpace"})
+    yield proto.REMOVES_SPACES, "Strip" in steps
+
+
+def _message(fields: Fields) -> bytes:
+    """Encode a protobuf message. A field's first number holds the field's number and wire type."""
+    parts = []
+    for number, value in fields:
+        if isinstance(value, float):
+            parts += [_varint(number << 3 | 5), struct.pack("<f", value)]
+        elif isinstance(value, int):
+            parts += [_varint(number << 3), _varint(value)]
+        else:
+            data = value.encode() if isinstance(value, str) else value
+            parts += [_varint(number << 3 | 2), _varint(len(data)), data]
+    return b"".join(parts)
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
