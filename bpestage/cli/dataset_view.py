@@ -22,6 +22,7 @@ _BAR_WIDTH = 40
 
 def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     described = manifest.read_manifest(folder)
+    spelled = token_texts.spellings(folder / manifest.NAME, model)
     tokenizer = printable(described["tokenizer"]["name"].encode(errors="backslashreplace"))
     totals = [counted(described[f"{noun}s"], noun) for noun in ("document", "token", "byte")]
     yield f"dataset: {', '.join(totals)}; {described['dtype']} IDs of {tokenizer}"
@@ -36,7 +37,7 @@ def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[s
             yield ""
         yield from _histogram(splits, "segments" if described["pack"] else "documents")
     if splits or described["formats"] != ["bin"]:  # An older flat file has no rows.
-        yield from _first_row(folder, "train_on" in described, limit, model)
+        yield from _first_row(folder, "train_on" in described, limit, spelled)
 
 
 def _tell_more(sources: dict[str, Any]) -> bool:
@@ -73,18 +74,21 @@ def _histogram(splits: dict[str, Any], noun: str) -> Iterator[str]:
 
 
 def _first_row(
-    folder: Path, is_chat: bool, limit: int | None, model: Reference | None
+    folder: Path, is_chat: bool, limit: int | None, spelled: token_texts.Spellings
 ) -> Iterator[str]:
     if not len(dataset := Dataset(folder, "train")):
         return
     row = dataset.row(0, limit + 1 if limit and not is_chat else None)
-    ids, spelled = row["input_ids"], token_texts.spellings(folder / manifest.NAME, model)
+    ids = row["input_ids"]
+    spelled.check(folder, ids.tolist())
     if is_chat:
-        yield "\nfirst row, with text in quotes and special tokens bare:"
+        yield ""
+        yield "first row, with text in quotes and special tokens bare:"
         yield from _stretches(ids, row["labels"] != IGNORED, spelled, limit)
     elif len(ids):
         cut = " …" if limit and len(ids) > limit else ""
-        yield f'\nfirst row: "{_text(ids[:limit].tolist(), spelled)}"{cut}'
+        yield ""
+        yield f'first row: "{spelled.text(ids[:limit].tolist(), is_whole=True)}"{cut}'
 
 
 def _stretches(
@@ -107,11 +111,7 @@ def _with_tokens_bare(ids: list[int], spelled: token_texts.Spellings) -> str:
     words = []
     for are_added, run in groupby(ids, spelled.added.__contains__):
         if are_added:
-            words += [_text([token], spelled) for token in run]
+            words += [spelled.text([token]) for token in run]
         else:
-            words.append('"' + _text(list(run), spelled).replace('"', '\\"') + '"')
+            words.append('"' + spelled.text(list(run)).replace('"', '\\"') + '"')
     return " ".join(words)
-
-
-def _text(ids: list[int], spelled: token_texts.Spellings) -> str:
-    return printable(b"".join(spelled.tokens.get(i, b"<%d>" % i) for i in ids))

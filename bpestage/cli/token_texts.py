@@ -1,6 +1,6 @@
 """Finds out what the IDs in an artifact spell."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,17 +12,42 @@ from bpestage.core.display import preview, printable
 from bpestage.core.errors import InputError
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
-from bpestage.tokenizer.exchange.model_folder import read_model
+from bpestage.tokenizer.decoded_tokens import decoded_tokens
+from bpestage.tokenizer.decoder import Decoder
+from bpestage.tokenizer.exchange import hub
+from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.exchange.token_lists import read_token_list
+from bpestage.tokenizer.versions.ancestors import decodable_digests
 from bpestage.workflow.store.job import folder_of
 from bpestage.workflow.store.store import Store
 
 
 class Spellings(NamedTuple):
-    tokens: dict[int, bytes]
-    digest: str  # The tokenizer's.
+    """What a tokenizer's IDs decode to. It is empty if the tokenizer cannot be found."""
+
+    tokens: dict[int, bytes]  # What each ID adds to a text.
+    digests: Container[str] = ()  # Those of the tokenizers whose IDs it can decode.
     added: Container[int] = ()  # The IDs of its special and other added tokens.
+    decoder: Decoder | None = None  # A plain list of tokens has none.
+
+    def check(self, path: Path, ids: Iterable[int]) -> None:
+        for position, i in enumerate(ids if self.tokens else ()):
+            if i not in self.tokens:
+                raise InputError(
+                    f"{path}: ID {i} at position {position} is outside the vocabulary of"
+                    f" {len(self.tokens):,}"
+                )
+
+    def text(self, ids: list[int], is_whole: bool = False) -> str:
+        """The IDs' text, which `is_whole` says is no part of a longer one."""
+        if is_whole and self.decoder:
+            return printable(self.decoder.decode_whole(ids))
+        return printable(b"".join(self.tokens.get(i, b"<%d>" % i) for i in ids))
+
+    @property
+    def previews(self) -> dict[int, str]:
+        return {i: preview(token, len(token)) for i, token in self.tokens.items()}
 
 
 def of_problem(path: Path) -> dict[int, str]:
@@ -42,36 +67,51 @@ def dataset_description(path: Path) -> dict[str, Any] | None:
     for name in ("shard.json", "figures.json"):  # Within the store.
         if (folder / name).exists():
             return read_json(folder / name)
-    folder = folder.parent if folder.name in ("data", "llmc") else folder
-    described = manifest.read_manifest(folder) if (folder / manifest.NAME).exists() else {}
-    return {**described, "folder": folder} if "tokenizer" in described else None
+    if path.name == manifest.NAME:
+        return manifest.read_manifest(folder)
+    return manifest.dataset_holding(path)
 
 
-def of_dataset(path: Path, model: Reference | None) -> dict[int, str]:
-    return {i: preview(token, len(token)) for i, token in spellings(path, model).tokens.items()}
-
-
-def spellings(path: Path, model: Reference | None) -> Spellings:
+def spellings(path: Path, model: Reference | None, digest: str | None = None) -> Spellings:
     """What the IDs spell under `model`, or else under the tokenizer that the file was made with.
 
-    The result is empty if that tokenizer cannot be found.
+    `digest` is that tokenizer's, if the file itself records it. As in `decode`, a `model` that is
+    neither that tokenizer nor a compatible extension of it is refused.
     """
+    recorded = (dataset_description(path) or {}).get("tokenizer")
+    digest = digest or (recorded["digest"] if isinstance(recorded, dict) else recorded)
     if model:
-        return _spellings(model.place, model)
+        found = _spellings(model)
+        if digest and digest not in found.digests:
+            called = (
+                f", which its manifest calls {recorded['name']}"
+                if isinstance(recorded, dict)
+                else ""
+            )
+            raise InputError(
+                f"{path}: it was encoded with another tokenizer{called}, and {model.path} is no"
+                " compatible extension of that one"
+            )
+        return found
     if stored := _input_of(path, "model"):
-        return _spellings(stored)
-    described = dataset_description(path) or {}
-    candidates, digest = [], described.get("tokenizer")
-    if isinstance(digest, dict):
-        name, digest = digest["name"], digest["digest"]
-        candidates += [described["folder"].parent.parent / "tokenizers" / name, Path(name)]
-    elif held := Store.holding(path):
-        candidates.append(Path(held[1].hints.get("tokenizer", "")))
-    for candidate in candidates:
+        return _spellings(Reference.named(stored))
+    for candidate in _candidates(path, recorded) if digest else ():
         with suppress(InputError):
-            if (found := _spellings(candidate)).digest == digest:
+            if digest in (found := _spellings(Reference.named(candidate))).digests:
                 return found
-    return Spellings({}, "")
+    return Spellings({})
+
+
+def _candidates(path: Path, recorded: Any) -> list[Path | str]:
+    """The names under which the tokenizer that a file was made with may be found."""
+    if not isinstance(recorded, dict):
+        held = Store.holding(path)
+        return [held[1].hints.get("tokenizer", "")] if held else []
+    name, folder = recorded["name"], path.absolute().parent
+    if name.startswith(hub.PREFIX) and recorded.get("commit"):
+        return [f"{hub.PREFIX}{hub.repository_of(name)}@{recorded['commit']}"]
+    folder = folder.parent if folder.name in ("data", "llmc") else folder
+    return [folder.parent.parent / "tokenizers" / name, name]
 
 
 def _input_of(path: Path, role: str) -> Path | None:
@@ -86,11 +126,14 @@ def _input_of(path: Path, role: str) -> Path | None:
     return None
 
 
-def _spellings(model: Path, named: Reference | None = None) -> Spellings:
-    reference = named or Reference.named(model)
-    if model.suffix == ".json" and reference.is_token_list:
-        ids, digest = read_token_list(model)
-        return Spellings({i: token for token, i in ids.items()}, digest)
+def _spellings(reference: Reference) -> Spellings:
+    if reference.place.suffix == ".json" and reference.is_token_list:
+        ids, digest = read_token_list(reference.place)
+        return Spellings({i: token for token, i in ids.items()}, {digest})
     vocabulary = read_model(reference)
-    added = {i for name, i in vocabulary.added_ids.items() if name.strip()}
-    return Spellings(dict(enumerate(vocabulary.tokens)), vocabulary.digest, added)
+    return Spellings(
+        dict(enumerate(decoded_tokens(vocabulary, skip_special=False).tokens)),
+        decodable_digests(vocabulary.digest, origin_of(reference).fields),
+        {i for name, i in vocabulary.added_ids.items() if name.strip()},
+        Decoder(vocabulary),
+    )

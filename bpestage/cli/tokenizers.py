@@ -15,7 +15,7 @@ from bpestage.cli.arguments import (
     given_sources,
 )
 from bpestage.cli.commands import Commands, add_command, add_threads
-from bpestage.core.errors import InputError
+from bpestage.core.errors import InputError, escaped
 from bpestage.training.spec import CORPUS, PartSpec, PruneSpec, TrainingSpec
 
 
@@ -113,7 +113,7 @@ def verify(arguments: Namespace) -> None:
     manifest = read_manifest(arguments.folder)
     if found := list(differences(arguments.folder, manifest)):
         raise InputError(f"{arguments.folder}: {'; '.join(found)}")
-    print(f"{arguments.folder}: all {len(manifest['files'])} files match the manifest")
+    print(escaped(f"{arguments.folder}: all {len(manifest['files'])} files match the manifest"))
 
 
 def layout(arguments: Namespace) -> None:

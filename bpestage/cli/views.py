@@ -14,16 +14,20 @@ import pyarrow as pa
 from bpestage.cli import dataset_view, token_texts
 from bpestage.core.arrays import Array
 from bpestage.core.display import PREVIEW_BYTES, aligned, counted, preview, printable
-from bpestage.core.errors import InputError, escaped
+from bpestage.core.errors import InputError
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc, megatron
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
+from bpestage.text.model_settings import ALGORITHMS
+from bpestage.tokenizer.exchange.model_folder import read_model
 from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.tokenizer.exchange.settings_files import roles_of
 from bpestage.tokenizer.vocabulary import id_type
 from bpestage.training.report import printout
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut after about `limit` tokens' worth.
+_MASKS = ("mask.bin", "validation-mask.bin")
 _TOKEN_LISTS = ("input_ids", "tokens", "base_ids")
 
 
@@ -36,10 +40,24 @@ def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str
         return _table(path, limit, model)
     if path.suffix == ".idx":
         return _lengths(megatron.read_lengths(path), limit)
+    if path.name in _MASKS and token_texts.dataset_description(path):
+        rows = [[str(flag)] for flag in np.fromfile(path, np.uint8, limit or -1).tolist()]
+        return _listing("mask", path.stat().st_size, ["trained"], rows)
     is_tokens = path.suffix == ".bin" and path.name != "pages.bin"
     if is_tokens and (model or token_texts.dataset_description(path)):
         return _flat_tokens(path, limit, model)
     return _problem(path, limit) if starts_like_a_problem(path) else _text(path, limit)
+
+
+def view_tokenizer(reference: Reference, limit: int | None) -> Iterator[str]:
+    vocabulary = read_model(reference)
+    pipeline = vocabulary.pipeline
+    yield f"{reference.path}: {ALGORITHMS[pipeline.model.algorithm]}, split {pipeline.label}"
+    if roles := roles_of(pipeline):
+        yield "roles: " + ", ".join(f"{role} {token}" for role, token in roles.items())
+    tokens = enumerate(zip(vocabulary.tokens[:limit], vocabulary.kinds, strict=False))
+    rows = [[str(i), _quoted(preview(token, len(token))), kind] for i, (token, kind) in tokens]
+    yield from _listing("vocab", len(vocabulary), ["id", "text", "kind"], rows)
 
 
 def _comparison(folder: Path, limit: int | None) -> Iterator[str]:
@@ -53,6 +71,11 @@ def _comparison(folder: Path, limit: int | None) -> Iterator[str]:
 
 def _folder(folder: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     """List each file with its size and a summary, and then show what the manifest says."""
+    described = read_json(folder / manifest.NAME) if (folder / manifest.NAME).exists() else None
+    if isinstance(described, dict) and described.get("kind") == "dataset":
+        details = list(dataset_view.view(folder, limit, model))  # Any refusal comes before a line.
+    else:
+        details = [] if described is None else list(_text(folder / manifest.NAME, limit))
     found = (path for pattern in ("*", "data/*", "llmc/*") for path in sorted(folder.glob(pattern)))
     paths = [path for path in found if path.name[0] != "." and path.name not in ("data", "llmc")]
     rows = [
@@ -60,13 +83,7 @@ def _folder(folder: Path, limit: int | None, model: Reference | None) -> Iterato
         for path in paths[:limit]
     ]
     yield from _listing("folder", len(paths), ["file", "bytes", "holds"], rows)
-    if (folder / manifest.NAME).exists():
-        yield ""
-        described = read_json(folder / manifest.NAME)
-        if isinstance(described, dict) and described.get("kind") == "dataset":
-            yield from dataset_view.view(folder, limit, model)
-        else:
-            yield from _text(folder / manifest.NAME, limit)
+    yield from ["", *details] if details else ()
 
 
 def _size(path: Path) -> str:
@@ -109,10 +126,16 @@ def _text(path: Path, limit: int | None) -> Iterator[str]:
 
 
 def _flat_tokens(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
-    texts, described = token_texts.of_dataset(path, model), token_texts.dataset_description(path)
-    dtype = np.dtype(described["dtype"]) if described else id_type(max(texts))
+    spelled, described = token_texts.spellings(path, model), token_texts.dataset_description(path)
+    dtype = np.dtype(described["dtype"]) if described else id_type(max(spelled.tokens))
+    if path.stat().st_size % dtype.itemsize:
+        raise InputError(
+            f"{path}: its size is no multiple of {dtype.itemsize}, so it is cut or not {dtype}"
+        )
     header = llmc.header_size(path, dtype)
     ids = np.fromfile(path, dtype, limit or -1, offset=header).tolist()
+    spelled.check(path, ids)
+    texts = spelled.previews
     rows = [[str(token), _quoted(texts.get(token))] for token in ids]
     return _listing(
         f"{dtype} tokens", (path.stat().st_size - header) // dtype.itemsize, ["token", "text"], rows
@@ -121,11 +144,17 @@ def _flat_tokens(path: Path, limit: int | None, model: Reference | None) -> Iter
 
 def _table(path: Path, limit: int | None, model: Reference | None) -> Iterator[str]:
     with parquet.reading(path) as file:
-        kind = parquet.details_of(file, path).get("kind", "table")
+        details = parquet.details_of(file, path)
         total, names = file.metadata.num_rows, file.schema_arrow.names
         batches = file.iter_batches(min(limit or 1024, 1024))
         rows = list(islice((row for batch in batches for row in _rows(batch)), limit))
-    texts = token_texts.of_dataset(path, model) if kind == "dataset" else {}
+    kind, texts = details.get("kind", "table"), {}
+    if "input_ids" in names and (kind == "dataset" or model):
+        digest = str(details["tokenizer"]) if "tokenizer" in details else None
+        spelled = token_texts.spellings(path, model, digest)
+        for ids in (row[names.index("input_ids")] for row in rows):
+            spelled.check(path, ids[:limit].to_pylist() if isinstance(ids, pa.Array) else ())
+        texts = spelled.previews
     if kind in ("corpus_tokens", "query_tokens"):
         texts = token_texts.of_problem(path)
     if kind == "corpus_tokens":
@@ -175,7 +204,7 @@ def _some(items: Any, limit: int | None, show: Callable[[Any], str], unit: str) 
 
 
 def _listing(kind: str, total: int, names: list[str], rows: list[list[str]]) -> Iterator[str]:
-    yield f"{escaped(str(kind))}: {counted(total, 'row')}"
+    yield f"{kind}: {counted(total, 'row')}"
     yield from aligned([names, *rows])
     if total > len(rows):
         yield f"… {total - len(rows):,} more; --limit 0 shows all"
