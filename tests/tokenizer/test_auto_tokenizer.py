@@ -27,7 +27,7 @@ TEXTS += ["".join(random.Random(0).choices("aab\u0301\u0301\u093f 12A\n", k=5000
 @pytest.fixture(scope="module")
 def candidates(tmp_path_factory):
     """A tokenizer for each pipeline that a class imposes."""
-    options = {"texts": TEXTS, "vocab_size": 700, "special_tokens": ["<unk>"]}
+    options = {"texts": TEXTS, "vocab_size": 700, "roles": {"unk": "<unk>"}}
     path = tmp_path_factory.mktemp("lower") / "t.json"
     stock = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>", fuse_unk=True))
     steps = [tokenizers.normalizers.Lowercase(), tokenizers.normalizers.Replace(" ", "\u2581")]
@@ -62,6 +62,7 @@ def test_saving_is_refused_exactly_where_the_ids_would_differ(project, candidate
         auto = AutoTokenizer.from_pretrained(folder)
         if auto(TEXTS, add_special_tokens=False)["input_ids"] == our_ids(model):
             model.save(config.parent)
+            assert len(auto) == model.vocab_size
             accepted.append(auto)
         else:
             with pytest.raises(ValueError, match=f"beside a {model_type} model"):

@@ -206,6 +206,16 @@ def test_an_extension_of_a_sentencepiece_model_is_one_tokenizer(project, growth)
     check_one_tokenizer(model, project.folder / "saved", [*texts, "a <tool> b<tool>"])
 
 
+def test_the_name_of_a_byte_between_user_defined_pieces_stays_text(project):
+    options = {"normalization_rule_name": "identity", "user_defined_symbols": ["<m>"]}
+    base = trained_by_sentencepiece(model_type="bpe", byte_fallback=True, **options)
+    model = bpestage.load(project.write("t.model", base))
+    model.save(project.folder / "saved")
+    assert (project.folder / "saved/tokenizer.json").exists()
+    texts = [f"<m><0x{byte:02X}>{end}" for byte in range(256) for end in ("", "<m>", "a")]
+    check_one_tokenizer(model, project.folder / "saved", texts)
+
+
 @pytest.mark.slow
 def test_the_workflow_publishes_the_sentencepiece_file(project):
     project.write("t.model", trained_by_sentencepiece(model_type="bpe"))

@@ -1,5 +1,7 @@
 """When transformers' AutoTokenizer overrules a folder's class, or has no exact file to read."""
 
+from dataclasses import replace
+
 from bpestage.core.errors import excerpt
 from bpestage.text.model_settings import MARKED, ModelSettings
 from bpestage.text.pipeline import EVERY, Pipeline
@@ -43,6 +45,12 @@ _GENERIC = """
     smolvlm stablelm step3_vl umt5 vipllava voxtral voxtral_realtime xlm-roberta-xl
 """
 READ_AS_THEY_ARE = frozenset(_GENERIC.split())
+
+
+def class_that_builds(pipeline: Pipeline) -> str:
+    """The imposed class whose pipeline this is, or "" if it is that of none."""
+    bare = replace(pipeline, added=(), template=None, kept={})
+    return next((kind for kind, imposed in IMPOSED_PIPELINES.items() if imposed == bare), "")
 
 
 def why_no_sentencepiece(pipeline: Pipeline) -> str | None:

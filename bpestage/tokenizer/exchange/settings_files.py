@@ -18,6 +18,7 @@ from bpestage.tokenizer.exchange.auto_tokenizer import (
     IMPOSED_PIPELINES,
     QWEN_SPLITS,
     READ_AS_THEY_ARE,
+    class_that_builds,
     why_no_sentencepiece,
 )
 from bpestage.tokenizer.exchange.definition import interpreting, read_object
@@ -238,6 +239,9 @@ def tokenizer_config(pipeline: Pipeline, added_ids: Mapping[str, int], size: int
         "tokenizer_class": "PreTrainedTokenizerFast",
         "clean_up_tokenization_spaces": False,
     }
+    # A class that is imposed would add the tokens of its own roles, at IDs that the model lacks.
+    assumed = _ROLES_OF_CLASS.get(class_that_builds(pipeline), {})
+    config |= {f"{role}_token": None for role, name in assumed.items() if name not in added_ids}
     config |= settings_of(pipeline)
     tokens = sorted(pipeline.added, key=lambda token: added_ids[token.content])
     if pipeline.needs_sentencepiece:
@@ -272,13 +276,11 @@ def check_not_overruled(folder: Path, pipeline: Pipeline) -> None:
 def why_overruled(model_config: Mapping[str, Any], pipeline: Pipeline) -> str | None:
     """Why AutoTokenizer would ignore the pipeline beside this config.json, or None."""
     model_type = str(model_config.get("model_type"))
-    if model_type in IMPOSED_CLASSES:
-        imposed = IMPOSED_PIPELINES[IMPOSED_CLASSES[model_type]]
-        if replace(pipeline, added=(), template=None, kept={}) != imposed:
-            return (
-                f"beside a {model_type} model, AutoTokenizer replaces the tokenizer's pipeline"
-                f" with {imposed.label}"
-            )
+    if (kind := IMPOSED_CLASSES.get(model_type)) and kind != class_that_builds(pipeline):
+        return (
+            f"beside a {model_type} model, AutoTokenizer replaces the tokenizer's pipeline with"
+            f" {IMPOSED_PIPELINES[kind].label}"
+        )
     if not (model_config and pipeline.needs_sentencepiece):
         return None
     if model_type in READ_AS_THEY_ARE:

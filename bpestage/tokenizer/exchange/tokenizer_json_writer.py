@@ -52,7 +52,7 @@ def tokenizer_json(vocabulary: Vocabulary) -> bytes:
         for token in pipeline.added
         if token.content not in in_splits
     ]
-    parts = _for_characters(pipeline) if pipeline.model.characters else _for_bytes(vocabulary)
+    parts = (_for_characters if pipeline.model.characters else _for_bytes)(vocabulary)
     padding = pipeline.kept.get("padding")
     if isinstance(padding, dict) and str(padding.get("pad_token")) in ids:
         padding = {**padding, "pad_id": ids[str(padding["pad_token"])]}
@@ -162,18 +162,29 @@ def _splits_of_lookalikes(vocabulary: Vocabulary) -> list[dict[str, Any]]:
     if not (texts and pipeline.model.whole_pieces):
         return []
     from bpestage.text.splitting.splitter import Splitter
-    from bpestage.tokenizer.encoder import Encoder
 
     # A pattern may look at a pre-token's neighbours, so each text is tried among a few.
     tried = [a + text + b for text in texts for a in _NEIGHBOURS for b in _NEIGHBOURS]
     found = Splitter(Pipeline(split=pipeline.split)).pretokens(Ragged.of_bytes(tried)).rows()
     whole = sorted(filter(bytes.isascii, texts.intersection(found.to_bytes())))
+    return _splits_into_tokens(vocabulary, whole)
+
+
+def _splits_into_tokens(vocabulary: Vocabulary, texts: list[bytes]) -> list[dict[str, Any]]:
+    """A split that cuts each pre-token that equals one of these ASCII texts into our tokens."""
+    if not texts:
+        return []
+    from bpestage.tokenizer.encoder import Encoder
+
     cuts = []
-    for ids in Encoder(vocabulary).encode_pretokens(Ragged.of_bytes(whole)) if whole else ():
+    for ids in Encoder(vocabulary).encode_pretokens(Ragged.of_bytes(texts)):
         parts = [escape(vocabulary.tokens[i].decode()) for i in ids]
         for k, part in enumerate(parts):
             cuts.append(rf"(?<=\A{''.join(parts[:k])}){part}(?={''.join(parts[k + 1 :])}\z)")
-    return [regex_step(FOR_ADDED_TOKENS + "|".join(cuts))] if cuts else []
+    near_the_end = (
+        rf"(?=[\s\S]{{1,{max(map(len, texts))}}}\z)"  # It spares trying each cut everywhere.
+    )
+    return [regex_step(f"{FOR_ADDED_TOKENS}{near_the_end}(?:{'|'.join(cuts)})")]
 
 
 def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:
@@ -192,7 +203,8 @@ def _respellings(vocabulary: Vocabulary) -> list[dict[str, Any]]:
     ]
 
 
-def _for_characters(pipeline: Pipeline) -> dict[str, Any]:
+def _for_characters(vocabulary: Vocabulary) -> dict[str, Any]:
+    pipeline = vocabulary.pipeline
     normalizers, n_early = _normalizers(pipeline), pipeline.early_splits
     splits = [split for split in pipeline.split.steps if split != Split("none")]
     steps = list(map(step_of, splits))
@@ -209,6 +221,9 @@ def _for_characters(pipeline: Pipeline) -> dict[str, Any]:
         steps.insert(n_early, _metaspace(METASPACE, pipeline.prefix, splits=False))
     if own := _user_defined(pipeline):
         steps.append(regex_step("|".join(map(escape, own))))
+        # The model takes whole pre-tokens then, so the text <0x41> would become that byte's token.
+        names = [vocabulary.names[i].encode() for i in vocabulary.of_kinds(FALLBACK)]
+        steps += _splits_into_tokens(vocabulary, names)
     return {
         "normalizer": _sequence("normalizers", normalizers),
         "pre_tokenizer": _sequence("pretokenizers", steps),
