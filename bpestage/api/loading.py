@@ -28,7 +28,7 @@ def load(
         split: The split, in place of the file's own. A rank file names no split, so it needs this
             option, unless it is one of Llama's, Qwen's or OpenAI's.
         digits: The most digits in a pre-token, under cl100k and o200k.
-        normalize: "nfc" or "nfkc", in place of the file's own normal form.
+        normalize: "nfc", "nfkc" or "none", in place of the file's own normal form.
         special_tokens: Special tokens to add. The tokens of a list follow the last ID, and a dict
             gives each token its ID.
 

@@ -19,7 +19,7 @@ from bpestage.text.splitting.pretokens import Pretokens, Workspace
 from bpestage.text.splitting.splitter import Splitter
 from bpestage.tokenizer.models.bpe import SHORT_TEXT_BYTES, Bpe
 from bpestage.tokenizer.pretoken_cache import COPIED_BYTES
-from bpestage.tokenizer.pretoken_encoding import Framing, Worker
+from bpestage.tokenizer.pretoken_encoding import Worker
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
@@ -75,11 +75,9 @@ class Encoder:
     def cuts(self) -> Cuts:
         return self.splitter.cuts
 
-    def encode(self, batch: Batch, end_of_text: int | None = None) -> Ragged:
-        n_ending = 0 if end_of_text is None else len(batch.documents) - batch.continues
+    def encode(self, batch: Batch) -> Ragged:
         with self.workspaces.borrow() as workspace:
-            framing = Framing(self._added_ids, end_of_text or 0, n_ending)
-            return self._encode(self.pretokens(batch, workspace), framing)
+            return self._encode(self.pretokens(batch, workspace))
 
     def pretokens(self, batch: Batch, workspace: Workspace) -> Pretokens:
         resumes = batch.resumes_at > 0
@@ -87,7 +85,7 @@ class Encoder:
 
     def encode_each(self, pretokens: Pretokens) -> Ragged:
         """The IDs of each pre-token."""
-        return self._encode(pretokens.apart(), Framing(self._added_ids, 0, 0))
+        return self._encode(pretokens.apart())
 
     def encode_pretokens(self, pretokens: Ragged) -> Ragged:
         """Encode rows that are pre-tokens already."""
@@ -124,10 +122,10 @@ class Encoder:
                 self.sizes(pretokens, self.encode_each(pretokens)).sum()
             )
 
-    def _encode(self, pretokens: Pretokens, framing: Framing) -> Ragged:
-        room = len(pretokens.text) + len(pretokens.added) + framing.n_ending + COPIED_BYTES
+    def _encode(self, pretokens: Pretokens) -> Ragged:
+        room = len(pretokens.text) + len(pretokens.added) + COPIED_BYTES
         offsets = np.empty(len(pretokens.firsts), np.int64)
         with self._workers.borrow() as (encode, scratch):
             out = scratch.at_least(room)
-            encode(pretokens, framing, ids_of(out), offsets)
+            encode(pretokens, self._added_ids, ids_of(out), offsets)
             return Ragged(out[: offsets[-1]].copy(), offsets)

@@ -10,7 +10,7 @@ are so compiled into the loop:
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from bpestage.core.arrays import Bytes, Int32s, Int64s
 from bpestage.core.jit import inline
@@ -24,16 +24,8 @@ Learn = Callable[..., None]
 EncodeOne = Callable[..., int]
 
 
-class Framing(NamedTuple):
-    """The tokens that are written without merging."""
-
-    added_ids: Int32s  # The ID of each of the pipeline's added tokens.
-    end_of_text: int
-    n_ending: int  # The first `n_ending` documents get `end_of_text`.
-
-
 # One thread's encoder, with its own memory. It takes the last four arguments of `encode_documents`.
-Worker = Callable[[Pretokens, Framing, Ids, Int64s], object]
+Worker = Callable[[Pretokens, Int32s, Ids, Int64s], object]
 
 
 @inline
@@ -43,11 +35,14 @@ def encode_documents(
     tables: Any,
     memory: Any,
     pretokens: Pretokens,
-    framing: Framing,
+    added_ids: Int32s,
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    """Encode the pre-tokens. Document d becomes out[offsets[d] : offsets[d + 1]]."""
+    """Encode the pre-tokens. Document d becomes out[offsets[d] : offsets[d + 1]].
+
+    `added_ids` has the ID of each of the pipeline's added tokens.
+    """
     text, bounds, block = pretokens.text, pretokens.bounds, -BLOCK
     end = len(bounds) - 1
     n = passed = offsets[0] = 0
@@ -56,7 +51,7 @@ def encode_documents(
         while first < last:
             added = pretokens.added[passed] if passed < len(pretokens.added) else last
             if first == added:
-                set_id(out, n, framing.added_ids[pretokens.numbers[passed]])
+                set_id(out, n, added_ids[pretokens.numbers[passed]])
                 n, passed, first = n + 1, passed + 1, first + 1
                 continue
             if first >= block + BLOCK:
@@ -65,7 +60,7 @@ def encode_documents(
             stop = min(added, last, block + BLOCK)
             n = write(encode_one, tables, memory, text, bounds, block, first, stop, out, n)
             first = stop
-        n = offsets[document + 1] = end_document(framing, document, out, n)
+        offsets[document + 1] = n
 
 
 @inline
@@ -136,12 +131,3 @@ def write(
             size = (n << shift) - written
         written += size
     return written >> shift
-
-
-@inline
-def end_document(framing: Framing, document: int, out: Ids, n: int) -> int:
-    """Write the end-of-text token if this document gets one. Returns the new n."""
-    if document >= framing.n_ending:
-        return n
-    set_id(out, n, framing.end_of_text)
-    return n + 1

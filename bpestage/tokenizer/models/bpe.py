@@ -8,7 +8,7 @@ from bpestage.bpe.lanes import new_lanes
 from bpestage.bpe.merges import Merges
 from bpestage.bpe.pretoken_merge import new_links
 from bpestage.bpe.ranks import build_ranks
-from bpestage.core.arrays import Array, Bytes, Int64s, Scratch, as_bytes
+from bpestage.core.arrays import Array, Bytes, Int32s, Int64s, Scratch, as_bytes
 from bpestage.core.jit import prepacked
 from bpestage.core.jit.ids import Ids, ids_of
 from bpestage.text.counts.counter import Counter
@@ -26,7 +26,7 @@ from bpestage.tokenizer.models.merging import (
     scan_and_encode,
 )
 from bpestage.tokenizer.pretoken_cache import COPIED_BYTES, new_cache
-from bpestage.tokenizer.pretoken_encoding import Framing, Worker
+from bpestage.tokenizer.pretoken_encoding import Worker
 from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -107,19 +107,19 @@ class _Worker:
         self._tables, self._late, self._seams = tables, late, Seams(tables.ranks.seams)
         self._memory, self._workspace, self._early = _new_memory(), Workspace(), Scratch(dtype)
 
-    def encode(self, pretokens: Pretokens, framing: Framing, out: Ids, offsets: Int64s) -> None:
+    def encode(self, pretokens: Pretokens, added_ids: Int32s, out: Ids, offsets: Int64s) -> None:
         if len(pretokens.text) >= len(self._memory.links.keys):
             links = prepacked(new_links(2 * len(pretokens.text)))
             self._memory = self._memory._replace(links=links)
         tables, memory = self._tables, self._memory
         if self._late is None:
-            merge_documents(tables, memory, pretokens, framing, out, offsets)
+            merge_documents(tables, memory, pretokens, added_ids, out, offsets)
             return
         parts = self._seams.cut(pretokens.apart(), self._workspace)
         room = len(pretokens.text) + len(pretokens.added) + COPIED_BYTES
         early, starts = ids_of(self._early.at_least(room)), np.empty(len(parts.firsts), np.int64)
-        merge_documents(tables, memory, parts, framing._replace(n_ending=0), early, starts)
-        late_merges.merge_on(self._late, memory, pretokens, early, starts, framing, out, offsets)
+        merge_documents(tables, memory, parts, added_ids, early, starts)
+        late_merges.merge_on(self._late, memory, pretokens, early, starts, out, offsets)
 
 
 def _new_memory() -> Memory:

@@ -19,7 +19,6 @@ from bpestage.core.jit.ids import Ids, get_id, set_id
 from bpestage.text.counts import pretoken_table as pt
 from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.tokenizer.models.merging import LANES, Memory, Tables
-from bpestage.tokenizer.pretoken_encoding import Framing, end_document
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _ENDS_A_WORD = np.array([bytes([byte]).isalnum() for byte in range(256)])
@@ -57,7 +56,6 @@ def merge_on(
     pretokens: Pretokens,
     early: Ids,
     starts: Int64s,
-    framing: Framing,
     out: Ids,
     offsets: Int64s,
 ) -> None:
@@ -73,7 +71,7 @@ def merge_on(
                 n, pretoken = _merge_some(
                     tables, memory.lanes, pretokens, pretoken, stop, early, starts, out, n
                 )
-        n = offsets[document + 1] = end_document(framing, document, out, n)
+        offsets[document + 1] = n
 
 
 @inline

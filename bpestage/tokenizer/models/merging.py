@@ -19,7 +19,6 @@ from bpestage.tokenizer import pretoken_cache
 from bpestage.tokenizer.pretoken_cache import BLOCK, Cache
 from bpestage.tokenizer.pretoken_encoding import (
     EncodeOne,
-    Framing,
     encode_documents,
     learn_block,
     write,
@@ -49,11 +48,11 @@ def merge_documents(
     tables: Tables,
     memory: Memory,
     pretokens: Pretokens,
-    framing: Framing,
+    added_ids: Int32s,
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    encode_documents(_learn, _merge_long, tables, memory, pretokens, framing, out, offsets)
+    encode_documents(_learn, _merge_long, tables, memory, pretokens, added_ids, out, offsets)
 
 
 @kernel

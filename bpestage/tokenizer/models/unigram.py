@@ -14,7 +14,7 @@ from bpestage.core.jit.ids import Ids, get_id, set_id
 from bpestage.text.automaton import NO_TOKEN, ROOT, Nodes, child_of, trie_of
 from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.tokenizer.pretoken_cache import Cache, new_cache
-from bpestage.tokenizer.pretoken_encoding import Framing, Worker, encode_documents, learn_each
+from bpestage.tokenizer.pretoken_encoding import Worker, encode_documents, learn_each
 from bpestage.tokenizer.token_kinds import FALLBACK
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -48,10 +48,10 @@ class Unigram:
     def new_worker(self) -> Worker:
         cache, scores, tokens, starts = new_cache(), *map(Scratch, (float, np.int32, np.int32))
 
-        def encode(pretokens: Pretokens, framing: Framing, out: Ids, offsets: Int64s) -> None:
+        def encode(pretokens: Pretokens, added_ids: Int32s, out: Ids, offsets: Int64s) -> None:
             room = len(pretokens.text) + 1
             memory = _Memory(cache, *(each.at_least(room) for each in (scores, tokens, starts)))
-            _encode(self._tables, memory, pretokens, framing, out, offsets)
+            _encode(self._tables, memory, pretokens, added_ids, out, offsets)
 
         return encode
 
@@ -96,11 +96,11 @@ def _encode(
     tables: _Tables,
     memory: _Memory,
     pretokens: Pretokens,
-    framing: Framing,
+    added_ids: Int32s,
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    encode_documents(learn_each, _best_path, tables, memory, pretokens, framing, out, offsets)
+    encode_documents(learn_each, _best_path, tables, memory, pretokens, added_ids, out, offsets)
 
 
 @inline

@@ -3,14 +3,14 @@
 from functools import partial
 from typing import NamedTuple
 
-from bpestage.core.arrays import Bytes, Int64s, as_bytes
+from bpestage.core.arrays import Bytes, Int32s, Int64s, as_bytes
 from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.ids import Ids, set_id
 from bpestage.core.jit.utf8 import is_continuation
 from bpestage.text.automaton import NO_TOKEN, ROOT, Nodes, child_of, trie_of
 from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.tokenizer.pretoken_cache import Cache, new_cache
-from bpestage.tokenizer.pretoken_encoding import Framing, Worker, encode_documents, learn_each
+from bpestage.tokenizer.pretoken_encoding import Worker, encode_documents, learn_each
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 
@@ -48,11 +48,11 @@ def _encode(
     tables: _Tables,
     memory: _Memory,
     pretokens: Pretokens,
-    framing: Framing,
+    added_ids: Int32s,
     out: Ids,
     offsets: Int64s,
 ) -> None:
-    encode_documents(learn_each, _match, tables, memory, pretokens, framing, out, offsets)
+    encode_documents(learn_each, _match, tables, memory, pretokens, added_ids, out, offsets)
 
 
 @inline
