@@ -74,6 +74,10 @@ def assistant(text, **more):
     return {"role": "assistant", "content": text, **more}
 
 
+HELLO = [user("Hi"), assistant("Hello")]
+TWO_TURNS = [*HELLO, user("More"), assistant("Sure")]
+
+
 def calling(text, *cities):
     """An assistant's message with a call for each city, and the tools' answers."""
     calls = [

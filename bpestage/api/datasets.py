@@ -24,7 +24,7 @@ from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
 from bpestage.datasets.accounts import Account, empty_set
-from bpestage.datasets.arrangement import TRAIN, chunk_names, file_names
+from bpestage.datasets.arrangement import SKIPPED, TRAIN, chunk_names, file_names
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
 from bpestage.datasets.chats.settings import ChatSettings
@@ -105,7 +105,7 @@ def build_dataset(
     ):
         readers = [Reader(encoder.cuts, part.reading, advance) for part in parts.values()]
         encoded = [
-            encoder.encode(reader.batches(listing.sources), threads, reader.reading.fields)
+            encoder.encode(reader.batches(listing.sources), threads, reader.reading)
             for reader, listing in zip(readers, listings, strict=True)
         ]
         if is_file and not wanted.is_needed:
@@ -227,7 +227,8 @@ def _arrange_and_assemble(
     splits = {split: Chunks(each) for split, each in chunks.items()}
     figures = assemble(whole, shards, splits, arranged, **assembling(spec, counts))
     tables = {split: [folder / TOKENS for folder in each] for split, each in chunks.items()}
-    return figures, file_names(tables, counts, spec.formats, spec.has_chats, whole.joinpath)
+    files = file_names(tables, counts, spec.formats, spec.has_chats, whole.joinpath)
+    return figures, files | ({SKIPPED: whole / SKIPPED} if figures["skipped"] else {})
 
 
 def _new_folder(parent: Path, name: str) -> Path:

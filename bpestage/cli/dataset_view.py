@@ -10,7 +10,9 @@ import numpy as np
 from bpestage.cli import token_texts
 from bpestage.core.arrays import Array
 from bpestage.core.display import aligned, counted, printable
+from bpestage.core.errors import InputError
 from bpestage.core.formats import manifest
+from bpestage.datasets.arrangement import TRAIN
 from bpestage.datasets.description import losses
 from bpestage.datasets.parquet_writer.writer import IGNORED
 from bpestage.datasets.reading import Dataset
@@ -36,8 +38,10 @@ def view(folder: Path, limit: int | None, model: Reference | None) -> Iterator[s
             yield from _accounts(sources)
             yield ""
         yield from _histogram(splits, "segments" if described["pack"] else "documents")
-    if splits or described["formats"] != ["bin"]:  # An older flat file has no rows.
-        yield from _first_row(folder, "train_on" in described, limit, spelled)
+    has_rows = splits or described["formats"] != ["bin"]  # An older flat file has none.
+    if has_rows and len(dataset := Dataset(folder, TRAIN)):
+        yield ""
+        yield from _row(folder, dataset, 0, "first row", limit, spelled)
 
 
 def _tell_more(sources: dict[str, Any]) -> bool:
@@ -73,22 +77,38 @@ def _histogram(splits: dict[str, Any], noun: str) -> Iterator[str]:
     return aligned([["tokens up to", noun, ""], *rows], right={0, 1})
 
 
-def _first_row(
-    folder: Path, is_chat: bool, limit: int | None, spelled: token_texts.Spellings
+def view_row(
+    folder: Path, split: str, number: int, limit: int | None, model: Reference | None
 ) -> Iterator[str]:
-    if not len(dataset := Dataset(folder, "train")):
-        return
-    row = dataset.row(0, limit + 1 if limit and not is_chat else None)
+    """One row, after the records that it comes from."""
+    if number >= len(dataset := Dataset(folder, split)):
+        raise InputError(f"{folder}: its {split} set has {counted(len(dataset), 'row')}, from 0 on")
+    spelled = token_texts.spellings(folder / manifest.NAME, model)
+    origins = dataset.origins(number)
+    for source, record in origins[:limit]:
+        yield f"from {source}" + (f", record {record}" if record else "")
+    if limit and len(origins) > limit:
+        yield f"… {len(origins) - limit:,} more; --limit 0 shows all"
+    yield from _row(folder, dataset, number, f"row {number}", limit, spelled)
+
+
+def _row(
+    folder: Path,
+    dataset: Dataset,
+    number: int,
+    title: str,
+    limit: int | None,
+    spelled: token_texts.Spellings,
+) -> Iterator[str]:
+    row = dataset.row(number, limit + 1 if limit and not dataset.has_chats else None)
     ids = row["input_ids"]
     spelled.check(folder, ids.tolist())
-    if is_chat:
-        yield ""
-        yield "first row, with text in quotes and special tokens bare:"
+    if dataset.has_chats:
+        yield f"{title}, with text in quotes and special tokens bare:"
         yield from _stretches(ids, row["labels"] != IGNORED, spelled, limit)
-    elif len(ids):
+    else:
         cut = " …" if limit and len(ids) > limit else ""
-        yield ""
-        yield f'first row: "{spelled.text(ids[:limit].tolist(), is_whole=True)}"{cut}'
+        yield f'{title}: "{spelled.text(ids[:limit].tolist(), is_whole=True)}"{cut}'
 
 
 def _stretches(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,15 @@ _OVERHEAD = 16  # Added to each size, so that even empty documents fill a batch.
 _A_TEXT = "a text"
 
 
+class Skip(NamedTuple):
+    """A record that is passed over."""
+
+    source: str
+    record: int  # Its line or row.
+    cause: str
+    message: str = ""
+
+
 @dataclass(frozen=True)
 class Batch:
     documents: Ragged
@@ -33,10 +42,8 @@ class Batch:
     counts: Int64s | None = None  # If given, the documents are pre-tokens with these counts.
     counted_with: str | None = None  # The `Pipeline.signature` that they were counted with.
     kept: Any = None  # An Arrow table of the fields to `keep`, with a row for each document.
-    skipped: int = 0  # How many records were skipped for having no text.
+    skipped: Sequence[Skip] = ()
     sampled: Ragged | None = None  # Under `sample`: the text that training is to learn from.
-    # Under `chat`: the records. Their documents are empty until a template has rendered them.
-    chats: Sequence[dict[str, Any]] | None = None
     # The positions in `documents` at which text only looks like an added token.
     look_alikes: Sequence[int] = ()
 
@@ -53,6 +60,15 @@ class Batch:
 
     def __call__(self) -> "Batch":
         return self
+
+
+@dataclass(frozen=True)
+class ChatBatch(Batch):
+    """Records that hold chats. It has no documents, since only a template gives a chat its text."""
+
+    # For each of the `records`, its fields, or else a message that says why it cannot be read.
+    chats: Sequence[dict[str, Any] | str] = ()
+    is_table: bool = False  # Whether a field is a cell, which may spell a list as text.
 
 
 # A function that returns a batch. Readers yield these, so that parsing can happen on the worker

@@ -38,10 +38,14 @@ def read_parquet(stream: Stream, reading: Reading) -> Iterator[Batch]:
     with stream.on_disk() as raw, parquet.reading(name, raw) as file:
         are_counts = _holds_counts(name, file.schema_arrow, reading)
         size = _rows_per_batch(file) if are_counts else min(_rows_per_batch(file), _STEP)
-        columns = _COUNTS_COLUMNS if are_counts else reading.names
+        available = file.schema_arrow.names
+        columns = _COUNTS_COLUMNS if are_counts else reading.names_among(available)
         parts = file.iter_batches(size, columns=columns, use_threads=False)
         details = parquet.details_of(file, name)
-        yield from _counts(name, parts, details) if are_counts else _documents(name, parts, reading)
+        if are_counts:
+            yield from _counts(name, parts, details)
+        else:
+            yield from _documents(name, parts, reading, available)
 
 
 def read_arrow(stream: Stream, reading: Reading) -> Iterator[Batch]:
@@ -57,11 +61,15 @@ def read_arrow(stream: Stream, reading: Reading) -> Iterator[Batch]:
             raw.seek(0)
             parts = file = pa.ipc.open_stream(raw)
         are_counts = _holds_counts(name, file.schema, reading)
-        wanted = _COUNTS_COLUMNS if are_counts else reading.names
+        available = file.schema.names
+        wanted = _COUNTS_COLUMNS if are_counts else reading.names_among(available)
         tops = {*wanted, *(each.partition(".")[0] for each in wanted)}
         columns = [at for at, each in enumerate(file.schema.names) if each in tops]
         checked = (_validated(part.select(columns)) for part in parts)
-        yield from _counts(name, checked, {}) if are_counts else _documents(name, checked, reading)
+        if are_counts:
+            yield from _counts(name, checked, {})
+        else:
+            yield from _documents(name, checked, reading, available)
 
 
 def _validated(rows: Any) -> Any:
@@ -79,7 +87,7 @@ def _holds_counts(name: str, schema: pa.Schema, reading: Reading) -> bool:
     if missing and not set(_COUNTS_COLUMNS) <= set(names):
         found = excerpt(names, 80)
         raise InputError(
-            f"{name}: no column {missing[0]!r} among {found}; set `{reading.fields_key}`"
+            f"{name}: no column {missing[0]!r} among {found}; set {reading.keys_for(names)}"
         )
     return bool(missing)
 
@@ -98,13 +106,16 @@ def _counts(name: str, parts: Iterable[Any], details: dict[str, Any]) -> Iterato
         yield Batch(pretokens, [name], counts=counts, counted_with=details.get("pattern"))
 
 
-def _documents(name: str, parts: Iterable[Any], reading: Reading) -> Iterator[Batch]:
-    picker, first = Picker(name, reading, "row"), 1
+def _documents(
+    name: str, parts: Iterable[Any], reading: Reading, available: list[str]
+) -> Iterator[Batch]:
+    picker, first = Picker(name, reading, "row", is_table=True), 1
+    names = reading.names_among(available)
     for group in batches.filled((rows, rows.get_total_buffer_size()) for rows in _decoded(parts)):
         rows = pa.concat_batches(group) if len(group) > 1 else group[0]
-        found = {field: column_at(rows, field) for field in reading.names}
+        found = {field: column_at(rows, field) for field in names}
         columns = {k: pa.nulls(len(rows)) if v is None else v for k, v in found.items()}
-        yield from _portions(picker.of_columns(columns, first))
+        yield from _portions(picker.of_columns(columns, first, available))
         first += len(rows)
 
 
@@ -173,7 +184,7 @@ def _portions(batch: Batch) -> Iterator[Batch]:
             sources=batch.sources[rows],
             records=batch.records[rows],
             kept=None if batch.kept is None else batch.kept[rows],
-            skipped=0 if start else batch.skipped,
+            skipped=() if start else batch.skipped,
         )
         start = rows.stop
 

@@ -10,7 +10,7 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import check_decoded, decoding
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
-from bpestage.corpus.options import Reading
+from bpestage.corpus.options import Reading, has_chat_layout
 from bpestage.corpus.records import Picker
 from bpestage.corpus.signatures import MAX_LINES_ABOVE_HEADER
 from bpestage.corpus.streams import Stream
@@ -40,7 +40,7 @@ def _batches(stream: Stream, reading: Reading, delimiters: str) -> Iterator[Batc
     csv.field_size_limit(max(csv.field_size_limit(), batches.MAX_UNCUT_BYTES))
     with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
         groups = batches.filled(_records(_Lines(file, stream.name), reading, delimiters))
-        yield from map(Picker(stream.name, reading).of_objects, groups)
+        yield from map(Picker(stream.name, reading, is_table=True).of_objects, groups)
 
 
 class _Lines:
@@ -93,20 +93,23 @@ class _Lines:
 
 def _records(
     lines: _Lines, reading: Reading, delimiters: str
-) -> Iterator[tuple[tuple[int, dict[str, str]], int]]:
+) -> Iterator[tuple[tuple[int, dict[str, str | None]], int]]:
     """Yield ((line number, record), size) for each row."""
     try:
         header = _find_header(lines, reading, delimiters)
         names, columns = header.names, _columns(header.names, reading)
         # An empty cell is the only way that these formats have to say that text is missing.
         needed = [columns[field] for field in reading.fields if reading.skips]
+        # A chat's record names its other columns too, for the summary to list.
+        others = (name for at, name in enumerate(names) if name and at not in columns.values())
+        unread = dict.fromkeys(others if reading.chat else ())
         for row in _rows(lines, header, reading.quoting):
             line = lines.row_start
             if len(row) == len(names) and (len(row) == 1 or any(row)):
                 record = {k: check_decoded(row[at], lines.name, line) for k, at in columns.items()}
                 if needed and not all(row[at] for at in needed):
                     record = {}
-                yield (line, record), sum(map(len, record.values()))
+                yield (line, record | unread), sum(map(len, record.values()))
             elif any(each.strip() for each in row):
                 raise lines.error(f"the row has {len(row)} fields, and the header {len(names)}")
             lines.end_row()
@@ -172,9 +175,10 @@ def _find_header(lines: _Lines, reading: Reading, delimiters: str) -> _Header:
         if len(above) > MAX_LINES_ABOVE_HEADER:
             break
         lines.end_row()
-    names = max((_cells(text, each) for text in above for each in delimiters), key=len, default=[])
-    field, key = reading.missing(_columns(names, reading))[0], reading.fields_key
-    cause = f"no column {field!r} among {excerpt(names, 80)}; add a header, or set `{key}`"
+    rows = [_cells(text, each) for text in above for each in delimiters]
+    names = max(rows, key=lambda cells: (has_chat_layout(cells), len(cells)), default=[])
+    field, keys = reading.missing(_columns(names, reading))[0], reading.keys_for(names)
+    cause = f"no column {field!r} among {excerpt(names, 80)}; add a header, or set {keys}"
     raise InputError.at(lines.name, 1, cause)
 
 

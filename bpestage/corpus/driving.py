@@ -16,7 +16,7 @@ def feed(
         batch = pending()
         for take in takers:
             take(batch)
-        return batch.skipped
+        return len(batch.skipped)
 
     return sum(ordered_map(give, batches, threads))
 

@@ -17,7 +17,7 @@ from bpestage.core.formats import parquet
 from bpestage.corpus import batches, large_json
 from bpestage.corpus.batches import Batch, PendingBatch
 from bpestage.corpus.options import Reading
-from bpestage.corpus.records import Picker, nested_column, value_at
+from bpestage.corpus.records import Picker, Unreadable, nested_column, value_at
 from bpestage.corpus.streams import Stream, as_utf8
 
 # int() refuses very long numbers.
@@ -89,7 +89,8 @@ def _types(block: Bytes, first: int, picker: Picker) -> dict[str, pa.DataType]:
     """
     reading, model = picker.reading, {}
     for _, record in _records(block, first, picker) if reading.keep else ():
-        if all(value_at(record, field) is not None for field in reading.fields):
+        is_object = isinstance(record, dict)
+        if is_object and all(value_at(record, field) is not None for field in reading.fields):
             model = record
             break
     kept = {name: _SCALARS.get(type(value_at(model, name)), pa.string()) for name in reading.keep}
@@ -150,10 +151,10 @@ def _is_plain(block: Bytes, ends: Array) -> bool:
 def _records(block: Bytes, first: int, picker: Picker) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(io.BytesIO(block.data), first):
         if line.strip():
-            yield number, _record(line.removesuffix(b"\n"), number, picker)
+            yield number, _record(line.removesuffix(b"\n"), picker)
 
 
-def _record(line: bytes, number: int, picker: Picker) -> Any:
+def _record(line: bytes, picker: Picker) -> Any:
     try:
         text = line.decode("utf-8-sig")  # Concatenated files keep their BOMs.
         is_large = len(text) > large_json.LARGE
@@ -166,4 +167,4 @@ def _record(line: bytes, number: int, picker: Picker) -> Any:
         cause = f"not a JSON record: {error}"
     except RecursionError:
         cause = "the record is nested too deeply"
-    raise picker.error(number, cause)
+    return Unreadable(cause)

@@ -28,7 +28,7 @@ def trimmed(record: str, fields: Sequence[str]) -> str:
         raise ValueError(str(error)) from None
     for key, value in values.items():
         inner = [field.removeprefix(f"{key}.") for field in fields if field.startswith(f"{key}.")]
-        if key not in fields:
+        if key not in fields and key.lower() not in fields:
             text = str(value, "utf-8") if inner else ""
             values[key] = msgspec.Raw(trimmed(text, inner) if text[:1] == "{" else "null")
     return msgspec.json.encode(values).decode()

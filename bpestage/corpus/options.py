@@ -9,8 +9,18 @@ from bpestage.core.options import Options, option
 
 DEFAULT_SHARD_BYTES = 1 << 28
 PROMPT_AND_COMPLETION = ("prompt", "completion")
+# The usual fields of a record that holds a chat.
+CHAT_LAYOUTS = (("messages",), ("conversations",), PROMPT_AND_COMPLETION, ("instruction", "output"))
 
-_BESIDE_A_CHAT = (*PROMPT_AND_COMPLETION, "system", "tools", "chat_template_kwargs")
+_BESIDE_A_CHAT = (
+    *(*PROMPT_AND_COMPLETION, "input", "history", "system", "system_prompt"),
+    *("tools", "functions", "documents", "chat_template_kwargs"),
+)
+
+
+def has_chat_layout(names: Collection[str]) -> bool:
+    folded = {name.lower() for name in names}
+    return any(map(folded.issuperset, CHAT_LAYOUTS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +99,11 @@ class Reading(SourceOptions):
         """The option that names `fields`."""
         return "chat" if self.chat else "text_field"
 
+    def keys_for(self, names: Collection[str]) -> str:
+        """The options to suggest when a record with these names lacks the `fields`."""
+        may_be_chat = not self.chat and has_chat_layout(names)
+        return f"`{self.fields_key}`" + ", or for a dataset of chats `chat`" * may_be_chat
+
     def missing(self, names: Collection[str]) -> list[str]:
         """The `fields` that a table with these columns lacks."""
         has_pairs = len(self.chat) == 1 and all(name in names for name in PROMPT_AND_COMPLETION)
@@ -98,6 +113,11 @@ class Reading(SourceOptions):
     def names(self) -> list[str]:
         """All the fields that are read."""
         return list(dict.fromkeys([*self.fields, *self.keep, *_BESIDE_A_CHAT * bool(self.chat)]))
+
+    def names_among(self, available: Collection[str]) -> list[str]:
+        """The `names`, and for chats those columns that differ from one only in letter case."""
+        others = [name for name in available if self.chat and name.lower() in _BESIDE_A_CHAT]
+        return list(dict.fromkeys([*self.names, *others]))
 
     @property
     def skips(self) -> bool:

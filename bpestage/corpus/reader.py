@@ -15,7 +15,12 @@ from bpestage.corpus import batches, objects, sources
 from bpestage.corpus.batches import Cuts, PendingBatch
 from bpestage.corpus.objects import ObjectFile, is_remote
 from bpestage.corpus.options import Reading
-from bpestage.corpus.signatures import START_BYTES, check_content, content_of, starts_with_record
+from bpestage.corpus.signatures import (
+    START_BYTES,
+    check_content,
+    content_of,
+    starts_with_usual_record,
+)
 from bpestage.corpus.sources import Format, Source
 from bpestage.corpus.streams import (
     CODECS,
@@ -88,7 +93,7 @@ class Reader:
             stream = decompressed(stream, codec)
         kind = content_of(stream.start)
         if kind not in (sources.PARQUET, sources.ARROW, *sources.ARCHIVES):
-            has_records = self.reading.record_key or starts_with_record(stream.start, "text")
+            has_records = self.reading.record_key or starts_with_usual_record(stream.start)
             kind = sources.JSON_LINES if has_records else sources.TEXT
         return self._read(stream, Format(kind))
 

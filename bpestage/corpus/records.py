@@ -3,9 +3,9 @@
 import json
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,24 @@ from bpestage.core.arrays import Ragged
 from bpestage.core.errors import InputError, excerpt, shortened
 from bpestage.core.formats import parquet
 from bpestage.core.strings import utf8
-from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.batches import Batch, ChatBatch, PendingBatch, Skip
 from bpestage.corpus.options import Reading
 
 MAX_KEPT_NESTING = 30  # Parquet readers refuse a schema that is much deeper.
 
 _BETWEEN_FIELDS = b"\n\n"
 _UNFIT = (ValueError, OverflowError, RecursionError, pa.ArrowException)
+
+
+class Unreadable(NamedTuple):
+    """Stands for a line that is no JSON."""
+
+    cause: str
+
+
+def _why_no_record(value: Any) -> str:
+    is_unreadable = isinstance(value, Unreadable)
+    return value.cause if is_unreadable else f"expected a JSON object, found {excerpt(value)}"
 
 
 @dataclass(frozen=True)
@@ -33,67 +44,80 @@ class Picker:
     name: str
     reading: Reading
     unit: str = "line"
+    is_table: bool = False
 
     def of_objects(self, records: Iterable[tuple[int, Any]]) -> Batch:
-        """Build a batch from (record number, object) pairs."""
+        """Build a batch from (record number, object) pairs. An object may be `Unreadable`."""
         fields, keep = self.reading.fields, self.reading.keep
         text_of = partial(self._text, fields[0]) if len(fields) == 1 else self._joined_text
-        numbers, texts, skipped = [], [], 0
-        chats: list[dict[str, Any]] | None = [] if self.reading.chat else None
+        numbers, texts, chats, skipped = [], [], [], []
         values: dict[str, list[Any]] = {field: [] for field in keep}
         for number, record in records:
-            if chats is not None and not isinstance(record, dict):
-                record = {}  # It then counts as a malformed chat.
-            if not isinstance(record, dict):
-                raise self.error(number, f"expected a JSON object, found {excerpt(record)}")
-            if (text := text_of(number, record) if chats is None else b"") is None:
-                skipped += 1
+            if self.reading.chat:  # Its faults are left to `bad_chats`.
+                chats.append(record if isinstance(record, dict) else _why_no_record(record))
+            elif not isinstance(record, dict):
+                raise self.error(number, _why_no_record(record))
+            elif (text := text_of(number, record)) is None:
+                skipped.append(number)
                 continue
+            else:
+                texts.append(text)
             numbers.append(number)
-            texts.append(text)
-            if chats is not None:
-                chats.append(record)
             for field, column in values.items():
-                column.append(value_at(record, field))
+                column.append(value_at(record, field) if isinstance(record, dict) else None)
         kept = [self._kept(field, values[field], numbers) for field in keep]
-        return replace(self._batch(Ragged.of_bytes(texts), kept, numbers, skipped), chats=chats)
-
-    def of_columns(self, columns: dict[str, pa.Array], first: int) -> Batch:
-        """Build a batch from a column for each of `reading.names`. Records count from `first`."""
-        fields = self.reading.fields
-        total = len(columns[fields[0]])
-        numbers: Sequence[int] = range(first, first + total)
         if self.reading.chat:
-            kept = [columns[field] for field in self.reading.keep]
-            chats = _without_nulls(pa.table(columns).to_pylist())
-            return replace(
-                self._batch(Ragged.of_bytes([b""] * total), kept, numbers, 0), chats=chats
-            )
+            return self._chat_batch(chats, kept, numbers)
+        return self._batch(Ragged.of_bytes(texts), kept, numbers, skipped)
+
+    def of_columns(
+        self, columns: dict[str, pa.Array], first: int, unread: Sequence[str] = ()
+    ) -> Batch:
+        """Build a batch from a column for each of `reading.names`. Records count from `first`.
+
+        A chat's record also gets the names of the `unread` columns, for the summary to list.
+        """
+        fields, skipped = self.reading.fields, []
+        numbers: Sequence[int] = range(first, first + len(columns[fields[0]]))
+        if self.reading.chat:
+            kept, blank = [columns[field] for field in self.reading.keep], dict.fromkeys(unread)
+            chats = [blank | each for each in _without_nulls(pa.table(columns).to_pylist())]
+            return self._chat_batch(chats, kept, numbers)
         if gaps := {field: _nulls(columns[field]) for field in fields if columns[field].null_count}:
             if not self.reading.skips:
                 row, field = min((int(gap.argmax()), field) for field, gap in gaps.items())
                 cause = f"the column {field!r} is null; `missing_text: skip` passes over such rows"
                 raise self.error(first + row, cause)
-            rows = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+            lacks_text = np.any(list(gaps.values()), axis=0)
+            rows, skipped = (
+                np.flatnonzero(~lacks_text),
+                (np.flatnonzero(lacks_text) + first).tolist(),
+            )
             columns = {name: each.take(parquet.numbers(rows)) for name, each in columns.items()}
             numbers = (rows + first).tolist()
         table = parquet.Table(self.name, pa.table(columns), {})
         parts = [table.binaries(field) if numbers else Ragged.of_bytes([]) for field in fields]
         kept = [columns[field] for field in self.reading.keep]
-        return self._batch(_joined(parts), kept, numbers, total - len(numbers))
+        return self._batch(_joined(parts), kept, numbers, skipped)
 
     def error(self, number: int, cause: str) -> InputError:
         return InputError(f"{self.name}, {self.unit} {number}: {cause}")
 
-    def _batch(self, texts: Ragged, kept: list[Any], numbers: Sequence[int], skipped: int) -> Batch:
+    def _batch(
+        self, texts: Ragged, kept: list[Any], numbers: Sequence[int], skipped: list[int]
+    ) -> Batch:
         return Batch(
             texts,
-            [self.name] * len(texts),
+            [self.name] * len(numbers),
             records=numbers,
             unit=self.unit,
             kept=pa.Table.from_arrays(kept, list(self.reading.keep)) if kept else None,
-            skipped=skipped,
+            skipped=[Skip(self.name, number, "no_text") for number in skipped],
         )
+
+    def _chat_batch(self, chats: list[Any], kept: list[Any], numbers: Sequence[int]) -> Batch:
+        batch = self._batch(Ragged.of_bytes([]), kept, numbers, [])
+        return ChatBatch(**vars(batch), chats=chats, is_table=self.is_table)
 
     def _joined_text(self, number: int, record: dict[str, Any]) -> bytes | None:
         found = [self._text(field, number, record) for field in self.reading.fields]
@@ -107,8 +131,7 @@ class Picker:
         if value is None and self.reading.skips:
             return None
         if value is None and field not in (names := list(_names_towards(record, field))):
-            is_chat = "messages" in names or "conversations" in names
-            keys = "`text_field`, or for a dataset of chats `chat`" if is_chat else "`text_field`"
+            keys = self.reading.keys_for(names)
             cause = f"no field {field!r} among {excerpt(names, 80)}; set {keys}"
         else:
             cause = f"the field {field!r} is not a string: {shortened(json.dumps(value))}"
@@ -166,7 +189,7 @@ def refusing_all_skipped(
         if len(batch.documents):
             yield from batches
             return
-        skipped += batch.skipped
+        skipped += len(batch.skipped)
     if skipped:
         raise InputError(
             f"{name}: no record has text in {' and '.join(map(repr, reading.fields))}, so all"

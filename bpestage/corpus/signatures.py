@@ -1,13 +1,14 @@
 """What a file's first bytes say that it is, and whether its name agrees."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from importlib import import_module
 from typing import IO
 
 from bpestage.core.errors import InputError
 from bpestage.core.strings import UTF8, encoding_of
-from bpestage.corpus.options import Reading
+from bpestage.corpus.options import CHAT_LAYOUTS, Reading, has_chat_layout
 from bpestage.corpus.sources import ARROW, CSV, JSON_LINES, PARQUET, TAR, TEXT, TSV, ZIP, format_of
 from bpestage.corpus.strays import BINARY, RECORDS, SECRET
 
@@ -47,6 +48,7 @@ _PRIVATE_KEY = re.compile(
     r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: .*)*+[A-Za-z0-9+/]{40}|^PuTTY-User-Key-File-"
 )
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*:)?|[][{}]')
+_SPEAKER = re.compile(r"""["'](?:role|from)\\?["']+\s*:""")
 _UNPACKERS = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma", "lzma": "lzma"}
 _BY_NAME_ALONE = Reading()
 MAX_LINES_ABOVE_HEADER = 10
@@ -78,8 +80,8 @@ def nature_of(path: str, start: bytes) -> str:
         return SECRET
     kind = format_of(path, _BY_NAME_ALONE, has_records=True).kind
     if kind in (CSV, TSV):
-        return RECORDS if _has_text_column(text) else TEXT
-    return RECORDS if kind == JSON_LINES and starts_with_record(start, "text") else TEXT
+        return RECORDS if _has_usual_columns(text) else TEXT
+    return RECORDS if kind == JSON_LINES and starts_with_usual_record(start) else TEXT
 
 
 def unpacked_start(file: IO[bytes], codec: str, size: int) -> bytes:
@@ -102,13 +104,29 @@ def _is_binary(text: str, is_broken: bool, encoding: str) -> bool:
     return 32 * (len(data) - len(data.translate(None, _CONTROLS))) > len(text)
 
 
-def _has_text_column(text: str) -> bool:
-    """Whether the header, which is the first line with several cells, has a cell named `text`."""
+def _has_usual_columns(text: str) -> bool:
+    """Whether the header, the first line with several cells, names `text` or a chat's fields."""
     for line in text.splitlines()[: MAX_LINES_ABOVE_HEADER + 1]:
         cells = [cell.strip(' "').lower() for cell in re.split("[,;\t|]", line)]
-        if "text" in cells or len(list(filter(None, cells))) > 1:
-            return "text" in cells
+        is_usual = "text" in cells or (has_chat_layout(cells) and _may_hold_chats(text, cells))
+        if is_usual or len(list(filter(None, cells))) > 1:
+            return is_usual
     return False
+
+
+def starts_with_usual_record(start: bytes) -> bool:
+    """Whether these bytes are JSON in which a record has the field `text`, or holds a chat."""
+    if starts_with_record(start, "text"):
+        return True
+    names = {name for each in CHAT_LAYOUTS for name in each if starts_with_record(start, name)}
+    return has_chat_layout(names) and _may_hold_chats(
+        start.decode(encoding_of(start), "replace"), names
+    )
+
+
+def _may_hold_chats(text: str, names: Collection[str]) -> bool:
+    """Whether a field such as `messages` has speakers in it. A program's translations have none."""
+    return not {"messages", "conversations"} & {*names} or bool(_SPEAKER.search(text))
 
 
 def starts_with_record(start: bytes, field: str) -> bool:

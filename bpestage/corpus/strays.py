@@ -14,7 +14,7 @@ from bpestage.corpus.sources import PLAIN_TEXT, format_of
 # Why a file is skipped, as manifests say it.
 BINARY, SECRET, METADATA, HOLDOUT = "binary", "secret", "metadata", "holdout"
 
-RECORDS = "records"  # The content of a .json, .csv or .tsv file that has a `text` field.
+RECORDS = "records"  # The content of a .json, .csv or .tsv file that has `text` or a chat's fields.
 
 SOURCE_CODE = r"\.(?:py|ipynb|sh|[cm]?js|tsx?|[ch](?:pp)?|cc|cu|rs|go|java|rb|php|lua|jl|r|ya?ml)$"
 _BY_NAME = re.compile(

@@ -16,6 +16,7 @@ from bpestage.datasets import documents, llmc, megatron
 from bpestage.datasets.accounts import Account, empty_set
 from bpestage.datasets.arrangement import (
     MASK,
+    SKIPPED,
     VALIDATION,
     chunk_names,
     flat_links,
@@ -25,8 +26,10 @@ from bpestage.datasets.arrangement import (
 from bpestage.datasets.arranging import ACCOUNTS
 from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.documents import Table, numbers, with_numbers
+from bpestage.datasets.encoded import MOST_UNUSED_FIELDS
 from bpestage.datasets.paged import PagedArray
 from bpestage.datasets.parquet_writer.writer import check_fits_a_row
+from bpestage.datasets.skips import write_skipped
 
 _PORTION = 1 << 20
 _INDEX = documents.SCHEMA.append(pa.field("row", pa.int64()))
@@ -74,12 +77,24 @@ def assemble(
         "splits": figures,
         "frame": first["frame"],
         "skipped_files": _added_up(shards, "skipped_files"),
-        **({"skipped_chats": _added_up(shards, "skipped_chats")} if first["has_labels"] else {}),
+        **(_of_chats(shards) if first["has_labels"] else {}),
     }
+    if totals["skipped"]:
+        write_skipped(folder / SKIPPED, shards.skips())
+        files[SKIPPED] = manifest.file_digest(folder / SKIPPED, "xxh128")
     links = flat_links(chunk_counts, formats, first["has_labels"])
     flat = {file: manifest.file_digest(folder / file, "xxh128") for file in set(links.values())}
     files |= {link: flat[file] for link, file in links.items()}
     return {**fields, "files": files}
+
+
+def _of_chats(shards: Chunks) -> dict[str, Any]:
+    unused = {name for each in shards.facts for name in each["unused_fields"]}
+    return {
+        "chats": sum(each["chats"] for each in shards.facts),
+        **{key: _added_up(shards, key) for key in ("skipped_chats", "ignored")},
+        "unused_fields": sorted(unused)[:MOST_UNUSED_FIELDS],
+    }
 
 
 def _added_up(shards: Chunks, key: str) -> dict[str, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from bpestage.core.errors import InputError
 from bpestage.datasets.accounts import Account, Amount
 from bpestage.datasets.arrangement import TRAIN, Arrangement
-from bpestage.datasets.documents import Table, numbers, where
+from bpestage.datasets.documents import Table, numbers, starts_chat, where
 from bpestage.datasets.shuffling import lots
 from bpestage.datasets.sifting import Draw, Pool, Source
 
@@ -86,7 +86,13 @@ def _last_lot(pool: Pool, n_tokens: int, seed: str) -> tuple[np.uint64, int]:
     last_bin = int(np.searchsorted(np.cumsum(tokens_by_bin), n_tokens))
     found = [where(table, lots(table, seed) >> _BIN_SHIFT == last_bin) for table in pool.tables()]
     drawn = np.concatenate([lots(table, seed) for table in found])
-    lengths, order = np.concatenate([numbers(t, "length") for t in found]), np.argsort(drawn)
-    totals = tokens_by_bin[:last_bin].sum() + np.cumsum(lengths[order])
-    taken = drawn[order[: np.searchsorted(totals, n_tokens) + 1]]
+    order = np.argsort(drawn, kind="stable")
+    lengths, chat_rows = (
+        np.concatenate([numbers(table, name) for table in found])[order]
+        for name in ("length", "chat_row")
+    )
+    n_needed = np.searchsorted(tokens_by_bin[:last_bin].sum() + np.cumsum(lengths), n_tokens) + 1
+    # A chat is taken with all its rows.
+    stops = np.flatnonzero(np.append(starts_chat(drawn[order], chat_rows), True))
+    taken = drawn[order[: stops[np.searchsorted(stops, n_needed)]]]
     return taken[-1], int(np.count_nonzero(taken == taken[-1]))

@@ -23,6 +23,7 @@ from bpestage.datasets.parquet_writer.writer import TokenParquetWriter
 TOKENS = "tokens.parquet"
 
 _DOCUMENTS, _PAGES, _FACTS = "documents.arrows", "pages.bin", "shard.json"
+SKIPS = "skipped.arrows"  # An encoded shard has it if it skipped a record.
 
 
 class ChunkWriter(NamedTuple):
@@ -63,6 +64,11 @@ class Chunks:
         if self.facts[0]["has_labels"]:
             whole = [np.array([[0, each[:, 1].sum()]]) for each in pages]
             self.mask = PagedArray([folder / MASK for folder in folders], whole, np.dtype(np.uint8))
+
+    def skips(self) -> Iterator[Table]:
+        for folder in self._folders:
+            if (folder / SKIPS).exists():
+                yield from documents.read(folder / SKIPS)
 
     def documents(self, chosen: slice = slice(None)) -> Iterator[Table]:
         """The tables of the `chosen` chunks, whose `start` is a position in `ids`."""

@@ -1,19 +1,29 @@
 """What a dataset will consist of, and its manifest. Neither needs the tokens."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bpestage.core.display import counted
+from bpestage.core.errors import escaped, shortened
 from bpestage.core.formats import manifest
 from bpestage.corpus.options import DEFAULT_SHARD_BYTES
 from bpestage.corpus.strays import skipped_note, with_skipped
 from bpestage.datasets.accounts import ALL, by_kind
+from bpestage.datasets.arrangement import SKIPPED
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.spec import DatasetSpec
 
 _BYTES_PER_TOKEN = 4
 _MAX_CHUNKS = 50_000  # A chunk's name has five digits.
+_NAMED_FIELDS = 12
+_IGNORED = {
+    "reasoning": "reasoning text",
+    "system": "system message",
+    "tools": "tool",
+    "documents": "document",
+    "unanswered": "unanswered message",
+}
 _DROPPED = {
     "duplicate": "dropped {documents} that repeat a text",
     "too_short": "dropped {documents} under `min_tokens`",
@@ -70,10 +80,12 @@ def describe(folder: Path, figures: Mapping[str, Any], made: Mapping[str, Any]) 
 def losses(fields: Mapping[str, Any]) -> list[str]:
     """Describe in words everything that a dataset's manifest says was left out, or repeated."""
     notes = [skipped_note(fields.get("corpus", {}).get("skipped_files", {}))]
+    listed = f", which {SKIPPED} lists" * (SKIPPED in fields.get("files", ()))
     if chats := fields.get("skipped_chats"):
-        notes.append(f"skipped {counted(fields['skipped'], 'chat')} ({by_kind(chats)})")
+        notes.append(f"skipped {counted(fields['skipped'], 'chat')} ({by_kind(chats)}){listed}")
     elif fields.get("skipped"):
-        notes.append(f"skipped {counted(fields['skipped'], 'record')} without text")
+        notes.append(f"skipped {counted(fields['skipped'], 'record')} without text{listed}")
+    notes += _chat_notes(fields)
     sources = fields.get("sources", {})
     for cause, note in _DROPPED.items():
         amounts = [each["dropped"][cause] for each in sources.values() if cause in each["dropped"]]
@@ -90,3 +102,15 @@ def losses(fields: Mapping[str, Any]) -> list[str]:
     if fields.get("lost_bytes"):
         notes.append(f"the tokenizer has no token for {counted(fields['lost_bytes'], 'byte')}")
     return list(filter(None, notes))
+
+
+def _chat_notes(fields: Mapping[str, Any]) -> Iterator[str]:
+    if fields.get("chats", fields["documents"]) != fields["documents"]:
+        rows, chats = counted(fields["documents"], "row"), counted(fields["chats"], "chat")
+        yield f"made {rows} of {chats}, to train each turn in full"
+    if ignored := fields.get("ignored"):
+        yield "ignored " + ", ".join(counted(n, _IGNORED[kind]) for kind, n in ignored.items())
+    if unused := fields.get("unused_fields"):
+        names = ", ".join(escaped(shortened(name)) for name in unused[:_NAMED_FIELDS])
+        more = f", and {len(unused) - _NAMED_FIELDS} more" * (len(unused) > _NAMED_FIELDS)
+        yield f"did not use {'the field' if len(unused) == 1 else 'the fields'} {names}{more}"

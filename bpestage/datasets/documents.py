@@ -7,6 +7,7 @@
 | `hash` | The 64-bit hash of the document's text |
 | `high`, `low` | The halves of its 128-bit hash |
 | `untrained` | How many of its tokens come before the first that is trained on |
+| `chat_row` | Which of its chat's rows the document is. It is 0 for plain text. |
 | `opens_row` | 1 if this is the first segment of a row, and otherwise 0 |
 | `at` | Where those tokens lie among the tokens of all shards |
 | `truncated` | How many of the document's tokens `too_long: truncate` leaves out |
@@ -55,6 +56,11 @@ def take(table: Table, rows: Array) -> Table:
 def where(table: Table, wanted: Array) -> Table:
     """The rows that a boolean array marks."""
     return table if wanted.all() else take(table, np.flatnonzero(wanted))
+
+
+def starts_chat(hashes: Array, chat_rows: Array) -> Array:
+    """Mark each document but those that are a further row of the chat before them."""
+    return np.append(True, (np.diff(hashes) != 0) | (np.diff(chat_rows) <= 0))[: len(hashes)]
 
 
 def empty(schema: pa.Schema) -> Table:

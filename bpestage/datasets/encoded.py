@@ -1,6 +1,6 @@
 """A batch of documents with its tokens."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,17 @@ from bpestage.corpus.batches import Batch
 from bpestage.datasets.parquet_writer.writer import TokenParquetWriter
 
 TOTALS = ("documents", "tokens", "bytes", "skipped", "lost_bytes")
+MOST_UNUSED_FIELDS = 100  # A manifest lists no more, since every record may have keys of its own.
+
+
+class ChatFacts(NamedTuple):
+    """What a batch of chats has besides its tokens. Each of its rows counts as a document."""
+
+    mask: Array  # 1 for each token to train on, and otherwise 0.
+    hashes: Array  # As from `hashes_of`. A plain document's are computed from its text.
+    row_numbers: Int64s  # Which of its chat's rows each row is, counted from 0.
+    ignored: Mapping[str, int]  # The number of texts that no row has, by kind.
+    unused_fields: Collection[str]
 
 
 class Encoded(NamedTuple):
@@ -18,11 +29,7 @@ class Encoded(NamedTuple):
     tokens: Ragged
     lengths: Int64s  # Tokens per document, counting those from earlier batches.
     lost_bytes: int  # The bytes of text for which the tokenizer has no token.
-    mask: Array | None = None  # For chats: 1 for each token to train on, and otherwise 0.
-    skipped_chats: Mapping[str, int] = {}  # By the kind of fault.
-    hashes: Array | None = (
-        None  # For chats: as from `hashes_of`. Other documents' are their texts'.
-    )
+    chats: ChatFacts | None = None
 
     @property
     def finished(self) -> Int64s:
@@ -33,7 +40,7 @@ class Encoded(NamedTuple):
         """What the batch adds to each of a dataset's `TOTALS`."""
         batch, lengths = self.batch, self.finished
         sizes = len(lengths), int(lengths.sum()), len(batch.documents.values)
-        return dict(zip(TOTALS, (*sizes, batch.skipped, self.lost_bytes), strict=True))
+        return dict(zip(TOTALS, (*sizes, len(batch.skipped), self.lost_bytes), strict=True))
 
     def add_to(self, table: TokenParquetWriter) -> None:
         resumes = self.batch.resumes_at > 0

@@ -12,6 +12,7 @@ from bpestage.core.lazy import cached_property
 from bpestage.core.strings import utf8
 from bpestage.corpus.batches import Batch, Cuts, PendingBatch
 from bpestage.corpus.driving import encode_all
+from bpestage.corpus.options import Reading
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.encoded import Encoded
 from bpestage.datasets.frame import Frame
@@ -98,12 +99,12 @@ class DatasetEncoder:
         return self._encode(Batch(Ragged.single(as_bytes(text)), ["the text"])).values
 
     def encode(
-        self, batches: Iterable[PendingBatch], threads: int, chat_fields: Sequence[str] = ()
+        self, batches: Iterable[PendingBatch], threads: int, reading: Reading | None = None
     ) -> Iterator[Encoded]:
         work: Callable[[Batch], Encoded] = self._encoded
-        if self.has_labels:
+        if self.has_labels and reading:
             marks = self.before.single_id, self.after.single_id
-            work = partial(self._for_chats().encode, chat_fields, *marks)
+            work = partial(self._for_chats().encode, reading, *marks)
         unfinished = 0
         for batch, encoded in encode_all(work, batches, threads):
             encoded.lengths[:1] += unfinished

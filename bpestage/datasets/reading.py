@@ -65,6 +65,15 @@ class Dataset:
         with self._unchanged():
             return self._row(number, limit)
 
+    @property
+    def has_chats(self) -> bool:
+        return "train_on" in self._described
+
+    def origins(self, number: int) -> list[tuple[str, int | None]]:
+        """The source and the record of each of a row's segments. Format 1 does not record them."""
+        with self._unchanged():
+            return self._index.origins(number) if isinstance(self._index, _Index) else []
+
     def _row(self, number: int, limit: int | None) -> dict[str, Array]:
         start, lengths = self._index.segments(number)
         pack, n_used = self._described.get("pack"), int(lengths.sum())
@@ -168,13 +177,22 @@ class _Index:
 
     def segments(self, row: int) -> tuple[int, Int64s]:
         """The position of the row's first token, and the lengths of its segments."""
-        groups = range(bisect_left(self._highest, row), bisect_right(self._lowest, row))
         found = [
             group[:, slice(*np.searchsorted(group[0], [row, row + 1]))]
-            for group in map(self._group, groups)
+            for group in map(self._group, self._groups_of(row))
         ]
         _, starts, lengths = np.concatenate(found, axis=1)
         return int(starts[0]), lengths
+
+    def origins(self, row: int) -> list[tuple[str, int | None]]:
+        with parquet.reading(self._path, metadata=self._metadata) as file:
+            found = file.read_row_groups(self._groups_of(row), ["source", "record", "row"])
+        return [
+            (each["source"], each["record"]) for each in found.to_pylist() if each["row"] == row
+        ]
+
+    def _groups_of(self, row: int) -> range:
+        return range(bisect_left(self._highest, row), bisect_right(self._lowest, row))
 
     def _read(self, number: int) -> Int64s:
         with parquet.reading(self._path, metadata=self._metadata) as file:

@@ -13,10 +13,10 @@ import xxhash
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.formats import parquet
 from bpestage.corpus.batches import Batch
-from bpestage.datasets import documents
-from bpestage.datasets.chunks import writing_chunk
+from bpestage.datasets import documents, skips
+from bpestage.datasets.chunks import SKIPS, writing_chunk
 from bpestage.datasets.documents import HASHES, KEPT, Table
-from bpestage.datasets.encoded import TOTALS, Encoded, as_words, hashes_of
+from bpestage.datasets.encoded import MOST_UNUSED_FIELDS, TOTALS, Encoded, as_words, hashes_of
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.parquet_writer.side_columns import SourceColumn
 
@@ -29,6 +29,7 @@ def write_shard(
 ) -> None:
     """Write an encoded shard as a chunk. The reader fills `skipped_files` as the batches pass."""
     totals, skipped_chats = Counter(dict.fromkeys(TOTALS, 0)), Counter[str]()
+    ignored, unused, n_chats = Counter[str](), set[str](), 0
     facts: dict[str, Any] = {
         "tokenizer": encoder.digest,
         "dtype": encoder.dtype.name,
@@ -38,19 +39,26 @@ def write_shard(
         "totals": totals,
         "skipped_files": skipped_files,
         "skipped_chats": skipped_chats,
+        "ignored": ignored,
         "has_labels": encoder.has_labels,
     }
     hasher = _TextHasher()
     with writing_chunk(folder, facts, SourceColumn()) as writer:
         for each in encoded:
             each.add_to(writer.tokens)
-            if each.mask is not None:
-                writer.mask.write(each.mask.data)
-            hashes = hasher.finished(each.batch) if each.hashes is None else each.hashes
+            if each.batch.skipped:
+                documents.append_to(folder / SKIPS, skips.as_table(each.batch.skipped))
+            if chats := each.chats:
+                writer.mask.write(chats.mask.data)
+                skipped_chats.update(skip.cause for skip in each.batch.skipped)
+                ignored.update(chats.ignored)
+                unused = set(sorted(unused.union(chats.unused_fields))[:MOST_UNUSED_FIELDS])
+                n_chats += int(np.count_nonzero(chats.row_numbers == 0))
+            hashes = chats.hashes if chats else hasher.finished(each.batch)
             if len(hashes):
                 documents.append(writer.documents, _described(each, totals["tokens"], hashes))
-            skipped_chats.update(each.skipped_chats)
             totals.update(each.totals)
+        facts |= {"chats": n_chats, "unused_fields": sorted(unused)}
 
 
 class _TextHasher:
@@ -75,8 +83,8 @@ class _TextHasher:
 def _described(encoded: Encoded, start: int, hashes: Array) -> Table:
     batch, lengths = encoded.batch, encoded.finished
     starts, untrained = offsets_of(lengths)[:-1], np.zeros_like(lengths)
-    if encoded.mask is not None:
-        trained = np.append(np.flatnonzero(encoded.mask), len(encoded.mask))
+    if chats := encoded.chats:
+        trained = np.append(np.flatnonzero(chats.mask), len(chats.mask))
         untrained = trained[np.searchsorted(trained, starts)] - starts
     names = {name: name.encode(errors="backslashreplace") for name in set(batch.sources)}
     sources = parquet.binaries(Ragged.of_bytes([names[name] for name in batch.sources]))
@@ -89,6 +97,7 @@ def _described(encoded: Encoded, start: int, hashes: Array) -> Table:
         "start": parquet.numbers(start + starts),
         "opens_row": parquet.numbers(np.ones_like(lengths)),
         "untrained": parquet.numbers(untrained),
+        "chat_row": parquet.numbers(chats.row_numbers if chats else np.zeros_like(lengths)),
         **{name: parquet.numbers(hashes[:, i]) for i, name in enumerate(HASHES)},
     }
     if batch.kept is not None:

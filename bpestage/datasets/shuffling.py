@@ -27,9 +27,13 @@ def lots(table: Table, seed: str) -> Array:
 
 
 def _with_duplicates_apart(in_order: Table) -> Table:
-    """Mix each duplicate's number into its hash, so that equal texts do not stay side by side."""
+    """Mix each duplicate's number into its hash, so that equal texts do not stay side by side.
+
+    The rows of one chat count as one text, and stay together.
+    """
     hashes = numbers(in_order, "hash")
-    copy = np.arange(len(hashes)) - np.searchsorted(hashes, hashes)
+    n_texts = np.cumsum(documents.starts_chat(hashes, numbers(in_order, "chat_row")))
+    copy = n_texts - n_texts[np.searchsorted(hashes, hashes)]
     return with_numbers(in_order, hash=_mixed(hashes ^ _mixed(copy.astype(np.uint64))))
 
 

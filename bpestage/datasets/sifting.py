@@ -64,7 +64,7 @@ class Sieve:
         self._shards, self._wanted, self._scratch = shards, wanted, scratch
         self._ranges = [slice(*each) for each in pairwise(accumulate(shard_counts, initial=0))]
         kept = common_fields(shards.documents(), wanted.keep)
-        own = [(name, pa.int64()) for name in ("at", "truncated", "opens_row")]
+        own = [(name, pa.int64()) for name in ("at", "truncated", "chat_row", "opens_row")]
         self.schema = pa.schema([*documents.SCHEMA, ("hash", pa.uint64()), *own, *kept])
         self._duplicates = Duplicates(shards, scratch) if wanted.dedup else None
 

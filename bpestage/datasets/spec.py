@@ -30,7 +30,7 @@ FORMATS = ("parquet", "bin", "megatron", "llmc")
 MAX_ROW_LENGTH = 1 << 20
 
 _OWN_COLUMNS = ("source", "record", "input_ids", "seq_lengths")
-_CHAT_KEYS = ("chat_template", "chat_date", "train_on", "bad_chats")
+_CHAT_KEYS = ("chat_template", "chat_date", "train_on", "ignore", "bad_chats")
 _MOST_TOKENS = 1 << 50
 _TOKEN_OR_OFF = Either(Text(), Off())
 
@@ -167,6 +167,12 @@ class DatasetSpec(Reading, Encoding):
         "assistant",
         help="What a chat's labels cover: the assistant's turns, its last turn, or every token.",
         recorded="never",
+    )
+    ignore: tuple[str, ...] = option(
+        ListOf(Choice("reasoning", "tools", "system", "documents"), are_distinct=True),
+        (),
+        metavar="KIND",
+        help="The kinds of text to remove from each chat, if the template has no place for them.",
     )
     bad_chats: str = option(
         Choice("error", "skip"),

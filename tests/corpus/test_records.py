@@ -90,7 +90,7 @@ def test_every_format_gives_the_same(read, name):
         f"{r['title']}\n\n{r['body']['text']}".encode() for _, r in WITH_TEXT
     ]
     assert [number for batch in found for number in batch.records] == [n for n, _ in WITH_TEXT]
-    assert sum(batch.skipped for batch in found) == len(RECORDS) - len(WITH_TEXT)
+    assert sum(len(batch.skipped) for batch in found) == len(RECORDS) - len(WITH_TEXT)
     assert all(len(batch.kept) == len(batch.documents) for batch in found)
     assert kept_in(found).column_names == keys["keep"]
     assert kept_in(found).to_pylist() == [
@@ -117,7 +117,7 @@ def test_a_csv_keeps_strings_and_skips_empty_cells(read):
     assert texts_in(found) == [b"a\nb", b"c"]
     assert kept_in(found).to_pydict() == {"id": ["007", ""], "url": [None, None]}
     assert [number for batch in found for number in batch.records] == [2, 5]
-    assert sum(batch.skipped for batch in found) == 1
+    assert sum(len(batch.skipped) for batch in found) == 1
     assert texts_in(read("a.csv", sink.getvalue(), keep="id")) == [b"a\nb", b"", b"c"]
 
 

@@ -3,6 +3,7 @@ import datetime
 import io
 import json
 import random
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,13 @@ from transformers import AutoTokenizer
 
 import bpestage
 from bpestage.cli.views import view
-from bpestage.core.errors import InputError, InputWarning
+from bpestage.core.errors import InputError
 from tests.chats import (
+    HELLO,
     MARKED,
     STOCK,
     TOOLS,
+    TWO_TURNS,
     assistant,
     calling,
     expected_row,
@@ -24,33 +27,6 @@ from tests.chats import (
     trained_texts,
     user,
 )
-from tests.dataset_readers import read_rows
-from tests.support import json_lines
-
-HELLO = [user("Hi"), assistant("Hello")]
-TWO_TURNS = [*HELLO, user("More"), assistant("Sure")]
-
-
-@pytest.fixture(scope="module")
-def chatty(chat_folder):
-    return bpestage.load(chat_folder)
-
-
-@pytest.fixture
-def rows_of(project, chatty):
-    def rows_of(*records, source=None, model=chatty, **options):
-        records = [each if isinstance(each, dict) else {"messages": each} for each in records]
-        source = source or project.write("chats.jsonl", json_lines(records))
-        options = {"chat": "messages", **options}
-        rows_of.manifest = bpestage.build_dataset(model, source, project.folder / "out", **options)
-        return read_rows(project.folder / "out", "train")
-
-    return rows_of
-
-
-@pytest.fixture
-def trained(rows_of, chatty):
-    return lambda *a, **k: trained_texts(chatty, rows_of(*a, **k)[0]["labels"])
 
 
 @pytest.mark.usefixtures("small_buffers")
@@ -58,6 +34,9 @@ def trained(rows_of, chatty):
 def test_ids_and_labels_are_those_of_transformers_with_marks(rows_of, chat_folder, name):
     rng, auto = random.Random(name), AutoTokenizer.from_pretrained(chat_folder)
     records = [random_chat(rng, name == "chatml" and rng.random() < 0.5) for _ in range(150)]
+    for record in records if name == "forgets_reasoning" else ():  # Such chats take several rows.
+        for message in record["messages"][:-1]:
+            message["content"] = message["content"].rpartition("</think>")[2]
     expected = [expected_row(auto, record, MARKED[name]) for record in records]
     for template in (STOCK[name], MARKED[name]):
         rows = rows_of(*records, chat_template=template)
@@ -132,7 +111,7 @@ def test_a_template_that_acts_on_a_typed_token_is_refused(rows_of, trained):
     chat = [user("Hi"), assistant("hm</s>Hello"), *HELLO]
     with pytest.raises(InputError, match=r"line 1: .* acts on that text; set `allow_special`"):
         rows_of(chat, chat_template=template)
-    assert trained(chat, chat_template=template, allow_special=True) == ["Hello<|im_end|>"] * 2
+    assert trained(chat, chat_template=template, allow_special=True) == ["hm</s>Hello<|im_end|>"]
 
 
 def test_a_turn_that_the_next_one_ends_needs_an_end_token(rows_of, trained):
@@ -164,7 +143,6 @@ def test_every_layout_and_format_gives_the_same_row(project, rows_of):
     assert ids({"prompt": "Hi", "completion": "Hello", "system": "Be brief"}) == ids(
         [system, *HELLO]
     )
-    assert ids({"prompt": json.dumps(HELLO[:1]), "completion": json.dumps(HELLO[1:])}) == expected
     parts = [{"type": "text", "text": text} for text in ("Hel", "lo")]
     assert ids({"messages": [HELLO[0], assistant(parts)], "tools": "[]"}) == expected
 
@@ -193,10 +171,32 @@ BAD = [
     ([{"content": "Hi"}], "malformed", "message 1 has no `role`"),
     ([*HELLO, {"role": "bot", "content": "Hi"}], "malformed", "message 3 has the role 'bot'"),
     ([user("Hi"), {"role": "assistant"}], "malformed", "message 2 has no `content`"),
-    ([user(3), HELLO[1]], "malformed", "message 1 has `content` that is not text"),
+    ([user(True), HELLO[1]], "malformed", "message 1 has `content` that is not text"),
     ([user([{"type": "image"}]), HELLO[1]], "malformed", "message 1 has `content` that is not"),
     ([user("Hi"), assistant("", tool_calls=[1])], "malformed", "message 2 has `tool_calls` that"),
-    ([user("Hi"), assistant("", reasoning_content="Hm")], "nothing_to_learn", ".* leaves nothing"),
+    (
+        [user("Hi"), assistant("", function_call={"name": "f", "arguments": "[1]"})],
+        "malformed",
+        ".* no JSON object",
+    ),
+    ([user("Hi"), assistant("Hello", weight=0.5)], "malformed", "message 2 has `weight: 0.5`"),
+    (
+        [user("Hi"), assistant("Hello", weight=1, train=False)],
+        "malformed",
+        ".* another that does not",
+    ),
+    ([user("Hi") | {"train": True}, HELLO[1]], "malformed", "message 1 has a flag that trains it"),
+    (
+        {"messages": [{"role": "system", "content": "A"}, *HELLO], "system": "B"},
+        "malformed",
+        ".* differ",
+    ),
+    (
+        {"messages": HELLO, "documents": [{"text": "e"}]},
+        "unfit_for_template",
+        ".* drop the documents",
+    ),
+    ([user("Hi"), assistant("", reasoning_content="Hm")], "unfit_for_template", ".* the reasoning"),
     ([user("Hi"), assistant("", function_call={"name": "f"})], "tool_calls_dropped", ".* drop"),
     ([], "nothing_to_learn", "the conversation has no messages"),
     ([user("Hi")], "nothing_to_learn", "it has no answer"),
@@ -207,7 +207,7 @@ BAD = [
 
 
 @pytest.mark.parametrize(("record", "kind", "message"), BAD)
-def test_a_bad_chat_is_an_error_or_is_counted(rows_of, record, kind, message):
+def test_a_bad_chat_is_an_error_or_is_counted(project, rows_of, record, kind, message):
     options = {"chat_template": STOCK["prose"]}
     with pytest.raises(InputError, match=f"chats.jsonl, line 2: {message}"):
         rows_of(HELLO, record, **options)
@@ -215,6 +215,13 @@ def test_a_bad_chat_is_an_error_or_is_counted(rows_of, record, kind, message):
     rows = rows_of(record, good, bad_chats="skip", keep=["id"], **options)
     assert [(row["record"], row["id"]) for row in rows] == [(2, 7)]
     assert (rows_of.manifest["skipped"], rows_of.manifest["skipped_chats"]) == (1, {kind: 1})
+    (skip,) = pq.read_table(project.folder / "out/skipped.parquet").to_pylist()
+    assert (skip["source"], skip["line"], skip["cause"]) == (
+        str(project.folder / "chats.jsonl"),
+        1,
+        kind,
+    )
+    assert re.match(message, skip["message"])
     with pytest.raises(InputError, match="every chat would be skipped"):
         rows_of(record, bad_chats="skip", **options)
 
@@ -243,17 +250,10 @@ def test_a_template_that_cannot_give_a_right_mask_is_an_error(rows_of, template,
         rows_of(TWO_TURNS, chat_template=template)
 
 
-def test_an_end_of_turn_that_is_no_token_gets_a_warning(trained):
-    with pytest.warns(InputWarning, match="'<eot>', which is no token of the tokenizer"):
-        found = trained(HELLO, chat_template=STOCK["chatml"].replace("<|im_end|>", "<eot>"))
-    assert found == ["Hello<eot>"]
-
-
-def test_a_system_message_that_the_template_leaves_out_gets_a_warning(trained):
-    template = STOCK["prose"].replace("in messages", "in messages if m.role != 'system'")
-    with pytest.warns(InputWarning, match="leaves out a system message"):
-        found = trained([{"role": "system", "content": "Be"}, *HELLO], chat_template=template)
-    assert found == [" Hello</s>"]
+@pytest.mark.parametrize("options", [{}, {"train_on": "all"}, {"bad_chats": "skip"}])
+def test_an_end_of_turn_that_is_no_token_is_an_error(rows_of, options):
+    with pytest.raises(InputError, match="'<eot>', which is no token of the tokenizer"):
+        rows_of(HELLO, chat_template=STOCK["chatml"].replace("<|im_end|>", "<eot>"), **options)
 
 
 def test_a_templates_date_and_variables(project, rows_of, chatty):
@@ -338,3 +338,11 @@ def test_inspect_marks_the_trained_stretches(project, rows_of, chat_folder):
         'trained  "No" <|im_end|>',
         r'masked   "\n"',
     ]
+
+
+def test_inspect_shows_any_row(project, rows_of, chat_folder):
+    rows_of(HELLO, [user("And?"), assistant("No")], model=chat_folder)
+    lines = project.command("inspect", "out", "--row", 1).out.splitlines()
+    assert lines[0].endswith("chats.jsonl, record 2")
+    assert 'trained  "No" <|im_end|>' in lines
+    assert "has 2 rows" in project.command("inspect", "out", "--row", 2, status=2).err

@@ -33,7 +33,7 @@ def test_a_document_is_recognized_in_any_format(project, length, corpus, holdout
     sample = draw([*read("b", holdout, seen), *read("c", holdout, new)], 1 << 20)
     left = unseen(sample, [hashes])
     assert sorted(b"".join(left.documents.to_bytes())) == sorted(new.encode())
-    assert left.skipped == sum(f"b.{holdout}" in source for source in sample.sources)
+    assert len(left.skipped) == sum(f"b.{holdout}" in source for source in sample.sources)
 
 
 @pytest.mark.slow

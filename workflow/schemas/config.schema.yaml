@@ -441,6 +441,13 @@ $defs:
       train_on:
         description: 'What a chat''s labels cover: the assistant''s turns, its last turn, or every token.'
         enum: [assistant, last, all]
+      ignore:
+        description: The kinds of text to remove from each chat, if the template has no place for them.
+        anyOf:
+        - enum: [reasoning, tools, system, documents]
+        - type: array
+          items:
+            enum: [reasoning, tools, system, documents]
       bad_chats:
         description: What happens to a chat that is malformed, has nothing to learn from, or does not
           fit the template.

@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator
 from itertools import count, islice
 from typing import Any
 
-from bpestage.datasets.chats.conversation import UNFIT, BadChat, Chat, are_parts
+from bpestage.datasets.chats.chat import Chat, are_parts
+from bpestage.datasets.chats.faults import UNFIT, BadChat
 from bpestage.datasets.chats.template import Template
 
 _FIRST_STAND_IN = 0xF0000  # A plane for private use.
@@ -59,7 +60,7 @@ def _joined(parts: list[Any]) -> str:
 
 def _texts(chat: Chat) -> Iterator[str]:
     """Yield every string of the chat, keys too."""
-    waiting: list[Any] = [*chat.messages, chat.tools, chat.variables]
+    waiting: list[Any] = [*chat.messages, *chat[1:]]
     for value in waiting:
         if isinstance(value, str):
             yield value

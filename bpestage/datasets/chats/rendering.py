@@ -1,107 +1,204 @@
-"""Turns a record into its chat's text, with the stretches to train on."""
+"""Turns a record into the text of its rows, with the stretches to train on."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from bpestage.core.errors import excerpt
 from bpestage.core.strings import utf8
-from bpestage.datasets.chats.conversation import (
+from bpestage.datasets.chats import coverage
+from bpestage.datasets.chats.chat import (
     ASSISTANT,
-    NOTHING_TO_LEARN,
-    ROLES,
-    UNFIT,
-    USER,
-    BadChat,
+    REASONING,
     Chat,
-    are_parts,
-    chat_in,
     says_something,
     text_of,
     wording,
 )
+from bpestage.datasets.chats.coverage import Text
+from bpestage.datasets.chats.faults import NOTHING_TO_LEARN, UNFIT, BadChat
+from bpestage.datasets.chats.ignoring import without
 from bpestage.datasets.chats.look_alikes import LookAlikes
+from bpestage.datasets.chats.messages import MessageReader
+from bpestage.datasets.chats.probing import Probe
+from bpestage.datasets.chats.records import Conversation, conversation_in
 from bpestage.datasets.chats.settings import ChatSettings
-from bpestage.datasets.chats.skeletons import QUESTION, Shape, Shapes, as_answer
+from bpestage.datasets.chats.skeletons import ANSWER, QUESTION, Shape, shape_of
 from bpestage.datasets.chats.template import Template
-from bpestage.datasets.chats.turns import THINKING, Locator
+from bpestage.datasets.chats.turns import THINKING, Locator, Spans
 from bpestage.datasets.spec import Encoding
 from bpestage.text.pipeline import Pipeline
 
+MAX_ROWS = 100  # Each further row of a chat repeats its start, so their size grows quadratically.
+UNANSWERED = "unanswered"  # What a manifest calls the messages after a chat's last row.
+
 _PLAIN_TAG = re.compile(r"</?\w+>")  # Such as <tool_call>, which messages use on purpose.
+_ALWAYS_READ = frozenset(["role", "content", "tool_calls", *REASONING])
 
 
-class Rendering(NamedTuple):
-    """One chat as text. Positions count bytes."""
+class Row(NamedTuple):
+    """One row as text. Positions count bytes."""
 
     text: bytes
     edges: Sequence[int]  # The start and the stop of each stretch to train on.
     look_alikes: Sequence[int]
     learns_end: bool  # Whether the `end_of_text` token after the text is trained on.
-    wording: bytes  # What decides the chat's side and its lot, which no template may change.
+
+
+class Rendered(NamedTuple):
+    rows: list[Row]
+    wording: bytes  # See `chat.wording`.
+    ignored: Counter[str]  # The number of texts that no row has, by kind.
+    unused: Collection[str]  # The names of the fields that nothing reads.
+
+
+class _Draft(NamedTuple):
+    """The rendering of a chat's first messages."""
+
+    text: str
+    spans: Spans
+    look_alikes: Sequence[int]
+    open_turn: int | None  # The last message's index, if no token ends it.
+    lost: list[Text]
 
 
 class Renderer:
     def __init__(self, settings: ChatSettings, pipeline: Pipeline, options: Encoding) -> None:
         self._settings, self._options = settings, options
-        self._template = Template(settings)
-        source, added = self._template.source, [token.content for token in pipeline.added]
-        self._roles = {*ROLES, *re.findall(r"""role\W+(?:in\W+)?["'](\w+)["']""", source)}
-        self._shapes, self._locator = Shapes(source), Locator(self._template, added)
+        self._trains_all = settings.train_on == "all"
+        self._template = template = Template(settings)
+        self._messages = MessageReader(template.roles, heeds_flags=not self._trains_all)
+        added = [token.content for token in pipeline.added]
+        self._locator = Locator(Probe(template, added), bool(options.end_of_text))
         protected = [] if options.allow_special else [*pipeline.specials, *self._framing(added)]
-        self._takes_parts = self._renders_parts()
         self._look_alikes = lru_cache(256)(lambda *marks: LookAlikes({*protected, *marks}))
+        with suppress(BadChat):  # This refuses a template whose end of a turn is no token.
+            self._locator.layout(Shape((QUESTION, ANSWER, QUESTION)), (1,))
 
-    def render(self, record: dict[str, Any], fields: Sequence[str]) -> Rendering:
+    def render(
+        self, record: dict[str, Any], fields: Sequence[str], is_from_table: bool = False
+    ) -> Rendered:
         """Render the chat that a record holds in `fields`, or raise `BadChat`."""
-        chat, answers = chat_in(record, fields, self._roles)
-        takes_all = self._settings.train_on == "all"
-        wanted = [] if takes_all else answers[-1:] if self._settings.train_on == "last" else answers
-        if not (takes_all or any(says_something(chat.messages[i]) for i in wanted)):
+        whole = read = conversation_in(record, fields, is_from_table, self._messages)
+        former, ignored = list(range(len(whole.chat.messages))), Counter[str]()
+        if self._settings.ignore:
+            read, former, ignored = without(self._settings.ignore, whole)
+        messages = read.chat.messages
+        if self._trains_all:
+            answers = [i for i, each in enumerate(messages) if each["role"] == ASSISTANT]
+        else:
+            answers = read.answers[-1:] if self._settings.train_on == "last" else read.answers
+        if not (
+            messages if self._trains_all else any(says_something(messages[i]) for i in answers)
+        ):
             raise BadChat(NOTHING_TO_LEARN, "it has no answer of the assistant to learn from")
-        said = utf8(wording(chat))
-        for message in () if self._takes_parts else chat.messages:
-            if are_parts(message.get("content")):
-                message["content"] = text_of(message)
-        text = self._template.render(chat)
-        layout = self._locator.layout(self._shapes.of(chat), tuple(wanted))
-        if layout.ends_open and chat.messages[-1].get("tool_calls"):
-            raise BadChat(UNFIT, "the chat template writes no token after a last tool call")
-        if layout.ends_open and not self._options.end_of_text:
-            raise BadChat(
-                UNFIT,
-                "the chat template writes no token after the last turn, so the model would never"
-                " learn to stop; name that token in `end_of_text`",
-            )
-        hidden, places = self._look_alikes(*layout.counts).hidden(self._template, chat, text)
-        edges = [0, len(text)] if takes_all else layout.edges(hidden)
-        if not (takes_all or layout.says_something(text, edges)):
-            raise BadChat(NOTHING_TO_LEARN, "the chat template leaves nothing of its answers")
+        rows, n_unanswered = self._rows(read._replace(answers=answers), former)
+        if n_unanswered:
+            ignored[UNANSWERED] = n_unanswered
+        unused = [*whole.unused, *self._unused_in_messages(whole.chat)]
+        return Rendered(rows, utf8(wording(whole.chat)), ignored, unused)
+
+    def _rows(self, read: Conversation, former: list[int]) -> tuple[list[Row], int]:
+        """Make rows in which each answer is trained exactly once, in full.
+
+        The first draft is the whole chat. If it lacks a text of some answers, as Qwen3's template
+        drops the reasoning of earlier turns, the next draft ends with the last of those. Also
+        returns the number of messages that follow the last row.
+        """
+        chat, waiting, stop = read.chat, read.answers, len(read.chat.messages)
+        unseen, rows, n_unanswered = None, list[Row](), 0
+
+        def refusal(lost: list[Text]) -> BadChat:
+            return coverage.refusal(lost, chat, [i + 1 for i in former])
+
+        while True:
+            draft = self._draft(chat._replace(messages=chat.messages[:stop]), waiting)
+            cut_short = {text.message for text in draft.lost}.intersection(waiting)
+            if stop - 1 in cut_short or (self._trains_all and draft.lost):
+                raise refusal(
+                    [t for t in draft.lost if t.message not in cut_short - {stop - 1}] or draft.lost
+                )
+            trained = [i for i in waiting if i in draft.spans and i not in cut_short]
+            if trained or not cut_short:
+                rows.append(self._row(draft, trained, read))
+                if unseen is None:
+                    unseen = [text for text in draft.lost if text.message not in cut_short]
+                    n_unanswered = len(chat.messages) - stop
+                else:
+                    unseen = [t for t in unseen if t.message >= stop or t in draft.lost]
+            if not cut_short:
+                break
+            if len(rows) == MAX_ROWS:
+                raise BadChat(
+                    UNFIT,
+                    "the chat template drops text of the earlier turns, and training each turn in"
+                    f" full would take more than the limit of {MAX_ROWS} rows; divide the chat",
+                )
+            waiting, stop = sorted(cut_short), max(cut_short) + 1
+        if unseen:
+            raise refusal(unseen)
+        return rows[::-1], n_unanswered
+
+    def _draft(self, chat: Chat, answers: list[int]) -> _Draft:
+        template, last = self._template, len(chat.messages) - 1
+        text, shape = template.render(chat), shape_of(chat, template.words)
+        layout = self._locator.layout(shape, () if self._trains_all else tuple(answers))
+        hidden, places = self._look_alikes(*layout.counts).hidden(template, chat, text)
+        spans = layout.spans(hidden + layout.ending)
+        is_open = last in layout.turns and not layout.turns[last].closing
+        text += layout.ending or ("" if is_open else template.trailing_space(chat))
+        texts = list(coverage.texts_of(chat, set(answers)))
+        lost = coverage.missing(texts, text, spans)
+        if layout.dropped:
+            found = set(texts).difference(lost)
+            lost = [each for each in texts if each not in found or each[:2] in layout.dropped]
         places = [] if self._options.allow_special else places
-        learns_end = takes_all or layout.ends_open
-        return Rendering(
-            utf8(text), _in_bytes(edges, text), _in_bytes(places, text), learns_end, said
+        return _Draft(text, spans, places, last if is_open else None, lost)
+
+    def _row(self, draft: _Draft, trained: list[int], read: Conversation) -> Row:
+        text, edges = draft.text, [0, len(draft.text)] if self._trains_all else []
+        for i in sorted(trained, key=draft.spans.__getitem__):
+            start, stop = draft.spans[i]
+            inner = _masked_edges(text[start:stop], read, i) if i in read.masked else ()
+            edges += start, *(start + each for each in inner), stop
+        learns_end = self._trains_all or draft.open_turn in trained
+        return Row(
+            utf8(text), _in_bytes(edges, text), _in_bytes(draft.look_alikes, text), learns_end
         )
+
+    def _unused_in_messages(self, chat: Chat) -> Iterator[str]:
+        known = self._template.words
+        for message in (each for each in chat.messages if len(each) > 2):
+            others = message.keys() - _ALWAYS_READ
+            yield from (f"{key} (of a message)" for key in others if key not in known)
+        yield from (f"chat_template_kwargs.{key}" for key in chat.variables if key not in known)
 
     def _framing(self, added: Sequence[str]) -> list[str]:
         """The added tokens that frame the turns. Some tokenizers do not declare them special."""
-        shape = Shape((QUESTION, as_answer(QUESTION), QUESTION), False, "{}")
-        text, source = self._tried(shape.skeleton), self._template.source
+        text, source = "", self._template.source
+        with suppress(BadChat):
+            text = self._template.render(Shape((QUESTION, ANSWER, QUESTION)).skeleton, prompts=True)
         framing = [t for t in added if t in text or (t in source and not _PLAIN_TAG.fullmatch(t))]
         return [token for token in framing if token.strip() and not THINKING.search(token)]
 
-    def _renders_parts(self) -> bool:
-        """Whether the template takes text parts. Others fail, or print them as a Python list."""
-        parts = [{"type": "text", "text": "Zq"}]
-        text = self._tried(Chat([{"role": role, "content": parts} for role in (USER, ASSISTANT)]))
-        return text.count("Zq") >= 2 and str(parts) not in text
 
-    def _tried(self, chat: Chat) -> str:
-        try:
-            return self._template.render(chat, prompts=True)
-        except BadChat:
-            return ""
+def _masked_edges(turn: str, read: Conversation, i: int) -> Iterator[int]:
+    """Yield the start and the stop, within a turn, of each masked part of message i."""
+    content = text_of(read.chat.messages[i])
+    written = content if content in turn else content.strip()
+    origin, n_trimmed = turn.find(written), content.find(written)
+    for stretch in read.masked[i]:
+        part = content[slice(*stretch)].strip()
+        if origin >= 0:
+            yield from (origin + min(max(at - n_trimmed, 0), len(written)) for at in stretch)
+        elif turn.count(part) == 1:  # The template has put something between the parts.
+            yield from (turn.find(part), turn.find(part) + len(part))
+        elif part:
+            raise BadChat(UNFIT, f"the chat template rewrites the masked part {excerpt(part)}")
 
 
 def _in_bytes(positions: Sequence[int], text: str) -> Sequence[int]:

@@ -2,7 +2,7 @@
 
 import datetime
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bpestage.core.digests import digest_value
@@ -19,6 +19,7 @@ class ChatSettings(NamedTuple):
     date: str | None  # What the templates take for today, if they ask.
     train_on: str
     skips: bool  # Whether a bad chat is skipped, and not an error.
+    ignore: Sequence[str]
 
     @classmethod
     def of(cls, spec: DatasetSpec, pipeline: Pipeline) -> "ChatSettings | None":
@@ -39,6 +40,7 @@ class ChatSettings(NamedTuple):
             (spec.chat_date or datetime.date.today().isoformat()) if has_date else None,
             spec.train_on,
             spec.bad_chats == "skip",
+            sorted(spec.ignore),
         )
 
     def recorded(self) -> dict[str, Any]:

@@ -6,48 +6,52 @@ of one shape share a skeleton, so that work is done once for all of them.
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
-from bpestage.datasets.chats.conversation import (
+from bpestage.datasets.chats.chat import (
     ASSISTANT,
+    END_THINK,
     REASONING,
+    SYSTEM,
+    THINK,
+    TOOL,
     USER,
     Chat,
     Message,
     are_parts,
+    as_parts,
+    text_of,
 )
 
-CONTENT, THOUGHT, ARGUMENTS = "c", "r", "a"  # What a placeholder stands for.
-# A placeholder is nine letters and digits, as Mistral's templates demand of a call's ID.
-PLACEHOLDER = re.compile(r"Z(?P<field>[cra])(?P<message>\d{5,})qZ")
+# Zc00003qZ stands for the content of message 3. Zr is for its reasoning, and Za for an argument.
+PLACEHOLDER = re.compile(r"Z[cra](\d{5,})qZ")
+DOCUMENT = "Zd00000qZ"  # Stands for a document's text, and with a number after it for its fields.
 
 _UNNUMBERED = "#####"
-_NAME = "Zn00000qZ"  # Stands for any name or ID. Templates may repeat those in other turns.
-_PARAMETERS = {"a": {"type": "string", "description": _NAME}}
+_CONTENT, _THOUGHT, _ARGUMENT = (f"Z{letter}{_UNNUMBERED}qZ" for letter in "cra")
+_NAME = "Zn00000qZ"  # Stands for any name. Templates may repeat names in other turns.
+_PARAMETERS = {"Zp00000qZ": {"type": "string", "description": "Zp00001qZ"}}
 _FUNCTION = {
     "name": _NAME,
-    "description": _NAME,
-    "parameters": {"type": "object", "properties": _PARAMETERS, "required": ["a"]},
+    "description": "Zt00000qZ",
+    "parameters": {"type": "object", "properties": _PARAMETERS, "required": list(_PARAMETERS)},
 }
 
 
 class MessageShape(NamedTuple):
     role: str
-    n_calls: int
+    has_calls: bool
     fields: str  # The message as JSON, with placeholders that are not yet numbered.
-
-    @property
-    def has_text(self) -> bool:
-        return _UNNUMBERED in self.fields
 
 
 class Shape(NamedTuple):
     """All of a chat that can change what the template writes around the texts."""
 
     messages: tuple[MessageShape, ...]
-    has_tools: bool
-    variables: str  # As JSON.
+    has_tools: bool = False
+    documents: str = "null"  # As JSON, with placeholders.
+    variables: str = "{}"  # As JSON.
 
     def with_messages(self, messages: Sequence[MessageShape]) -> "Shape":
         return self._replace(messages=tuple(messages))
@@ -57,77 +61,83 @@ class Shape(NamedTuple):
         numbered = enumerate(self.messages)
         messages = [json.loads(each.fields.replace(_UNNUMBERED, f"{i:05}")) for i, each in numbered]
         tools = [{"type": "function", "function": _FUNCTION}] if self.has_tools else None
-        return Chat(messages, tools, json.loads(self.variables))
+        return Chat(messages, tools, json.loads(self.documents), json.loads(self.variables))
 
 
-class Shapes:
-    """Finds chats' shapes. Fields that the template's `source` never names are left out."""
-
-    def __init__(self, source: str) -> None:
-        self._words = {"role", "content", "tool_calls", *re.findall(r"\w+", source)}
-        self._plain: dict[str, MessageShape] = {}
-
-    def of(self, chat: Chat) -> Shape:
-        variables = json.dumps(chat.variables, default=str) if chat.variables else "{}"
-        return Shape(tuple(map(self.of_message, chat.messages)), bool(chat.tools), variables)
-
-    def of_message(self, message: Message) -> MessageShape:
-        content = message.get("content")
-        if len(message) > 2 or type(content) is not str or not content or content.isspace():
-            return self._shape(message)
-        if message["role"] not in self._plain:
-            self._plain[message["role"]] = self._shape(message)
-        return self._plain[message["role"]]
-
-    def _shape(self, message: Message) -> MessageShape:
-        fields = {key: _blanked(key, value) for key, value in message.items() if key in self._words}
-        content, n_calls = message.get("content"), len(message.get("tool_calls", ()))
-        # Templates ask whether a system message has any content, or a message with calls.
-        if (
-            (n_calls or message["role"] == "system")
-            and isinstance(content, str)
-            and not content.strip()
-        ):
-            fields["content"] = content[:1]
-        elif content is not None:
-            fields["content"] = [] if n_calls and content == [] else _blanked_content(content)
-        return MessageShape(message["role"], n_calls, json.dumps(fields))
+def _plain(role: str) -> MessageShape:
+    return MessageShape(role, False, json.dumps({"role": role, "content": _CONTENT}))
 
 
-def _placeholder(field: str) -> str:
-    return f"Z{field}{_UNNUMBERED}qZ"
+QUESTION, ANSWER = _plain(USER), _plain(ASSISTANT)
+_PLAIN = {USER: QUESTION, ASSISTANT: ANSWER}
 
 
-QUESTION = MessageShape(USER, 0, json.dumps({"role": USER, "content": _placeholder(CONTENT)}))
+def result_for(caller: MessageShape) -> MessageShape:
+    """The shape of a tool's answer to a message's first call."""
+    call = json.loads(caller.fields)["tool_calls"][0]
+    fields = {"role": TOOL, "content": _CONTENT, "name": _NAME, "tool_call_id": call.get("id")}
+    return MessageShape(TOOL, False, json.dumps(fields))
 
 
-def as_answer(like: MessageShape) -> MessageShape:
-    """The shape of a plain answer, whose content is a string or a list as that of `like` is."""
-    content = json.loads(like.fields).get("content") if like.role == USER else None
-    fields = {"role": ASSISTANT, "content": content or _placeholder(CONTENT)}
-    return MessageShape(ASSISTANT, 0, json.dumps(fields))
+def shape_of(chat: Chat, known_fields: Container[str]) -> Shape:
+    """Find a chat's shape. A message's other fields count only if the template knows them."""
+    ids: dict[str, str] = {}
+    messages = tuple(_message_shape(each, known_fields, ids) for each in chat.messages)
+    if not (chat.documents or chat.variables):
+        return Shape(messages, bool(chat.tools))
+    documents = chat.documents and [_blanked_document(chat.documents[0])]
+    variables = json.dumps(chat.variables, default=str)
+    return Shape(messages, bool(chat.tools), json.dumps(documents), variables)
 
 
-def _blanked_content(content: Any) -> Any:
-    text = _placeholder(CONTENT)
-    if isinstance(content, list):
-        return [{"type": "text", "text": text} if are_parts(content) else {"a": text}]
-    return {"a": text} if isinstance(content, dict) else text
+def _message_shape(message: Message, known: Container[str], ids: dict[str, str]) -> MessageShape:
+    role, content = message["role"], message["content"]
+    if len(message) == 2 and role in _PLAIN and type(content) is str and END_THINK not in content:
+        return _PLAIN[role]
+    fields = {key: _blanked(key, item, ids) for key, item in message.items() if key in known}
+    fields |= {name: _blanked(name, message[name], ids) for name in REASONING if name in message}
+    fields |= {"role": role, "content": _blanked_content(message)}
+    if calls := message.get("tool_calls"):
+        fields["tool_calls"] = [_blanked("tool_calls", call, ids) for call in calls]
+        for number, call in enumerate(fields["tool_calls"]):
+            call["function"]["arguments"] = {"a": f"{_ARGUMENT}{number}z"}
+    return MessageShape(role, bool(calls), json.dumps(fields))
 
 
-def _blanked(key: str, value: Any) -> Any:
-    if key == "content":
+def _blanked_content(message: Message) -> Any:
+    content, text = message["content"], text_of(message)
+    if not (isinstance(content, str) or are_parts(content)):  # A tool's result.
+        return [{"a": _CONTENT}] if isinstance(content, list) else {"a": _CONTENT}
+    # Templates ask whether a system message has any content, or a message with calls.
+    may_be_blank = "tool_calls" in message or message["role"] == SYSTEM
+    thought = ""
+    if message["role"] == ASSISTANT and END_THINK in text:
+        reasoning, _, text = text.partition(END_THINK)
+        is_blank = not reasoning.replace(THINK, "").strip()
+        thought = f"{THINK * (THINK in reasoning)}{'' if is_blank else _THOUGHT}{END_THINK}"
+    blanked = thought + (text[:1] if may_be_blank and not text.strip() else _CONTENT)
+    return blanked if isinstance(content, str) else as_parts(blanked)
+
+
+def _blanked(key: str, value: Any, ids: dict[str, str]) -> Any:
+    """A field's value with placeholders. `ids` gives each call's ID the same one everywhere."""
+    if key in ("content", "arguments"):
         return None
-    if key == "arguments":
-        return _placeholder(ARGUMENTS) if isinstance(value, str) else {"a": _placeholder(ARGUMENTS)}
     if isinstance(value, dict):
-        has_name_alone = key in ("tool_calls", "function") and "name" in value
-        given = {"arguments": {}, **value} if has_name_alone else value
-        return {name: _blanked(name, item) for name, item in given.items()}
+        return {name: _blanked(name, item, ids) for name, item in value.items()}
     if isinstance(value, list):
-        return [_blanked(key, item) for item in value]
+        return [_blanked(key, item, ids) for item in value]
     if not isinstance(value, str):
         return value if isinstance(value, int | float | None) else _NAME
-    if key in ("role", "type") or not value.strip():
+    if key == "type" or not value.strip():
         return value
-    return _placeholder(THOUGHT) if key in REASONING else _NAME
+    if key in ("id", "tool_call_id"):  # Nine letters and digits, as Mistral's templates demand.
+        return ids.setdefault(value, f"Zi{len(ids):05}qZ")
+    return _THOUGHT if key in REASONING else _NAME
+
+
+def _blanked_document(document: Any) -> Any:
+    if not isinstance(document, dict):
+        return DOCUMENT
+    keys = (key for key, value in document.items() if not isinstance(value, bool | None))
+    return {key: f"{DOCUMENT}{number}z" for number, key in enumerate(keys)}

@@ -75,7 +75,7 @@ def evaluate(
     else:
         ranked = ranking(tokenizers, "tokens", [tokens for _, tokens in measured])
     return {
-        "text": _described(text, held_out, sum(each.skipped for each in samples.values())),
+        "text": _described(text, held_out, sum(len(each.skipped) for each in samples.values())),
         "bits_per_byte_model": ngram.BIGRAM,
         "tokenizers": tokenizers,
         "ranking": ranked,

@@ -10,6 +10,7 @@ import xxhash
 from bpestage.core.arrays import Array
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch, Cuts, PendingBatch
+from bpestage.training.samples.sample_file import seen_in_training
 
 _HASH = np.dtype("<u8")
 _PORTION = 1 << 22
@@ -37,7 +38,7 @@ def write_fingerprints(path: Path, corpus: Iterable[PendingBatch], cuts: Cuts) -
 
 
 def unseen(sample: Batch, fingerprints: Iterable[Path]) -> Batch:
-    """The sample without the documents that have a fingerprint. `skipped` counts those."""
+    """The sample without the documents that have a fingerprint. `skipped` lists those."""
     hashes = _hashes(sample)
     known, found = np.unique(hashes), [hashes[:0]]
     for path in fingerprints if len(known) else ():
@@ -46,8 +47,8 @@ def unseen(sample: Batch, fingerprints: Iterable[Path]) -> Batch:
                 nearest = known.take(np.searchsorted(known, read), mode="clip")
                 found.append(np.unique(read[nearest == read]))
     stays = ~np.isin(hashes, np.concatenate(found))
-    sources = list(compress(sample.sources, stays))
-    return Batch(sample.documents.where(stays), sources, skipped=len(stays) - len(sources))
+    sources, seen = (list(compress(sample.sources, each)) for each in (stays, ~stays))
+    return Batch(sample.documents.where(stays), sources, skipped=seen_in_training(seen))
 
 
 def _hashes(batch: Batch) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from bpestage.core.version import VERSION
-from bpestage.datasets.arrangement import TRAIN, chunk_names, file_names
+from bpestage.datasets.arrangement import SKIPPED, TRAIN, chunk_names, file_names
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.description import assembling, chunk_counts, provenance
 from bpestage.datasets.frame import Frame
@@ -75,7 +75,8 @@ def plan_dataset(entry: EntryPlan, spec: DatasetEntry, tokenizers: Tokenizers) -
     links = {"manifest.json": described.file("manifest.json")}
     links |= file_names(tables, counts, spec.formats, spec.has_chats, assembled.file)
     folders = [assembled.folder, *(folder for each in gathered.values() for folder in each)]
-    plan.publish(Publication(entry.entry, links), [links["manifest.json"], *folders])
+    publication = Publication(entry.entry, links, optional={SKIPPED: assembled.file(SKIPPED)})
+    plan.publish(publication, [links["manifest.json"], *folders])
 
 
 def _folders(jobs: list[Job]) -> list[str]:

@@ -32,4 +32,6 @@ def joined(files: list[Path], size: int) -> Batch:
     """Read one text's sample. If it took several `sample` jobs, draw again from their outputs."""
     samples = list(map(read_sample, files))
     whole = draw(samples, size) if len(samples) > 1 else samples[0]
-    return replace(shortened(whole, size), skipped=sum(each.skipped for each in samples))
+    return replace(
+        shortened(whole, size), skipped=[skip for each in samples for skip in each.skipped]
+    )

@@ -9,7 +9,7 @@ from bpestage.workflow.stages.runner import Stage, main
 def run(stage: Stage) -> None:
     encoder = encoder_of(stage)
     reader = Reader(encoder.cuts, stage.reading)
-    encoded = encoder.encode(reader.batches(stage.sources), stage.threads, reader.reading.fields)
+    encoded = encoder.encode(reader.batches(stage.sources), stage.threads, reader.reading)
     write_shard(stage.folder, encoder, encoded, reader.skipped_files)
     stage.check_sources(reader.sources)
 
