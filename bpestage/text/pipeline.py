@@ -20,6 +20,8 @@ EVERY, MISSING, FIRST = PREFIXES = "every", "missing", "first"
 
 # The key of `Pipeline.kept` for the text to which SentencePiece decodes the unknown token.
 UNKNOWN_TEXT, DEFAULT_UNKNOWN_TEXT = "unknown_text", " \u2047 "
+# The key of `Pipeline.kept` that says that decoding drops a leading metaspace, but no real space.
+KEEPS_REAL_SPACE = "keeps_real_space"
 
 # With no split, SentencePiece still learns only within words.
 _WORDS = r" *[\p{L}\p{M}]+| *[^\s\p{L}\p{M}\p{N}]+| +|[\s\S]"

@@ -5,7 +5,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bpestage.text.model_settings import MARKED, METASPACE, PLAIN
-from bpestage.text.pipeline import DEFAULT_UNKNOWN_TEXT, EVERY, UNKNOWN_TEXT, Pipeline
+from bpestage.text.pipeline import (
+    DEFAULT_UNKNOWN_TEXT,
+    EVERY,
+    KEEPS_REAL_SPACE,
+    UNKNOWN_TEXT,
+    Pipeline,
+)
 from bpestage.text.templates import steps_of
 from bpestage.tokenizer.token_kinds import FALLBACK, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
@@ -32,8 +38,10 @@ def decoded_tokens(vocabulary: Vocabulary, skip_special: bool) -> DecodedTokens:
     tokens, pipeline, model = vocabulary.tokens[:], vocabulary.pipeline, vocabulary.pipeline.model
     for name, i in vocabulary.named_ids.items() if model.spelling == MARKED else ():
         tokens[i] = model.bytes_of(name)
-    for name, spelling in _normalized_added_tokens(pipeline):
-        tokens[vocabulary.added_ids[name]] = spelling
+    normal_forms = dict(_normalized_added_tokens(pipeline))
+    for name, text in normal_forms.items():
+        is_marked = model.spelling == MARKED
+        tokens[vocabulary.added_ids[name]] = model.bytes_of(text) if is_marked else text.encode()
     steps = _steps(pipeline)
     for step in steps:
         tokens = _decoded(tokens, step)
@@ -43,19 +51,22 @@ def decoded_tokens(vocabulary: Vocabulary, skip_special: bool) -> DecodedTokens:
         return _as_sentencepiece(tokens, vocabulary)
     kinds = {step["type"] for step in (*steps, *pipeline.normalizers)}
     lead = b" " if pipeline.strips_space or "WordPiece" in kinds else b""
-    return DecodedTokens(tokens, lead, b" " if kinds & {"BPEDecoder", "AppendSpace"} else b"")
+    tail = b" " if kinds & {"BPEDecoder", "AppendSpace"} else b""
+    if KEEPS_REAL_SPACE not in pipeline.kept:
+        return DecodedTokens(tokens, lead, tail)
+    added = vocabulary.added_ids.items()
+    spaced = {i for name, i in added if normal_forms.get(name, name).startswith(" ")}
+    return DecodedTokens(tokens, lead, tail, {*spaced, *vocabulary.of_kinds(FALLBACK).tolist()})
 
 
-def _normalized_added_tokens(pipeline: Pipeline) -> Iterator[tuple[str, bytes]]:
+def _normalized_added_tokens(pipeline: Pipeline) -> Iterator[tuple[str, str]]:
     """Yield the added tokens that decode to their normalized text, which is the text they match."""
     may_change = pipeline.normalizers or pipeline.prefix == EVERY
     if may_change and any(token.normalized for token in pipeline.added):
         from bpestage.text.splitting.splitter import Splitter
 
         for spelling, (_, token) in Splitter(pipeline).as_sought(is_normalized=True):
-            text = spelling.decode()
-            is_marked = pipeline.model.spelling == MARKED
-            yield token.content, pipeline.model.bytes_of(text) if is_marked else spelling
+            yield token.content, spelling.decode()
 
 
 def _as_sentencepiece(tokens: list[bytes], vocabulary: Vocabulary) -> DecodedTokens:

@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import random
+import string
 from functools import cache
 from itertools import pairwise
 
@@ -241,6 +242,31 @@ def test_a_sentencepiece_file_is_saved_only_where_transformers_runs_it(project):
         model.save(out)
 
 
+def test_a_replaced_sentencepiece_file_wins_over_our_tables(project):
+    out = project.folder / "out"
+    bpestage.load(project.write("t.model", trained_by_sentencepiece())).save(out)
+    project.write("out/tokenizer.model", trained_by_sentencepiece(model_type="bpe"))
+    text = CORPUS[0]
+    assert bpestage.load(out).encode(text).tolist() == AutoTokenizer.from_pretrained(out).encode(
+        text
+    )
+
+
+def test_metaspace_leaves_the_real_space_of_a_first_token(tmp_path):
+    stock = tokenizers.Tokenizer(models.BPE(unk_token="?"))
+    stock.normalizer, stock.pre_tokenizer = normalizers.Nmt(), pre_tokenizers.Metaspace()
+    stock.decoder = decoders.Metaspace()
+    stock.train_from_iterator(["a b ?"], trainers.BpeTrainer(show_progress=False))
+    stock.add_tokens(["\n", AddedToken(" x", normalized=False)])
+    stock.save(str(tmp_path / "t.json"))
+    bpestage.load(tmp_path / "t.json").save(tmp_path / "out")
+    readers = [bpestage.load(tmp_path / name) for name in ("t.json", "out", "out/tokenizer.json")]
+    readers.append(stock.from_file(str(tmp_path / "out/tokenizer.json")))
+    for text in ["\na", " xa", "a\nb"]:
+        ids = stock.encode(text).ids
+        assert {reader.decode(ids) for reader in readers} == {stock.decode(ids)}
+
+
 def test_no_file_is_exported_that_would_give_other_ids(project):
     model = bpestage.load(project.write("t.model", trained_by_sentencepiece()), normalize="nfc")
     with pytest.warns(InputWarning, match="only bpestage can load .* cannot apply NFC"):
@@ -361,6 +387,24 @@ def test_a_lone_vocab_txt_shows_whether_it_is_cased(project):
     assert AutoTokenizer.from_pretrained(project.folder / "copy").tokenize("Paris") == ["Paris"]
     project.write("m/tokenizer_config.json", '{"do_lower_case": true}')
     assert bpestage.load(path).tokenize("Paris é") == ["par", "##is", "e"]
+
+
+def test_a_cased_vocab_txt_beside_a_model_needs_the_setting(project):
+    path = project.write("m/vocab.txt", "\n".join([*VOCAB, "Paris", "par", "##is"]))
+    project.write("m/config.json", '{"model_type": "bert"}')
+    with pytest.raises(InputError, match=r"vocab\.txt: .*capital letters.*do_lower_case"):
+        bpestage.load(path.parent)
+    for lowers, tokens in [(True, ["par", "##is"]), (False, ["Paris"])]:
+        project.write("m/tokenizer_config.json", json.dumps({"do_lower_case": lowers}))
+        assert bpestage.load(path.parent).tokenize("Paris") == tokens
+        assert AutoTokenizer.from_pretrained(path.parent).tokenize("Paris") == tokens
+
+
+def test_a_stray_capital_word_leaves_a_vocab_txt_uncased(project):
+    path = project.write("m/vocab.txt", "\n".join([*VOCAB, *string.ascii_lowercase, "COVID"]))
+    assert bpestage.load(path).tokenize("Hello") == ["hello"]
+    project.write("m/config.json", '{"model_type": "bert"}')
+    assert bpestage.load(path).tokenize("Hello") == ["hello"]
 
 
 def test_a_vocab_json_follows_its_config_however_it_is_named(tmp_path):

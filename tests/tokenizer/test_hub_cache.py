@@ -1,6 +1,8 @@
 """`hf:NAME` without the Hub, through the real client, on a cache as transformers leaves it."""
 
+import json
 import shutil
+import warnings
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -125,12 +127,41 @@ def test_a_model_that_is_cached_whole_is_transplanted(cache, tmp_path):
     with pytest.raises(InputError, match=r"model\.safetensors: cannot be downloaded"):
         bpestage.transplant(NAME, cache.source, tmp_path / "out")
     cache.add(*(path.name for path in cache.source.glob("model*")))
-    with pytest.raises(InputError, match=r"generation_config\.json: cannot be downloaded"):
+    with pytest.raises(InputError, match=r"its cache lacks generation_config\.json"):
         bpestage.transplant(NAME, cache.source, tmp_path / "out")
     cache.add("generation_config.json")
-    with pytest.warns(InputWarning, match="left out: .*LICENSE"):
+    with pytest.warns(InputWarning, match=r"left out: LICENSE, LICENSE\.txt$"):
         assert bpestage.transplant(NAME, cache.source, tmp_path / "out")["kept"] == 1500
     assert "temperature" in (tmp_path / "out/generation_config.json").read_text()
+
+
+def test_a_model_that_reads_images_needs_its_processor(cache, tmp_path):
+    config = json.loads((cache.source / "config.json").read_text())
+    (cache.source / "config.json").write_text(json.dumps({**config, "vision_config": {"depth": 1}}))
+    (cache.source / "LICENSE").write_text("free")
+    cache.add(*(path.name for path in cache.source.glob("model*")), *TOKENIZER)
+    cache.add("generation_config.json", "LICENSE")
+    with pytest.raises(InputError, match=r"its cache lacks preprocessor_config\.json"):
+        bpestage.transplant(NAME, cache.source, tmp_path / "out")
+    names = ["preprocessor_config.json", "video_preprocessor_config.json"]
+    for name in names:
+        (cache.snapshot / name).write_text("{}")
+    with warnings.catch_warnings(action="error"):
+        bpestage.transplant(NAME, cache.source, tmp_path / "out")
+    assert all((tmp_path / "out" / name).exists() for name in [*names, "LICENSE"])
+
+
+def test_a_processors_chat_template_is_downloaded_but_not_required(cache, monkeypatch):
+    (cache.source / "tokenizer_config.json").write_text("{}")
+    (cache.source / "chat_template.json").write_text('{"chat_template": "processor"}')
+    cache.add(*TOKENIZER)
+    assert bpestage.load(NAME).chat_template is None
+    hub.download.cache_clear()
+    with monkeypatch.context() as online:
+        serve(cache, online)
+        assert bpestage.load(NAME).chat_template == "processor"
+    hub.download.cache_clear()
+    assert bpestage.load(NAME).chat_template == "processor"
 
 
 def test_inspect_takes_a_name_on_the_hub(cache, project):

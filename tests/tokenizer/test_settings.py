@@ -9,6 +9,7 @@ import tokenizers
 from tokenizers import AddedToken, decoders, normalizers
 
 import bpestage
+from bpestage.tokenizer.exchange.reference import Reference
 from tests.corpora import real_texts
 from tests.support import refusal
 from tests.tokenizer.test_exports import our_ids, stock_ids
@@ -134,9 +135,26 @@ def test_saving_beside_a_model_that_would_overrule_the_split(project, model):
     assert auto_ids(project.folder, real_texts()) == our_ids(alike, real_texts())
 
 
+def test_a_processors_chat_template_is_the_last_resort(project, model_folder):
+    folder = shutil.copytree(model_folder, project.folder / "m")
+    path = project.write("m/chat_template.json", '{"chat_template": "processor"}')
+    assert path in Reference.named(folder).files
+    bpestage.load(folder).save(project.folder / "copy")
+    for name in (folder, folder / "tokenizer.json", project.folder / "copy"):
+        assert bpestage.load(name).chat_template == "processor"
+    path.write_text('{"chat_template": 1}')
+    with pytest.raises(ValueError, match=r"chat_template\.json: chat_template: expected a text"):
+        bpestage.load(folder)
+    project.write("m/tokenizer_config.json", '{"chat_template": "config"}')
+    assert bpestage.load(folder).chat_template == "config"
+    project.write("m/tokenizer_config.json", "{}")
+    project.write("m/chat_template.jinja", "jinja")
+    assert bpestage.load(folder).chat_template == "jinja"
+
+
 def test_force_leaves_only_the_new_tokenizer(project, model):
     others = ["chat_template.jinja", "special_tokens_map.json", "additional_chat_templates/a.jinja"]
-    paths = [project.write(name, "{}") for name in others]
+    paths = [project.write(name, "{}") for name in [*others, "chat_template.json"]]
     weights = project.write("model.safetensors", "")
     with pytest.raises(ValueError, match="--force"):
         model.save(project.folder)

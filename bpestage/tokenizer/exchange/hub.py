@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bpestage.core import user_cache
 from bpestage.core.digests import digest_value
-from bpestage.core.errors import InputError, warn
+from bpestage.core.errors import InputError
 from bpestage.tokenizer.exchange import settings_files
 from bpestage.tokenizer.exchange.definition import DEFINITIONS, read_object
 from bpestage.tokenizer.exchange.settings_files import CONFIG, MODEL
@@ -54,18 +54,15 @@ def download_beside(reference: str, name: str) -> Path | None:
         raise
 
 
-def download_extras(reference: str, names: Sequence[str]) -> list[Path]:
-    """Download the files that a model can do without. Offline, the cached ones have to do."""
+def download_extras(reference: str, names: Sequence[str]) -> list[str]:
+    """Download those of the files that exist. Returns the names that are unknown, being offline."""
     repository, folder = repository_of(reference), download(reference)
     with suppress(_OutOfReach), _downloading(reference):
-        return [path for name in names if (path := _fetch_once(repository, name, folder.name))]
-    missing = [name for name in names if not (folder / name).exists()]
-    if unknown := [name for name in missing if not _is_known_absent(repository, name, folder.name)]:
-        warn(
-            f"{reference}: the Hub is out of reach, so if the model has any of these files, they"
-            f" are left out: {', '.join(unknown)}"
-        )
-    return [folder / name for name in names if name not in missing]
+        for name in names:
+            _fetch_once(repository, name, folder.name)
+        return []
+    missing = (name for name in names if not (folder / name).exists())
+    return [name for name in missing if not _is_known_absent(repository, name, folder.name)]
 
 
 def records_absences(reference: str) -> bool:

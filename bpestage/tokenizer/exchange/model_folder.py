@@ -31,6 +31,7 @@ _OTHERS_FILES = (
     settings_files.ADDED,
     settings_files.ROLE_MAP,
     settings_files.TEMPLATE,
+    settings_files.PROCESSOR_TEMPLATE,
 )
 
 

@@ -99,14 +99,14 @@ class Reference(PipelineOptions):
 
     @cached_property
     def file(self) -> Path:
-        """The file that defines the tokenizer. Our tables win, unless tokenizer.json was edited."""
+        """The file that defines the tokenizer. Our tables win, unless their export was edited."""
         place = self.place
         if os.path.lexists(place / "corpus_tokens.parquet"):
             raise InputError(
                 f"{place}: it is a problem's result, and no tokenizer; `bpestage explain` takes"
                 " it with --query N"
             )
-        if os.path.lexists(place / TABLES) and not _is_edited(place / "tokenizer.json"):
+        if os.path.lexists(place / TABLES) and not _has_edited_export(place):
             return place / TABLES
         for file in [place / name for name in DEFINITIONS] if place.is_dir() else [place]:
             if os.path.lexists(file):
@@ -300,10 +300,11 @@ def _read_other(file: Path) -> Definition:
         return read_tokenizer_json(content)
 
 
-def _is_edited(definition: Path) -> bool:
-    folder = definition.parent
-    if not definition.exists():
+def _has_edited_export(folder: Path) -> bool:
+    """Whether the file that transformers reads is not the one that we saved."""
+    exports = (folder / name for name in ("tokenizer.json", "tokenizer.model"))
+    if not (export := next(filter(Path.exists, exports), None)):
         return False
     return not (folder / manifest.NAME).exists() or not manifest.is_as_listed(
-        definition, manifest.read_manifest(folder)
+        export, manifest.read_manifest(folder)
     )

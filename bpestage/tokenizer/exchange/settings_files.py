@@ -6,10 +6,17 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bpestage.core.errors import InputError
+from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import read_text
 from bpestage.text.model_settings import MARKED
-from bpestage.text.pipeline import FIRST, MISSING, UNKNOWN_TEXT, AddedToken, Pipeline
+from bpestage.text.pipeline import (
+    FIRST,
+    KEEPS_REAL_SPACE,
+    MISSING,
+    UNKNOWN_TEXT,
+    AddedToken,
+    Pipeline,
+)
 from bpestage.text.splits import Split
 from bpestage.text.templates import frame_of, starting_with
 from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
@@ -23,12 +30,13 @@ from bpestage.tokenizer.exchange.auto_tokenizer import (
 )
 from bpestage.tokenizer.exchange.definition import interpreting, read_object
 
-CONFIG, ROLE_MAP, ADDED, MODEL, TEMPLATE = FILES = (
+CONFIG, ROLE_MAP, ADDED, MODEL, TEMPLATE, PROCESSOR_TEMPLATE = FILES = (
     "tokenizer_config.json",
     "special_tokens_map.json",
     "added_tokens.json",
     "config.json",
     "chat_template.jinja",
+    "chat_template.json",
 )
 MORE_TEMPLATES = "additional_chat_templates"
 
@@ -125,7 +133,8 @@ class Settings:
             scheme = MISSING if self.config.get("legacy") else FIRST
             prefix = "" if adds_space is False else scheme
             pipeline = replace(pipeline, prefix=prefix, split=Split("none"), early_splits=0)
-            kept = {key: value for key, value in pipeline.kept.items() if key != UNKNOWN_TEXT}
+            decoding = (UNKNOWN_TEXT, KEEPS_REAL_SPACE)  # The class has its own decoder.
+            kept = {key: value for key, value in pipeline.kept.items() if key not in decoding}
             pipeline = replace(pipeline, normalizers=(), kept=kept)
             return pipeline.stripping_space(bool(prefix))
         if self.kind in (*BERT_CLASSES, "mpnet"):
@@ -196,6 +205,8 @@ def read_settings(folder: Path) -> Settings:
     if templates:
         listed = [{"name": name, "template": text} for name, text in templates.items()]
         config["chat_template"] = templates["default"] if list(templates) == ["default"] else listed
+    elif not config.get("chat_template") and (folder / PROCESSOR_TEMPLATE).exists():
+        config["chat_template"] = _processor_template(folder / PROCESSOR_TEMPLATE)
     with interpreting(folder / CONFIG, CONFIG):
         model_type = model.get("model_type") or ""
         kind = config.pop("tokenizer_class", None) or model_type
@@ -207,6 +218,13 @@ def read_settings(folder: Path) -> Settings:
         config.pop("auto_map", None)  # It would load the base's code in place of our files.
         kind = kind.lower().partition("tokenizer")[0].replace("_", "").replace("-", "")
         return Settings(config, kind, model_type, added, names_class=bool(kind))
+
+
+def _processor_template(path: Path) -> str:
+    template = read_object(path).get("chat_template")
+    if not isinstance(template, str):
+        raise InputError(f"{path}: chat_template: expected a text, found {excerpt(template)}")
+    return template
 
 
 def _object(path: Path) -> dict[str, Any]:

@@ -17,9 +17,10 @@ from bpestage.text.model_settings import (
     ModelSettings,
 )
 from bpestage.text.normalizer_settings import check_normalizer
-from bpestage.text.pipeline import EVERY, FIRST, MISSING, Pipeline
+from bpestage.text.pipeline import EVERY, FIRST, KEEPS_REAL_SPACE, MISSING, Pipeline
 from bpestage.text.splits import REGEX, Split
 from bpestage.text.templates import TEMPLATE_TYPES, frame_of, steps_of
+from bpestage.tokenizer.exchange.added_tokens import added_token
 from bpestage.tokenizer.exchange.definition import unsupported
 from bpestage.tokenizer.exchange.tokenizer_json_splits import (
     check_blind_to_marks,
@@ -59,7 +60,7 @@ def pipeline_of(content: dict[str, Any]) -> Pipeline:
         if step["type"] not in TEMPLATE_TYPES:
             raise unsupported(f"the post_processor {step['type']}")
     frame_of(pipeline.template)
-    return _decoding(pipeline, content.get("decoder"))
+    return _decoding(pipeline, content.get("decoder"), content.get("added_tokens") or [])
 
 
 def _model(model: dict[str, Any], spelling: str) -> ModelSettings:
@@ -153,7 +154,7 @@ def _scheme(metaspace: Step) -> str:
     return SCHEMES[metaspace.get("prepend_scheme", "always")] if is_wanted else ""
 
 
-def _decoding(pipeline: Pipeline, decoder: Step | None) -> Pipeline:
+def _decoding(pipeline: Pipeline, decoder: Step | None, added: list[Step]) -> Pipeline:
     """Refuse a decoder that we cannot follow, and note whether it strips a leading space."""
     steps, model, strips = list(steps_of(decoder, "decoders")), pipeline.model, False
     for step in steps:
@@ -174,6 +175,11 @@ def _decoding(pipeline: Pipeline, decoder: Step | None) -> Pipeline:
             raise unsupported(f"the decoder {kind}{given}")
     if model.spelling == PLAIN or any(step["type"] in _AFFIX_DECODERS for step in steps):
         pipeline = replace(pipeline, decoder=decoder)
+    may_have_spaces = any(
+        token.normalized or token.content[:1] == " " for token in map(added_token, added)
+    )
+    if strips and STRIP_DECODER not in steps and model.spelling == MARKED and may_have_spaces:
+        pipeline = replace(pipeline, kept={**pipeline.kept, KEEPS_REAL_SPACE: True})
     return pipeline.stripping_space(strips) if steps else pipeline
 
 

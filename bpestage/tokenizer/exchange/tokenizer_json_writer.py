@@ -13,7 +13,7 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import byte_alphabet
 from bpestage.text.model_settings import ALGORITHMS, METASPACE, PLAIN, UNIGRAM, WORDPIECE
 from bpestage.text.patterns.dialects import escape
-from bpestage.text.pipeline import EVERY, Pipeline
+from bpestage.text.pipeline import EVERY, KEEPS_REAL_SPACE, MISSING, Pipeline
 from bpestage.text.splits import Split
 from bpestage.text.templates import with_ids
 from bpestage.tokenizer.exchange.tokenizer_json_pipeline import (
@@ -209,7 +209,10 @@ def _for_characters(vocabulary: Vocabulary) -> dict[str, Any]:
     splits = [split for split in pipeline.split.steps if split != Split("none")]
     steps = list(map(step_of, splits))
     decoders: list[Any] = [SPACE_DECODER, {"type": "ByteFallback"}, {"type": "Fuse"}]
-    decoders += [STRIP_DECODER] if pipeline.strips_space else []
+    if KEEPS_REAL_SPACE in pipeline.kept:
+        decoders[0] = _metaspace(METASPACE, MISSING, splits=True)
+    elif pipeline.strips_space:
+        decoders.append(STRIP_DECODER)
     if pipeline.model.spelling == PLAIN:
         decoders = []
     elif splits[n_early : n_early + 1] == [AT_SPACES]:

@@ -4,10 +4,12 @@ These files hold no pipeline, so the tokenizer's class decides it, as it does in
 reader returns what the folder's tokenizer.json would hold.
 """
 
+from collections.abc import Collection
 from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from bpestage.core.errors import InputError, excerpt, warn
+from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import read_text
 from bpestage.text.unicode.sets import named
 from bpestage.tokenizer.exchange.auto_tokenizer import IMPOSED_CLASSES, QWEN_SPLITS
@@ -30,26 +32,33 @@ def of_vocab_txt(path: Path, settings: Settings) -> dict[str, Any]:
     if kind not in (*BERT_CLASSES, "mpnet") or config.get("do_basic_tokenize") is False:
         raise unsupported(f"a vocab.txt of this {kind} tokenizer")
     ids = {name.rstrip(_WHITESPACE): i for i, name in enumerate(_lines(path))}
-    is_cased = any(name.removeprefix("##").isalpha() and name != name.lower() for name in ids)
+    is_cased = _is_cased(ids)
     if is_cased and settings.names_class and "do_lower_case" not in config:
-        warn(
-            f"{path}: it has capital letters, but text is lower-cased, as in transformers; to keep"
-            ' its case, put {"do_lower_case": false} into tokenizer_config.json'
+        raise InputError(
+            "its words have capital letters, but transformers would lower-case the text; say what"
+            ' the model was trained with, by putting {"do_lower_case": false} or true into a'
+            " tokenizer_config.json beside it, or beside a copy of the Hub's files"
         )
     roles = settings.roles(kind, ids)
     if "unk" not in roles:
         raise InputError("it has no unknown token such as [UNK], so it is no WordPiece vocabulary")
     affix = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
     normalizer = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
-    # A class lower-cases by default. Without one, the tokens are all that tells.
-    normalizer["lowercase"] = settings.names_class or not is_cased
     return {
         "model": {"type": "WordPiece", "vocab": ids, "unk_token": roles["unk"], **affix},
-        "normalizer": settings.as_bert_reads(normalizer),
+        "normalizer": settings.as_bert_reads({**normalizer, "lowercase": not is_cased}),
         "pre_tokenizer": {"type": "BertPreTokenizer"},
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
         **_with_roles(ids, roles, "BertProcessing" if kind != "mpnet" else "RobertaProcessing"),
     }
+
+
+def _is_cased(names: Collection[str]) -> bool:
+    """Whether a word has a capital letter. Beside a lower-case alphabet, such a word is a stray."""
+    has_small_letters = all(letter in names for letter in ascii_lowercase)
+    if has_small_letters and not any(letter in names for letter in ascii_uppercase):
+        return False
+    return any(name.removeprefix("##").isalpha() and name != name.lower() for name in names)
 
 
 def of_vocab_json(path: Path, settings: Settings) -> dict[str, Any]:

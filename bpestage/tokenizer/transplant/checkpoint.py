@@ -4,17 +4,20 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bpestage.core.errors import InputError, excerpt
+from bpestage.core.errors import InputError, excerpt, warn
 from bpestage.tokenizer.exchange import hub
 from bpestage.tokenizer.exchange.definition import interpreting, read_object
 from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.exchange.settings_files import MODEL
+from bpestage.tokenizer.transplant.configs import MEDIA
 from bpestage.tokenizer.transplant.safetensors import Shard, Tensor, read_shard
 
 GENERATION, WEIGHTS = "generation_config.json", "model.safetensors"
 INDEX = f"{WEIGHTS}.index.json"
 # Files that say nothing about tokens, and that a copy of the model needs.
-_UNCHANGED = ("preprocessor_config.json", "processor_config.json", "LICENSE", "LICENSE.txt")
+_PROCESSOR = ("preprocessor_config.json", "processor_config.json")
+_LICENSES = ("LICENSE", "LICENSE.txt")
+_UNCHANGED = (*_PROCESSOR, "video_preprocessor_config.json", *_LICENSES)
 _GENERATES = re.compile("CausalLM|LMHead|Generation")  # In the name of a model's class.
 
 
@@ -85,9 +88,10 @@ def read_checkpoint(reference: Reference, config: dict[str, Any]) -> Checkpoint:
                 if Path(name).name != name or not name.endswith(".safetensors"):
                     raise InputError(f"{excerpt(name)} is no safetensors file in its folder")
     shards = [read_shard(_find(reference, name) or folder / name) for name in names]
-    others = _other_files(reference, config)
+    if reference.commit:
+        _download_small_files(reference, config)
     generation = read_object(folder / GENERATION) if (folder / GENERATION).exists() else None
-    return Checkpoint(folder, config, generation, index, shards, others)
+    return Checkpoint(folder, config, generation, index, shards, _other_files(reference, config))
 
 
 def _find(reference: Reference, name: str) -> Path | None:
@@ -97,13 +101,35 @@ def _find(reference: Reference, name: str) -> Path | None:
 
 
 def _other_files(reference: Reference, config: dict[str, Any]) -> list[Path]:
-    """The files to copy as they are. From the Hub, generation_config.json is fetched with them."""
-    if not reference.commit:
-        code = sorted(reference.place.glob("*.py")) if "auto_map" in config else []
-        return [*(path for name in _UNCHANGED if (path := _find(reference, name))), *code]
-    # transformers asks for these settings only if the model generates. If the cache then neither
-    # has them nor says that they are absent, the model is not whole.
-    if _GENERATES.search(str(config.get("architectures"))) and hub.records_absences(reference.path):
-        _find(reference, GENERATION)
-    extras = hub.download_extras(reference.path, [GENERATION, *_UNCHANGED])
-    return [path for path in extras if path.name != GENERATION]
+    """The files to copy as they are."""
+    folder = reference.place
+    code = sorted(folder.glob("*.py")) if "auto_map" in config and not reference.commit else []
+    named = [folder / name for name in _UNCHANGED]
+    return [*filter(Path.is_file, named), *code]
+
+
+def _download_small_files(reference: Reference, config: dict[str, Any]) -> None:
+    """Download the settings and the license. Offline, refuse a model that is not cached whole."""
+    unknown = hub.download_extras(reference.path, [GENERATION, *_UNCHANGED])
+
+    def unsure_of(names: tuple[str, ...]) -> list[str]:
+        """Of files that stand in for each other, those that the model may have beyond the cache."""
+        is_cached = any((reference.place / name).exists() for name in names)
+        return [] if is_cached else [name for name in names if name in unknown]
+
+    generates = _GENERATES.search(str(config.get("architectures")))
+    generation = unsure_of((GENERATION,)) if generates else []
+    reads_media = any(key.startswith(MEDIA) and value for key, value in config.items())
+    needed = unsure_of(_PROCESSOR) if reads_media else []
+    # Behind a mirror, a cache that transformers filled does not say which files are absent.
+    needed += generation if hub.records_absences(reference.path) else []
+    if needed:
+        raise InputError(
+            f"{reference.path}: the Hub is out of reach, and its cache lacks {needed[0]}; run this"
+            f" once online, or name {reference.place} to take only the files there"
+        )
+    if left_out := [*generation, *unsure_of(_LICENSES)]:
+        warn(
+            f"{reference.path}: the Hub is out of reach, so if the model has any of these files,"
+            f" they are left out: {', '.join(left_out)}"
+        )

@@ -23,7 +23,7 @@ _POSITIONS_AFTER_PAD = re.compile(
     "|kosmos|layoutlmv3|lilt|seamless|fsmt|speech|altclip|bridgetower|clap"
 )
 # The settings of an encoder for another medium. Only its markers are tokens of our vocabulary.
-_MEDIA = ("vision", "image", "video", "audio")
+MEDIA = ("vision", "image", "video", "audio")
 
 
 class Configs:
@@ -88,8 +88,8 @@ class Configs:
             return [[self._needed(word), bias] for word, bias in value]
         if key == "forced_decoder_ids":
             return [[place, i if i is None else self._needed(i)] for place, i in value]
-        if isinstance(value, dict) and key.startswith(_MEDIA):
-            markers = [k for k in value if k.startswith(_MEDIA) and k.endswith(_ONE_OR_MORE_IDS)]
+        if isinstance(value, dict) and key.startswith(MEDIA):
+            markers = [k for k in value if k.startswith(MEDIA) and k.endswith(_ONE_OR_MORE_IDS)]
             return value | self._updated({k: value[k] for k in markers})
         return self._updated(value) if isinstance(value, dict) else value
 
