@@ -45,8 +45,22 @@ def check_output(output: Path, paths: list[str], model_files: Sequence[Path], fo
         name = str(path.relative_to(folder))
         return bool(earlier) and (path == listing or manifest.is_as_listed(path, earlier, name))
 
-    for path in found:
-        (check_single_file if is_one_file(output) else check_replaceable)(path, is_ours, force)
+    # Files that would be replaced come first, so that an error names those.
+    for path in sorted(found, key=lambda path: not _is_of_a_dataset(path, folder)):
+        name = str(path.relative_to(folder))
+        if is_one_file(output):
+            check_single_file(path, is_ours, force)
+        elif _is_of_a_dataset(path, folder):
+            check_replaceable(path, is_ours, force)
+        elif name.partition("/")[0] in ("data", "llmc"):
+            raise InputError(
+                f"{path}: a loader would mix it with the dataset; choose another folder"
+            )
+        elif not (earlier or force):
+            raise InputError(
+                f"{output}: it holds other files, such as {name}; choose another folder, or pass"
+                " --force (force=True) to write beside them"
+            )
 
 
 def _earlier_manifest(path: Path) -> dict[str, Any]:
@@ -62,6 +76,10 @@ def _is_our_table(path: Path) -> bool:
         return is_untouched and parquet.details_of(file, path).get("kind") == "dataset"
 
 
+def _is_of_a_dataset(path: Path, folder: Path) -> bool:
+    return bool(re.fullmatch(FILE_NAME, str(path.relative_to(folder))))
+
+
 def _visible_files(folder: Path) -> list[Path]:
     found = [path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
     found = [path for path in found if not str(path.relative_to(folder)).startswith(".")]
@@ -69,7 +87,7 @@ def _visible_files(folder: Path) -> list[Path]:
 
 
 def move_into_folder(folder: Path, files: Mapping[str, Path], scratch: Path) -> None:
-    """Put the new `files` in place of every file that a loader would take for a dataset's."""
+    """Put the new `files` in place of those of any earlier dataset."""
     ready = {folder / name: scratch / f"new-{number}" for number, name in enumerate(files)}
     first: dict[Path, Path] = {}
     for file, place in zip(files.values(), ready.values(), strict=True):
@@ -77,8 +95,7 @@ def move_into_folder(folder: Path, files: Mapping[str, Path], scratch: Path) -> 
             _link_or_copy(first[file], place)
         else:
             first[file] = file.rename(place)
-    names = (str(path.relative_to(folder)) for path in _visible_files(folder))
-    stale = [folder / name for name in names if re.fullmatch(FILE_NAME, name)]
+    stale = [path for path in _visible_files(folder) if _is_of_a_dataset(path, folder)]
     move_in(ready, folder / manifest.NAME, stale, scratch)
     for path in stale:
         remove_megatron_cache(path)

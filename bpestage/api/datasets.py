@@ -23,7 +23,7 @@ from bpestage.corpus.paths import Paths
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
-from bpestage.datasets.accounts import Account, empty_set
+from bpestage.datasets.accounts import empty_set
 from bpestage.datasets.arrangement import SKIPPED, TRAIN, chunk_names, file_names
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
@@ -196,8 +196,8 @@ def _stream(
     with open(path, "wb") as raw:
         file = DigestingFile(raw)
         (encoder.write_bin if path.suffix == ".bin" else encoder.write_parquet)(file, counting())
-    if not totals["tokens"]:
-        raise empty_set(TRAIN, [Account.of_all(totals).to_json()])
+    if not (totals["bytes"] and totals["tokens"]):
+        raise empty_set(TRAIN, [])
     name = f"tokens{path.suffix}"
     figures = {"tokenizer": encoder.digest, "dtype": encoder.dtype.name, **totals}
     figures |= {"frame": encoder.frame_ids, "skipped_files": reader.skipped_files}

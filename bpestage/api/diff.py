@@ -74,4 +74,5 @@ def diff(
 
 def _is_id_map(path: Path) -> bool:
     with parquet.reading(path) as file:
-        return parquet.details_of(file, path).get("kind") == "id_map"
+        has_own_columns = file.schema_arrow.names == ["id", "base_id", "base_ids"]
+        return has_own_columns and parquet.details_of(file, path).get("kind") == "id_map"

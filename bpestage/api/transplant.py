@@ -21,9 +21,20 @@ from bpestage.corpus.paths import check_not_among
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer.exchange.definition import interpreting
-from bpestage.tokenizer.exchange.model_folder import files_replaced_in, read_model, write_model
+from bpestage.tokenizer.exchange.model_folder import (
+    TRANSPLANTED,
+    files_replaced_in,
+    read_model,
+    write_model,
+)
 from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.settings_files import MODEL, chat_templates, why_overruled
+from bpestage.tokenizer.exchange.settings_files import (
+    MODEL,
+    TEMPLATE,
+    chat_templates,
+    why_overruled,
+)
+from bpestage.tokenizer.token_kinds import FALLBACK
 from bpestage.tokenizer.transplant.checkpoint import (
     GENERATION,
     INDEX,
@@ -38,8 +49,6 @@ from bpestage.tokenizer.transplant.rows import new_rows, sources_of
 from bpestage.tokenizer.transplant.safetensors import Replacement, read_shard, write_shard
 from bpestage.tokenizer.transplant.spec import TransplantSpec
 from bpestage.tokenizer.versions.id_map import NONE, IdMap
-
-_MODEL_FILES = "model_files"
 
 
 @taking(TransplantSpec)
@@ -84,6 +93,11 @@ def transplant(
     new = loaded(given)
     ids = IdMap(read_model(source), new._vocabulary)
     _check_tokenizer(ids.old.pipeline, ids.new.pipeline, config)
+    if ids.new.pipeline.needs_sentencepiece and FALLBACK in ids.new.kinds:
+        raise InputError(
+            "transformers would run this tokenizer through SentencePiece, and then decodes the"
+            " model's fallback bytes as text such as <0x41>; start from its tokenizer.json"
+        )
 
     checkpoint = read_checkpoint(source, config)
     n_old_rows, layers = checkpoint.n_rows, token_layers(checkpoint)
@@ -108,6 +122,9 @@ def transplant(
             write_json(staging / name, content)
         for path in checkpoint.other_files:
             shutil.copyfile(path, staging / path.name)
+        template = chat_templates(ids.new.pipeline).get("default")
+        if template and any("processor" in path.name for path in checkpoint.other_files):
+            (staging / TEMPLATE).write_bytes(template.encode())  # A processor reads only this file.
         _write_weights(staging, checkpoint, replacements, Progress(progress))
         _record_model_files(staging)
     n_kept = int((ids.old_ids != NONE).sum())
@@ -124,8 +141,8 @@ def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
     earlier: dict[str, str] = {}
     with suppress(InputError, OSError):
         described = manifest.read_manifest(folder)
-        if isinstance(described.get(_MODEL_FILES), dict):
-            earlier = described["files"] | described[_MODEL_FILES]
+        if isinstance(described.get(TRANSPLANTED), dict):
+            earlier = described["files"] | described[TRANSPLANTED]
 
     def is_ours(path: Path) -> bool:
         is_listed = path.name == manifest.NAME or manifest.is_as_listed(path, {"files": earlier})
@@ -143,7 +160,7 @@ def _record_model_files(folder: Path) -> None:
     described = manifest.read_manifest(folder)
     names = sorted({*os.listdir(folder)} - {*described["files"], manifest.NAME})
     digests = {name: manifest.file_digest(folder / name, "xxh128") for name in names}
-    write_json(folder / manifest.NAME, {**described, _MODEL_FILES: digests})
+    write_json(folder / manifest.NAME, {**described, TRANSPLANTED: digests})
 
 
 def _check_tokenizer(old: Pipeline, new: Pipeline, config: dict[str, Any]) -> None:

@@ -17,7 +17,8 @@ def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: s
     """Give each option of a group its flag. `given_options` collects their values again."""
     for name, declared in options_of(group).items():
         kind, flag = declared.kind, declared.flag or f"--{name.replace('_', '-')}"
-        kind, *others = kind.kinds if isinstance(kind, Either) else [kind]
+        kinds = kind.kinds if isinstance(kind, Either) else [kind]
+        kind = next(each for each in kinds if not isinstance(each, Off))
         if name == "split":
             _add_split_flags(parser, declared)
         elif isinstance(kind, Keys):
@@ -27,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: s
             again = " May be repeated." if shape.get("action") == "append" else ""
             has_default = declared.shown_default or declared.default not in (None, (), False)
             default = f" Default: {declared.default_in_words}." if has_default else ""
-            has_off = any(isinstance(each, Off) for each in others)
+            has_off = any(isinstance(each, Off) for each in kinds)
             flags = parser.add_mutually_exclusive_group() if has_off else parser
             stored: dict[str, Any] = {"dest": prefix + name, "default": None}
             flags.add_argument(flag, help=declared.help + again + default, **stored, **shape)

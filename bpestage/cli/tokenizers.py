@@ -105,13 +105,14 @@ def train(arguments: Namespace) -> None:
 
 
 def verify(arguments: Namespace) -> None:
-    """Check a tokenizer's or a dataset's folder against its manifest."""
-    from bpestage.core.formats.manifest import NAME, differences, read_manifest
+    """Check a tokenizer's or a dataset's folder, or a single .bin file, against its manifest."""
+    from bpestage.core.formats.manifest import NAME, beside, differences, read_manifest_file
 
     if arguments.folder.is_dir() and not os.path.lexists(arguments.folder / NAME):
         raise InputError(f"{arguments.folder}: no tokenizer or dataset, as it has no {NAME}")
-    manifest = read_manifest(arguments.folder)
-    if found := list(differences(arguments.folder, manifest)):
+    path = beside(arguments.folder) if arguments.folder.is_file() else arguments.folder / NAME
+    manifest = read_manifest_file(path)
+    if found := list(differences(path.parent, manifest)):
         raise InputError(f"{arguments.folder}: {'; '.join(found)}")
     print(escaped(f"{arguments.folder}: all {len(manifest['files'])} files match the manifest"))
 

@@ -88,15 +88,18 @@ class Switch(_Scalar):
 
 
 class Off(Switch):
-    """Only `false`, which turns off what an option does by default. Its flag is `--no-NAME`."""
+    """`false` or `none`, which turns off what an option does by default. It adds `--no-NAME`."""
 
     expected = "false"
 
     def takes(self, value: Any) -> bool:
-        return value is False
+        return value is False or (isinstance(value, str) and value.lower() in ("false", "none"))
 
     def parsed(self, value: Any) -> Any:
-        return False if value in ("false", "False") else value
+        return value
+
+    def _plain(self, value: Any) -> bool:
+        return False
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def check_replaceable(path: Path, is_ours: Callable[[Path], bool], force: bool) 
             return
     raise InputError(
         f"{path}: it is another tool's file, a link, or was edited, so nothing was written; choose"
-        " another output, or pass --force (force=True) to replace it"
+        " another output, or pass --force (force=True) to write there anyway"
     )
 
 
@@ -36,7 +36,9 @@ def check_single_file(path: Path, is_ours: Callable[[Path], bool], force: bool) 
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: it is not a regular file, so it cannot be an output")
     if whole := manifest.folder_listing(path):
-        raise InputError(f"{path}: it is one file of the {whole['kind']} there; name a new file")
+        raise InputError(
+            f"{path}: it is one file of the {whole.get('kind', 'folder')} there; name a new file"
+        )
     check_replaceable(path, is_ours, force)
 
 

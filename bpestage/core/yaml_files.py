@@ -66,6 +66,7 @@ class _ConfigLoader(yaml.CSafeLoader):
     name = ""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self._check_commas([each for pair in node.value for each in pair])
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:
@@ -75,14 +76,21 @@ class _ConfigLoader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
-        for first, second in pairwise(node.value):
+        self._check_commas(node.value)
+        return super().construct_sequence(node, deep)
+
+    def _check_commas(self, nodes: list[yaml.Node]) -> None:
+        """Refuse `[0, 6,500]`, in which a comma may as well be part of a number."""
+        for first, second in pairwise(nodes):
             is_adjacent = first.end_mark.index + 1 == second.start_mark.index
             if is_adjacent and all(isinstance(each, yaml.ScalarNode) for each in (first, second)):
                 number = f"{first.value},{second.value}"
-                if re.fullmatch(r"[0-9]{1,3},0[0-9]{2}", number):
-                    cause = f"in brackets, {number} is two values; leave out the comma"
+                if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", number):
+                    cause = (
+                        f"in brackets, {number} is two values; leave out the comma for one number,"
+                        " or put a space after it for two"
+                    )
                     raise InputError.at(self.name, first.start_mark.line + 1, cause)
-        return super().construct_sequence(node, deep)
 
 
 def _construct_number(loader: _ConfigLoader, node: yaml.ScalarNode) -> Any:

@@ -47,7 +47,10 @@ class Account:
 
 
 def empty_set(split: str, accounts: Sequence[Mapping[str, Any]]) -> InputError:
-    """The error for a train or validation set without tokens, with the cause that accounts show."""
+    """The error for a train or validation set without tokens, with the cause that accounts show.
+
+    There are no accounts if the sources have no text.
+    """
 
     def tokens(*fates: str) -> int:
         return sum(each[fate]["tokens"] for each in accounts for fate in fates)

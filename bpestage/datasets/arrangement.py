@@ -10,9 +10,9 @@ from bpestage.corpus.parts import WHOLE
 MASK = "mask.bin"  # A byte for each token: 1 if the token is trained on, and otherwise 0.
 SKIPPED = "skipped.parquet"
 TRAIN, VALIDATION = "train", "validation"
-# Any name that a file of a dataset's folder may have, or that a loader would take for one.
+# Any name that a file of a dataset's folder may have.
 FILE_NAME = (
-    r"data/[^/]*\.parquet|llmc/[^/]*\.bin|skipped\.parquet"
+    r"(data|llmc)/(train|validation)-\d{5}-of-\d{5}\.(parquet|bin)|manifest\.json|skipped\.parquet"
     r"|(validation-)?(documents\.parquet|tokens\.bin|mask\.bin|megatron\.(bin|idx))"
 )
 

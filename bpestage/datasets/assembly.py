@@ -53,8 +53,8 @@ def assemble(
     totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
     accounts = read_json(arranged / ACCOUNTS) if arranged else [Account.of_all(totals).to_json()]
     for name, chunks in splits.items():
-        if not len(chunks.ids):
-            raise empty_set(name, accounts)
+        if not (totals["bytes"] and len(chunks.ids)):
+            raise empty_set(name, accounts if totals["bytes"] else [])
     figures = {}
     files: dict[str, str] = {}
     for name, chunks in splits.items():

@@ -30,7 +30,9 @@ class Dataset:
     def __init__(self, folder: Path, split: str) -> None:
         self._folder, self._split = folder.absolute(), split
         if not (folder / manifest.NAME).is_file():
-            raise InputError(f"{folder}: not a dataset's folder, which has a {manifest.NAME}")
+            raise InputError(
+                f"{folder}: not a dataset's folder with a {manifest.NAME}, or it is being rebuilt"
+            )
         # The workflow's results are links, which a later run points elsewhere. Their targets stay.
         self._manifest = (folder / manifest.NAME).resolve()
         self._stamp = self._manifest_stamp()

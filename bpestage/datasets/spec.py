@@ -32,7 +32,7 @@ MAX_ROW_LENGTH = 1 << 20
 _OWN_COLUMNS = ("source", "record", "input_ids", "seq_lengths")
 _CHAT_KEYS = ("chat_template", "chat_date", "train_on", "ignore", "bad_chats")
 _MOST_TOKENS = 1 << 50
-_TOKEN_OR_OFF = Either(Text(), Off())
+_TOKEN_OR_OFF = Either(Off(), Text(), expected="text, or false")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -85,15 +85,31 @@ def test_one_kind_of_output_does_not_replace_another(project, write, model):
         bpestage.compare([model], "a.txt", metrics=os.devnull)
 
 
-def test_force_leaves_a_folder_that_loaders_read_rightly(project, write):
-    card, table = (
-        project.write("rows/README.md", "A card"),
-        project.write("rows/data/a.parquet", ""),
-    )
-    with pytest.raises(InputError, match=r"README\.md"):
+def test_other_files_in_a_datasets_folder_are_never_deleted(project, write):
+    card = project.write("rows/README.md", "A card")
+    with pytest.raises(InputError, match=r"other files, such as README\.md"):
         write("rows/tokens.bin")
     write("rows/tokens.bin", force=True)
-    assert (card.exists(), table.exists()) == (True, False)
+    write("rows/tokens.bin")
+    table = project.write("rows/data/customers.parquet", "")
+    with pytest.raises(InputError, match=r"customers\.parquet: a loader would mix it"):
+        write("rows/tokens.bin", force=True)
+    assert card.exists()
+    assert table.exists()
+
+
+def test_a_transplanted_models_tokenizer_is_replaced_only_by_force(write, model):
+    write("new/model.safetensors")
+    with pytest.raises(InputError, match=r"holds a language model.*--force"):
+        model.save("new")
+
+
+def test_a_transplant_gives_a_processor_its_chat_template(project, chat_folder):
+    old = write_language_model(project.folder / "old", model := bpestage.load(chat_folder))
+    (old / "processor_config.json").write_text("{}")
+    for _ in range(2):
+        bpestage.transplant(old, model, project.folder / "new")
+    assert (project.folder / "new/chat_template.jinja").read_text() == model.chat_template
 
 
 def test_a_flat_file_has_a_manifest_that_is_no_source(project, model):
@@ -103,7 +119,7 @@ def test_a_flat_file_has_a_manifest_that_is_no_source(project, model):
     )
     assert first["documents"] == second["documents"] == 1
     assert json.loads((project.folder / "t.bin.json").read_text()) == second
-    assert not list(manifest.differences(project.folder, second))
+    assert "match the manifest" in project.command("verify", "t.bin").out
 
 
 KILLED = """

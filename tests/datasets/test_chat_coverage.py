@@ -55,7 +55,7 @@ def test_messages_after_the_last_row_are_counted(shown, rows_of):
 
 
 def test_the_rows_of_a_chat_have_a_limit(rows_of, monkeypatch):
-    monkeypatch.setattr("bpestage.datasets.chats.rendering.MAX_ROWS", 3)
+    monkeypatch.setattr("bpestage.datasets.chats.rows.MAX_ROWS", 3)
     assert len(rows_of(thinking(1) * 3, chat_template=FORGETS)) == 3
     with pytest.raises(InputError, match=r"line 1: .* more than the limit of 3 rows"):
         rows_of(thinking(1) * 4, chat_template=FORGETS)

@@ -97,7 +97,7 @@ def test_the_commands_frame_sources_and_not_a_text(project, tokenizer_with):
     command(*encode, output)
     assert command("decode", folder, output).out == "<a>Hello<eos><a>night<eos>"
     assert command("decode", folder, output, "--skip-special").out == "Hellonight"
-    command(*encode, output, "--no-begin-of-text", "--no-end-of-text")
+    command(*encode, output, "--no-begin-of-text", "--end-of-text", "false")
     assert model.decode(np.fromfile(output, np.uint16)) == "Hellonight"
     assert command("encode", folder, "--text", "7").out == "55\n"
     both = command(*encode, output, "--end-of-text", Z, "--no-end-of-text", status=2)
@@ -126,6 +126,8 @@ def test_a_new_eos_encodes_a_dataset_again_and_keeps_the_digest(project, tokeniz
         ("out", "empty.txt", {}, "train set would be empty: the sources have no text"),
         ("out.bin", "empty.jsonl", {}, "train set would be empty: the sources have no text"),
         ("out.parquet", "empty.txt", {}, "train set would be empty: the sources have no text"),
+        ("out", "empty.txt", {"end_of_text": "<|eos|>"}, "the sources have no text"),
+        ("out.bin", "empty.txt", {"end_of_text": "<|eos|>"}, "the sources have no text"),
         ("out", "a.jsonl", {"min_tokens": 99}, r"every document was dropped \(too short\)"),
         ("out", "a.jsonl", {"validation": 1e-9}, "validation set .* no document fell into it"),
         ("out", "a.jsonl", {"validation": 0.999999}, "every document is held out"),

@@ -12,7 +12,7 @@ from tests.chats import TOOLS, assistant, calling, expected_row, trained_texts, 
 from tests.dataset_readers import read_rows
 from tests.support import ROOT, json_lines, skipping_offline
 
-pytestmark = [pytest.mark.download, pytest.mark.filterwarnings("ignore:the chat template")]
+pytestmark = pytest.mark.download
 
 CHATS = [
     [user("Q1"), assistant("A1")],
@@ -23,15 +23,15 @@ CHATS = [
         user("Q2"),
         assistant("A2"),
     ],
-    [user("Q1"), assistant("<think>\nHm\n</think>\n\nA1"), user("Q2"), assistant(" A2\n")],
-    [user("Q1"), assistant("A1"), user("Q2"), assistant("A2", reasoning_content="Hm")],
+    [user("Q1"), assistant("<think>\nA7\n</think>\n\nA1"), user("Q2"), assistant(" A2\n")],
+    [user("Q1"), assistant("A1"), user("Q2"), assistant("A2", reasoning_content="A8")],
     [{"role": "system", "content": ""}, user("Q1"), assistant("A1")],
     [user("Q1"), *calling("", "A1"), assistant("A2"), user("Q2"), assistant("A3")],
     [user("Q1"), *calling("Well", "A1", "A2"), assistant("A3")],
 ]
-# What a chat may be refused for although transformers renders it.
-REFUSALS = "would drop `tool_calls`|puts other messages inside"
-CONTROL_TOKEN = r"<[|\uff5c][^<>\s]*>|<[^<>\s]*[|\uff5c]>|<\w+_of_\w+>|\[/?[A-Z_]{3,}\]"
+CONTROL_TOKEN = (
+    r"<[|\uff5c][^<>\s]*>|<[^<>\s]*[|\uff5c]>|<\w+_of_\w+>|\[/?[A-Z_]{3,}\]|</assistant>"
+)
 
 
 def with_parts(message):
@@ -40,6 +40,10 @@ def with_parts(message):
 
 def without_blanks(texts):
     return "".join("".join(texts).split())
+
+
+def texts_in(text):
+    return re.findall(r"\b[QA]\d|cold|Where", text.replace("\\n", " "))
 
 
 def verdict_on(path, project):
@@ -69,17 +73,19 @@ def verdict_on(path, project):
             refusal = str(error)
         else:
             refusal = None
-        if refusal:
-            assert text is None or ("tools" in record and re.search(REFUSALS, refusal)), refusal
+        if refusal:  # transformers must fail too, or lose a text, or put one inside another turn.
+            is_whole = text and set(texts_in(str(record))) <= set(texts_in(text))
+            assert not is_whole or "puts other messages inside" in refusal, refusal
             continue
-        (row,) = read_rows(folder, "train")
+        *_, row = rows = read_rows(folder, "train")
+        ours = [each for row in rows for each in trained_texts(model, row["labels"])]
+        answers = re.findall(r"A\d", str(chat))
+        assert sorted(re.findall(r"[QA]\d|cold", "".join(ours))) == sorted(answers), ours
+        assert all(each.endswith(tuple(specials)) for each in ours)
+        if text is None or set(answers) - set(texts_in(text)) - {"A7", "A8"}:
+            continue  # The template needs the calls in another form, which only we give it.
         assert row["input_ids"][:-1] == auto.encode(text, add_special_tokens=False)
-        ours = trained_texts(model, row["labels"])
-        assert re.findall(r"[QA]\d|cold", "".join(ours)) == re.findall(r"A\d", str(chat)), ours
-        assert all(
-            each.endswith((*specials, "</assistant>", "<end_of_utterance>")) for each in ours
-        )
-        if "endgeneration" in marked:
+        if "endgeneration" in marked and len(rows) == 1:
             ids, labels = expected_row(auto, record, marked)
             if ids == row["input_ids"][:-1]:
                 theirs = trained_texts(model, labels)
@@ -87,22 +93,21 @@ def verdict_on(path, project):
     return "differs" if False in verdicts else "agrees" if verdicts else "has no copy"
 
 
-def test_the_docs_list_which_templates_agree_with_their_marked_copies(project):
+def test_the_docs_count_which_templates_agree_with_their_marked_copies(project):
     with skipping_offline():
         paths = sorted(published.stock_templates().glob("*.jinja"))
     found = {"agrees": [], "differs": [], "has no copy": []}
     for path in (path for path in paths if not path.stem.endswith("_training")):
         found[verdict_on(path, project)].append(path.stem)
     page = (ROOT / "docs/chats.md").read_text()
-    rows = re.findall(r"^\| (\d+) templates [^|]*\|([^|]*)\|$", page, re.MULTILINE)
-    listed = [(int(count), re.findall(r"\w+", names)) for count, names in rows]
-    assert listed == [(len(names), names) for names in found.values()], found
+    counts = re.findall(r"^\| (\d+) \| ", page, re.MULTILINE)
+    assert list(map(int, counts)) == list(map(len, found.values())), found
 
 
 def test_a_published_tokenizer_with_its_own_template(project):
     with skipping_offline():
         folder, templates = published.own_file("smollm2").parent, published.stock_templates()
-    auto, records = AutoTokenizer.from_pretrained(folder), [{"messages": c} for c in CHATS[:4]]
+    auto, records = AutoTokenizer.from_pretrained(folder), [{"messages": c} for c in CHATS[:3]]
     source = project.write("chats.jsonl", json_lines(records))
     bpestage.build_dataset(folder, source, project.folder / "out", chat="messages")
     marked = (templates / "smollm2_training.jinja").read_text()

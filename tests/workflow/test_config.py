@@ -26,6 +26,8 @@ def test_files_as_people_save_them(project, content, config):
         (b"a:\n  include: *.h", ", line 2: not valid YAML.*may need quotes"),
         (b"a:\n\tb: 1", ", line 2: not valid YAML"),
         (b"# caf\xe9", ", line 1: byte 0xe9 is not UTF-8"),
+        (b"a: [0, 6,500]", ", line 1: in brackets, 6,500 is two values"),
+        (b"a: {pack: 2,048}", ", line 1: in brackets, 2,048 is two values"),
         (b"a:\n  b: [5,000, 7,500]", ", line 2: in brackets, 5,000 is two values"),
         (b"- a", ": expected sections"),
     ],

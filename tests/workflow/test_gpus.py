@@ -20,7 +20,7 @@ import os, types
 cuda = types.SimpleNamespace(
     is_available=lambda: True,
     device_count=lambda: 2,
-    get_device_properties=lambda index: types.SimpleNamespace(uuid=f"{__file__}-{index}"),
+    get_device_properties=lambda index: types.SimpleNamespace(uuid=f"{__file__}-{index}", name=""),
     set_device=lambda index: print(index, flush=True),
 )
 """

@@ -366,13 +366,13 @@ $defs:
       begin_of_text:
         description: A token to put before each document, or false for none.
         anyOf:
-        - {type: string, minLength: 1}
         - {const: false}
+        - {type: string, minLength: 1}
       end_of_text:
         description: A token to put after each document, or false for none.
         anyOf:
-        - {type: string, minLength: 1}
         - {const: false}
+        - {type: string, minLength: 1}
       allow_special: {description: Give special tokens in the text their IDs. Otherwise they are ordinary
           text., type: boolean}
       include:

@@ -68,7 +68,8 @@ def differences(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
             yield f"{name} is missing"
         elif not is_as_listed(folder / name, manifest, name):
             yield f"{name} has changed"
-    for pattern in ("data/*.parquet", "llmc/*.bin"):  # A loader would read these too.
+    is_whole_folder = len(manifest["files"]) > 1
+    for pattern in ("data/*.parquet", "llmc/*.bin") * is_whole_folder:  # A loader reads these too.
         for name in sorted(str(path.relative_to(folder)) for path in folder.glob(pattern)):
             if name not in manifest["files"]:
                 yield f"{name} does not belong"

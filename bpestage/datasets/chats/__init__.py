@@ -22,12 +22,14 @@ Here is the way of one record, with a ChatML template:
 4. `turns` finds the answer in the skeleton, and notes its place by landmarks: it starts after the
    second `<|im_start|>` and the rest of the generation prompt, `assistant\\n`, and it stops after
    the second `<|im_end|>`. The same landmarks then give its span in the real text, `4<|im_end|>`.
-   `endings` knows which token ends a turn. If a message itself spells `<|im_end|>`, `look_alikes`
-   keeps that text from counting as a landmark, or as a token.
+   `openings` and `endings` learn those two places by `probing` the template. If a message itself
+   spells `<|im_end|>`, `look_alikes` keeps that text from counting as a landmark, or as a token.
 
 5. `coverage` checks that the rendering has each text of the chat: `4` within the answer's span,
    and `2+2?` anywhere. If a template drops a turn's text only because later messages follow,
-   `rendering` makes a further row that ends with that turn.
+   `rows` makes a further row that ends with that turn.
 
 6. `encoder` encodes the text in one piece, and marks the tokens that overlap the span.
+
+`rendering` runs steps 1 to 5, and is the place to start reading.
 """

@@ -21,6 +21,7 @@ from bpestage.datasets.chats.chat import (
     are_parts,
 )
 from bpestage.datasets.chats.faults import DROPPED_CALLS, UNFIT, BadChat
+from bpestage.datasets.chats.records import Conversation
 
 BESIDE_MESSAGES = -1  # The `message` of the tools and the documents.
 # The kinds of text. `ignore` can remove all but the first two.
@@ -147,15 +148,19 @@ def _unescaped(text: str) -> str:
     return _LAYOUT.sub("", text)
 
 
-def refusal(lost: list[Text], chat: Chat, numbers: list[int]) -> BadChat:
-    """The error for lost texts. `numbers` has the number by which the user knows each message."""
+def refusal(lost: list[Text], conversation: Conversation) -> BadChat:
+    """The error for lost texts. It names one that `ignore` cannot remove, if there is any."""
     text = min(lost, key=lambda each: (each.kind != CALLS, each.kind != CONTENT))
     if text.message == BESIDE_MESSAGES:
         what = f"the {text.kind}"
     else:
-        number, role = numbers[text.message], chat.messages[text.message]["role"]
+        number, message = (
+            conversation.numbers[text.message],
+            conversation.chat.messages[text.message],
+        )
         parts = {CALLS: "`tool_calls` of ", THOUGHT: "the reasoning of "}
-        what = f"{parts.get(text.kind, '')}message {number}, of the role {role!r}"
+        what = f"{parts.get(text.kind, '')}message {number}, of the role {message['role']!r}"
+        what = what if number else "the field `system`"
     cure = "name another `chat_template`"
     if text.kind not in (CALLS, CONTENT):
         kinds = ", ".join(dict.fromkeys(each.kind for each in lost))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from bpestage.core.errors import InputError, excerpt
 from bpestage.datasets.chats.faults import unlocated
 from bpestage.datasets.chats.probing import Probe, Words, shared, stripped
-from bpestage.datasets.chats.skeletons import ANSWER, QUESTION, Shape
+from bpestage.datasets.chats.skeletons import ANSWER, QUESTION, MessageShape, Shape, result_for
 
 
 class Closing(NamedTuple):
@@ -30,7 +30,7 @@ class Endings:
     """How one template ends turns. `setting` gives the tools, documents and variables."""
 
     def __init__(self, probe: Probe, setting: Shape) -> None:
-        self._probe, asked = probe, setting.with_messages([QUESTION])
+        self._probe, self._setting, asked = probe, setting, setting.with_messages([QUESTION])
         at_end = probe.tail(setting.with_messages([QUESTION, ANSWER]))
         within = probe.before_last(setting.with_messages([QUESTION, ANSWER, QUESTION]))
         last, inner, common = map(probe.tags, (at_end, within, shared(at_end, within)))
@@ -80,6 +80,22 @@ class Endings:
         if len(own) < len(tail):  # Command R writes no token after a call.
             return Closing(tail[: len(own) + 1], includes_tag=False)
         raise unlocated("it writes no token that ends the assistant's turn")
+
+    def lacking(self, answer: MessageShape, has_end_token: bool) -> str:
+        """What a last turn that is left open lacks: the end that it would have within a chat.
+
+        A plain answer lacks nothing if the user has named a token to end it.
+        """
+        if not answer.has_calls and (has_end_token or not self.ends):
+            return ""
+        follower = result_for(answer) if answer.has_calls else QUESTION
+        if_last = self._probe.tail(self._setting.with_messages([QUESTION, answer]))
+        within = self._probe.before_last(self._setting.with_messages([QUESTION, answer, follower]))
+        words = self.closing(within, if_last).words
+        n_written = len(shared(words, if_last))
+        if n_written < len(stripped(if_last)):  # Apriel writes a call's ID only within a chat.
+            n_written = len(stripped(words[:-1]))
+        return "".join(words[n_written:])
 
     def _check_is_token(self, tag: str) -> None:
         if tag not in self._probe.tokens:

@@ -15,10 +15,10 @@ from bpestage.datasets.chats.chat import (
 from bpestage.datasets.chats.records import Conversation
 
 
-def without(
-    kinds: Collection[str], whole: Conversation
-) -> tuple[Conversation, list[int], Counter[str]]:
-    """Return what is left, each message's former index, and the number of texts that went."""
+def without(kinds: Collection[str], whole: Conversation) -> tuple[Conversation, dict[str, int]]:
+    """Return what is left of a conversation, and the number of texts that went, by kind."""
+    if not kinds:
+        return whole, {}
     chat, masked, removed = whole.chat, dict(whole.masked), Counter[str]()
     messages, former = [], []
     for i, message in enumerate(chat.messages):
@@ -41,9 +41,10 @@ def without(
         chat._replace(messages=messages),
         [present[i] for i in whole.answers],
         {present[i]: stretches for i, stretches in masked.items() if stretches},
+        [whole.numbers[i] for i in former],
         whole.unused,
     )
-    return rest, former, +removed
+    return rest, dict(+removed)
 
 
 def _without_reasoning(message: Message) -> tuple[Message, int]:

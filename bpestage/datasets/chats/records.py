@@ -18,9 +18,8 @@ _SPELLS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:.*?["'])??(?:role|from)["'
 class Conversation(NamedTuple):
     chat: Chat
     answers: list[int]  # The indices of the assistant's messages to learn from.
-    masked: Mapping[
-        int, Sequence[tuple[int, int]]
-    ]  # By answer: stretches of its text to leave out.
+    masked: Mapping[int, Sequence[tuple[int, int]]]  # The answers' stretches that are not learned.
+    numbers: Sequence[int]  # The number by which an error names each message.
     unused: Collection[str]  # The record's other fields.
 
 
@@ -84,9 +83,8 @@ def conversation_in(
         and (i - n_added not in prompt if is_trained is None else is_trained)
     ]
     chat = Chat([each.message for each in read], *_beside_messages(own))
-    return Conversation(
-        chat, answers, {i: read[i].masked for i in answers if read[i].masked}, own.unused
-    )
+    masked = {i: read[i].masked for i in answers if read[i].masked}
+    return Conversation(chat, answers, masked, range(1 - n_added, len(given) + 1), own.unused)
 
 
 def _of_two_fields(

@@ -6,7 +6,6 @@ such as "the third <|im_end|>". The real text must have each landmark as often a
 The package's docstring has an example.
 """
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,24 +16,15 @@ from typing import NamedTuple
 from bpestage.core.errors import excerpt
 from bpestage.datasets.chats import coverage
 from bpestage.datasets.chats.chat import ASSISTANT, USER
-from bpestage.datasets.chats.endings import Endings
+from bpestage.datasets.chats.endings import Closing, Endings
 from bpestage.datasets.chats.faults import UNFIT, BadChat, unlocated
-from bpestage.datasets.chats.probing import REMEMBERED_SHAPES, Probe, Words, shared, stripped
+from bpestage.datasets.chats.openings import Prompt
+from bpestage.datasets.chats.probing import REMEMBERED_SHAPES, Probe
 from bpestage.datasets.chats.skeletons import (
-    ANSWER,
-    DOCUMENT,
     PLACEHOLDER,
     QUESTION,
     MessageShape,
     Shape,
-    result_for,
-)
-
-# A generation prompt may go on to open the model's reasoning, which the turns need not have.
-THINKING = re.compile("think|thought", re.IGNORECASE)
-_NEVER_STOPS = (
-    "the chat template writes no token after the last turn, so the model would never learn to"
-    " stop; name that token in `end_of_text`"
 )
 
 Spans = dict[int, tuple[int, int]]  # The start and the stop of each turn, by its message's index.
@@ -47,9 +37,9 @@ class Landmark(NamedTuple):
 
 class Turn(NamedTuple):
     opening: Landmark  # Such as the second <|im_start|>.
-    prompts: Sequence[str]  # What may follow it, such as "assistant\n". The first that fits counts.
-    closing: Landmark | None  # None if the template leaves the turn open, at the end of the text.
-    includes_closing: bool
+    rests: Sequence[str]  # See `Opening.rests`.
+    closing: Landmark | None = None  # None if the turn reaches to the end of the text.
+    includes_closing: bool = True
 
 
 class Layout(NamedTuple):
@@ -66,11 +56,11 @@ class Layout(NamedTuple):
         for mark, count in self.counts.items():
             if len(ends[mark]) != count:
                 raise unlocated(f"how often it writes {excerpt(mark)} depends on the text")
-        for i, (opening, prompts, closing, includes_closing) in self.turns.items():
+        for i, (opening, rests, closing, includes_closing) in self.turns.items():
             start = ends[opening.text][opening.number]
-            for prompt in prompts:
-                if text.startswith(prompt, start):
-                    start += len(prompt)
+            for rest in rests:
+                if text.startswith(rest, start):
+                    start += len(rest)
                     break
             else:
                 raise unlocated("what it writes before a turn depends on the text")
@@ -98,18 +88,18 @@ class Locator:
     def __init__(self, probe: Probe, has_end_token: bool) -> None:
         self._probe, self._has_end_token = probe, has_end_token
         self._endings = lru_cache(REMEMBERED_SHAPES)(partial(Endings, probe))
+        self._prompt = lru_cache(REMEMBERED_SHAPES)(self._new_prompt)
         self.layout = lru_cache(REMEMBERED_SHAPES)(self._layout)
 
     def _layout(self, shape: Shape, wanted: tuple[int, ...]) -> Layout:
         """Locate the `wanted` messages, and see which texts the template leaves out."""
-        probe, skeleton, last = self._probe, shape.skeleton, len(shape.messages) - 1
-        text = probe.template.render(skeleton)
-        places, contexts = dict(_places(text, wanted)), _contexts(shape.messages)
-        setting, ending = shape.with_messages([]), ""
+        skeleton, last, setting = shape.skeleton, len(shape.messages) - 1, shape.with_messages([])
+        text = self._probe.template.render(skeleton)
+        places, ending = dict(_places(text, wanted)), ""
         if last in places and not self._endings(setting).closes_last_turn:
-            ending = self._ending(setting, shape.messages[last])
+            ending = self._endings(setting).lacking(shape.messages[last], self._has_end_token)
         text += ending
-        ends_of, turns = cache(partial(_ends, text)), {}
+        ends_of, contexts, turns = cache(partial(_ends, text)), _contexts(shape.messages), {}
 
         def landmark(mark: str, end: int) -> Landmark:
             number = bisect_left(ends_of(mark), end)
@@ -118,113 +108,39 @@ class Locator:
             return Landmark(mark, number)
 
         for i, place in places.items():
-            endings, before = self._endings(setting), setting.with_messages(contexts[i])
-            at, mark, prompts = self._opening(before, place.lead)
-            opening = landmark(mark, place.lead_start + at)
-            if i == last and not (endings.closes_last_turn or ending):
-                if not self._has_end_token:
-                    raise BadChat(UNFIT, _NEVER_STOPS)
-                turns[i] = Turn(opening, prompts, None, True)
-                continue
-            alone = setting.with_messages([*(before.messages or [QUESTION]), shape.messages[i]])
-            if_last = None if i == last and not ending else probe.tail(alone)
-            words, includes = endings.closing(
-                probe.words(place.tail + ending * (i == last)), if_last
-            )
-            closing = landmark(words[-1], place.tail_start + len("".join(words)))
-            turns[i] = Turn(opening, prompts, closing, includes)
-        marks = {each.text for turn in turns.values() for each in turn[::2] if each}
+            history = setting.with_messages(contexts[i])
+            mark, mark_end, rests = self._prompt(history).opening_in(place.lead)
+            turns[i] = Turn(landmark(mark, place.lead_start + mark_end), rests)
+            tail, is_last = (place.tail + ending, not ending) if i == last else (place.tail, False)
+            if closing := self._closing(history, shape.messages[i], tail, is_last):
+                end = landmark(closing.words[-1], place.tail_start + len("".join(closing.words)))
+                turns[i] = turns[i]._replace(closing=end, includes_closing=closing.includes_tag)
+        marks = {each.text for t in turns.values() for each in (t.opening, t.closing) if each}
         layout = Layout(turns, {mark: len(ends_of(mark)) for mark in marks}, frozenset(), ending)
         texts = list(coverage.texts_of(skeleton, range(len(shape.messages))))
         lost = coverage.missing(texts, text, layout.spans(text))
-        return layout._replace(dropped=frozenset(each[:2] for each in lost))
+        return layout._replace(dropped=frozenset((each.message, each.kind) for each in lost))
 
-    def _ending(self, setting: Shape, message: MessageShape) -> str:
-        """What a last turn that is left open lacks: the end that it would have within a chat."""
-        probe, endings = self._probe, self._endings(setting)
-        if not message.has_calls and (self._has_end_token or not endings.ends):
-            return ""
-        follower = result_for(message) if message.has_calls else QUESTION
-        if_last = probe.tail(setting.with_messages([QUESTION, message]))
-        within = probe.before_last(setting.with_messages([QUESTION, message, follower]))
-        words = endings.closing(within, if_last).words
-        # The last turn's own tail may differ from an inner one's, as by a call's ID.
-        n_own = len(shared(words, if_last))
-        if n_own < len(stripped(if_last)):
-            n_own = len(stripped(words[:-1]))
-        return "".join(words[n_own:])
+    def _new_prompt(self, history: Shape) -> Prompt:
+        return Prompt(self._probe, self._endings(history.with_messages([])), history)
 
-    def _opening(self, before: Shape, lead: str) -> tuple[int, str, list[str]]:
-        """Find the generation prompt in a turn's `lead`. `before` is the history that it answers.
-
-        Returns the end and the text of a landmark in `lead`, and `Turn.prompts`.
-        """
-        probe, history = (
-            self._probe,
-            before if before.messages else before.with_messages([QUESTION]),
-        )
-        prompted, own = self._prompt(history)
-        # Only `own` is sought, from the end, if a message ends in another way when it is not the
-        # last, or if the template has put a turn of its own with the documents before this one.
-        attempts = [(prompted, 0)] if before.messages and DOCUMENT not in lead else []
-        if first := probe.tags(own)[:1] or [word for word in own if word.strip()][:1]:
-            attempts.append((own[own.index(first[0]) :], max(lead.rfind(first[0]), 0)))
-        for words, skipped in attempts:
-            n_fixed = self._n_before_reasoning(words)
-            if header := self._header(words[:n_fixed], probe.words(lead[skipped:]), own):
-                marked = probe.through_last_tag(header) or header
-                mark = "".join(marked[-self._landmark_length(marked, own) :])
-                stops = None, n_fixed, len(header)
-                return (
-                    skipped + len("".join(marked)),
-                    mark,
-                    ["".join(words[len(marked) : n]) for n in stops],
-                )
-        prompt = excerpt("".join(own or prompted))
-        raise unlocated(f"a turn does not start with its generation prompt {prompt}")
-
-    def _prompt(self, history: Shape) -> tuple[Words, Words]:
-        """What follows the history's last text when the model is to answer, and the prompt in that.
-
-        Under ChatML, those are `<|im_end|>\\n<|im_start|>assistant\\n` and its last three words.
-        """
+    def _closing(
+        self, history: Shape, answer: MessageShape, tail: str, is_last: bool
+    ) -> Closing | None:
+        """Find an answer's end in its `tail`. It is None if `end_of_text` is to end the turn."""
         probe, endings = self._probe, self._endings(history.with_messages([]))
-        prompted, unprompted = probe.tail(history, prompts=True), probe.tail(history)
-        if endings.always_prompts and (starts := endings.next_starts(prompted)):
-            return prompted, prompted[starts[-1] :]
-        if prompted == unprompted:  # Its prompt is written with the question, or with the answer.
-            answered = probe.before_last(history.with_messages([*history.messages, ANSWER]))
-            prompted = probe.words("".join(answered).rstrip(" ") or " ")
-        return prompted, prompted[len(shared(prompted, unprompted)) :]
-
-    def _landmark_length(self, marked: Words, own: Words) -> int:
-        """How many last words name the place: the prompt's own tags, or else "Assistant:"."""
-        if not self._probe.is_tag(marked[-1]):
-            return 2
-        first = next(iter(self._probe.tags(own)), None)
-        return marked[::-1].index(first) + 1 if first in marked else 1
-
-    def _n_before_reasoning(self, prompt: Words) -> int:
-        n_words = next((n for n, word in enumerate(prompt) if THINKING.search(word)), len(prompt))
-        # The tag may come before the word, as in <|channel>thought.
-        return n_words - (n_words < len(prompt) and not self._probe.is_tag(prompt[n_words]))
-
-    def _header(self, prompt: Words, lead: Words, own: Words) -> Words:
-        """The words of the prompt that a turn's lead starts with, or none if they are too few.
-
-        The lead may lack the prompt's last lines or tags, if it has the tag that starts a turn.
-        Apriel's prompt, for one, goes on with "Here are my reasoning steps:".
-        """
-        whole = stripped(prompt) or prompt
-        if "".join(lead).startswith("".join(whole)):
-            return whole
-        header, tags = shared(prompt, lead), self._probe.tags
-        is_cut_between = header[-1:] == ["\n"] or self._probe.is_tag(prompt[len(header)])
-        starts_turn = len(tags(prompt[len(header) :])) < len(tags(self._fixed(own)))
-        return header if header and is_cut_between and starts_turn else []
-
-    def _fixed(self, prompt: Words) -> Words:
-        return prompt[: self._n_before_reasoning(prompt)]
+        if not is_last:
+            alone = history.with_messages([*(history.messages or [QUESTION]), answer])
+            return endings.closing(probe.words(tail), probe.tail(alone))
+        if endings.closes_last_turn:
+            return endings.closing(probe.words(tail), None)
+        if self._has_end_token:
+            return None
+        raise BadChat(
+            UNFIT,
+            "the chat template writes no token after the last turn, so the model would never learn"
+            " to stop; name that token in `end_of_text`",
+        )
 
 
 def _places(text: str, wanted: Sequence[int]) -> Iterator[tuple[int, _Place]]:

@@ -23,6 +23,7 @@ from bpestage.tokenizer.vocabulary import Vocabulary, padded
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
 _EXPORTS = ("tokenizer.json", settings_files.CONFIG, "tokenizer.tiktoken", "tokenizer.model")
 MODEL_FILES = (TABLES, "merges.parquet", *_EXPORTS, *_RECORDS, manifest.NAME)
+TRANSPLANTED = "model_files"  # The key under which a manifest lists a language model's files.
 _OTHERS_FILES = (
     "vocab.txt",
     "vocab.json",
@@ -176,9 +177,14 @@ def check_can_save(folder: Path, force: bool) -> None:
         raise InputError(
             f"{folder / manifest.NAME}: it belongs to no tokenizer; choose another folder"
         )
-    names = [*_EXPORTS, *_RECORDS] if has_manifest else MODEL_FILES
-    for path in [*(folder / name for name in names), *_others_files(folder)]:
-        check_replaceable(path, lambda path: manifest.is_as_listed(path, earlier), force)
+    if TRANSPLANTED in earlier and not force:
+        raise InputError(
+            f"{folder}: it holds a language model whose weights belong to its tokenizer; choose"
+            " another folder, or pass --force (force=True) to replace that tokenizer"
+        )
+    for path in files_replaced_in(folder):
+        if path.name != manifest.NAME:
+            check_replaceable(path, lambda path: manifest.is_as_listed(path, earlier), force)
 
 
 def _stale_files(folder: Path) -> list[Path]:

@@ -33,8 +33,10 @@ def own_device() -> str:
 
 def _claim(index: int) -> bool:
     # A scheduler may give each job a slice of one GPU, and the slices may report the same UUID.
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
-    name = digest_value([visible, index, str(torch.cuda.get_device_properties(index).uuid)])
+    device = torch.cuda.get_device_properties(index)
+    is_slice = "MIG" in device.name
+    where = [os.environ.get("CUDA_VISIBLE_DEVICES", ""), index] if is_slice else []
+    name = digest_value([*where, str(device.uuid)])
     # Only one socket can have a name in Linux's abstract namespace, and no file is left behind.
     with socket.socket(socket.AF_UNIX) as claim:
         try:
