@@ -109,7 +109,8 @@ def _occupying(room: Path) -> Iterator[None]:
     """Make the folder and keep other runs out of it. The system unlocks it if this run dies."""
     lock = room / "lock"
     while True:
-        room.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # `exist_ok` fails if another run removes it just then.
+            room.mkdir(parents=True)
         with ExitStack() as held:
             held.callback(_remove_if_empty, room)
             try:
@@ -119,6 +120,8 @@ def _occupying(room: Path) -> Iterator[None]:
                 if not os.path.samestat(os.fstat(file.fileno()), lock.stat()):
                     continue
             except FileNotFoundError:  # The run that we waited for has removed the room.
+                if any(each.is_symlink() and not each.exists() for each in (lock, *lock.parents)):
+                    raise
                 continue
             held.callback(lock.unlink, missing_ok=True)
             yield

@@ -186,14 +186,16 @@ def test_counts_that_would_overflow_are_refused(tmp_path):
         bpestage.train(tmp_path / "counts.parquet", 300)
 
 
-def test_saving_replaces_a_damaged_model_but_not_anothers_manifest(project, model):
+def test_saving_replaces_a_damaged_model_by_force_and_never_anothers_manifest(project, model):
     manifest = project.write("manifest.json", '{"name": "mine"}')
     with pytest.raises(ValueError, match="belongs to no tokenizer"):
         model.save(project.folder)
     assert list(project.folder.iterdir()) == [manifest]
     project.write("vocab.parquet", "")
     manifest.write_text("{")
-    model.save(project.folder)
+    with pytest.raises(ValueError, match="or was edited"):
+        model.save(project.folder)
+    model.save(project.folder, force=True)
     assert bpestage.load(project.folder).vocab_size == 2000
 
 

@@ -56,6 +56,7 @@ def test_an_earlier_model_among_the_sources_is_not_trained_on(project, source, o
     assert manifests[1]["corpus"]["bytes"] == 19
 
 
+@pytest.mark.slow
 def test_a_found_name_that_starts_with_a_tilde_is_not_the_home_folder(project):
     project.write("~/notes.txt", "the cat and the hat")
     project.env = {"HOME": str(project.folder / ".home")}

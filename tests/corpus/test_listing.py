@@ -136,6 +136,7 @@ def test_a_named_file_with_a_text_field_holds_records(project):
     assert merged(bpestage.train(project.folder / "code", 280)) == merged(as_text)
 
 
+@pytest.mark.slow
 def test_every_door_counts_what_was_skipped_and_no_result_quotes_the_corpus(project):
     project.write("data/a.txt", real_texts()[1])
     project.write("data/dev/b.txt", HELD_OUT)

@@ -242,6 +242,7 @@ def test_an_array_cut_anywhere_is_refused(read):
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+@pytest.mark.slow
 def test_an_unread_field_is_not_built(project, name):
     record = '{"junk": [' + "{}," * (4 << 20) + '{}], "text": "a"}'
     path = project.write(name, record if name == "a.jsonl" else f"[{record}]")

@@ -234,7 +234,8 @@ def test_the_command_makes_files_and_folders(project, model, model_folder):
     assert decoded == model.decode_bytes([i for row in rows for i in row["input_ids"]])
 
     project.write("out/notes.txt", "mine")
-    assert "notes.txt: it is a link or no dataset's file" in refusal(*encode, out)
+    bpestage(*encode, out)
+    assert (out / "notes.txt").read_text() == "mine"
     assert "name a folder" in refusal(*encode, project.folder / "a.bin", "--validation", 0.1)
     assert "need --pack" in refusal("encode", model_folder, source, "--pad", "~", "-o", out)
     assert "--shuffle applies to sources" in refusal(

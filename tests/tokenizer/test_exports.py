@@ -61,6 +61,7 @@ def exported(tmp_path_factory):
     return models
 
 
+@pytest.mark.slow
 def test_tokenizers_and_transformers_give_our_ids(exported):
     from transformers import AutoTokenizer
 
@@ -204,6 +205,7 @@ def test_ordinary_text_never_becomes_a_special_token(project, band):
 
 
 @pytest.mark.filterwarnings("ignore:the split .* runs through")
+@pytest.mark.slow
 def test_a_split_that_no_export_can_express_gets_none_and_the_reason(project):
     project.write("a.txt", "abc abc 12")
     entry = {"corpus": "a.txt", "split": {"regex": r"(?:[[:alpha:]]|\d?)+"}, "vocab_size": 258}

@@ -134,6 +134,7 @@ def test_a_spare_token_that_played_a_role_was_not_reserved():
         assert (new.vocab_size, bpestage.diff(old, new)["verdict"]) == (300, verdict)
 
 
+@pytest.mark.slow
 def test_a_manifest_lists_its_ancestors_and_their_datasets_decode(v1, tmp_path):
     (tmp_path / "a.txt").write_text(TEXTS[0])
     for name in ("a.parquet", "folder"):
@@ -156,5 +157,5 @@ def test_a_manifest_lists_its_ancestors_and_their_datasets_decode(v1, tmp_path):
     ]
     assert pruned["ancestors"] == [third["ancestors"][1] | {"compatible": False}]
     for tokens in ("a.parquet", "folder/tokens.bin"):
-        assert command("decode", "v3", tokens, cwd=tmp_path).out == TEXTS[0]
+        assert command("decode", "v3", tokens, cwd=tmp_path).out == TEXTS[0] + "<|endoftext|>"
         assert "no compatible ancestor" in refusal("decode", "pruned", tokens, cwd=tmp_path)

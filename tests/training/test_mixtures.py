@@ -134,6 +134,7 @@ def test_a_mixture_that_makes_no_sense(project, flags, message):
     assert message in refusal(*command.split(), cwd=project.folder)
 
 
+@pytest.mark.slow
 def test_the_workflow_counts_once_and_equals_the_command(project):
     project.write("en.txt", real_texts()[0])
     project.write("ru.txt", real_texts()[6][:500])

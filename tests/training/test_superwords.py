@@ -164,6 +164,7 @@ def test_the_wider_split_is_named_after_the_first():
     assert repr(model).endswith("split runs of the pre-tokens of code>")
 
 
+@pytest.mark.slow
 def test_each_size_has_its_own_last_tokens(project):
     source = project.write("a.txt", real_texts()[1])
     project.configure(

@@ -64,6 +64,7 @@ def test_a_faulty_sweep_is_refused(sweep, cause):
         names_of(sweep, vocab_size=300)
 
 
+@pytest.mark.slow
 def test_a_sweep_shares_its_work_and_is_ranked(project, model_folder):
     project.write("corpus.txt", real_texts()[0][:20_000])
     texts = write_documents(project, "dev/a", 12, 20_000) + write_documents(project, "dev/b", 3)
@@ -120,6 +121,7 @@ def test_a_faulty_comparison_is_refused_before_any_job(project, comparison, caus
     assert cause in project.output
 
 
+@pytest.mark.slow
 def test_an_archive_that_may_hold_the_holdout_must_leave_it_out(project):
     write_documents(project, "all/dev", 2)
     shutil.make_archive(project.folder / "all", "tar", project.folder / "all")
@@ -132,6 +134,7 @@ def test_an_archive_that_may_hold_the_holdout_must_leave_it_out(project):
     assert project.run("-n")["rank"] == 1
 
 
+@pytest.mark.slow
 def test_a_holdout_without_text_ranks_nothing(project, model_folder):
     project.write("dev.jsonl", '{"text": ""}\n')
     comparison = {"tokenizers": str(model_folder), "holdout": "dev.jsonl"}

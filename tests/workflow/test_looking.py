@@ -102,6 +102,7 @@ def test_inspect(built, pattern, shown):
     assert shown in bpestage("inspect", path).out
 
 
+@pytest.mark.slow
 def test_snakemakes_own_views_name_stages_and_entries(built):
     built.run("--dag")
     labels = re.findall(r'label = "(\w+)(.*?)"', built.output)
@@ -129,6 +130,7 @@ def test_a_terminal_shows_live_progress(project):
     assert re.search(rb"\r.* 0/3 jobs, [\d:]+, merge_words w", os.read(screen, 1 << 16))
 
 
+@pytest.mark.slow
 def test_quiet_shows_only_warnings_and_faults(project):
     project.configure(words="w.txt")
     project.write("w.txt", "low lower\n2")
@@ -158,6 +160,7 @@ def test_a_fault_in_the_arguments_is_blamed_on_them(built, arguments, message):
     assert message in shown
 
 
+@pytest.mark.slow
 def test_a_folder_of_results_is_a_target(project):
     project.configure(words="words")
     for name in ("a", "ab"):
@@ -170,6 +173,7 @@ def test_a_folder_of_results_is_a_target(project):
     assert project.messages == ["words/absent is no result of this config"]
 
 
+@pytest.mark.slow
 def test_entries_that_wait_or_are_blocked_are_shown(project):
     counts = "results/tokenizers/t/counts.parquet"
     project.write("a.jsonl", "{")

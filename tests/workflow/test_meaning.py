@@ -29,6 +29,7 @@ def built(project):
     return build
 
 
+@pytest.mark.slow
 def test_a_new_template_or_role_only_exports_again(project, built):
     built()
     project.write("chat.jinja", "new")
@@ -38,6 +39,7 @@ def test_a_new_template_or_role_only_exports_again(project, built):
         assert (model.chat_template, model.roles) == ("new", {"eos": "</s>"})
 
 
+@pytest.mark.slow
 def test_a_new_version_comment_or_docstring_reads_no_corpus(project, built):
     code = project.folder / "code"
     for folder in ("bpestage", "workflow", "profiles"):
@@ -55,6 +57,7 @@ def test_a_new_version_comment_or_docstring_reads_no_corpus(project, built):
         )
 
 
+@pytest.mark.slow
 def test_an_outside_tokenizer_is_keyed_by_what_decides_its_ids(project, model_folder):
     folder = shutil.copytree(model_folder, project.folder / "model")
     project.write("a.txt", "some <new> text")

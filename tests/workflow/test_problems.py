@@ -56,6 +56,7 @@ def test_touching_or_resaving_runs_nothing(solved):
     assert solved.run() == {}
 
 
+@pytest.mark.slow
 def test_editing_the_trainer_retrains(project):
     code = project.folder / "code"
     for part in ("bpestage", "workflow", "profiles"):

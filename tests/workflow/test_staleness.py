@@ -16,6 +16,7 @@ from tests.support import merged, problem_text, refusal
 TEXT = real_texts()[1]
 
 
+@pytest.mark.slow
 def test_a_partial_run_shows_its_files_and_none_that_it_outdated(project):
     project.configure(problems="p.txt")
     for k, until in [(5, []), (2, ["--until", "train"])]:
@@ -26,6 +27,7 @@ def test_a_partial_run_shows_its_files_and_none_that_it_outdated(project):
 
 
 @pytest.mark.parametrize("target", [["results/tokenizers/t/tokenizer.json"], ["--until", "finish"]])
+@pytest.mark.slow
 def test_a_new_tokenizer_never_stands_beside_the_old_report_or_dataset(project, target):
     project.write("a.txt", TEXT)
     for size, arguments in [(300, []), (280, target)]:
@@ -57,6 +59,7 @@ def test_stored_files_are_read_only_and_an_edit_is_seen(project, dataset):
     assert (dataset / "tokens.bin").read_bytes() == clean
 
 
+@pytest.mark.slow
 def test_megatrons_cache_leaves_with_the_old_files(project, dataset):
     indices = project.write(dataset / "megatron/cache/a-document_index.npy", "")
     project.run()
@@ -75,6 +78,7 @@ def test_a_datasets_bin_file_is_known_by_its_manifest(project, dataset, model_fo
     assert project.command("decode", model_folder, dataset / "tokens.bin").out == TEXT
 
 
+@pytest.mark.slow
 def test_a_failed_encoding_keeps_the_old_dataset_and_another_tools_table(project, model_folder):
     project.write("a.jsonl", '{"text": "a"}\n')
     project.command("encode", model_folder, "a.jsonl", "-o", "out")
@@ -88,6 +92,7 @@ def test_a_failed_encoding_keeps_the_old_dataset_and_another_tools_table(project
     project.command(*command)
 
 
+@pytest.mark.slow
 def test_gc_keeps_the_finished_shards_of_a_failed_run(project, model_folder):
     project.write("data/a.jsonl", '{"text": "a"}\n')
     project.write("data/b.jsonl", "{")
@@ -102,6 +107,7 @@ def test_gc_keeps_the_finished_shards_of_a_failed_run(project, model_folder):
     assert project.command("gc", status=2).err.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_a_jobs_warning_survives_a_run_that_ignored_warnings(project):
     project.write("a.txt", "ab")
     project.configure(tokenizers={"t": {"corpus": "a.txt", "vocab_size": 300}})

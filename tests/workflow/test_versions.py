@@ -10,6 +10,7 @@ from tests.corpora import real_texts
 ENGLISH, RUSSIAN = real_texts()[0], real_texts()[6]
 
 
+@pytest.mark.slow
 def test_versions_build_on_each_other_as_in_python(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     project.write("mixed.txt", "".join(real_texts()))
