@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -41,6 +43,12 @@ def as_csv(*rows):
         (spoken(("User", "Hi"), ("GPT", "Hello")), HELLO),
         (spoken(("USER", "Hi"), ("model", "Hello")), HELLO),
         (spoken(("human", "Hi"), ("Assistant", 4)), [user("Hi"), assistant("4")]),
+        ([{"Role": "user", "Content": "Hi"}, HELLO[1]], HELLO),
+        ({"messages": HELLO, "system": float("nan")}, HELLO),
+        (
+            [HELLO[0], {"from": "function_call", "value": f"<think>R</think>\n{json.dumps(TIDE)}"}],
+            [HELLO[0], assistant("<think>R</think>\n", tool_calls=[CALL])],
+        ),
         ({"prompt": "Hi", "completion": 4}, [user("Hi"), assistant("4")]),
         ([user([{"type": "text", "value": "Hi"}]), assistant(["Hel", "lo"])], HELLO),
         ({"messages": {"role": ["user", "assistant"], "content": ["Hi", "Hello"]}}, HELLO),
@@ -113,7 +121,7 @@ def test_alpaca(shown):
 
 @pytest.mark.parametrize(
     "flag",
-    [{"loss_mask": 0}, {"train": False}, {"loss_weight": 0.0}, {"weight": "0"}, {"masked": True}],
+    [{"loss_mask": 0}, {"Train": False}, {"loss_weight": 0.0}, {"weight": "0"}, {"masked": True}],
 )
 def test_a_flag_masks_an_answer(trained, flag):
     assert trained([HELLO[0], assistant("No", **flag), *TWO_TURNS[2:]]) == ["Sure<|im_end|>"]
@@ -131,6 +139,45 @@ def test_a_flag_masks_a_part(shown, written):
     ]
     template = STOCK["chatml"].replace("m.content", written)
     assert "1;«1;»2;«3<|im_end|>»" in shown([HELLO[0], assistant(parts)], chat_template=template)[0]
+
+
+def test_a_masked_part_is_not_mistaken_for_its_quote(shown):
+    parts = [{"text": "It is;", "weight": 0}, {"text": "4"}]
+    template = STOCK["chatml"].replace(
+        "{{ m.content }}{% for", "{{ m.thinking ~ m.content }}{% for"
+    )
+    chat = [HELLO[0], assistant(parts, thinking="So It is;4;")]
+    assert "«So It is;4;»It is;«4<|im_end|>»" in shown(chat, chat_template=template)[0]
+    chat = [HELLO[0], assistant(parts, tool_calls=[{"name": "It is;4"}])]
+    with pytest.raises(InputError, match="has the partly masked text 'It is;4' twice"):
+        shown(chat)
+
+
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [
+        ({"name": "tide", "port": "Oban"}, "'port' outside"),
+        ({"function": {"name": "tide"}, "arguments": {"port": "Oban"}}, "'arguments' outside"),
+        ({"name": "tide", "arguments": {}, "parameters": {"port": "Oban"}}, "'parameters' outside"),
+        (CALL | {"weight": 0}, "masks a call"),
+    ],
+)
+def test_no_argument_or_flag_of_a_call_is_overlooked(rows_of, call, fault):
+    with pytest.raises(InputError, match=f"message 2 .*{fault}"):
+        rows_of([HELLO[0], assistant("", tool_calls=[call])])
+
+
+def test_lists_of_texts_that_python_or_numpy_printed(shown):
+    record = {"instruction": "More", "output": "Sure", "history": repr([["It's", ""], ["a", "b"]])}
+    turns = [user("It's"), assistant(""), user("a"), assistant("b"), *TWO_TURNS[2:]]
+    assert shown(record, chat=["instruction", "output"]) == shown(turns)
+    with pytest.raises(InputError, match="numpy has printed"):
+        shown({"messages": HELLO, "documents": "['a' 'b']"})
+
+
+def test_importing_warns_of_nothing():
+    command = [sys.executable, "-W", "error", "-c", "import bpestage.datasets.chats.rendering"]
+    subprocess.run(command, check=True)
 
 
 def test_in_json_a_string_stays_text(shown):

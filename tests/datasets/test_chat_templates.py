@@ -1,5 +1,7 @@
 """Templates with unusual habits, and templates that would never end."""
 
+import json
+
 import pytest
 
 from bpestage.core.errors import InputError
@@ -105,6 +107,10 @@ def test_a_template_that_never_ends_is_refused(rows_of, monkeypatch, template):
         NAMESPACE + "{% set ns.l = [ns.l, ns.l] %}{% endfor %}{{ ns.l }}",
         NAMESPACE + "{% set ns.l = dict(a=ns.l, b=ns.l) %}{% endfor %}{{ ns.l }}",
         "{% macro f(x) %}{{ f(x + x) }}{% endmacro %}{{ f('a') }}",
+        NAMESPACE + "{% set ns.l = {1: ns.l, 2: ns.l}.values() %}{% endfor %}{{ ns.l }}",
+        "{% set n = 4000000 %}" + "{% set x = 'a' * n %}" * 40,
+        "{% set x = 'a' * 4000000 %}" + "{% set y = x[1:] %}" * 40,
+        "{% macro f(x) %}{{ f(x.upper()) }}{% endmacro %}{{ f('a' * 4000000) }}",
         "{{ 'a' * 10 ** 12 }}",
         "{{ 9 ** 999999999 }}",
         "{{ 'a' | center(10 ** 12) }}",
@@ -123,6 +129,35 @@ def test_a_template_that_fills_the_memory_is_refused(rows_of, template):
         InputError, match=r"the chat template (makes more than|computes .* beyond) the"
     ):
         rows_of(HELLO, chat_template=template, bad_chats="skip")
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_template_may_come_from_a_json_file(project, shown, named):
+    given = [{"name": "default", "template": STOCK["prose"]}] if named else STOCK["prose"]
+    path = project.write("chat_template.json", json.dumps({"chat_template": given}))
+    assert shown(HELLO, chat_template=path) == shown(HELLO, chat_template=STOCK["prose"])
+    with pytest.raises(InputError, match="no JSON object with a `chat_template`"):
+        shown(HELLO, chat_template=project.write("a.json", "{}"))
+
+
+@pytest.mark.parametrize(
+    "search",
+    ["x | trim(y)", "x.strip(y)", "x.rfind(y)", "x | wordwrap(1)", "x | batch(1) | sum(start=[])"],
+)
+def test_one_call_may_not_take_quadratic_time(rows_of, search):
+    template = f"{{% set x = 'a' * 99999 %}}{{% set y = 'b' + x %}}{{{{ {search} }}}}"
+    with pytest.raises(InputError, match="goes through one value more often than the limit"):
+        rows_of(HELLO, chat_template=template, bad_chats="skip")
+
+
+def test_a_template_may_build_its_text_piece_by_piece(rows_of, monkeypatch):
+    monkeypatch.setattr("bpestage.datasets.chats.limits.MAX_MADE", 1000)
+    template = (
+        "{% set ns = namespace(x='') %}{% for m in messages %}"
+        "{% set ns.x = ns.x + '<|im_start|>' + m.role + '\\n' + m.content + '<|im_end|>' %}"
+        "{% endfor %}{{ ns.x }}"
+    )
+    assert len(rows_of(HELLO * 200, chat_template=template + if_asked(PROMPT))) == 1
 
 
 def test_the_limit_of_output_grows_with_the_chat(rows_of, monkeypatch):

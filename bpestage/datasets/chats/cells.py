@@ -8,7 +8,9 @@ from typing import Any
 from bpestage.core.errors import excerpt
 from bpestage.datasets.chats.faults import MALFORMED, BadChat
 
-_PYTHON_VALUE = re.compile(r"\s*[[{(][][{(\s]*'")  # As pandas writes a list into a CSV.
+# How a list starts that pandas wrote into a CSV. Python puts "it's" in double quotes.
+_PYTHON_VALUE = re.compile(r"""\s*[\[{(][\]\[{(\s]*(?:"[^"']*)?'""")
+_PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _LONGEST_PYTHON_VALUE = 1 << 22  # Python's parser takes hundreds of bytes for each value.
 
 
@@ -22,11 +24,15 @@ def from_json(value: Any) -> Any:
 
 def from_text(value: Any, field: str) -> Any:
     """Parse a value that a table stores as text, either as JSON or as Python prints it."""
-    if not (isinstance(value, str) and _PYTHON_VALUE.match(value)):
-        return from_json(value)
+    parsed = from_json(value)
+    if not (parsed is value and isinstance(value, str) and _PYTHON_VALUE.match(value)):
+        return parsed
     try:
         if len(value) <= _LONGEST_PYTHON_VALUE:
-            return json.loads(json.dumps(ast.literal_eval(value)))
+            parsed = json.loads(json.dumps(ast.literal_eval(value)))
+            # numpy prints ['a' 'b'], which Python takes for ['ab'].
+            if not re.search(r"'\s*'", _PYTHON_STRING.sub("'", value)):
+                return parsed
     except (SyntaxError, TypeError, ValueError, MemoryError):
         pass
     raise BadChat(

@@ -6,7 +6,7 @@ Templates come from the Hub, and Jinja's sandbox only keeps them from reaching o
 import re
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, ItemsView, KeysView, Mapping, ValuesView
 from typing import Any
 
 from bpestage.core.errors import InputError
@@ -15,14 +15,23 @@ MAX_SOURCE_CHARACTERS = 1 << 18
 MAX_SECONDS = 3
 MAX_CHARACTERS, PER_CHARACTER_OF_CHAT = 1 << 22, 32
 MAX_INTEGER_BITS = 1 << 12
+# The sizes of all the values that a template makes, since it may keep each of them. The square of
+# the chat's size is allowed on top, because many templates add to one text piece by piece.
+MAX_MADE = 1 << 27
+MAX_COMPARISONS = 1 << 30  # For one call of `COPYING` or `SEARCHING`, which nothing interrupts.
 
 # Filters and methods whose result can be far larger than their arguments: by a width, or by
 # something that they put in at many places.
 _PADDING = {"center", "ljust", "rjust", "zfill", "batch", "slice", "round", "to_bytes"}
 _INSERTING = {"indent", "expandtabs", "tojson", "wordwrap", "translate", "urlize", "fromkeys"}
 _FORMATTING = {"format", "format_map", "%"}
-GROWING = {*_PADDING, *_INSERTING, *_FORMATTING, "join", "replace"}
+GROWING = {*_PADDING, *_INSERTING, *_FORMATTING, "join", "replace", "sum"}
+# Filters that copy a text or a list again for each of its pieces.
+COPYING = {"wordwrap", "sum"}
+# Methods that may compare each character of a text with each one of their argument.
+SEARCHING = {"strip", "lstrip", "rstrip", "rfind", "rindex", "rsplit", "rpartition"}
 
+_LISTS = (list, tuple, KeysView, ValuesView, ItemsView)
 _PLACE_HOLDER = re.compile(r"%[^a-zA-Z%]*|\{[^}]*")
 
 
@@ -38,6 +47,7 @@ class Budget(threading.local):
 
     def start(self, variables: Mapping[str, Any]) -> None:
         self._variables, self._limit, self._written = variables, MAX_CHARACTERS, 0
+        self._made, self._limit_of_made = 0, MAX_MADE
         self._sizes: dict[int, tuple[Any, int]] = {}  # By id, with the object, which keeps its id.
         self._next_look, self._deadline = time.monotonic() + 0.01, 0.0
 
@@ -54,8 +64,21 @@ class Budget(threading.local):
 
     def checked(self, value: Any) -> Any:
         """Check the size of a value that the template has made."""
-        if type(value) is not str or len(value) > self._limit:
-            self.allow(self.size_of(value))
+        size = len(value) if type(value) is str else self.size_of(value)
+        self._made += size
+        if size > self._limit or self._made > self._limit_of_made:
+            self.allow(size)
+            self._limit_of_made = MAX_MADE + self.size_of(self._variables) ** 2
+            if self._made > self._limit_of_made:
+                raise BeyondLimit(
+                    f"the chat template makes more than the limit of {MAX_MADE:,} characters in"
+                    " all its values together"
+                )
+        return value
+
+    def sliced(self, value: Any) -> Any:
+        """Check a slice. That of a list is only a copy of the references to its items."""
+        self.checked(range(len(value)) if isinstance(value, list | tuple) else value)
         return value
 
     def written(self, value: Any) -> Any:
@@ -100,17 +123,21 @@ class Budget(threading.local):
             places = self.size_of(subject)
         self.allow(places * largest)
 
+    def allow_quadratic(self, subject: Any, sought: Any) -> None:
+        if self.size_of(subject) * self.size_of(sought) > MAX_COMPARISONS:
+            raise BeyondLimit("the chat template goes through one value more often than the limit")
+
     def size_of(self, value: Any) -> int:
         """About how many characters a value takes when it is printed."""
-        if isinstance(value, str | bytes):
+        if isinstance(value, str | bytes | range):
             return len(value)
         if isinstance(value, dict):
             return 2 + sum(map(self._size_of_item, [*value, *value.values()]))
-        return 2 + sum(map(self._size_of_item, value)) if isinstance(value, list | tuple) else 8
+        return 2 + sum(map(self._size_of_item, value)) if isinstance(value, _LISTS) else 8
 
     def _size_of_item(self, item: Any) -> int:
         """Sizes are remembered, since a list that holds another twice doubles at no cost."""
-        if not isinstance(item, dict | list | tuple):
+        if type(item) is str or not isinstance(item, (dict, *_LISTS)):
             return 2 + self.size_of(item)
         if id(item) not in self._sizes:
             self._sizes[id(item)] = item, self.size_of(item)

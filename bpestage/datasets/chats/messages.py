@@ -8,8 +8,10 @@ from bpestage.core.errors import excerpt
 from bpestage.datasets.chats.cells import from_json, objects_in
 from bpestage.datasets.chats.chat import (
     ASSISTANT,
+    END_THINK,
     REASONING,
     SYSTEM_ROLES,
+    THINK,
     TOOL,
     USER,
     Message,
@@ -33,7 +35,9 @@ FLAGS = {
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _PART_KEYS = {"type", "text", "value", *FLAGS}
 _ARGUMENTS = ("arguments", "parameters", "args", "input")  # Four names for one field.
+_CALL_KEYS = {"id", "call_id", "index", "type", "function", "name"}  # None holds an argument.
 _PLAIN_KEYS = {"role", "content"}
+_KNOWN_KEYS = {*_PLAIN_KEYS, *_PART_KEYS, *REASONING, "from", "tool_calls", _CALLER}
 
 
 class Flagged(NamedTuple):
@@ -72,7 +76,7 @@ class MessageReader:
         ):
             return Flagged(given)
         try:
-            return self._read({key: value for key, value in given.items() if value is not None})
+            return self._read(_fields_of(given))
         except _Fault as fault:
             raise BadChat(MALFORMED, f"message {number} {fault}") from None
 
@@ -85,8 +89,8 @@ class MessageReader:
         content = fields.pop("content") if "content" in fields else fields.pop("value", None)
         calls, is_trained = _listed_calls(fields), self._flag(fields)
         if str(speaker).strip().lower() == _CALLER:
-            spelled, content = from_json(content), ""
-            calls += spelled if isinstance(spelled, list) else [spelled]
+            content, spelled = _spelled_calls(content)
+            calls += spelled
         parts = self._parts(content, is_trained) if _has_parts(content, role) else []
         calls += (from_json(part.value) for part in parts if part.kind == "call")
         reasoning = _reasoning(fields, parts)
@@ -97,6 +101,8 @@ class MessageReader:
             raise _Fault("has no `content`")
         texts = [part.value for part in parts if part.kind == "text"]
         message = {"role": role, "content": _content(content, texts, role), **fields}
+        if any(self._flag(_fields_of(call)) is False for call in calls if type(call) is dict):
+            raise _Fault("masks a call, and only a part of its text can be masked")
         if calls:
             message["tool_calls"] = list(map(_call, calls))
         if reasoning is not None:
@@ -122,9 +128,7 @@ class MessageReader:
         parts = []
         for given in content:
             fields = {"text": given} if isinstance(given, str) else given
-            fields = (
-                {k: v for k, v in fields.items() if v is not None} if type(fields) is dict else {}
-            )
+            fields = _fields_of(fields) if type(fields) is dict else {}
             kind, own = str(fields.get("type", "text")), self._flag(fields)
             value = next((fields[key] for key in ("text", "value", kind) if key in fields), None)
             if kind != "tool_call" and not (
@@ -134,6 +138,18 @@ class MessageReader:
             kind = "call" if kind == "tool_call" else "reasoning" if kind in REASONING else "text"
             parts.append(_Part(kind, value, is_trained if own is None else own))
         return parts
+
+
+def _fields_of(given: dict[str, Any]) -> dict[str, Any]:
+    """The fields that are not null, with the names that we know in lower case."""
+    fields: dict[str, Any] = {}
+    for key, value in given.items():
+        if value is not None:
+            name = key.lower() if key.lower() in _KNOWN_KEYS else key
+            if name in fields and fields[name] != value:
+                raise _Fault(f"has two different values for `{name}`")
+            fields[name] = value
+    return fields
 
 
 def _has_parts(content: Any, role: str) -> bool:
@@ -184,6 +200,16 @@ def _listed_calls(fields: dict[str, Any]) -> list[Any]:
         raise _Fault(f"has `tool_calls` that are no list of calls: {excerpt(listed)}") from None
 
 
+def _spelled_calls(text: Any) -> tuple[str, list[Any]]:
+    """Divide the text of ShareGPT's `function_call` into the reasoning, if any, and the calls."""
+    reasoning = ""
+    if isinstance(text, str) and text.lstrip().startswith(THINK) and END_THINK in text:
+        calls = text.partition(END_THINK)[2].lstrip()
+        reasoning, text = text.removesuffix(calls), calls
+    spelled = from_json(text)
+    return reasoning, spelled if isinstance(spelled, list) else [spelled]
+
+
 def _call(given: Any) -> dict[str, Any]:
     call = given if isinstance(given, dict) else {}
     if "function" not in call:  # A bare call, such as {"name": "tide", "arguments": {}}.
@@ -195,6 +221,11 @@ def _call(given: Any) -> dict[str, Any]:
         raise _Fault(f"has a call without a `name`: {excerpt(given)}")
     function = {key: value for key, value in function.items() if value is not None}
     name = next((key for key in _ARGUMENTS if key in function), None)
+    # No check of the rendering would miss arguments that stand anywhere else.
+    for key, value in (*call.items(), *function.items()):
+        may_be_argument = key in _ARGUMENTS or not (name or key in _CALL_KEYS or key in FLAGS)
+        if may_be_argument and value not in (None, "", [], {}, function.get(name)):
+            raise _Fault(f"has a call with {excerpt(key)} outside its function's `arguments`")
     # The keys keep their order, since some templates print a call as a whole.
     function = {"arguments" if key == name else key: value for key, value in function.items()}
     spelled = function.get("arguments", {})

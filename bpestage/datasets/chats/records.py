@@ -1,5 +1,6 @@
 """Reads a record's conversation, in any of the usual layouts, into a `Chat`."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ class _Fields:
         if not (keys := [key for key in self.unused if key.lower() in names]):
             return None
         self.unused = [key for key in self.unused if key not in keys]
-        given = [key for key in keys if self._record[key] not in (None, "", [], {})]
+        given = [key for key in keys if not _is_empty(self._record[key])]
         if any(self._record[key] != self._record[given[0]] for key in given):
             raise BadChat(MALFORMED, f"the fields {excerpt(given)} differ, but mean the same")
         return self._record[given[0]] if given else None
@@ -49,6 +50,11 @@ class _Fields:
             )
         self.unused = [key for key in self.unused if key not in (field, field.partition(".")[0])]
         return value
+
+
+def _is_empty(value: Any) -> bool:
+    """pandas gives an empty cell the value NaN."""
+    return value in (None, "", [], {}) or (isinstance(value, float) and math.isnan(value))
 
 
 def conversation_in(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from bpestage.core.errors import excerpt
 from bpestage.core.strings import utf8
-from bpestage.datasets.chats.chat import Chat, text_of
+from bpestage.datasets.chats.chat import REASONING, Chat, Message, text_of
 from bpestage.datasets.chats.coverage import Text, refusal
 from bpestage.datasets.chats.faults import UNFIT, BadChat
 from bpestage.datasets.chats.records import Conversation
@@ -94,15 +94,25 @@ def _edges(draft: Draft, answers: list[int], conversation: Conversation) -> Iter
     for (start, stop), i in sorted((draft.spans[i], i) for i in answers if i in draft.spans):
         yield start
         if i in conversation.masked:
-            content, turn = text_of(conversation.chat.messages[i]), draft.text[start:stop]
-            yield from (start + at for at in _masked_edges(turn, content, conversation.masked[i]))
+            message = conversation.chat.messages[i]
+            origin = start + _end_of_reasoning(draft.text[start:stop], message)
+            edges = _masked_edges(draft.text[origin:stop], text_of(message), conversation.masked[i])
+            yield from (origin + at for at in edges)
         yield stop
+
+
+def _end_of_reasoning(turn: str, message: Message) -> int:
+    """Where to start looking for a turn's content, which its reasoning may well quote."""
+    reasoning = message.get(REASONING[0], "").strip()
+    return turn.find(reasoning) + len(reasoning) if reasoning in turn else 0
 
 
 def _masked_edges(turn: str, content: str, masked: Sequence[tuple[int, int]]) -> Iterator[int]:
     """Yield the start and the stop, within a turn, of each masked stretch of its content."""
     written = content if content in turn else content.strip()
     origin, n_trimmed = turn.find(written), content.find(written)
+    if written and origin != turn.rfind(written):
+        raise BadChat(UNFIT, f"its turn has the partly masked text {excerpt(written)} twice")
     for start, stop in masked:
         part = content[start:stop].strip()
         if origin >= 0:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import jinja2
 import jinja2.ext
+import jinja2.filters
 import jinja2.parser
 import jinja2.sandbox
 import jinja2.utils
@@ -20,6 +21,7 @@ from bpestage.datasets.chats import limits
 # Filters that are common, and whose result is no larger than what they are given.
 _HARMLESS = ("trim", "length", "count", "default", "d", "first", "last", "items", "safe")
 _STEP, _CHECKED, _JOINED = "a step", "a checked value", "joined"  # No template can spell the first.
+_SLICED = "a slice"
 _UNCHECKED_SUMS = 8  # A longer chain such as a + a + a ... is checked on its way.
 
 
@@ -45,6 +47,8 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
         # The context is asked for so that Jinja does not run the first while it compiles.
         self.filters[_STEP] = jinja2.pass_eval_context(lambda _, value: budget.step(value))
         self.filters[_CHECKED] = lambda value: budget.checked(value)
+        self.filters[_SLICED] = lambda value: budget.sliced(value)
+        self.filters["trim"] = self._trim
         self.filters[_JOINED] = lambda values: self.concat(map(str, budget.checked(values)))
         self.globals.update(raise_exception=_refuse, namespace=_namespace, dict=_Dict())
         del self.globals["lipsum"]
@@ -88,7 +92,8 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         self._budget.allow_operator(operator, left, right)
-        return super().call_binop(context, operator, left, right)
+        result = super().call_binop(context, operator, left, right)
+        return result if type(result) is int else self._budget.checked(result)
 
     def call(self, context: Any, function: Any, /, *given: Any, **named: Any) -> Any:
         budget = self._budget
@@ -101,11 +106,18 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
             if name in ("join", "fromkeys"):  # These take the items second.
                 operands[:2] = operands[1::-1]
             budget.allow_call(name, operands[0], operands[1:])
+        elif given and name in limits.SEARCHING:
+            budget.allow_quadratic(getattr(method, "__self__", ""), given[0])
         elif isinstance(function, jinja2.runtime.Macro | jinja2.runtime.LoopContext):
             for value in (*given, *named.values()):
                 if isinstance(value, str | list):
                     budget.checked(value)
         return budget.checked(super().call(context, function, *given, **named))
+
+    def _trim(self, value: Any, chars: str | None = None) -> str:
+        if chars:
+            self._budget.allow_quadratic(value, chars)
+        return jinja2.filters.do_trim(value, chars)
 
     def _limited(self, name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
         budget = self._budget
@@ -117,6 +129,8 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
                 given = tuple(list(each) if isinstance(each, Iterator) else each for each in given)
                 subject, *others = (each for each in given if not isinstance(each, _JINJAS_OWN))
                 budget.allow_call(name, subject, [*others, *named.values()])
+                if name in limits.COPYING and not all(type(each) is int for each in subject):
+                    budget.allow_quadratic(subject, subject)
             result = apply(*given, **named)
             return budget.written(result) if isinstance(result, str) else budget.checked(result)
 
@@ -152,6 +166,10 @@ class _Metering(jinja2.visitor.NodeTransformer):
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         self.generic_visit(node)
         return _filtered(nodes.List(node.nodes, lineno=node.lineno), _JOINED)
+
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        self.generic_visit(node)
+        return _filtered(node, _SLICED) if isinstance(node.arg, nodes.Slice) else node
 
     def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
         self.generic_visit(node)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError
-from bpestage.core.strings import read_text
+from bpestage.core.strings import display_name, read_text
+from bpestage.datasets.chats.cells import from_json
 from bpestage.datasets.spec import DatasetSpec
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.exchange.settings_files import chat_templates, settings_of
@@ -28,7 +29,7 @@ class ChatSettings(NamedTuple):
             return None
         templates = chat_templates(pipeline)
         if spec.chat_template_file:
-            templates = {"default": read_text(os.path.expanduser(spec.chat_template_file))}
+            templates = _templates_in(os.path.expanduser(spec.chat_template_file))
         elif spec.chat_template:
             templates = {"default": spec.chat_template}
         if "default" not in templates:
@@ -47,6 +48,21 @@ class ChatSettings(NamedTuple):
         """The settings that a manifest lists."""
         digest = f"xxh128:{digest_value(self.templates)}"
         return {"chat_template": digest, "chat_date": self.date, "train_on": self.train_on}
+
+
+def _templates_in(path: str) -> dict[str, str]:
+    """Read a Jinja file, or a JSON file such as a model's chat_template.json."""
+    text = read_text(path)
+    if not path.lower().endswith(".json"):
+        return {"default": text}
+    fields = from_json(text)
+    given = fields.get("chat_template") if isinstance(fields, dict) else None
+    if isinstance(given, list) and all(isinstance(each, dict) for each in given):
+        given = {str(each.get("name")): each.get("template") for each in given}
+    templates: dict[str, Any] = given if isinstance(given, dict) else {"default": given}
+    if "default" in templates and all(isinstance(each, str) for each in templates.values()):
+        return templates
+    raise InputError(f"{display_name(path)}: it is no JSON object with a `chat_template`")
 
 
 def _named_tokens(config: Mapping[str, Any]) -> dict[str, str]:
