@@ -118,13 +118,22 @@ def _stretches(
     edges = [0, *(np.flatnonzero(np.diff(is_trained)) + 1).tolist(), len(ids)]
     for start, stop in islice(pairwise(edges), limit):
         own = ids[start:stop].tolist()
-        # A mask goes wrong at its ends, so a long stretch is cut in the middle.
-        ends = [own[: limit // 2], own[limit // 2 - limit :]] if limit else []
-        shown = ends if limit and len(own) > limit else [own]
+        shown = _ends(own, limit, spelled) if limit and len(own) > limit else [own]
         text = " … ".join(_with_tokens_bare(each, spelled) for each in shown)
         yield f"{'trained' if is_trained[start] else 'masked':7}  {text}"
     if limit and len(edges) - 1 > limit:
         yield f"… {len(edges) - 1 - limit:,} more; --limit 0 shows all"
+
+
+def _ends(ids: list[int], limit: int, spelled: token_texts.Spellings) -> list[list[int]]:
+    """A long stretch's first and last tokens, where masks go wrong. No character is cut."""
+
+    def starts_a_character(at: int) -> bool:
+        return at == len(ids) or not b"\x80" <= spelled.tokens.get(ids[at], b"") < b"\xc0"
+
+    head = next(filter(starts_a_character, range(limit // 2, 0, -1)), 0)
+    tail = next(filter(starts_a_character, range(len(ids) + limit // 2 - limit, len(ids) + 1)))
+    return [ids[:head], ids[tail:]]
 
 
 def _with_tokens_bare(ids: list[int], spelled: token_texts.Spellings) -> str:

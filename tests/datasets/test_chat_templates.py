@@ -113,6 +113,7 @@ def test_a_template_that_never_ends_is_refused(rows_of, monkeypatch, template):
         "{% macro f(x) %}{{ f(x.upper()) }}{% endmacro %}{{ f('a' * 4000000) }}",
         "{{ 'a' * 10 ** 12 }}",
         "{{ 9 ** 999999999 }}",
+        "{{ range(0, 99999 * (2**61 - 1), 2**61 - 1) | unique | list | length }}",
         "{{ 'a' | center(10 ** 12) }}",
         "{{ 'a'.ljust(10 ** 12) }}",
         "{{ '{:999999999999}'.format(1) }}",

@@ -340,6 +340,13 @@ def test_inspect_marks_the_trained_stretches(project, rows_of, chat_folder):
     ]
 
 
+def test_inspect_cuts_a_long_stretch_between_characters(project, rows_of, chat_folder):
+    rows_of([user("?"), assistant("香蕉" * 20)], model=chat_folder)
+    for limit in (8, 10, 12):
+        line = next(x for x in view(project.folder / "out", limit, None) if x[:7] == "trained")
+        assert re.fullmatch(r'trained  "[香蕉]+" … "[香蕉]+" <\|im_end\|>', line)
+
+
 def test_inspect_shows_any_row(project, rows_of, chat_folder):
     rows_of(HELLO, [user("And?"), assistant("No")], model=chat_folder)
     lines = project.command("inspect", "out", "--row", 1).out.splitlines()

@@ -43,7 +43,7 @@ def without_blanks(texts):
 
 
 def texts_in(text):
-    return re.findall(r"\b[QA]\d|cold|Where", text.replace("\\n", " "))
+    return re.findall(r"\b[QA]\d|cold|Where|Well", text.replace("\\n", " "))
 
 
 def verdict_on(path, project):

@@ -51,6 +51,7 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
         self.filters["trim"] = self._trim
         self.filters[_JOINED] = lambda values: self.concat(map(str, budget.checked(values)))
         self.globals.update(raise_exception=_refuse, namespace=_namespace, dict=_Dict())
+        self.globals["range"] = _range
         del self.globals["lipsum"]
         if date:
             day = datetime.datetime.fromisoformat(date)
@@ -260,6 +261,13 @@ def _to_json(
     """Plain JSON. Jinja's own filter would sort the keys, and escape the text for HTML."""
     layout = {"indent": indent, "separators": separators, "sort_keys": sort_keys}
     return json.dumps(value, ensure_ascii=ensure_ascii, **layout)
+
+
+def _range(*bounds: int) -> range:
+    """Huge numbers could all have one hash, which would make `unique` run for minutes."""
+    if any(abs(each) >> 32 for each in bounds):
+        raise limits.BeyondLimit("the chat template computes a number beyond the limit")
+    return jinja2.sandbox.safe_range(*bounds)
 
 
 def _refuse(message: str) -> NoReturn:
