@@ -36,7 +36,7 @@ N_CHATS = 30_000
 
 def run() -> None:
     heading("Chats")
-    source, ours, theirs = _chats(), DATA / "chats.parquet", DATA / "chats-peer.parquet"
+    source, ours, theirs = chats_file(N_CHATS), DATA / "chats.parquet", DATA / "chats-peer.parquet"
     for name, style in [("smollm2", "smollm2"), ("qwen", "qwen3")]:
         folder = DATA / "published" / name
         (model := _load(name)).save(folder)
@@ -66,7 +66,7 @@ def _load(name: str) -> bpestage.BPE:
     return bpestage.load(published.own_file(name), **published.OPTIONS.get(name, {}))
 
 
-def _chats() -> Path:
+def chats_file(n_chats: int) -> Path:
     """Chats of one to four exchanges. Questions are English, and answers English or C++."""
     rng, path = random.Random(0), DATA / "chats.jsonl"
     english, cpp = (
@@ -78,7 +78,7 @@ def _chats() -> Path:
         return {"role": role, "content": text[at : at + rng.randrange(longest)].strip() + "."}
 
     with open(path, "w") as file:
-        for _ in range(N_CHATS):
+        for _ in range(n_chats):
             exchanges = [
                 [
                     message("user", english, 500),

@@ -81,6 +81,24 @@ def encode_gigatoken(model, path):
     report(started, lambda: awkward.flatten(ids).to_numpy())
 
 
+def count_gigatoken(model, path):
+    import awkward
+    import gigatoken
+
+    source = gigatoken.JsonlFileSource([path])
+    print(awkward.sum(awkward.num(gigatoken.Tokenizer(model).encode_files(source))))
+
+
+def encode_batches(model, path):
+    import bpestage
+
+    with open(path) as file:
+        texts = list(iter(lambda: file.read(8000), ""))
+    tokenizer = bpestage.load(model)
+    for _ in range(40):  # One round is too short to sample.
+        tokenizer.encode_batch(texts, threads=2)
+
+
 def encode_tokenizers(model, path):
     import tokenizers
 

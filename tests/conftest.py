@@ -32,6 +32,19 @@ def tiny_batches(monkeypatch):
     monkeypatch.setattr("bpestage.corpus.batches.BATCH_BYTES", 300)
 
 
+@pytest.fixture
+def tiny_pieces(monkeypatch, tiny_batches):
+    """Makes a piece 2,000 bytes, so that small files are divided among workers."""
+    for name, value in [
+        ("source_digests.BLOCK_BYTES", 250),
+        ("spans.BLOCK_BYTES", 250),
+        ("pieces.SMALLEST_PIECE_BYTES", 2000),
+        ("pieces._LARGEST_PIECE_BYTES", 2000),
+        ("pieces._OPENING_BYTES", 100),
+    ]:
+        monkeypatch.setattr(f"bpestage.corpus.{name}", value)
+
+
 @pytest.fixture(scope="session")
 def chat_folder(tmp_path_factory):
     """A small tokenizer with a ChatML template."""

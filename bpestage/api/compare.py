@@ -67,7 +67,7 @@ def compare(
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError(f"{outputs[0]}: it cannot hold both the page and the figures")
     check_not_among(files_of(named.values()), outputs, "the models")
-    files = list_texts(on, spec.reading, outputs)
+    files = list_texts(on, spec.reading, outputs, threads)
     if page:
         check_single_file(page, _is_our_page, force)
     if table:

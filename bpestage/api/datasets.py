@@ -1,39 +1,47 @@
-"""`build_dataset` runs a dataset's steps in one process, and `open_dataset` reads the result."""
+"""`build_dataset` runs a dataset's steps by itself, and `open_dataset` reads the result."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from bpestage.api.dataset_output import check_output, is_one_file, move_into_folder, move_to_file
 from bpestage.api.model import Model
 from bpestage.api.progress import Progress
-from bpestage.core.digests import DigestingFile
 from bpestage.core.errors import InputError
 from bpestage.core.files import PathLike
 from bpestage.core.formats import manifest
 from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
 from bpestage.core.outputs import scratch_in
-from bpestage.core.parallel import ordered_map, thread_count
+from bpestage.core.parallel import thread_count
 from bpestage.core.version import VERSION
-from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.listing import examine_starts, list_corpus
 from bpestage.corpus.options import DEFAULT_SHARD_BYTES
 from bpestage.corpus.paths import Paths
-from bpestage.corpus.reader import Reader
+from bpestage.corpus.pieces import piece_bytes, pieces_of
 from bpestage.corpus.sources import Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
+from bpestage.corpus.traversal import Traversal
 from bpestage.datasets.accounts import empty_set
 from bpestage.datasets.arrangement import SKIPPED, TRAIN, chunk_names, file_names
 from bpestage.datasets.arranging import arrange
 from bpestage.datasets.assembly import assemble
 from bpestage.datasets.chats.settings import ChatSettings
-from bpestage.datasets.chunks import TOKENS, Chunks
-from bpestage.datasets.description import assembling, chunk_counts, describe, provenance
-from bpestage.datasets.encoded import TOTALS, Encoded
+from bpestage.datasets.chunks import Chunks
+from bpestage.datasets.description import (
+    assembling,
+    chunk_counts,
+    describe,
+    llmc_counts,
+    provenance,
+)
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.frame import Frame
 from bpestage.datasets.gathering import gather
+from bpestage.datasets.one_file import count_tokens, write_one_file
 from bpestage.datasets.reading import Dataset
 from bpestage.datasets.shards import write_shard
 from bpestage.datasets.spec import DatasetSpec, Encoding
@@ -65,7 +73,7 @@ def build_dataset(
         output: A folder, or one file whose name ends in `.parquet` or `.bin`. An earlier dataset
             there is replaced once the new one is whole.
         force: Whether to replace files that another tool wrote, or that were edited.
-        threads: The number of threads. Default: one for each core.
+        threads: The number of cores to use. Default: all.
         progress: Whether to show a progress bar. Default: only on a terminal.
         {options}
 
@@ -82,45 +90,30 @@ def build_dataset(
     output = path_argument("output", output)
     name = _IN_MEMORY if isinstance(tokenizer, Model) else tokenizer
     spec = DatasetSpec.of({**_for_output(output, options), "tokenizer": name, "sources": sources})
-    wanted, parts, threads = spec.arrangement, spec.parts, thread_count(threads)
-    tokens, files, commit = _tokenizer_of(tokenizer, spec)
-    chats, frame = None, Frame()
-    if isinstance(tokens, Vocabulary):
-        chats, frame = ChatSettings.of(spec, tokens.pipeline), Frame.of(spec, tokens.pipeline)
-    encoder = DatasetEncoder(tokens, spec.encoding, chats, frame)
-    pad, is_file = encoder.id_of("pad", wanted.pad), is_one_file(output)
-    if chats and chats.train_on != "all" and output.suffix == ".bin":
+    source = _Input(tokenizer, spec, thread_count(threads))
+    encoder, wanted, is_file = source.encoder, spec.arrangement, is_one_file(output)
+    pad = encoder.id_of("pad", wanted.pad)
+    if source.chats and source.chats.train_on != "all" and output.suffix == ".bin":
         raise InputError(f"{output}: a chat's labels need a file beside the tokens; name a folder")
-    outputs = [] if is_file else [output]
-    listings = [list_corpus(part.paths, part.reading, outputs) for part in parts.values()]
-    paths = [source.path for listing in listings for source in listing.sources]
-    check_output(output, paths, files, force)
-    skipped = [listing.skipped for listing in listings]
+    source.list_files([] if is_file else [output])
+    check_output(output, source.paths, source.model_files, force)
 
-    totals = [listing.total_bytes for listing in listings]
-    size = None if None in totals else sum(filter(None, totals))
     with (
         scratch_in(*([output.parent, output.name] if is_file else [output])) as scratch,
-        Progress(progress).bar("Encoding", size, "B") as advance,
+        source.traversal(Progress(progress), "Encoding") as traversal,
     ):
-        readers = [Reader(encoder.cuts, part.reading, advance) for part in parts.values()]
-        encoded = [
-            encoder.encode(reader.batches(listing.sources), threads, reader.reading)
-            for reader, listing in zip(readers, listings, strict=True)
-        ]
         if is_file and not wanted.is_needed:
-            figures, written = _stream(
-                scratch / f"whole{output.suffix}", encoder, encoded[0], readers[0]
-            )
+            whole = scratch / f"tokens{output.suffix}"
+            figures, written = write_one_file(whole, encoder, traversal), {whole.name: whole}
+            if not (figures["bytes"] and figures["tokens"]):
+                raise empty_set(TRAIN, [])
         else:
-            shards = [_new_folder(scratch, f"shard-{i}") for i in range(len(parts))]
-            for shard, reader, batches in zip(shards, readers, encoded, strict=True):
-                write_shard(shard, encoder, batches, reader.skipped_files)
-            sizes = [Sources.of(each.sources).text_bytes(each.reading) for each in readers]
-            counts = {TRAIN: 1} if is_file else chunk_counts(spec, sizes, DEFAULT_SHARD_BYTES)
-            figures, written = _arrange_and_assemble(scratch, shards, spec, counts, pad, threads)
-        corpus = describe_corpus([Sources.of(reader.sources) for reader in readers])
-        made = provenance(spec, chats, with_skipped(corpus, *skipped), commit, VERSION)
+            write_shard(encoded := _new_folder(scratch, "encoded"), encoder, traversal)
+            # Only now is the size of standard input known.
+            size = max(source.text_bytes, sum(each.size for each in traversal.sources))
+            figures, written = _arrange_and_assemble(encoded, source, 0 if is_file else size, pad)
+        corpus = with_skipped(describe_corpus([Sources.of(traversal.sources)]), *source.skipped)
+        made = provenance(spec, source.chats, corpus, source.commit, VERSION)
         if not is_file:
             described = describe(scratch, figures, made)
             move_into_folder(output, written | {manifest.NAME: scratch / manifest.NAME}, scratch)
@@ -130,6 +123,16 @@ def build_dataset(
         described = describe(scratch, figures, made)
         move_to_file(output, written[name], scratch)
         return described
+
+
+def count_corpus(spec: DatasetSpec, threads: int | None) -> dict[str, Any]:
+    """The figures that `build_dataset` would start from, without writing anything."""
+    _ = spec.arrangement  # It checks the options.
+    source = _Input(spec.tokenizer, spec, thread_count(threads))
+    source.list_files([])
+    with source.traversal(Progress(), "Counting") as traversal:
+        figures = count_tokens(source.encoder, traversal)
+    return figures | {"corpus": with_skipped({}, traversal.skipped_files, *source.skipped)}
 
 
 def open_dataset(folder: PathLike, split: str = TRAIN) -> Dataset:
@@ -161,14 +164,48 @@ def tokens_of(named: Reference, options: Encoding) -> Vocabulary | TokenList:
     return read_token_list(named.place) if is_list else read_model(named)
 
 
-def _tokenizer_of(
-    given: object, spec: DatasetSpec
-) -> tuple[Vocabulary | TokenList, Sequence[Path], str | None]:
-    """The tokenizer, the files that it is read from, and its commit if it is from the Hub."""
-    if isinstance(given, Model):
-        return given._vocabulary, [], None
-    named = Reference.named(spec.tokenizer)
-    return tokens_of(named, spec.encoding), named.files, named.commit
+class _Input:
+    """What a dataset is made from: its encoder, and after `list_files` its pieces."""
+
+    def __init__(self, tokenizer: object, spec: DatasetSpec, cores: int) -> None:
+        self.spec, self.cores = spec, cores
+        self.model_files: Sequence[Path] = []
+        self.commit: str | None = None  # The tokenizer's, if it is from the Hub.
+        tokens: Vocabulary | TokenList
+        if isinstance(tokenizer, Model):
+            tokens = tokenizer._vocabulary
+        else:
+            named = Reference.named(spec.tokenizer)
+            tokens = tokens_of(named, spec.encoding)
+            self.model_files, self.commit = named.files, named.commit
+        self.chats, frame = None, Frame()
+        if isinstance(tokens, Vocabulary):
+            self.chats = ChatSettings.of(spec, tokens.pipeline)
+            frame = Frame.of(spec, tokens.pipeline)
+        self.encoder = DatasetEncoder(tokens, spec.encoding, self.chats, frame)
+
+    def list_files(self, outputs: Sequence[Path]) -> None:
+        examine, parts = partial(examine_starts, cores=self.cores), self.spec.parts.values()
+        self._listings = [list_corpus(part.paths, part.reading, outputs, examine) for part in parts]
+        self.paths = [source.path for listing in self._listings for source in listing.sources]
+        self.skipped = [listing.skipped for listing in self._listings]
+        # Pieces lie within the workflow's shards, so that both write the same files.
+        shards = [
+            [(shard, part.reading) for shard in listing.shards()]
+            for part, listing in zip(parts, self._listings, strict=True)
+        ]
+        self.text_bytes = sum(sum(shard.text_sizes(how)) for each in shards for shard, how in each)
+        size = piece_bytes(self.text_bytes)
+        self.pieces_by_part = [
+            [piece for shard in each for piece in pieces_of(*shard, size)] for each in shards
+        ]
+
+    @contextmanager
+    def traversal(self, progress: Progress, label: str) -> Iterator[Traversal]:
+        totals = [listing.total_bytes for listing in self._listings]
+        size = None if None in totals else sum(filter(None, totals))
+        with progress.bar(label, size, "B") as advance:
+            yield Traversal(list(chain(*self.pieces_by_part)), self.cores, advance)
 
 
 def _for_output(output: Path, options: dict[str, Any]) -> dict[str, Any]:
@@ -182,52 +219,31 @@ def _for_output(output: Path, options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "formats": [output.suffix[1:]]}
 
 
-def _stream(
-    path: Path, encoder: DatasetEncoder, encoded: Iterable[Encoded], reader: Reader
-) -> tuple[dict[str, Any], dict[str, Path]]:
-    """Write the documents straight into one file, since nothing needs arranging."""
-    totals = Counter(dict.fromkeys(TOTALS, 0))
-
-    def counting() -> Iterator[Encoded]:
-        for each in encoded:
-            totals.update(each.totals)
-            yield each
-
-    with open(path, "wb") as raw:
-        file = DigestingFile(raw)
-        (encoder.write_bin if path.suffix == ".bin" else encoder.write_parquet)(file, counting())
-    if not (totals["bytes"] and totals["tokens"]):
-        raise empty_set(TRAIN, [])
-    name = f"tokens{path.suffix}"
-    figures = {"tokenizer": encoder.digest, "dtype": encoder.dtype.name, **totals}
-    figures |= {"frame": encoder.frame_ids, "skipped_files": reader.skipped_files}
-    return {**figures, "files": {name: file.digest}}, {name: path}
-
-
 def _arrange_and_assemble(
-    scratch: Path,
-    encoded: list[Path],
-    spec: DatasetSpec,
-    counts: Mapping[str, int],
-    pad: int | None,
-    threads: int,
+    encoded: Path, source: _Input, text_bytes: int, pad: int | None
 ) -> tuple[dict[str, Any], dict[str, Path]]:
-    """Build the chunks and flat files. Returns the dataset's figures, and its files by name."""
-    shards, chunks, arranged = Chunks(encoded), {TRAIN: encoded}, None
+    """Build the chunks and flat files beside the `encoded` pieces.
+
+    Returns the dataset's figures, and its files by name. With no `text_bytes`, there is one chunk.
+    """
+    spec, scratch, shards, arranged = source.spec, encoded.parent, Chunks([encoded]), None
+    splits = {TRAIN: shards}
     if spec.arrangement.is_needed:
         arranged = _new_folder(scratch, "arranged")
-        arrange(arranged, shards, [1] * len(encoded), spec.arrangement, counts, pad)
-        chunks = {
-            split: [_new_folder(scratch, name) for name in chunk_names(split, count)]
-            for split, count in counts.items()
-        }
-        folders = [folder for each in chunks.values() for folder in each]
-        list(ordered_map(lambda f: gather(f, shards, arranged, f.name), folders, threads))
-    whole = _new_folder(scratch, "whole")
-    splits = {split: Chunks(each) for split, each in chunks.items()}
-    figures = assemble(whole, shards, splits, arranged, **assembling(spec, counts))
-    tables = {split: [folder / TOKENS for folder in each] for split, each in chunks.items()}
-    files = file_names(tables, counts, spec.formats, spec.has_chats, whole.joinpath)
+        counts = chunk_counts(spec, text_bytes) if text_bytes else spec.arrangement.chunks(1)
+        piece_counts = list(map(len, source.pieces_by_part))
+        arrange(arranged, shards, piece_counts, spec.arrangement, counts, pad)
+        for split, count in counts.items():
+            folder = _new_folder(scratch, split)
+            gather(folder, shards, arranged, chunk_names(split, count), source.cores)
+            splits[split] = Chunks([folder])
+    whole, flat = (
+        _new_folder(scratch, "whole"),
+        llmc_counts(spec, [text_bytes], DEFAULT_SHARD_BYTES),
+    )
+    figures = assemble(whole, shards, splits, arranged, **assembling(spec, flat))
+    tables = {split: chunks.tables for split, chunks in splits.items()}
+    files = file_names(tables, flat, spec.formats, spec.has_chats, whole.joinpath)
     return figures, files | ({SKIPPED: whole / SKIPPED} if figures["skipped"] else {})
 
 

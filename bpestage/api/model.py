@@ -12,11 +12,10 @@ from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.errors import InputError, InputTypeError, excerpt
 from bpestage.core.files import PathLike
 from bpestage.core.lazy import cached_property, no_fork
-from bpestage.core.parallel import Result, thread_count
+from bpestage.core.parallel import Result, ordered_map, thread_count
 from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.core.version import VERSION
 from bpestage.corpus.batches import Batch, batches_of_texts
-from bpestage.corpus.driving import encode_all
 from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer import offsets
@@ -411,8 +410,11 @@ def _encoded(
     threads: int | None,
     work: Callable[[Batch], Result],
 ) -> Iterator[tuple[Batch, Result]]:
-    batches = batches_of_texts(texts, sizes, lambda: encoder.cuts)
-    return encode_all(work, batches, thread_count(threads))
+    def encode(make_batch: Callable[[], Batch]) -> tuple[Batch, Result]:
+        return (batch := make_batch()), work(batch)
+
+    makers = batches_of_texts(texts, sizes, lambda: encoder.cuts)
+    return ordered_map(encode, makers, thread_count(threads))
 
 
 def _resize(length: int, *arrays: Array) -> None:

@@ -23,7 +23,9 @@ from bpestage.training.report.spec import TEXTS, pool_of
 from bpestage.training.samples.sampling import draw, sample_cuts, shortened
 
 
-def list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str, list[Source]]:
+def list_texts(
+    on: Any, reading: Reading, outputs: Sequence[Path], cores: int = 1
+) -> dict[str, list[Source]]:
     """List the files of each named text. Their digests choose the sample, so they are cached."""
     with at_key("on"):
         texts = TEXTS.checked(on)
@@ -35,7 +37,7 @@ def list_texts(on: Any, reading: Reading, outputs: Sequence[Path]) -> dict[str, 
     for name, paths in texts.items():
         memo = Memo(user_cache.path_for(f"digests-{digest_value([os.getcwd(), paths])}.json"))
         with naming(f"on {name}"):
-            examine = partial(examine_contents, memo)
+            examine = partial(examine_contents, memo, cores=cores)
             files[name] = list_corpus(paths, reading, outputs, examine, held_out=None).sources
         with suppress(OSError):  # Without it, the next comparison is only slower.
             memo.save()

@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,14 +11,15 @@ from bpestage.api.progress import Progress
 from bpestage.core.digests import Hasher
 from bpestage.core.progress import Advance, ignore
 from bpestage.core.strings import STANDARD_INPUT, documents_in
-from bpestage.corpus.batches import Cuts, PendingBatch, batches_of
-from bpestage.corpus.driving import feed
-from bpestage.corpus.listing import list_corpus
+from bpestage.corpus.batches import Batch, Cuts, batches_of
+from bpestage.corpus.listing import examine_starts, list_corpus
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import Paths, check_not_among
 from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Source, Sources, describe_corpus
+from bpestage.corpus.sources import Sources, describe_corpus
 from bpestage.corpus.strays import with_skipped
+from bpestage.corpus.traversal import Traversal
+from bpestage.text.counts.by_pieces import add_pieces, pieces_to_count
 from bpestage.text.counts.counting import Counting
 from bpestage.text.counts.sampling import Share
 from bpestage.text.splitting.splitter import Splitter
@@ -28,24 +29,22 @@ from bpestage.training.recipe import Recipe
 
 
 class Files:
-    def __init__(self, paths: Paths, reading: Reading, outputs: Sequence[Path]) -> None:
-        self._listing, self._reading = list_corpus(paths, reading, outputs), reading
-        paths = [source.path for source in self._listing.sources]
+    def __init__(self, paths: Paths, reading: Reading, outputs: Sequence[Path], cores: int) -> None:
+        self.listing = list_corpus(paths, reading, outputs, partial(examine_starts, cores=cores))
+        paths = [source.path for source in self.listing.sources]
         check_not_among(paths, outputs, "the sources")
-        self.size = self._listing.total_bytes
+        self.reading, self.size = reading, self.listing.total_bytes
         self.can_be_read_again, self.skips = STANDARD_INPUT not in paths, reading.skips
+        self.last_pass: Reader | Traversal  # It describes the files as they were read.
 
-    def batches(self, cuts: Cuts, advance: Advance) -> Iterator[PendingBatch]:
-        self._reader = Reader(cuts, self._reading, advance)
-        return self._reader.batches(self._listing.sources)
+    def batches(self, cuts: Cuts, advance: Advance) -> Iterator[Batch]:
+        self.last_pass = Reader(cuts, self.reading, advance)
+        return self.last_pass.batches(self.listing.sources)
 
-    @property
-    def sources(self) -> list[Source]:
-        return self._reader.sources
-
-    @property
-    def skipped_files(self) -> Mapping[str, int]:
-        return self._listing.skipped + self._reader.skipped_files
+    def traversal(self, cuts: Cuts, share: Share, cores: int, advance: Advance) -> Traversal:
+        pieces = pieces_to_count(Sources.of(self.listing.sources), self.reading, cuts, share)
+        self.last_pass = Traversal(pieces, cores, advance)
+        return self.last_pass
 
 
 class Texts:
@@ -61,7 +60,7 @@ class Texts:
         self._texts = texts
         self._digests = self._number = self._bytes = 0
 
-    def batches(self, cuts: Cuts, advance: Advance) -> Iterator[PendingBatch]:
+    def batches(self, cuts: Cuts, advance: Advance) -> Iterator[Batch]:
         return batches_of(self._documents(advance), lambda: cuts)
 
     def describe(self) -> dict[str, object]:
@@ -88,13 +87,13 @@ class _Recording:
         weakref.finalize(self, self._file.close)
         self._n_batches = 0
 
-    def record(self, batches: Iterable[PendingBatch]) -> Iterator[PendingBatch]:
-        for batch in (pending() for pending in batches):
+    def record(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
             pickle.dump(batch, self._file)
             self._n_batches += 1
             yield batch
 
-    def replay(self, _: Cuts) -> Iterator[PendingBatch]:
+    def replay(self, _: Cuts) -> Iterator[Batch]:
         self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._n_batches))
 
@@ -105,35 +104,46 @@ class Survey:
     ) -> None:
         self._progress = progress
         self._recipe, self._threads, self._skipped = recipe, threads, 0
-        self._pipeline, layout = recipe.counting_pipeline, recipe.layout
-        self._tally = None
-        if layout and layout.prunes:
-            self._tally = TokenTally(layout.audited, self._pipeline.specials)
+        layout = recipe.layout
+        self._audited = layout.audited if layout and layout.prunes else None
+        self._tallied: list[list[int]] = []  # The audited tokens' counts, from each process.
         parts = [self._count(name, corpus) for name, corpus in corpora.items()]
         self.mixture = Mixture(parts, recipe.spec.balance, recipe.budget, threads)
         # The counts of the layout's proposed tokens, if any of them may be pruned.
-        self.token_counts = self._tally.figures()["token_counts"] if self._tally else None
+        self.token_counts = None
+        if self._audited is not None:
+            self.token_counts = list(map(sum, zip(*self._tallied, strict=True)))
         self.description = _described(list(corpora.values()))
         if any(corpus.skips for corpus in corpora.values()):
             self.description["skipped"] = self._skipped
         self.description |= self.mixture.described()
 
     def _count(self, name: str, corpus: Corpus) -> Part:
-        recipe, tally = self._recipe, self._tally
-        counting = Counting(self._pipeline, recipe.budget)
-        takers = [counting.add, tally.add] if tally else [counting.add]
-        # A document is cut only where all the splits allow.
-        cuts = counting.splitter.cuts & tally.splitter.cuts if tally else counting.splitter.cuts
-        recording = (
-            _Recording() if recipe.spec.superwords and not corpus.can_be_read_again else None
-        )
-        if recording:
-            cuts = cuts & Splitter(recipe.pipeline.for_counting()).cuts
+        recipe, pipeline = self._recipe, self._recipe.counting_pipeline
+        counting = Counting(pipeline, recipe.budget, self._threads)
+        share, cuts = Share(recipe.spec.sample, recipe.spec.seed), counting.splitter.cuts
+        tallies = [] if self._audited is None else [TokenTally(self._audited, pipeline.specials)]
+        also = [tally.add for tally in tallies]
+        for tally in tallies:  # A document is cut only where all the splits allow.
+            cuts = cuts & tally.splitter.cuts
+        recording = None
+        if recipe.spec.superwords and not corpus.can_be_read_again:
+            recording, cuts = _Recording(), cuts & Splitter(recipe.pipeline.for_counting()).cuts
+
+        def report(keep: Callable[[list[int]], object]) -> None:
+            for tally in tallies:
+                keep(tally.figures()["token_counts"])
+
         with self._progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
-            batches = corpus.batches(cuts, advance)
-            batches = recording.record(batches) if recording else batches
-            batches = Share(recipe.spec.sample, recipe.spec.seed).marking(batches)
-            self._skipped += feed(batches, takers, self._threads)
+            if isinstance(corpus, Files) and corpus.can_be_read_again:
+                traversal = corpus.traversal(cuts, share, counting.cores, advance)
+                at_exit = partial(report, traversal.workers.in_parent(self._tallied.append))
+                self._skipped += add_pieces(counting, traversal, cuts, share, also, at_exit)
+            else:
+                batches = corpus.batches(cuts, advance)
+                batches = recording.record(batches) if recording else batches
+                self._skipped += counting.add_batches(batches, share, counting.cores, also)
+        report(self._tallied.append)
         read = recording.replay if recording else partial(corpus.batches, advance=ignore)
         return Part(name, recipe.portions[name], counting.finish(), read)
 
@@ -142,5 +152,6 @@ def _described(corpora: Sequence[Corpus]) -> dict[str, object]:
     if isinstance(corpora[0], Texts):
         return corpora[0].describe()
     files = [each for each in corpora if isinstance(each, Files)]
-    described = describe_corpus([Sources.of(each.sources) for each in files])
-    return with_skipped(described, *(each.skipped_files for each in files))
+    described = describe_corpus([Sources.of(each.last_pass.sources) for each in files])
+    skipped = (each.listing.skipped + each.last_pass.skipped_files for each in files)
+    return with_skipped(described, *skipped)

@@ -111,10 +111,11 @@ def _train(
         base, commit = Base(read_model(reference), origin_of(reference).lineage), reference.commit
     start = base.vocabulary if base else None
     recipe = Recipe(spec, Outline(start.pipeline, len(start)) if start else None)
+    cores = thread_count(threads)
     corpora: dict[str, Corpus] = {
-        name: Files(part.paths, part.reading, outputs) for name, part in spec.parts.items()
+        name: Files(part.paths, part.reading, outputs, cores) for name, part in spec.parts.items()
     }
-    survey = Survey(corpora or {WHOLE: Texts(texts)}, recipe, thread_count(threads), progress)
+    survey = Survey(corpora or {WHOLE: Texts(texts)}, recipe, cores, progress)
     layout = locked_layout(recipe.layout, survey.token_counts, start) if recipe.layout else None
     n_merges = recipe.size + spec.n_pruned - len(start or range(256))
     label = "Merging" if spec.algorithm == "bpe" else "Pruning"

@@ -1,6 +1,7 @@
 """Gives options their flags, and collects the flags' values again."""
 
 import argparse
+from collections.abc import Container
 from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
@@ -13,9 +14,16 @@ MODEL_HELP = "a model folder, a tokenizer's file, or hf:ORG/NAME"
 SOURCES_HELP = "files, folders or globs; - for standard input"
 
 
-def add_options(parser: argparse.ArgumentParser, group: type[Options], prefix: str = "") -> None:
+def add_options(
+    parser: argparse.ArgumentParser,
+    group: type[Options],
+    prefix: str = "",
+    without: Container[str] = (),
+) -> None:
     """Give each option of a group its flag. `given_options` collects their values again."""
     for name, declared in options_of(group).items():
+        if name in without:
+            continue
         kind, flag = declared.kind, declared.flag or f"--{name.replace('_', '-')}"
         kinds = kind.kinds if isinstance(kind, Either) else [kind]
         kind = next(each for each in kinds if not isinstance(each, Off))

@@ -1,9 +1,10 @@
-"""The commands encode and decode."""
+"""The commands encode, count and decode."""
 
 import os
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from bpestage.cli.arguments import (
     MODEL_HELP,
@@ -20,6 +21,12 @@ from bpestage.core.options import options_of
 from bpestage.datasets.spec import SOURCES, BlendPart, DatasetSpec, Encoding
 from bpestage.tokenizer.exchange.reference import Reference
 
+# The options that choose, order or store the encoded documents.
+_OF_THE_OUTPUT = (
+    *("keep", "dedup", "min_tokens", "max_tokens", "tokens"),
+    *("validation", "shuffle", "pack", "formats"),
+)
+
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "encode", encode)
@@ -34,6 +41,12 @@ def add_commands(commands: Commands) -> None:
     )
     add_options(parser, DatasetSpec)
     add_part_flags(parser, BlendPart, "For a blend.")
+    add_options(parser, Reference)
+    add_threads(parser)
+    parser = add_command(commands, "count", count)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("paths", nargs="+", metavar="SOURCE", help=SOURCES_HELP)
+    add_options(parser, DatasetSpec, without=_OF_THE_OUTPUT)
     add_options(parser, Reference)
     add_threads(parser)
     parser = add_command(commands, "decode", decode)
@@ -60,7 +73,6 @@ def encode(arguments: Namespace) -> None:
         raise InputError("give either SOURCE... and -o OUT, or --text STRING")
 
     from bpestage.api.datasets import build_dataset, tokens_of
-    from bpestage.datasets.description import losses
     from bpestage.datasets.encoding import DatasetEncoder
 
     options, model = given_options(arguments, DatasetSpec), reference_of(arguments.model, arguments)
@@ -76,7 +88,25 @@ def encode(arguments: Namespace) -> None:
         raise InputError("--pack-method, --pad and --too-long need --pack LENGTH")
     options |= {"force": arguments.force, "threads": arguments.threads}
     sources = SOURCES.parsed(given_sources(arguments, BlendPart))
-    for note in losses(build_dataset(model.to_json(), sources, arguments.output, **options)):
+    _tell_losses(build_dataset(model.to_json(), sources, arguments.output, **options))
+
+
+def count(arguments: Namespace) -> None:
+    """Print the documents, bytes and tokens that `encode` would give, and write nothing."""
+    from bpestage.api.datasets import count_corpus
+
+    named = {"tokenizer": reference_of(arguments.model, arguments).to_json()}
+    options = given_options(arguments, DatasetSpec) | named | {"sources": arguments.paths}
+    figures = count_corpus(DatasetSpec.of(options), arguments.threads)
+    for key in ("documents", "bytes", "tokens"):
+        print(f"{key}\t{figures[key]}")
+    _tell_losses(figures)
+
+
+def _tell_losses(figures: dict[str, Any]) -> None:
+    from bpestage.datasets.description import losses
+
+    for note in losses(figures):
         print(f"bpestage: {note}", file=sys.stderr)
 
 

@@ -20,7 +20,7 @@ _MODULES = {
     "compare": ("compare",),
     "playground.command": ("playground",),
     "evolving": ("diff", "transplant"),
-    "encoding": ("encode", "decode"),
+    "encoding": ("encode", "count", "decode"),
     "inspect": ("inspect",),
     "explain": ("explain",),
 }

@@ -27,7 +27,6 @@ from bpestage.tokenizer.vocabulary import id_type
 from bpestage.training.report import printout
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut after about `limit` tokens' worth.
-_MASKS = ("mask.bin", "validation-mask.bin")
 _TOKEN_LISTS = ("input_ids", "tokens", "base_ids")
 
 
@@ -40,7 +39,7 @@ def view(path: Path, limit: int | None, model: Reference | None) -> Iterator[str
         return _table(path, limit, model)
     if path.suffix == ".idx":
         return _lengths(megatron.read_lengths(path), limit)
-    if path.name in _MASKS and token_texts.dataset_description(path):
+    if path.name.endswith("mask.bin") and token_texts.dataset_description(path):
         rows = [[str(flag)] for flag in np.fromfile(path, np.uint8, limit or -1).tolist()]
         return _listing("mask", path.stat().st_size, ["trained"], rows)
     is_tokens = path.suffix == ".bin" and path.name != "pages.bin"

@@ -7,6 +7,7 @@ from bpestage.core.errors import InputError
 DEFAULT_MEMORY_MB = 2048
 
 _PROCESS_MB = 150  # Python, its libraries and the batches in flight.
+_SMALLEST_COUNTER_MB = 39  # A smaller counter would be emptied too often.
 # A cell is one symbol of one distinct pre-token, or the gap after it.
 _TRAINING_BYTES_PER_CELL = 26
 
@@ -20,8 +21,20 @@ class Budget:
     def max_cells(self) -> int:
         return ((self.memory_mb - _PROCESS_MB) << 20) // _TRAINING_BYTES_PER_CELL
 
+    def counting_cores(self, cores: int) -> int:
+        """How many of the cores can count at once. Together they get a third of the budget."""
+        return max(min(cores, self._counters_mb // _SMALLEST_COUNTER_MB), 1)
+
+    def counter_bytes(self, cores: int) -> int:
+        """The memory of one core's counter, which is emptied into the total when it is full."""
+        return (self._counters_mb << 20) // cores
+
+    @property
+    def _counters_mb(self) -> int:
+        return max(self.memory_mb - _PROCESS_MB, 0) // 3
+
     def check_counting(self, table_bytes: int, cells: int) -> None:
-        # While a table doubles, the old one is there too.
+        # The total gets the other two thirds, however many cores there are.
         self._check(table_bytes * 3 // 2, "counting", "`sample: 0.1` counts a seeded tenth")
         if self.trains_on_all:
             self.check_training(cells)

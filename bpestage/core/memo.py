@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
@@ -49,12 +49,17 @@ class Memo:
 
     def recall(self, path: str, compute: Callable[[str], str], kind: str = "") -> tuple[int, str]:
         """Return the file's size and the cached `compute(path)`. `kind` names the computation."""
-        return next(self.recall_all([path], compute, kind))[1:]
+        return self.recall_all([path], lambda paths, _: map(compute, paths), kind)[0]
 
     def recall_all(
-        self, paths: Iterable[str], compute: Callable[[str], str], kind: str = ""
-    ) -> Iterator[tuple[str, int, str]]:
-        """Like `recall` for many files: yield each file's path, size and value."""
+        self,
+        paths: Sequence[str],
+        compute_all: Callable[[list[str], list[int]], Iterable[str]],
+        kind: str = "",
+    ) -> list[tuple[int, str]]:
+        """Like `recall` for many files. `compute_all` gets the changed files, and their sizes."""
+        found: list[tuple[int, str]] = []
+        changed: dict[int, str | None] = {}  # By place in `found`: any stamp to remember.
         at_hand, records = None, {}
         for path in paths:
             folder, _, name = path.rpartition("/")
@@ -63,11 +68,16 @@ class Memo:
             status = os.stat(path)
             stamp, (known, _, value) = stamp_of(status), records.get(name, "").partition("=")
             if known != stamp:
-                value = compute(path)
-                if status.st_ctime_ns <= self._settled:
-                    self._unpacked(f"{kind}:{folder}")[name] = f"{stamp}={value}"
-                    self._changed = True
-            yield path, status.st_size, value
+                changed[len(found)] = stamp if status.st_ctime_ns <= self._settled else None
+            found.append((status.st_size, value))
+        values = compute_all([paths[at] for at in changed], [found[at][0] for at in changed])
+        for (at, settled), value in zip(changed.items(), values, strict=True):
+            found[at] = found[at][0], value
+            if settled:
+                folder, _, name = paths[at].rpartition("/")
+                self._unpacked(f"{kind}:{folder}")[name] = f"{settled}={value}"
+                self._changed = True
+        return found
 
     def derived(self, kind: str, key: str, compute: Callable[[], str]) -> str:
         """Cache a value that depends only on `key`, and not on a file."""

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
-from bpestage.core.digests import Hasher
 from bpestage.core.errors import InputError
 from bpestage.corpus.held_back import check_no_test_set
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import member_filter
 from bpestage.corpus.signatures import START_BYTES, nature_of, unpacked_start
+from bpestage.corpus.source_digests import SourceHasher
 from bpestage.corpus.sources import TAR, TEXT, Format, Source, check_field_applies, format_of
 from bpestage.corpus.strays import HOLDOUT, METADATA, RECORDS, Neighbourhood
 from bpestage.corpus.streams import Stream
@@ -103,7 +103,7 @@ class Archive:
                 yield member
                 continue
             content = member.file.read()
-            if Source("", member.size, Hasher(content).hexdigest()).identity in held_out:
+            if Source("", member.size, SourceHasher(content).hexdigest()).identity in held_out:
                 skipped[HOLDOUT] += 1
             else:
                 yield member._replace(file=io.BytesIO(content))

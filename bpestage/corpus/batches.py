@@ -1,7 +1,7 @@
 """Batches, each one thread's worth of text. Small documents are grouped, and large ones cut."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -58,9 +58,6 @@ class Batch:
         record = f", {self.unit} {self.records[document]}" if self.records else ""
         return self.sources[document] + record
 
-    def __call__(self) -> "Batch":
-        return self
-
 
 @dataclass(frozen=True)
 class ChatBatch(Batch):
@@ -71,21 +68,21 @@ class ChatBatch(Batch):
     is_table: bool = False  # Whether a field is a cell, which may spell a list as text.
 
 
-# A function that returns a batch. Readers yield these, so that parsing can happen on the worker
-# threads. A `Batch` also counts as one, because calling it returns itself.
-PendingBatch = Callable[[], Batch]
-
-
-def bytes_to_add(rest: Bytes) -> int:
+def _bytes_to_add(rest: Bytes) -> int:
     """How much to read after text that has no cut yet. It doubles, until it passes the limit."""
     return min(max(BATCH_BYTES, len(rest)), MAX_UNCUT_BYTES + 1 - len(rest))
 
 
-def cut_up(source: str, extend: Callable[[Bytes, int], Bytes], cuts: Cuts) -> Iterator[Batch]:
-    """Cut one document into batches. `extend(rest, n)` returns `rest` with up to n more bytes."""
-    rest, done = as_bytes(b""), 0
+def cut_up(
+    source: str, extend: Callable[[Bytes, int], Bytes], cuts: Cuts, done: int = 0
+) -> Iterator[Batch]:
+    """Cut one document into batches, from its byte `done` on.
+
+    `extend(rest, n)` returns `rest` with up to n more bytes.
+    """
+    rest = as_bytes(b"")
     while True:
-        wanted = bytes_to_add(rest)
+        wanted = _bytes_to_add(rest)
         text = extend(rest, wanted)
         if len(text) < len(rest) + wanted:
             yield Batch(Ragged.single(text), [source], done)
@@ -125,10 +122,11 @@ def batches_of(documents: Iterable[tuple[str, bytes]], cuts: Callable[[], Cuts])
 
 def batches_of_texts(
     texts: Sequence[Any], sizes: Int64s, cuts: Callable[[], Cuts]
-) -> Iterator[PendingBatch]:
+) -> Iterator[Callable[[], Batch]]:
     """Batch a user's texts, given their lengths in characters, with no Python step for each.
 
-    The texts become bytes only on the thread that encodes them, in memory that is warm.
+    Each batch comes as a function that makes it. So the texts become bytes only on the thread that
+    encodes them, in memory that is warm.
     """
     edges, start = offsets_of(sizes + _OVERHEAD), 0
     for large in [*np.flatnonzero(sizes >= BATCH_BYTES).tolist(), len(texts)]:
@@ -137,7 +135,8 @@ def batches_of_texts(
             yield partial(_batch_of_texts, texts[start:stop], sizes[start:stop])
             start = stop
         if large < len(texts):
-            yield from cut_up(_A_TEXT, _slicer(as_bytes(utf8(texts[large]))), cuts())
+            for batch in cut_up(_A_TEXT, _slicer(as_bytes(utf8(texts[large]))), cuts()):
+                yield partial(replace, batch)
         start = large + 1
 
 

@@ -1,7 +1,8 @@
 """Parquet and Arrow: a column of documents, or pre-tokens with their counts."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from bpestage.core.formats import parquet
 from bpestage.corpus import batches
 from bpestage.corpus.batches import Batch
 from bpestage.corpus.options import Reading
+from bpestage.corpus.pieces import Span
 from bpestage.corpus.records import Picker, column_at
 from bpestage.corpus.streams import Stream
 
@@ -33,19 +35,35 @@ def counted_pretokens(table: parquet.Table) -> tuple[Ragged, Int64s]:
     return (pretokens, counts) if wanted.all() else (pretokens.where(wanted), counts[wanted])
 
 
-def read_parquet(stream: Stream, reading: Reading) -> Iterator[Batch]:
+def read_parquet(
+    stream: Stream,
+    reading: Reading,
+    before: int = 0,
+    span: Span = Span(),  # noqa: B008
+) -> Generator[Batch, None, int]:
+    """Yield the batches of a span's row groups, and return its rows. `before` rows precede it."""
     name = stream.name
     with stream.on_disk() as raw, parquet.reading(name, raw) as file:
+        groups = span.among(file.num_row_groups)
+        described = list(map(file.metadata.row_group, groups))
         are_counts = _holds_counts(name, file.schema_arrow, reading)
-        size = _rows_per_batch(file) if are_counts else min(_rows_per_batch(file), _STEP)
+        size = _rows_per_batch(described) if are_counts else min(_rows_per_batch(described), _STEP)
         available = file.schema_arrow.names
         columns = _COUNTS_COLUMNS if are_counts else reading.names_among(available)
-        parts = file.iter_batches(size, columns=columns, use_threads=False)
+        parts = file.iter_batches(size, groups, columns, use_threads=False)
         details = parquet.details_of(file, name)
         if are_counts:
             yield from _counts(name, parts, details)
         else:
-            yield from _documents(name, parts, reading, available)
+            yield from _documents(name, parts, reading, available, before + 1)
+        return sum(group.num_rows for group in described)
+
+
+def count_row_groups(path: str) -> int:
+    """A Parquet file's row groups, or 0 if it is damaged. Reading it then says why."""
+    with suppress(InputError), parquet.reading(path) as file:
+        return int(file.num_row_groups)
+    return 0
 
 
 def read_arrow(stream: Stream, reading: Reading) -> Iterator[Batch]:
@@ -107,9 +125,9 @@ def _counts(name: str, parts: Iterable[Any], details: dict[str, Any]) -> Iterato
 
 
 def _documents(
-    name: str, parts: Iterable[Any], reading: Reading, available: list[str]
+    name: str, parts: Iterable[Any], reading: Reading, available: list[str], first: int = 1
 ) -> Iterator[Batch]:
-    picker, first = Picker(name, reading, "row", is_table=True), 1
+    picker = Picker(name, reading, "row", is_table=True)
     names = reading.names_among(available)
     for group in batches.filled((rows, rows.get_total_buffer_size()) for rows in _decoded(parts)):
         rows = pa.concat_batches(group) if len(group) > 1 else group[0]
@@ -189,8 +207,7 @@ def _portions(batch: Batch) -> Iterator[Batch]:
         start = rows.stop
 
 
-def _rows_per_batch(file: pyarrow.parquet.ParquetFile) -> int:
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
+def _rows_per_batch(groups: list[pyarrow.parquet.RowGroupMetaData]) -> int:
     row_bytes = max(
         (group.total_byte_size // max(group.num_rows, 1) for group in groups), default=1
     )

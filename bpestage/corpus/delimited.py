@@ -39,8 +39,9 @@ def read_tsv(stream: Stream, reading: Reading) -> Iterator[Batch]:
 def _batches(stream: Stream, reading: Reading, delimiters: str) -> Iterator[Batch]:
     csv.field_size_limit(max(csv.field_size_limit(), batches.MAX_UNCUT_BYTES))
     with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
-        groups = batches.filled(_records(_Lines(file, stream.name), reading, delimiters))
-        yield from map(Picker(stream.name, reading, is_table=True).of_objects, groups)
+        picker = Picker(stream.name, reading, is_table=True)
+        for group in batches.filled(_records(_Lines(file, stream.name), reading, delimiters)):
+            yield picker.of_objects(*zip(*group, strict=True))
 
 
 class _Lines:

@@ -5,12 +5,11 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any, TextIO
 
-from bpestage.core.strings import check_decoded, decoding, encoding_of
+from bpestage.core.strings import check_decoded, decoding
 from bpestage.corpus import batches, large_json
-from bpestage.corpus.batches import PendingBatch
+from bpestage.corpus.batches import Batch
 from bpestage.corpus.json_lines import DECODER
 from bpestage.corpus.options import Reading
 from bpestage.corpus.records import Picker
@@ -21,16 +20,11 @@ _SMALL = 1 << 16
 _LONGEST_WORD = 16  # An error this near the end may be a cut through `-Infinity` or an escape.
 
 
-def spans_lines(start: bytes) -> bool:
-    """Whether the file is an array, or holds objects that are indented over several lines."""
-    return bool(re.match(r"\s*(\[|\{[ \t\r]*\n)", start.decode(encoding_of(start), "ignore")))
-
-
-def read_json(stream: Stream, reading: Reading) -> Iterator[PendingBatch]:
+def read_json(stream: Stream, reading: Reading) -> Iterator[Batch]:
     picker = Picker(stream.name, reading, "record")
     with decoding(io.BufferedReader(stream), stream.name, newline="") as file:
         for group in batches.filled(_Array(file, picker).records()):
-            yield partial(picker.of_objects, group)
+            yield picker.of_objects(*zip(*group, strict=True))
 
 
 class _Array:

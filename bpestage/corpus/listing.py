@@ -7,22 +7,25 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
+from itertools import accumulate, chain, compress, groupby, repeat
 from pathlib import Path
+from typing import TypeVar
 
 from bpestage.core.code_digests import digest_code
-from bpestage.core.digests import digest_file
 from bpestage.core.errors import InputError
 from bpestage.core.formats.manifest import dataset_holding
 from bpestage.core.memo import Memo
 from bpestage.core.strings import STANDARD_INPUT
+from bpestage.core.workers import Workers
 from bpestage.corpus import objects
 from bpestage.corpus.held_back import check_no_test_set
-from bpestage.corpus.options import Reading
+from bpestage.corpus.options import DEFAULT_SHARD_BYTES, Reading
 from bpestage.corpus.paths import File, Match, Paths, access_to, find_matches
+from bpestage.corpus.pieces import count_divisions, shards_in
 from bpestage.corpus.saved_datasets import check_one_saved_split
 from bpestage.corpus.signatures import START_BYTES, nature_of, unpacked_start
-from bpestage.corpus.sources import TEXT, Source, check_field_applies, format_of
+from bpestage.corpus.source_digests import digest_source
+from bpestage.corpus.sources import TEXT, Source, Sources, check_field_applies, format_of
 from bpestage.corpus.strays import (
     HOLDOUT,
     METADATA,
@@ -33,10 +36,12 @@ from bpestage.corpus.strays import (
     skipped_note,
 )
 
-# A function from paths to each file's size, digest (if known) and `nature`.
-Examine = Callable[[list[str]], Iterable[tuple[int, str, str]]]
+Facts = tuple[int, str, str, int]  # A file's size, digest (if known), `nature` and divisions.
+Examine = Callable[[list[str]], Iterable[Facts]]
+Found = TypeVar("Found")
 
-_DIGEST_LENGTH = 32
+_PORTION_BYTES = 1 << 26  # A larger file is digested by all cores together.
+_OPENING_BYTES = 1 << 16  # Examining a file takes as long as digesting this much.
 _BY_NAME_ALONE = Reading()
 _START_OF_RECORDS = 1 << 18  # A record's `text` field may follow a long field.
 
@@ -52,6 +57,9 @@ class Listing:
         is_piped = any(source.path == STANDARD_INPUT for source in self.sources)
         return None if is_piped else sum(source.size for source in self.sources) or None
 
+    def shards(self, shard_bytes: int = DEFAULT_SHARD_BYTES) -> list[Sources]:
+        return shards_in(self.names, self.sources, shard_bytes)
+
 
 def nature(path: str) -> str:
     """What a file's first bytes say that it is. A file whose name gives a format is not opened."""
@@ -65,30 +73,54 @@ def nature(path: str) -> str:
         return nature_of(path, unpacked_start(file, codec, size))
 
 
-def examine_starts(paths: list[str]) -> Iterator[tuple[int, str, str]]:
-    """Yield each file's size and nature, without digesting it. That happens while it is read."""
-    for path in paths:
-        if objects.is_remote(path):
-            yield *objects.as_listed(path)[1:3], nature(path)
-        else:
-            yield 0 if path == STANDARD_INPUT else os.path.getsize(path), "", nature(path)
+def examine_starts(paths: list[str], cores: int = 1) -> Iterable[Facts]:
+    """Each file's facts, without its digest. That is computed while the file is read."""
+    if paths == [STANDARD_INPUT]:
+        return [(0, "", TEXT, 1)]
+    if paths and objects.is_remote(paths[0]):
+        return ((*objects.as_listed(path)[1:3], nature(path), 1) for path in paths)
+    return _on_cores(_start_facts, paths, repeat(0), cores)
 
 
-def examine_contents(memo: Memo, paths: list[str]) -> Iterator[tuple[int, str, str]]:
-    """Yield each file's size, digest and nature. Only new or changed files are read."""
+def examine_contents(memo: Memo, paths: list[str], cores: int = 1) -> Iterator[Facts]:
+    """Yield each file's facts. Only new or changed files are read."""
     kind = digest_code(__name__)
     if paths == [STANDARD_INPUT]:
         yield from examine_starts(paths)
     elif paths and objects.is_remote(paths[0]):
-        for path, size, digest, _ in map(objects.as_listed, paths):
-            yield size, digest, memo.derived(kind, digest, partial(nature, path))
+        for path, size, digest, *_ in map(objects.as_listed, paths):
+            yield size, digest, memo.derived(kind, digest, partial(nature, path)), 1
     else:
-        for _, size, facts in memo.recall_all(paths, _digest_and_nature, kind):
-            yield size, facts[:_DIGEST_LENGTH], sys.intern(facts[_DIGEST_LENGTH:])
+        for size, facts in memo.recall_all(paths, partial(_content_facts, cores), kind):
+            digest, divisions, found = facts.split(" ")
+            yield size, digest, sys.intern(found), int(divisions)
 
 
-def _digest_and_nature(path: str) -> str:
-    return digest_file(path) + nature(path)
+def _start_facts(path: str) -> Facts:
+    size = os.path.getsize(path)
+    return size, "", nature(path), count_divisions(path, size)
+
+
+def _content_facts(cores: int, paths: list[str], sizes: list[int]) -> Iterable[str]:
+    """Each file's digest, divisions and nature, as the text that a `Memo` keeps."""
+    large = compress(paths, (size > _PORTION_BYTES for size in sizes))
+    digests = {path: digest_source(path, cores) for path in large}
+
+    def facts(path: str) -> str:
+        _, _, found, divisions = _start_facts(path)
+        return f"{digests.get(path) or digest_source(path)} {divisions} {found}"
+
+    return _on_cores(facts, paths, (size * (size <= _PORTION_BYTES) for size in sizes), cores)
+
+
+def _on_cores(
+    examine: Callable[[str], Found], paths: list[str], sizes: Iterable[int], cores: int
+) -> Iterable[Found]:
+    """Examine each file, which reads its number of `sizes`. Workers take the files in portions."""
+    ends = accumulate(size + _OPENING_BYTES for size in sizes)
+    runs = groupby(zip(paths, ends, strict=False), lambda each: each[1] // _PORTION_BYTES)
+    portions = [[path for path, _ in run] for _, run in runs]
+    return chain.from_iterable(Workers(cores).map(lambda each: list(map(examine, each)), portions))
 
 
 def list_corpus(
@@ -164,9 +196,9 @@ def _without_strays(
     return list(compress(files, stays)), list(compress(sources, stays))
 
 
-def _source(path: str, facts: tuple[int, str, str]) -> Source:
-    size, digest, content = facts
-    return Source(path, size, digest, content == RECORDS)
+def _source(path: str, facts: Facts) -> Source:
+    size, digest, content, divisions = facts
+    return Source(path, size, digest, content == RECORDS, divisions)
 
 
 def _contents(sources: Iterable[Source]) -> Iterator[tuple[str, str]]:

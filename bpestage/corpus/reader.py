@@ -3,25 +3,29 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import groupby
 
-from bpestage.core.digests import Hasher
 from bpestage.core.errors import InputError
 from bpestage.core.progress import Advance, ignore
 from bpestage.core.strings import STANDARD_INPUT, clean_bytes, display_name
 from bpestage.corpus import batches, objects, sources
-from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.corpus.objects import ObjectFile, is_remote
 from bpestage.corpus.options import Reading
+from bpestage.corpus.pieces import Piece
 from bpestage.corpus.signatures import (
     START_BYTES,
     check_content,
     content_of,
+    spans_lines,
     starts_with_usual_record,
 )
+from bpestage.corpus.source_digests import SourceHasher
 from bpestage.corpus.sources import Format, Source
+from bpestage.corpus.spans import LINE_ENDS, SeenSpan, SpanStream
 from bpestage.corpus.streams import (
     CODECS,
     ObjectStream,
@@ -32,22 +36,25 @@ from bpestage.corpus.streams import (
 )
 
 _MAX_NESTING = 4  # The limit on nested archives, since a zip file can contain itself.
+_JSON_ARRAY = "JSON array"
 _READ_IN_RANGES = (Format(sources.PARQUET), Format(sources.ARROW))
 
 
 class Reader:
     """Reads files as batches.
 
-    After the last batch, `sources` describes each file as it was read.
+    After the last batch, `sources` describes each whole file as it was read, and `span` describes a
+    piece that is a span.
     """
 
     def __init__(self, cuts: Cuts, reading: Reading, advance: Advance = ignore) -> None:
         self._cuts, self.reading, self._advance = cuts, reading, advance
         self._nesting = 0
         self.sources: list[Source] = []
+        self.span: SeenSpan | None = None
         self.skipped_files: Counter[str] = Counter()  # The strays within archives, by reason.
 
-    def batches(self, files: Iterable[Source]) -> Iterator[PendingBatch]:
+    def batches(self, files: Iterable[Source]) -> Iterator[Batch]:
         for are_small, group in groupby(files, self._is_small_text):
             if are_small:
                 yield from batches.batches_of(map(self._read_whole, group), lambda: self._cuts)
@@ -55,6 +62,26 @@ class Reader:
             for file in group:
                 yield from (self._read_object if is_remote(file.path) else self._read_file)(file)
         objects.check_unchanged([source for source in self.sources if is_remote(source.path)])
+
+    def piece_batches(self, piece: Piece, before: int = 0) -> Iterator[Batch]:
+        """Read a piece. A span numbers its records as if `before` of them came first."""
+        return self.batches(piece.sources) if piece.span.total == 1 else self._span(piece, before)
+
+    def _span(self, piece: Piece, before: int) -> Iterator[Batch]:
+        (source,), tally = piece.sources, _Tally()
+        kind = source.format(self.reading).kind
+        cuts = {sources.TEXT: self._cuts, sources.JSON_LINES: LINE_ENDS}.get(kind)
+        with open(os.path.expanduser(source.path), "rb") as file:
+            stream = SpanStream(source, file, piece.span, cuts)
+            check_content(stream.name, stream.start, kind, self.reading)
+            if kind == sources.TEXT:
+                text = as_utf8(stream).extend
+                yield from batches.cut_up(stream.name, text, self._cuts, stream.offset)
+            else:
+                rows = (before, piece.span) if kind == sources.PARQUET else (before,)
+                yield from tally.counting(_reader_of(kind)(stream, self.reading, *rows))
+            self.span = stream.seen()._replace(**vars(tally))
+        self._advance(stream.share_of_size)
 
     def _is_small_text(self, file: Source) -> bool:
         is_local = file.path != STANDARD_INPUT and not is_remote(file.path)
@@ -67,10 +94,10 @@ class Reader:
             content = file.readall()
         check_content(path, content[:START_BYTES], sources.TEXT, self.reading)
         self._advance(len(content))
-        self.sources.append(Source(path, len(content), Hasher(content).hexdigest()))
+        self.sources.append(Source(path, len(content), SourceHasher(content).hexdigest()))
         return path, clean_bytes(content, path)
 
-    def _read_file(self, source: Source) -> Iterator[PendingBatch]:
+    def _read_file(self, source: Source) -> Iterator[Batch]:
         path, is_piped = os.path.expanduser(source.path), source.path == STANDARD_INPUT
         with nullcontext(sys.stdin.buffer) if is_piped else open(path, "rb") as file:
             stream = SourceStream(display_name(source.path), file, self._advance)
@@ -80,14 +107,14 @@ class Reader:
                 yield from self._read(stream, source.format(self.reading))
             self.sources.append(stream.source())
 
-    def _read_object(self, source: Source) -> Iterator[PendingBatch]:
+    def _read_object(self, source: Source) -> Iterator[Batch]:
         form = source.format(self.reading)
         with ObjectFile(source.path, in_ranges=form in _READ_IN_RANGES) as file:
             stream = ObjectStream(file, self._advance)
             yield from self._read(stream, form)
             self.sources.append(stream.source())
 
-    def _read_nameless(self, stream: Stream) -> Iterator[PendingBatch]:
+    def _read_nameless(self, stream: Stream) -> Iterator[Batch]:
         """Read standard input. It has no file name, so its content decides the format."""
         if (codec := content_of(stream.start)) in CODECS:
             stream = decompressed(stream, codec)
@@ -97,7 +124,7 @@ class Reader:
             kind = sources.JSON_LINES if has_records else sources.TEXT
         return self._read(stream, Format(kind))
 
-    def _read(self, stream: Stream, form: Format) -> Iterator[PendingBatch]:
+    def _read(self, stream: Stream, form: Format) -> Iterator[Batch]:
         # The codec in a name such as a.parquet.gzip is usually the one inside the file.
         if form.codec and not content_of(stream.start) == form.kind == sources.PARQUET:
             check_content(stream.name, stream.start, form.codec, self.reading)
@@ -109,7 +136,7 @@ class Reader:
             return self._read_archive(stream, form.kind)
         return _read_records(stream, form.kind, self.reading)
 
-    def _read_archive(self, stream: Stream, kind: str) -> Iterator[PendingBatch]:
+    def _read_archive(self, stream: Stream, kind: str) -> Iterator[Batch]:
         from bpestage.corpus.archives import Archive
 
         if self._nesting == _MAX_NESTING:
@@ -124,17 +151,52 @@ class Reader:
         self._nesting -= 1
 
 
-def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[PendingBatch]:
-    # Imported here, because plain text needs no pyarrow.
-    from bpestage.corpus import columnar, delimited, json_arrays, json_lines, records
+def import_readers(formats: Iterable[Format]) -> None:
+    """Import what reading these formats needs, so that workers need not each do so."""
+    if any(form.kind != sources.TEXT for form in formats):
+        _reader_of(sources.JSON_LINES)
 
-    readers = {
+
+def all_skipped(name: str, reading: Reading, n_skipped: int) -> InputError:
+    return InputError(
+        f"{name}: no record has text in {' and '.join(map(repr, reading.fields))}, so all"
+        f" {n_skipped:,} would be skipped; correct `text_field`, or `exclude` the file"
+    )
+
+
+def _read_records(stream: Stream, kind: str, reading: Reading) -> Iterator[Batch]:
+    is_array, tally = kind == sources.JSON_LINES and spans_lines(stream.start), _Tally()
+    yield from tally.counting(_reader_of(_JSON_ARRAY if is_array else kind)(stream, reading))
+    if tally.n_skipped and not tally.n_documents:
+        raise all_skipped(stream.name, reading, tally.n_skipped)
+
+
+def _reader_of(kind: str) -> Callable[..., Iterator[Batch]]:
+    # Imported here, because plain text needs no pyarrow.
+    from bpestage.corpus import columnar, delimited, json_arrays, json_lines
+
+    readers: dict[str, Callable[..., Iterator[Batch]]] = {
         sources.JSON_LINES: json_lines.read_json_lines,
+        _JSON_ARRAY: json_arrays.read_json,
         sources.CSV: delimited.read_csv,
         sources.TSV: delimited.read_tsv,
         sources.PARQUET: columnar.read_parquet,
         sources.ARROW: columnar.read_arrow,
     }
-    spans_lines = kind == sources.JSON_LINES and json_arrays.spans_lines(stream.start)
-    found = (json_arrays.read_json if spans_lines else readers[kind])(stream, reading)
-    return records.refusing_all_skipped(stream.name, reading, found) if reading.skips else found
+    return readers[kind]
+
+
+@dataclass
+class _Tally:
+    n_records: int = 0  # What the reader returns, if it can read a span.
+    n_documents: int = 0
+    n_skipped: int = 0
+
+    def counting(self, found: Iterator[Batch]) -> Iterator[Batch]:
+        try:
+            while True:
+                yield (batch := next(found))
+                self.n_documents += len(batch.documents)
+                self.n_skipped += len(batch.skipped)
+        except StopIteration as end:
+            self.n_records = end.value or 0

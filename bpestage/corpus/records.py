@@ -2,9 +2,11 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from bpestage.core.arrays import Ragged
 from bpestage.core.errors import InputError, excerpt, shortened
 from bpestage.core.formats import parquet
 from bpestage.core.strings import utf8
-from bpestage.corpus.batches import Batch, ChatBatch, PendingBatch, Skip
+from bpestage.corpus.batches import Batch, ChatBatch, Skip
 from bpestage.corpus.options import Reading
 
 MAX_KEPT_NESTING = 30  # Parquet readers refuse a schema that is much deeper.
@@ -46,13 +48,17 @@ class Picker:
     unit: str = "line"
     is_table: bool = False
 
-    def of_objects(self, records: Iterable[tuple[int, Any]]) -> Batch:
-        """Build a batch from (record number, object) pairs. An object may be `Unreadable`."""
+    def of_objects(self, places: Sequence[int], records: Sequence[Any]) -> Batch:
+        """Build a batch from records, which may be `Unreadable`, and their lines or rows."""
         fields, keep = self.reading.fields, self.reading.keep
+        if len(fields) == 1 and not (keep or self.reading.chat):
+            with suppress(LookupError, TypeError, UnicodeError):  # Usually, every record has text.
+                texts = list(map(str.encode, map(itemgetter(fields[0]), records)))
+                return self._batch(Ragged.of_bytes(texts), [], places, [])
         text_of = partial(self._text, fields[0]) if len(fields) == 1 else self._joined_text
         numbers, texts, chats, skipped = [], [], [], []
         values: dict[str, list[Any]] = {field: [] for field in keep}
-        for number, record in records:
+        for number, record in zip(places, records, strict=True):
             if self.reading.chat:  # Its faults are left to `bad_chats`.
                 chats.append(record if isinstance(record, dict) else _why_no_record(record))
             elif not isinstance(record, dict):
@@ -174,27 +180,6 @@ def nested_column(rows: pa.RecordBatch, field: str) -> pa.Array | None:
             return None
         column = column.flatten()[at]  # Unlike `field`, this keeps the parent's nulls.
     return column
-
-
-def refusing_all_skipped(
-    name: str, reading: Reading, batches: Iterator[PendingBatch]
-) -> Iterator[PendingBatch]:
-    """Pass a source's batches on, and raise if all of its records are skipped.
-
-    Batches are parsed here until one has a document. The rest are left to the worker threads.
-    """
-    skipped = 0
-    for pending in batches:
-        yield (batch := pending())
-        if len(batch.documents):
-            yield from batches
-            return
-        skipped += len(batch.skipped)
-    if skipped:
-        raise InputError(
-            f"{name}: no record has text in {' and '.join(map(repr, reading.fields))}, so all"
-            f" {skipped:,} would be skipped; correct `text_field`, or `exclude` the file"
-        )
 
 
 def _names_towards(record: dict[str, Any], field: str) -> Iterator[str]:

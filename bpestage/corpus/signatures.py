@@ -84,6 +84,11 @@ def nature_of(path: str, start: bytes) -> str:
     return RECORDS if kind == JSON_LINES and starts_with_usual_record(start) else TEXT
 
 
+def spans_lines(start: bytes) -> bool:
+    """Whether a JSON file is an array, or holds objects that are indented over several lines."""
+    return bool(re.match(r"\s*(\[|\{[ \t\r]*\n)", start.decode(encoding_of(start), "ignore")))
+
+
 def unpacked_start(file: IO[bytes], codec: str, size: int) -> bytes:
     """Decompress up to `size` bytes of a file. Damage is ignored: the reader reports it later."""
     if not codec:

@@ -82,6 +82,7 @@ class Source(NamedTuple):
     size: int = 0
     digest: str = ""
     has_records: bool = False  # Set if a name like rows.csv, which may be text, holds records.
+    divisions: int = 1  # The most spans that the file can be divided into.
 
     @property
     def identity(self) -> str:
@@ -111,12 +112,14 @@ class Sources:
 
     @classmethod
     def of(cls, rows: Sequence[Source]) -> "Sources":
-        paths, sizes, digests, flags = zip(*rows, strict=True) if rows else ((), (), (), ())
-        columns = paths, map(str, sizes), digests, ("1" if flag else "" for flag in flags)
+        paths, sizes, digests, flags, divisions = zip(*rows, strict=True) if rows else [()] * 5
+        marks = ("1" if flag else "" for flag in flags)
+        columns = paths, map(str, sizes), digests, marks, map(str, divisions)
         return cls(["\0".join([*each, ""]) for each in columns])
 
     def __iter__(self) -> Iterator[Source]:
-        return map(Source, self.paths, self.sizes, self.digests, map(bool, self._column(3)))
+        flags, divisions = map(bool, self._column(3)), map(int, self._column(4))
+        return map(Source, self.paths, self.sizes, self.digests, flags, divisions)
 
     @property
     def paths(self) -> list[str]:
@@ -137,11 +140,12 @@ class Sources:
     def formats(self, reading: Reading) -> Iterator[Format]:
         return map(format_of, self.paths, repeat(reading), map(bool, self._column(3)))
 
-    def text_bytes(self, reading: Reading) -> int:
-        """A guess at the size of the text, for resources and for the number of output files."""
-        are_packed = (form.codec or form.kind in (PARQUET, ZIP) for form in self.formats(reading))
-        packed = sum(compress(self.sizes, are_packed))
-        return self.total_bytes + (_COMPRESSION - 1) * packed
+    def text_sizes(self, reading: Reading) -> list[int]:
+        """A guess at the size of each file's text, for resources and for dividing the work."""
+        return [
+            _COMPRESSION * size if codec or kind in (PARQUET, ZIP) else size
+            for size, (kind, codec) in zip(self.sizes, self.formats(reading), strict=True)
+        ]
 
     def with_digest_below(self, bound: str) -> list[Source]:
         wanted = list(map(bound.__gt__, self.digests))

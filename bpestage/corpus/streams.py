@@ -15,12 +15,12 @@ from typing import IO, Any
 import numpy as np
 
 from bpestage.core.arrays import Bytes, as_bytes
-from bpestage.core.digests import Hasher
 from bpestage.core.errors import InputError
 from bpestage.core.progress import Advance
 from bpestage.core.strings import UTF8, decoding, encoding_of, utf8
 from bpestage.corpus.objects import ObjectFile
 from bpestage.corpus.signatures import START_BYTES
+from bpestage.corpus.source_digests import SourceHasher
 from bpestage.corpus.sources import Source
 
 if sys.version_info >= (3, 14):
@@ -77,13 +77,13 @@ class SourceStream(Stream):
 
     def __init__(self, name: str, file: Any, advance: Advance) -> None:
         self._file, self._advance = file, advance
-        self._hasher, self._size = Hasher(), 0
+        self._hasher = SourceHasher()
         super().__init__(name, self._read_and_digest)
 
     def source(self) -> Source:
         """Read to the end, and describe the whole file."""
         self.drain()
-        return Source(self.name, self._size, self._hasher.hexdigest())
+        return Source(self.name, self._hasher.size, self._hasher.hexdigest())
 
     @contextmanager
     def on_disk(self) -> Iterator[IO[bytes]]:
@@ -101,7 +101,6 @@ class SourceStream(Stream):
     def _read_and_digest(self, buffer: Any) -> int:
         size: int = self._file.readinto(buffer)
         self._hasher.update(memoryview(buffer)[:size])
-        self._size += size
         self._advance(size)
         return size
 

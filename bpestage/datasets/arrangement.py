@@ -9,10 +9,11 @@ from bpestage.corpus.parts import WHOLE
 
 MASK = "mask.bin"  # A byte for each token: 1 if the token is trained on, and otherwise 0.
 SKIPPED = "skipped.parquet"
+TOKENS = "parquet"  # The kind of a chunk's file that holds its tokens.
 TRAIN, VALIDATION = "train", "validation"
 # Any name that a file of a dataset's folder may have.
 FILE_NAME = (
-    r"(data|llmc)/(train|validation)-\d{5}-of-\d{5}\.(parquet|bin)|manifest\.json|skipped\.parquet"
+    r"(data|llmc)/(train|validation)-\d{5,}-of-\d{5,}\.(parquet|bin)|manifest\.json|skipped\.parquet"
     r"|(validation-)?(documents\.parquet|tokens\.bin|mask\.bin|megatron\.(bin|idx))"
 )
 
@@ -59,7 +60,7 @@ class Arrangement:
     def is_needed(self) -> bool:
         """Whether arranging has any work to do.
 
-        If not, the encoded shards are the dataset's chunks.
+        If not, the encoded pieces are the dataset's chunks.
         """
         selects = self.tokens or self.dedup or self.min_tokens or self.max_tokens
         adds_columns = self.keep or self.has_labels
@@ -72,6 +73,11 @@ class Arrangement:
             return {TRAIN: in_all}
         shares = {TRAIN: 1 - self.validation, VALIDATION: self.validation}
         return {split: math.ceil(in_all * share) for split, share in shares.items()}
+
+
+def chunk_file(number: int, kind: str) -> str:
+    """The name of a chunk's file within the folder of the job that writes it."""
+    return f"{number:05}.{kind}"
 
 
 def chunk_names(split: str, count: int) -> list[str]:
@@ -87,14 +93,14 @@ def flat_name(split: str, name: str) -> str:
 
 
 def flat_links(
-    chunks: Mapping[str, int], formats: Sequence[str], has_labels: bool
+    llmc_counts: Mapping[str, int], formats: Sequence[str], has_labels: bool
 ) -> dict[str, str]:
     """Map each flat file's name in the dataset to the name under which `assemble` writes it.
 
     Flat files are those that are built from all chunks of the train set or the validation set.
     """
     links: dict[str, str] = {}
-    for split, count in chunks.items():
+    for split, count in llmc_counts.items():
         files = {"documents.parquet": "documents.parquet"}
         if "bin" in formats:
             files |= {name: name for name in ["tokens.bin", *[MASK] * has_labels]}
@@ -108,7 +114,7 @@ def flat_links(
 
 def file_names(
     tables: Mapping[str, Sequence[Place]],
-    counts: Mapping[str, int],
+    llmc_counts: Mapping[str, int],
     formats: Sequence[str],
     has_labels: bool,
     flat: Callable[[str], Place],
@@ -121,5 +127,5 @@ def file_names(
     files: dict[str, Place] = {}
     for split, each in tables.items() if "parquet" in formats else ():
         files |= dict(zip(table_links(split, len(each)), each, strict=True))
-    links = flat_links(counts, formats, has_labels)
+    links = flat_links(llmc_counts, formats, has_labels)
     return files | {link: flat(file) for link, file in links.items()}

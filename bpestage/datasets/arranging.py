@@ -25,17 +25,17 @@ ACCOUNTS = "sources.json"  # Holds what became of each source's documents.
 def arrange(
     folder: Path,
     shards: Chunks,
-    shard_counts: Sequence[int],
+    piece_counts: Sequence[int],
     wanted: Arrangement,
     chunks: Mapping[str, int],
     pad: int | None,
 ) -> None:
     """Write a table for each chunk, which lists its documents or segments in order.
 
-    `shard_counts` says how many of the shards belong to each source.
+    `piece_counts` says how many of the encoded pieces belong to each source.
     """
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        sieve = Sieve(shards, shard_counts, wanted, Path(scratch))
+        sieve = Sieve(shards, piece_counts, wanted, Path(scratch))
         sources = sieve.sources()
         held_out = [source.pools[VALIDATION].whole() for source in sources]
         draws = {TRAIN: blended(sources, wanted), VALIDATION: held_out}

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bpestage.core.arrays import Int64s
+from bpestage.core.digests import DigestingFile
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import documents, llmc, megatron
@@ -26,7 +27,7 @@ from bpestage.datasets.arrangement import (
 from bpestage.datasets.arranging import ACCOUNTS
 from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.documents import Table, numbers, with_numbers
-from bpestage.datasets.encoded import MOST_UNUSED_FIELDS
+from bpestage.datasets.figures import added_up, sum_by_kind
 from bpestage.datasets.paged import PagedArray
 from bpestage.datasets.parquet_writer.writer import check_fits_a_row
 from bpestage.datasets.skips import write_skipped
@@ -41,7 +42,7 @@ def assemble(
     splits: Mapping[str, Chunks],
     arranged: Path | None,
     *,
-    chunk_counts: Mapping[str, int],
+    llmc_counts: Mapping[str, int],
     formats: list[str],
     row_length: int | None,
 ) -> dict[str, Any]:
@@ -49,18 +50,19 @@ def assemble(
 
     `row_length` is given if all rows have that length.
     """
-    first = shards.facts[0]
-    totals = {key: sum(each["totals"][key] for each in shards.facts) for key in first["totals"]}
+    shared = shards.shared
+    totals = added_up(shards.facts, shared["has_labels"])
     accounts = read_json(arranged / ACCOUNTS) if arranged else [Account.of_all(totals).to_json()]
     for name, chunks in splits.items():
         if not (totals["bytes"] and len(chunks.ids)):
             raise empty_set(name, accounts if totals["bytes"] else [])
     figures = {}
     files: dict[str, str] = {}
+    flat: dict[str, str] = {}  # The flat files' digests, by the names under which they are written.
     for name, chunks in splits.items():
-        split = _Subset(name, chunks, row_length)
-        figures[name] = split.write_index(folder, is_parquet="parquet" in formats)
-        split.write_flat(folder, formats, figures[name]["rows"], chunk_counts[name])
+        split = _Subset(name, chunks, row_length, folder, flat)
+        figures[name] = split.write_index(is_parquet="parquet" in formats)
+        split.write_flat(formats, figures[name]["rows"], llmc_counts[name])
         if "parquet" in formats:
             digests = [each["parquet"] for each in chunks.facts]
             files |= dict(zip(table_links(name, len(digests)), digests, strict=True))
@@ -69,47 +71,40 @@ def assemble(
         each[key]["tokens"] for each in accounts for key in ("taken", "repeated", VALIDATION)
     )
     fields = {
-        "tokenizer": first["tokenizer"],
-        "dtype": first["dtype"],
+        "tokenizer": shared["tokenizer"],
+        "dtype": shared["dtype"],
         **totals,
         "dropped_tokens": chosen - placed,
         "sources": {each.pop("name"): each for each in accounts},
         "splits": figures,
-        "frame": first["frame"],
-        "skipped_files": _added_up(shards, "skipped_files"),
-        **(_of_chats(shards) if first["has_labels"] else {}),
+        "frame": shared["frame"],
+        "skipped_files": sum_by_kind(each["skipped_files"] for each in shards.listings),
     }
     if totals["skipped"]:
         write_skipped(folder / SKIPPED, shards.skips())
         files[SKIPPED] = manifest.file_digest(folder / SKIPPED, "xxh128")
-    links = flat_links(chunk_counts, formats, first["has_labels"])
-    flat = {file: manifest.file_digest(folder / file, "xxh128") for file in set(links.values())}
-    files |= {link: flat[file] for link, file in links.items()}
+    for link, file in flat_links(llmc_counts, formats, shared["has_labels"]).items():
+        files[link] = flat.get(file) or manifest.file_digest(folder / file, "xxh128")
     return {**fields, "files": files}
 
 
-def _of_chats(shards: Chunks) -> dict[str, Any]:
-    unused = {name for each in shards.facts for name in each["unused_fields"]}
-    return {
-        "chats": sum(each["chats"] for each in shards.facts),
-        **{key: _added_up(shards, key) for key in ("skipped_chats", "ignored")},
-        "unused_fields": sorted(unused)[:MOST_UNUSED_FIELDS],
-    }
-
-
-def _added_up(shards: Chunks, key: str) -> dict[str, int]:
-    return dict(sorted(sum((Counter(each[key]) for each in shards.facts), Counter[str]()).items()))
-
-
 class _Subset:
-    def __init__(self, name: str, chunks: Chunks, row_length: int | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        chunks: Chunks,
+        row_length: int | None,
+        folder: Path,
+        digests: dict[str, str],
+    ) -> None:
         self._name, self._chunks, self._row_length = name, chunks, row_length
+        self._folder, self._digests = folder, digests
 
-    def write_index(self, folder: Path, is_parquet: bool) -> dict[str, Any]:
+    def write_index(self, is_parquet: bool) -> dict[str, Any]:
         """Write this train or validation set's documents.parquet, and return its figures."""
         n_segments = n_rows = n_cuts = n_placed = 0
         lengths_below: Counter[int] = Counter()
-        path = folder / flat_name(self._name, "documents.parquet")
+        path = self._folder / flat_name(self._name, "documents.parquet")
         with parquet.writing(path, "documents", _INDEX) as index:
             for table in self._documents():
                 lengths = numbers(table, "length")
@@ -123,7 +118,7 @@ class _Subset:
                 bits = np.frexp(np.maximum(lengths - 1, 0))[1]
                 lengths_below.update(dict(enumerate(np.bincount(bits).tolist())))
         n_tokens, facts = len(self._chunks.ids), self._chunks.facts
-        trained = [each["trained_tokens"] for each in facts if each["has_labels"]]
+        trained = [each["trained_tokens"] for each in facts if self._chunks.mask is not None]
         return {
             "documents": n_segments - n_cuts,
             "rows": n_rows,
@@ -134,21 +129,28 @@ class _Subset:
             "lengths_up_to": {1 << bits: n for bits, n in sorted(lengths_below.items()) if n},
         }
 
-    def write_flat(self, folder: Path, formats: list[str], n_rows: int, n_files: int) -> None:
+    def write_flat(self, formats: list[str], n_rows: int, n_files: int) -> None:
         ids, mask = self._chunks.ids, self._chunks.mask
         n_tokens, dtype = len(ids), ids.dtype
         if "bin" in formats and mask is not None:
-            _copy(mask, folder / flat_name(self._name, MASK), b"", 0, n_tokens)
+            self._copy(mask, flat_name(self._name, MASK), b"", 0, n_tokens)
         if "bin" in formats or "megatron" in formats:
-            _copy(ids, folder / flat_name(self._name, "tokens.bin"), b"", 0, n_tokens)
+            self._copy(ids, flat_name(self._name, "tokens.bin"), b"", 0, n_tokens)
         if "megatron" in formats:
-            path = folder / flat_name(self._name, "megatron.idx")
+            path = self._folder / flat_name(self._name, "megatron.idx")
             megatron.write_index(path, self._row_lengths(), n_rows, dtype)
         if "llmc" in formats:
             unit = self._row_length or 1
             edges = [n_tokens // unit * i // n_files * unit for i in range(n_files + 1)]
             for name, (a, b) in zip(chunk_names(self._name, n_files), pairwise(edges), strict=True):
-                _copy(ids, folder / f"{name}.bin", llmc.header(b - a, dtype), a, b)
+                self._copy(ids, f"{name}.bin", llmc.header(b - a, dtype), a, b)
+
+    def _copy(self, values: PagedArray, name: str, header: bytes, start: int, stop: int) -> None:
+        with open(self._folder / name, "wb") as raw:
+            (file := DigestingFile(raw)).write(header)
+            for at in range(start, stop, _PORTION):
+                file.write(values.read(at, min(at + _PORTION, stop)).data)
+        self._digests[name] = file.digest
 
     def _documents(self) -> Iterator[Table]:
         names = [*documents.SCHEMA.names, "opens_row"]
@@ -159,10 +161,3 @@ class _Subset:
             firsts = np.flatnonzero(numbers(table, "opens_row"))
             lengths = np.add.reduceat(numbers(table, "length"), firsts)
             yield np.full_like(lengths, self._row_length) if self._row_length else lengths
-
-
-def _copy(values: PagedArray, path: Path, header: bytes, start: int, stop: int) -> None:
-    with open(path, "wb") as file:
-        file.write(header)
-        for at in range(start, stop, _PORTION):
-            file.write(values.read(at, min(at + _PORTION, stop)).data)

@@ -8,6 +8,7 @@ from bpestage.core.display import counted
 from bpestage.core.errors import escaped, shortened
 from bpestage.core.formats import manifest
 from bpestage.corpus.options import DEFAULT_SHARD_BYTES
+from bpestage.corpus.pieces import piece_bytes
 from bpestage.corpus.strays import skipped_note, with_skipped
 from bpestage.datasets.accounts import ALL, by_kind
 from bpestage.datasets.arrangement import SKIPPED
@@ -15,7 +16,7 @@ from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.spec import DatasetSpec
 
 _BYTES_PER_TOKEN = 4
-_MAX_CHUNKS = 50_000  # A chunk's name has five digits.
+_MOST_BYTES = 1 << 43  # A still larger dataset gets larger files, and not more of them.
 _NAMED_FIELDS = 12
 _IGNORED = {
     "reasoning": "reasoning text",
@@ -34,20 +35,30 @@ _DROPPED = {
 }
 
 
-def chunk_counts(spec: DatasetSpec, shard_sizes: Sequence[int], shard_bytes: int) -> dict[str, int]:
-    """How many Parquet files the train set and the validation set each get."""
-    size = _BYTES_PER_TOKEN * spec.tokens if spec.tokens else sum(shard_sizes)
-    # A tiny `shard_bytes` should give a shard for each file, and not a chunk for each byte.
+def chunk_counts(spec: DatasetSpec, text_bytes: int) -> dict[str, int]:
+    """How many Parquet files the train set and the validation set of an arranged dataset get."""
+    size = _output_bytes(spec, text_bytes)
+    return spec.arrangement.chunks(1 + size // piece_bytes(size))
+
+
+def llmc_counts(spec: DatasetSpec, shard_sizes: Sequence[int], shard_bytes: int) -> dict[str, int]:
+    """How many llmc files each set gets. The workflow has as many jobs for its Parquet files."""
+    size = _output_bytes(spec, sum(shard_sizes))
+    # A tiny `shard_bytes` should give a shard for each file, and not a file for each byte.
     most = max(size // DEFAULT_SHARD_BYTES, len(shard_sizes) - 1)
-    return spec.arrangement.chunks(1 + min(size // shard_bytes, most, _MAX_CHUNKS))
+    return spec.arrangement.chunks(1 + min(size // shard_bytes, most))
 
 
-def assembling(spec: DatasetSpec, chunks: Mapping[str, int]) -> dict[str, Any]:
+def _output_bytes(spec: DatasetSpec, text_bytes: int) -> int:
+    return min(_BYTES_PER_TOKEN * spec.tokens if spec.tokens else text_bytes, _MOST_BYTES)
+
+
+def assembling(spec: DatasetSpec, llmc_files: Mapping[str, int]) -> dict[str, Any]:
     """The arguments of `assemble` that follow from the options."""
     pack = spec.arrangement.pack
     formats = sorted(set(spec.formats))
     row_length = pack.length if pack and pack.fills_rows else None
-    return {"chunk_counts": chunks, "formats": formats, "row_length": row_length}
+    return {"llmc_counts": llmc_files, "formats": formats, "row_length": row_length}
 
 
 def provenance(

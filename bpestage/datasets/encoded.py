@@ -11,7 +11,6 @@ from bpestage.corpus.batches import Batch
 from bpestage.datasets.parquet_writer.writer import TokenParquetWriter
 
 TOTALS = ("documents", "tokens", "bytes", "skipped", "lost_bytes")
-MOST_UNUSED_FIELDS = 100  # A manifest lists no more, since every record may have keys of its own.
 
 
 class ChatFacts(NamedTuple):

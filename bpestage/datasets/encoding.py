@@ -2,29 +2,31 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
 from bpestage.core.arrays import Array, Ragged, as_bytes
 from bpestage.core.errors import InputError
 from bpestage.core.lazy import cached_property
+from bpestage.core.parallel import ordered_map
 from bpestage.core.strings import utf8
-from bpestage.corpus.batches import Batch, Cuts, PendingBatch
-from bpestage.corpus.driving import encode_all
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.corpus.options import Reading
+from bpestage.corpus.traversal import Result, Traversal
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.encoded import Encoded
 from bpestage.datasets.frame import Frame
 from bpestage.datasets.framing import Side, framed
 from bpestage.datasets.longest_match import LongestMatchEncoder
-from bpestage.datasets.parquet_writer.side_columns import SourceColumn
-from bpestage.datasets.parquet_writer.writer import TokenParquetWriter, check_fits_a_row
 from bpestage.datasets.spec import Encoding
 from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.exchange.token_lists import TokenList
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
+
+if TYPE_CHECKING:
+    from bpestage.datasets.chats.encoder import ChatEncoder
 
 
 class BatchEncoder(Protocol):
@@ -91,6 +93,10 @@ class DatasetEncoder:
     def _encoder(self) -> BatchEncoder:
         return self._make()
 
+    @cached_property
+    def _chat_encoder(self) -> "ChatEncoder":
+        return self._for_chats()
+
     @property
     def cuts(self) -> Cuts:
         return self._encoder.cuts
@@ -98,17 +104,36 @@ class DatasetEncoder:
     def encode_text(self, text: bytes) -> Array:
         return self._encode(Batch(Ragged.single(as_bytes(text)), ["the text"])).values
 
-    def encode(
-        self, batches: Iterable[PendingBatch], threads: int, reading: Reading | None = None
-    ) -> Iterator[Encoded]:
-        work: Callable[[Batch], Encoded] = self._encoded
-        if self.has_labels and reading:
+    def encode_pieces(
+        self,
+        traversal: Traversal,
+        write: Callable[[int, Iterator[Encoded]], Result],
+        take: Callable[[Result], object] = lambda _: None,
+    ) -> list[Result]:
+        """Have workers encode each piece, and `write` it. `take` is as for `Workers.map`."""
+
+        def work(number: int, batches: Iterator[Batch]) -> Result:
+            reading = traversal.pieces[number].reading
+            return write(number, self.encode(batches, traversal.threads, reading))
+
+        if traversal.workers.count > 1:  # Workers inherit the tables and kernels that this loads.
+            self.encode_text("Warm up, café".encode())
+            _ = self.has_labels and self._chat_encoder
+        return traversal.map(work, self.cuts, take)
+
+    def encode(self, batches: Iterable[Batch], threads: int, reading: Reading) -> Iterator[Encoded]:
+        def work(batch: Batch) -> Encoded:
+            if batch.counts is not None:
+                raise InputError(f"{batch.sources[0]}: it holds counts, and no documents to encode")
+            if not self.has_labels:
+                return self._encoded(batch)
             marks = self.before.single_id, self.after.single_id
-            work = partial(self._for_chats().encode, reading, *marks)
+            return self._chat_encoder.encode(reading, *marks, batch)
+
         unfinished = 0
-        for batch, encoded in encode_all(work, batches, threads):
+        for encoded in ordered_map(work, batches, threads):
             encoded.lengths[:1] += unfinished
-            unfinished = encoded.lengths[-1] if batch.continues else 0
+            unfinished = encoded.lengths[-1] if encoded.batch.continues else 0
             yield encoded
 
     def _encoded(self, batch: Batch) -> Encoded:
@@ -119,14 +144,3 @@ class DatasetEncoder:
 
     def _encode(self, batch: Batch) -> Ragged:
         return framed(self._encoder.encode(batch), batch, self.before, self.after)
-
-    def write_bin(self, file: Any, encoded: Iterable[Encoded]) -> None:
-        file.writelines(each.tokens.values.data for each in encoded)
-
-    def write_parquet(self, file: Any, encoded: Iterable[Encoded]) -> None:
-        table = TokenParquetWriter(file, self.dtype, self.n_ids, self.digest, SourceColumn())
-        for each in encoded:
-            if len(each.lengths):
-                check_fits_a_row(each.lengths[0], each.batch.place(0))
-            each.add_to(table)
-        table.close()

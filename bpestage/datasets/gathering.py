@@ -1,7 +1,9 @@
-"""Writes one chunk of an arranged dataset, by fetching its tokens from the encoded shards."""
+"""Writes chunks of an arranged dataset, by fetching their tokens from the encoded shards."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,26 +11,40 @@ import pyarrow as pa
 from bpestage.core.arrays import Int64s, Ragged
 from bpestage.core.files import read_json
 from bpestage.core.formats import parquet
+from bpestage.core.workers import Workers
 from bpestage.datasets import documents
 from bpestage.datasets.arranging import ROWS, table_of
-from bpestage.datasets.chunks import Chunks, writing_chunk
+from bpestage.datasets.chunks import Chunks, append_mask, list_chunks, writing_chunk
 from bpestage.datasets.documents import KEPT, Table, numbers, with_numbers
 from bpestage.datasets.parquet_writer.side_columns import TableColumns
 
 _PAGE_TOKENS = 1 << 21
 
 
-def gather(folder: Path, shards: Chunks, arranged: Path, chunk: str) -> None:
-    rows = read_json(arranged / ROWS)
-    tables = documents.read(table_of(arranged, chunk))
-    facts = {key: shards.facts[0][key] for key in ("tokenizer", "dtype", "n_ids", "has_labels")}
-    facts["trained_tokens"], is_packed, n_written = 0, rows["length"] is not None, 0
+def gather(folder: Path, shards: Chunks, arranged: Path, chunks: list[str], cores: int) -> None:
+    """Write the chunks of these names into the folder, each on one of the cores."""
+    shared = {key: shards.shared[key] for key in ("tokenizer", "dtype", "n_ids", "has_labels")}
+    write = partial(_write_chunk, folder, shared, shards, read_json(arranged / ROWS))
+    tables = [(number, table_of(arranged, name)) for number, name in enumerate(chunks)]
+    list_chunks(folder, shared, Workers(cores).map(lambda each: write(*each), tables))
+
+
+def _write_chunk(
+    folder: Path,
+    shared: dict[str, Any],
+    shards: Chunks,
+    rows: dict[str, Any],
+    number: int,
+    arranged: Path,
+) -> dict[str, Any]:
+    tables, is_packed, n_written = documents.read(arranged), rows["length"] is not None, 0
     side = TableColumns(_side_columns(next(tables), is_packed))
-    with writing_chunk(folder, facts, side, facts["has_labels"]) as writer:
+    with writing_chunk(folder, number, shared, side, shared["has_labels"]) as writer:
+        writer.facts["trained_tokens"] = 0
         for table in tables:
             start, lengths = numbers(table, "start"), numbers(table, "length")
             start = start - start[0]
-            at, sizes, targets = _runs(table, start, rows["length"], shards.facts[0]["n_closing"])
+            at, sizes, targets = _runs(table, start, rows["length"], shards.shared["n_closing"])
             edges = np.append(start[numbers(table, "opens_row") > 0], start[-1] + lengths[-1])
             if rows["pad"] is not None:
                 edges[-1] = edges[-2] + rows["length"]
@@ -41,14 +57,15 @@ def gather(folder: Path, shards: Chunks, arranged: Path, chunk: str) -> None:
                     mask = shards.mask.gather(*runs, end - begin)
                     if is_packed:  # A segment's first token would be predicted from another's.
                         mask[start[(begin <= start) & (start < end)] - begin] = 0
-                    writer.mask.write(mask.data)
-                    facts["trained_tokens"] += int(np.count_nonzero(mask))
+                    append_mask(writer, mask)
+                    writer.facts["trained_tokens"] += int(np.count_nonzero(mask))
                 resumes, continues = bool(begin > edges[first]), bool(end < edges[last])
                 tokens = Ragged(ids, np.clip(edges[first : last + 1], begin, end) - begin)
                 writer.tokens.add(tokens, beside[first + resumes : last], resumes, continues, mask)
             placed = table.select([*documents.SCHEMA.names, "opens_row"])
             documents.append(writer.documents, with_numbers(placed, start=n_written + start))
             n_written += edges[-1]
+    return writer.facts
 
 
 def _runs(

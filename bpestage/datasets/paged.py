@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +46,12 @@ class PagedArray:
         places = self._page_places[pages] + (starts - self._page_starts[pages]) * size
         files = self._page_files[pages]
         reads = np.column_stack([places, targets * size, (targets + lengths) * size])
-        for file_number in np.unique(files).tolist():
-            path = self._paths[file_number]
-            own = reads[slice(*np.searchsorted(files, [file_number, file_number + 1]))]
-            with open(path, "rb", buffering=0) as file:
-                handle = file.fileno()
-                found = [os.preadv(handle, [view[a:b]], at) for at, a, b in own.tolist()]
-            if sum(found) != (own[:, 2] - own[:, 1]).sum():
-                raise InputError(f"{path}: it was cut short")
+        firsts = np.flatnonzero(np.diff(files, prepend=-1)).tolist()
+        for first, stop in pairwise([*firsts, len(files)]):
+            with open(path := self._paths[files[first]], "rb", buffering=0) as file:
+                handle, own = file.fileno(), reads[first:stop].tolist()
+                if any(os.preadv(handle, [view[a:b]], at) < b - a for at, a, b in own):
+                    raise InputError(f"{path}: it was cut short")
         return out
 
     def _by_page(self, starts: Int64s, lengths: Int64s, targets: Int64s) -> tuple[Int64s, ...]:

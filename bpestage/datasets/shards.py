@@ -1,7 +1,7 @@
-"""Encodes a shard into a chunk, and records what arranging needs to know of each document."""
+"""Encodes each piece into a chunk, with what arranging needs to know of its documents."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,52 +13,47 @@ import xxhash
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.formats import parquet
 from bpestage.corpus.batches import Batch
+from bpestage.corpus.traversal import Traversal
 from bpestage.datasets import documents, skips
-from bpestage.datasets.chunks import SKIPS, writing_chunk
+from bpestage.datasets.chunks import append_mask, list_chunks, writing_chunk
 from bpestage.datasets.documents import HASHES, KEPT, Table
-from bpestage.datasets.encoded import MOST_UNUSED_FIELDS, TOTALS, Encoded, as_words, hashes_of
+from bpestage.datasets.encoded import Encoded, as_words, hashes_of
 from bpestage.datasets.encoding import DatasetEncoder
+from bpestage.datasets.figures import noting
 from bpestage.datasets.parquet_writer.side_columns import SourceColumn
 
 
-def write_shard(
-    folder: Path,
-    encoder: DatasetEncoder,
-    encoded: Iterable[Encoded],
-    skipped_files: Mapping[str, int],
-) -> None:
-    """Write an encoded shard as a chunk. The reader fills `skipped_files` as the batches pass."""
-    totals, skipped_chats = Counter(dict.fromkeys(TOTALS, 0)), Counter[str]()
-    ignored, unused, n_chats = Counter[str](), set[str](), 0
-    facts: dict[str, Any] = {
+def write_shard(folder: Path, encoder: DatasetEncoder, traversal: Traversal) -> None:
+    shared: dict[str, Any] = {
         "tokenizer": encoder.digest,
         "dtype": encoder.dtype.name,
         "n_ids": encoder.n_ids,
         "frame": encoder.frame_ids,
         "n_closing": encoder.n_closing,
-        "totals": totals,
-        "skipped_files": skipped_files,
-        "skipped_chats": skipped_chats,
-        "ignored": ignored,
         "has_labels": encoder.has_labels,
     }
+    chunks = encoder.encode_pieces(traversal, partial(_write_piece, folder, shared))
+    for facts, before in zip(chunks, traversal.records_before, strict=True):
+        facts["records_before"] = before
+    list_chunks(folder, shared | {"skipped_files": traversal.skipped_files}, chunks)
+
+
+def _write_piece(
+    folder: Path, shared: dict[str, Any], number: int, encoded: Iterable[Encoded]
+) -> dict[str, Any]:
     hasher = _TextHasher()
-    with writing_chunk(folder, facts, SourceColumn()) as writer:
-        for each in encoded:
+    with writing_chunk(folder, number, shared, SourceColumn()) as writer:
+        for each in noting(encoded, writer.facts):
             each.add_to(writer.tokens)
             if each.batch.skipped:
-                documents.append_to(folder / SKIPS, skips.as_table(each.batch.skipped))
-            if chats := each.chats:
-                writer.mask.write(chats.mask.data)
-                skipped_chats.update(skip.cause for skip in each.batch.skipped)
-                ignored.update(chats.ignored)
-                unused = set(sorted(unused.union(chats.unused_fields))[:MOST_UNUSED_FIELDS])
-                n_chats += int(np.count_nonzero(chats.row_numbers == 0))
-            hashes = chats.hashes if chats else hasher.finished(each.batch)
+                documents.append_to(writer.skips, skips.as_table(each.batch.skipped))
+            if each.chats:
+                append_mask(writer, each.chats.mask)
+            hashes = each.chats.hashes if each.chats else hasher.finished(each.batch)
             if len(hashes):
-                documents.append(writer.documents, _described(each, totals["tokens"], hashes))
-            totals.update(each.totals)
-        facts |= {"chats": n_chats, "unused_fields": sorted(unused)}
+                start = writer.facts["totals"]["tokens"]
+                documents.append(writer.documents, _described(each, start, hashes))
+    return writer.facts
 
 
 class _TextHasher:

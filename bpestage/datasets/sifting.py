@@ -59,10 +59,10 @@ class Sieve:
     """Sorts the documents of the encoded shards into pools, which are files in `scratch`."""
 
     def __init__(
-        self, shards: Chunks, shard_counts: Sequence[int], wanted: Arrangement, scratch: Path
+        self, shards: Chunks, piece_counts: Sequence[int], wanted: Arrangement, scratch: Path
     ) -> None:
         self._shards, self._wanted, self._scratch = shards, wanted, scratch
-        self._ranges = [slice(*each) for each in pairwise(accumulate(shard_counts, initial=0))]
+        self._ranges = [slice(*each) for each in pairwise(accumulate(piece_counts, initial=0))]
         kept = common_fields(shards.documents(), wanted.keep)
         own = [(name, pa.int64()) for name in ("at", "truncated", "chat_row", "opens_row")]
         self.schema = pa.schema([*documents.SCHEMA, ("hash", pa.uint64()), *own, *kept])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, warn
-from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.corpus.parts import WHOLE
 from bpestage.text.counts.counter import Counts
 from bpestage.text.counts.counting import add_up
@@ -22,7 +22,7 @@ class Part(NamedTuple):
     name: str
     portion: Portion
     counts: Counts
-    read: Callable[[Cuts], Iterable[PendingBatch]]  # Reads the part again, for `superwords`.
+    read: Callable[[Cuts], Iterable[Batch]]  # Reads the part again, for `superwords`.
 
 
 class Mixture:

@@ -22,7 +22,7 @@ from bpestage.core.jit.ids import Ids, get_id, ids_of, set_id
 from bpestage.core.jit.intrinsics import shift_right, wrapping_multiply
 from bpestage.core.parallel import Pool, ordered_map
 from bpestage.core.progress import Advance
-from bpestage.corpus.batches import PendingBatch
+from bpestage.corpus.batches import Batch
 from bpestage.text.counts.counter import Counter, Counts
 from bpestage.text.counts.sampling import Share
 from bpestage.text.splitting.pretokens import Pretokens, Workspace
@@ -80,8 +80,7 @@ def _encoded(
     )
     splitter, share = Splitter(wanted.pipeline), Share(wanted.sample, wanted.seed)
 
-    def encode(pending: PendingBatch) -> Ragged:
-        batch = pending()
+    def encode(batch: Batch) -> Ragged:
         if batch.counts is not None:
             raise InputError(f"{batch.sources[0]}: it holds counts, and `superwords` needs text")
         with workspaces.borrow() as workspace:

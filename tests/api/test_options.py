@@ -86,7 +86,7 @@ def test_compare_remembers_the_digests_of_a_folder(project, model, monkeypatch):
     project.write("data/a.txt", "some text")
     first = bpestage.compare(model, on=project.folder / "data")
     with monkeypatch.context() as patch:
-        patch.setattr("bpestage.corpus.listing.digest_file", None)
+        patch.setattr("bpestage.corpus.listing.digest_source", None)
         assert bpestage.compare(model, on=project.folder / "data") == first
     project.write("data/a.txt", "other and longer text")
     assert bpestage.compare(model, on=project.folder / "data") != first

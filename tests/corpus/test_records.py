@@ -53,7 +53,7 @@ def arrow(table):
 def batches_in(paths, **settings):
     reading = Reading.among(settings)
     found = list_corpus(paths, reading).sources
-    return (pending() for pending in Reader(np.ones((256, 256), bool), reading).batches(found))
+    return Reader(np.ones((256, 256), bool), reading).batches(found)
 
 
 def texts_in(found):
@@ -103,8 +103,8 @@ def test_every_format_gives_the_same(read, name):
         read(name, SAVED[name], text_field="body.txet", missing_text="skip")
 
 
-def test_arrow_parses_nested_and_kept_fields(project, monkeypatch):
-    monkeypatch.setattr(json_lines.Picker, "of_objects", None)
+def test_the_quick_parser_takes_nested_and_kept_fields(project, monkeypatch):
+    monkeypatch.setattr(json_lines, "_record", None)
     path = project.write("a.jsonl", SAVED["a.jsonl"])
     found = batches_in(path, text_field="body.text", keep=["id", "day"], missing_text="skip")
     assert len(texts_in(found)) == len(WITH_TEXT)

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from bpestage.core.digests import digest_file
 from bpestage.core.errors import InputError
 from bpestage.corpus import streams
 from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
+from bpestage.corpus.source_digests import digest_source
 from bpestage.corpus.sources import Source
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
@@ -86,12 +86,12 @@ def read(project):
             ),
             [],
         )
-        for batch in (pending() for pending in reader.batches([Source(path, len(content))])):
+        for batch in reader.batches([Source(path, len(content))]):
             parts = batch.documents.to_bytes()
             if batch.resumes_at:
                 documents[-1] += parts.pop(0)
             documents += parts
-        assert [source.digest for source in reader.sources] == [digest_file(path)]
+        assert [source.digest for source in reader.sources] == [digest_source(path)]
         return documents
 
     return read

@@ -9,9 +9,11 @@ import pytest
 
 from bpestage.core.errors import InputError
 from bpestage.corpus.options import Reading
-from bpestage.corpus.reader import Reader
-from bpestage.corpus.sources import Source
+from bpestage.corpus.pieces import pieces_of
+from bpestage.corpus.sources import Source, Sources
+from bpestage.corpus.traversal import Traversal
 from bpestage.datasets.encoding import DatasetEncoder
+from bpestage.datasets.one_file import write_one_file
 from bpestage.datasets.spec import Encoding
 from bpestage.tokenizer.exchange.token_lists import TokenList
 from tests import literal
@@ -21,17 +23,20 @@ from tests.dataset_readers import widened
 pytestmark = pytest.mark.usefixtures("tiny_batches")
 
 
-def encoded(encoder, paths, text_field=None):
-    sources = [Source(str(path), os.path.getsize(path)) for path in paths]
-    return encoder.encode(Reader(encoder.cuts, Reading(text_field=text_field)).batches(sources), 2)
+def write(output, encoder, paths, text_field=None, piece_bytes=1 << 20):
+    sources = Sources.of([Source(str(path), os.path.getsize(path)) for path in paths])
+    pieces = pieces_of(sources, Reading(text_field=text_field), piece_bytes)
+    write_one_file(output, encoder, Traversal(pieces, 2))
 
 
 @pytest.mark.parametrize(
     ("end_of_text", "dtype"), [(None, "u2"), ("<|eos|>", "u2"), ("<|65536|>", "u4")]
 )
-@pytest.mark.parametrize("group_tokens", [500, 1 << 24])
+@pytest.mark.parametrize(
+    ("group_tokens", "piece_bytes"), [(500, 1 << 20), (500, 20_000), (1 << 24, 1)]
+)
 def test_other_readers_get_each_documents_ids(
-    project, model, monkeypatch, end_of_text, dtype, group_tokens
+    project, model, monkeypatch, end_of_text, dtype, group_tokens, piece_bytes
 ):
     monkeypatch.setattr("bpestage.datasets.parquet_writer.writer._GROUP_TOKENS", group_tokens)
     rng = random.Random(0)
@@ -48,16 +53,14 @@ def test_other_readers_get_each_documents_ids(
     expected = [model.encode(text).tolist() + ending for text in texts + records]
     rows = list(zip(paths + paths[-1:] * (len(records) - 1), expected, strict=True))
     encoder = DatasetEncoder(vocabulary, Encoding(end_of_text=end_of_text))
-    output = project.folder / "out"
-    with open(output, "wb") as file:
-        encoder.write_parquet(file, encoded(encoder, paths, "t"))
+    output = project.folder / "out.parquet"
+    write(output, encoder, paths, "t", piece_bytes)
 
     table = pq.read_table(output)
     assert [tuple(row.values()) for row in table.to_pylist()] == rows
     assert table.schema.field("input_ids").type.value_type.to_pandas_dtype() == np.dtype(dtype)
     assert duckdb.sql(f"FROM read_parquet('{output}')").fetchall() == rows
-    with open(output, "wb") as file:
-        encoder.write_bin(file, encoded(encoder, paths, "t"))
+    write(output := output.with_suffix(".bin"), encoder, paths, "t", piece_bytes)
     assert np.fromfile(output, dtype).tolist() == [i for ids in expected for i in ids]
 
 
@@ -67,10 +70,9 @@ def test_longest_match_across_batches(project):
     tokens = TokenList({token.encode(): i for token, i in vocab.items()}, "")
     encoder = DatasetEncoder(tokens, Encoding(encoder="longest_match", **marks))
     text, output = "".join(random.Random(0).choices("aab é", k=3000)), project.folder / "out.bin"
-    with open(output, "wb") as file:
-        encoder.write_bin(file, encoded(encoder, [project.write("a.txt", text)] * 2))
+    write(output, encoder, [project.write("a.txt", text)] * 2)
     assert np.fromfile(output, "u4").tolist() == [4, *literal.longest_match(text, vocab), 6] * 2
     with pytest.raises(InputError, match=f"a.txt, byte offset {len(text.encode())}: .* 'è'"):
-        list(encoded(encoder, [project.write("a.txt", text + "è")]))
+        write(output, encoder, [project.write("a.txt", text + "è")])
     with pytest.raises(InputError, match=r"a.jsonl, line 2, byte offset 1: .* 'x'"):
-        list(encoded(encoder, [project.write("a.jsonl", '{"text":"a"}\n{"text":"ax"}')]))
+        write(output, encoder, [project.write("a.jsonl", '{"text":"a"}\n{"text":"ax"}')])

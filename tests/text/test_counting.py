@@ -8,7 +8,6 @@ from bpestage.core.arrays import Ragged
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError
 from bpestage.corpus.batches import batches_of
-from bpestage.corpus.driving import feed
 from bpestage.text.counts.counter import table_of, values_of
 from bpestage.text.counts.counting import Counting
 from bpestage.text.counts.sampling import Share
@@ -22,9 +21,10 @@ def counting_of(documents, split="gpt2", threads=2, sample=None, budget=None):
     counting = Counting(
         Pipeline(split=Split(split)).with_specials(["<|eos|>"]),
         budget or Budget(),
+        threads,
     )
     batches = batches_of((("source", each) for each in documents), lambda: counting.splitter.cuts)
-    feed((sample or Share()).marking(batches), [counting.add], threads)
+    counting.add_batches(batches, sample or Share(), counting.cores)
     return counting
 
 

@@ -132,9 +132,9 @@ def test_every_figure_equals_a_plain_count(tiny_batches):
     documents = [path.read_bytes() for path in (ROOT / "config/corpus").iterdir()]
     documents += random_documents(random.Random(1), 150)
     layout = read_layout(ROOT / "config/layouts/small.yaml")
-    census = Census(layout.audited, [], Budget())
+    census = Census(layout.audited, [], Budget(), 2)
     batches = batches_of(((str(i), each) for i, each in enumerate(documents)), lambda: census.cuts)
-    figures, rows = audit(layout, *census.take(batches, 2), {b" int"}.__contains__)
+    figures, rows = audit(layout, *census.take(batches), {b" int"}.__contains__)
 
     expected = plain_figures(documents)
     assert {key: figures[key] for key in expected} == expected

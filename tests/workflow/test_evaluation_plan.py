@@ -13,7 +13,7 @@ def fields_read(project, **more):
     }
     corpus = {"en": paths["en"], "cpp": {"paths": paths["cpp"], "text_field": "code"}}
     spec = TokenizerEntry(corpus=corpus, text_field="body", **more)
-    plan = Plan(Store(project.results), lambda _: None)
+    plan = Plan(Store(project.results), lambda _: None, 1)
     shards = [plan.corpus(p.paths, p.reading, p.shard_bytes).shards[0] for p in spec.parts.values()]
     Evaluation(
         EntryPlan(plan, "tokenizers/t"), spec, {"": shards}, holdout_of(plan, spec), [], None

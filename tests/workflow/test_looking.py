@@ -93,7 +93,7 @@ def test_explain_a_text(model, model_folder):
         ("results/datasets/d", "1 row: source, input_ids"),
         ("results/store/encode/*/query_tokens.parquet", ':"the "'),
         ("results/store/train/*/corpus_tokens.parquet", '"the "'),
-        ("results/store/encode_shard/*/tokens.parquet", ':"at"'),
+        ("results/store/encode_shard/*/00000.parquet", ':"at"'),
         ("results/store/assemble/*/tokens.bin", '"at"'),
     ],
 )

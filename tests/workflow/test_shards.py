@@ -79,11 +79,13 @@ def test_what_is_derived_is_remembered_by_its_key(tmp_path):
     ],
 )
 def test_shards_share_the_cores_by_size(tmp_path, sizes, cores, expected):
-    plan = Plan(Store(tmp_path), print)
+    plan = Plan(Store(tmp_path), print, 1)
     shards = [Shard(Sources.of([Source("a.txt", size << 30)]), Reading()) for size in sizes]
     jobs = [
         EntryPlan(plan, "tokenizers/t").add("count", {"n": n}, needs=Needs.of_shard(shard, 0))
         for n, shard in enumerate(shards)
     ]
     EntryPlan(plan, "tokenizers/other").add("count", needs=Needs.of_shard(shards[0], 0))
-    assert [plan.threads_for(job, cores) for job in jobs] == expected
+    assert [plan.threads_for(job, cores, False) for job in jobs] == expected
+    local = [plan.threads_for(job, cores, True) for job in jobs]
+    assert local == ([64] if cores == 64 else expected)

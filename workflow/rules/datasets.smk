@@ -49,17 +49,18 @@ stage = jobs.stage("gather")
 
 
 rule gather:
-    """Write the rows of one chunk, by copying tokens from the encoded shards."""
+    """Write the rows of some Parquet files, by copying tokens from the encoded shards."""
     input:
         arranged=stage.input("arranged"),
         shards=stage.input("shards"),
     output:
-        chunk=directory(stage.folder),
+        chunks=directory(stage.folder),
     params:
-        chunk=stage.setting("chunk"),
+        chunks=stage.setting("chunks"),
         job=stage.job_file,
     log:
         stage.log,
+    threads: stage.threads
     resources:
         mem_mb=stage.mem_mb,
         runtime=stage.runtime,

@@ -71,6 +71,18 @@ def moved_chunk(column: dict[int, Any], shift: int) -> Any:
     return _CHUNK(file_offset=I64(0), meta_data=details)
 
 
+def moved_groups(footer: dict[int, Any], shift: int) -> list[Any]:
+    """Describe another file's row groups, after their pages have moved by `shift` bytes."""
+    return [
+        group | ROW_GROUP(columns=[moved_chunk(chunk[3], shift) for chunk in group[1]])
+        for group in footer[4]
+    ]
+
+
+def count_rows(footer: dict[int, Any]) -> int:
+    return int(footer[3])
+
+
 def taken_apart(data: memoryview) -> tuple[memoryview, list[Any], list[Any]]:
     """Return the pages, schema elements and column chunks of a file with at most one row group."""
     start = -8 - int.from_bytes(data[-8:-4], "little")

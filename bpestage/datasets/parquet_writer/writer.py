@@ -1,6 +1,7 @@
 """Writes a dataset's Parquet file: its side columns, `input_ids`, and for chats `labels`."""
 
 import io
+import os
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,6 +20,7 @@ IGNORED = -100  # The label of a token that is not trained on.
 _MAX_ROW_TOKENS = (1 << 31) - (1 << 26)  # Readers index a row group's values with int32.
 
 _GROUP_TOKENS, _GROUP_ROWS = 1 << 24, 1 << 17
+_COPIED_BYTES = 1 << 18
 
 
 def check_fits_a_row(n_tokens: int, place: str) -> None:
@@ -65,6 +67,16 @@ class TokenParquetWriter:
         is_full = self.ids.n_levels >= _GROUP_TOKENS or self._n_open_rows >= _GROUP_ROWS
         if (is_full or self._side.is_large) and not continues:
             self._close_group()
+
+    def append_file(self, other: BinaryIO) -> None:
+        """Copy the row groups of a file that a writer like this one has written."""
+        other.seek(-8, os.SEEK_END)
+        end = other.seek(-8 - int.from_bytes(other.read(4), "little"), os.SEEK_END)
+        footer, shift = thrift.decode(iter(other.read())), self._file.tell() - len(form.MAGIC)
+        for at in range(other.seek(len(form.MAGIC)), end, _COPIED_BYTES):
+            self._file.write(other.read(min(_COPIED_BYTES, end - at)))
+        self._groups += form.moved_groups(footer, shift)
+        self._n_rows += form.count_rows(footer)
 
     def close(self) -> None:
         if self._n_open_rows:

@@ -1,12 +1,13 @@
 """Counts pre-tokens in a table that grows."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged, power_of_two, reserve
-from bpestage.core.jit import kernel
-from bpestage.core.jit.intrinsics import copy_bytes, likely, prefetch
+from bpestage.core.jit import inline, kernel
+from bpestage.core.jit.intrinsics import copy_bytes, likely, prefetch, shift_right
 from bpestage.text.counts import pretoken_table as pt
 from bpestage.text.counts.pretoken_table import (
     ARENA_BYTES,
@@ -23,6 +24,9 @@ from bpestage.text.splitting.pretokens import Pretokens
 
 _ONE_EACH = np.zeros(0, np.int64)
 _PORTION_BYTES = 1 << 24
+_PART_MIX = (
+    0x1B873593CC9E2D51  # Not the table's own mix, or a part would crowd into a corner of it.
+)
 
 
 class Counts(NamedTuple):
@@ -94,11 +98,30 @@ class Counter:
             self.add(Pretokens.of_rows(portion), other.counts[done : done + len(portion)])
             done += len(portion)
 
+    def would_outgrow(self, limit: int) -> bool:
+        """Whether growing and exporting the table could soon take more than `limit` bytes."""
+        is_crowded = 5 * self.distinct * WIDTH > 2 * len(self.table.words)
+        table = self.table.words.nbytes * (3 if is_crowded else 1)  # The old and the doubled one.
+        return table + 3 * self.distinct_bytes + 32 * self.distinct > limit
+
+    def clear(self) -> None:
+        self.table.words[:] = self.table.used[:] = 0
+
     def counts(self) -> Counts:
+        return self.partitions(1)[0]
+
+    def partitions(self, n: int) -> list[Counts]:
+        """The counts in n parts, where n is a power of two. A pre-token's hash decides its part."""
+        rows, places = np.zeros((2, n + 1), np.int64)
+        if n > 1:
+            _measure(self.table, n - 1, rows[1:], places[1:])
+            rows, places = np.cumsum(rows), np.cumsum(places)
+        edges = [*rows[:-1].tolist(), self.distinct]
         data = np.empty(self.distinct_bytes, np.uint8)
         offsets, counts = np.zeros(self.distinct + 1, np.int64), np.empty(self.distinct, np.int64)
-        _export(self.table, data, offsets, counts)
-        return Counts(Ragged(data, offsets), counts)
+        _export(self.table, n - 1, rows, places, data, offsets, counts)
+        pretokens = Ragged(data, offsets)
+        return [Counts(pretokens.rows(a, b), counts[a:b]) for a, b in pairwise(edges)]
 
     def _grow(self, incoming_bytes: int) -> None:
         slots, used = len(self.table.words) // WIDTH, self.distinct_bytes
@@ -187,14 +210,38 @@ def _rehash(old: PretokenTable, new: PretokenTable) -> None:
             copy_bytes(new.words, 8 * target, old.words, 8 * entry, 8 * WIDTH)
 
 
+@inline
+def _part_of(words: Int64s, entry: int, mask: int) -> int:
+    return shift_right(pt.hash_of(words[entry + LOW], words[entry + HIGH], _PART_MIX), 56) & mask
+
+
 @kernel
-def _export(table: PretokenTable, data: Bytes, offsets: Int64s, counts: Int64s) -> None:
-    n, words = 0, table.words
+def _measure(table: PretokenTable, mask: int, n_rows: Int64s, n_bytes: Int64s) -> None:
+    words = table.words
+    for entry in range(0, len(words), WIDTH):
+        part = _part_of(words, entry, mask)
+        n_rows[part] += words[entry + HIGH] != 0
+        n_bytes[part] += pt.size_of(words[entry + HIGH])
+
+
+@kernel
+def _export(
+    table: PretokenTable,
+    mask: int,
+    rows: Int64s,
+    places: Int64s,
+    data: Bytes,
+    offsets: Int64s,
+    counts: Int64s,
+) -> None:
+    """Copy out each entry. `rows` and `places` say where each part's next pre-token goes."""
+    words = table.words
     for entry in range(0, len(words), WIDTH):
         prefetch(table.arena, words[((entry + 32 * WIDTH) & (len(words) - 1)) + PLACE])
         if words[entry + HIGH]:
-            size = pt.size_of(words[entry + HIGH])
-            copy_bytes(data, offsets[n], table.arena, words[entry + PLACE], size)
-            counts[n] = words[entry + VALUE]
-            offsets[n + 1] = offsets[n] + size
-            n += 1
+            part, size = _part_of(words, entry, mask), pt.size_of(words[entry + HIGH])
+            copy_bytes(data, places[part], table.arena, words[entry + PLACE], size)
+            counts[rows[part]] = words[entry + VALUE]
+            places[part] += size
+            rows[part] += 1
+            offsets[rows[part]] = places[part]

@@ -1,28 +1,44 @@
-"""Counts the pre-tokens of batches of documents, on threads and within a memory budget."""
+"""Counts the pre-tokens of batches of documents, on all cores and within a memory budget.
 
-from collections.abc import Iterable
+Each core fills a small counter of its own, and hands it over to the total when it is full. The
+total is divided by hash, so that several threads can add to it at once.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+import numpy as np
+
+from bpestage.core.arrays import Ragged
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, excerpt
-from bpestage.core.parallel import Pool
+from bpestage.core.parallel import Item, Pool, ordered_map
 from bpestage.corpus.batches import Batch
 from bpestage.text.counts.counter import Counter, Counts
+from bpestage.text.counts.sampling import Share
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.text.splitting.pretokens import Pretokens, Workspace
 from bpestage.text.splitting.splitter import Splitter
 
+Taker = Callable[[Batch], None]
+
+_PARTITIONS = 16
+_ADDING_THREADS = 4  # No more partitions than this double their tables at the same time.
+
 
 class Counting:
-    """Counts the pre-tokens of batches. Threads may `add` at once: each fills its own counter."""
+    """Counts pre-tokens. `cores` says how many threads or workers may `add` at once."""
 
-    def __init__(self, pipeline: Pipeline, budget: Budget) -> None:
-        self.splitter = Splitter(pipeline)
+    def __init__(self, pipeline: Pipeline, budget: Budget, cores: int = 1) -> None:
+        self.splitter, self.cores = Splitter(pipeline), budget.counting_cores(cores)
         self._separators = [token.content.encode() for token in pipeline.added]
-        self._budget = budget
-        self._counters: list[Counter] = []
-        self._pool = Pool(self._new_worker)
+        self._budget, self._pool = budget, Pool(lambda: (Counter(), Workspace()))
+        self._total: list[Counter] = []
+        self._adding = threading.Lock()
+        # What a full counter's partitions are given to. In a worker, it sends them to the parent.
+        self.hand_over: Callable[[list[Counts]], None] = self._add_to_total
 
     def add(self, batch: Batch) -> None:
         with self._pool.borrow() as (counter, workspace):
@@ -32,29 +48,63 @@ class Counting:
             else:
                 self._check_split(batch)
                 counter.add_counts(Counts(batch.documents, batch.counts))
-            self._check_budget(counter)
+            self._make_room(counter)
 
     def add_pretokens(self, pretokens: Pretokens) -> None:
         with self._pool.borrow() as (counter, _):
             counter.add(pretokens)
-            self._check_budget(counter)
+            self._make_room(counter)
+
+    def add_batches(
+        self, batches: Iterable[Batch], share: Share, threads: int, also: Sequence[Taker] = ()
+    ) -> int:
+        """Count on threads, and give each batch to `also`. Returns the skipped records."""
+
+        def add(batch: Batch) -> int:
+            for take in (self.add, *also):
+                take(batch)
+            return len(batch.skipped)
+
+        return sum(ordered_map(add, share.marking(batches), threads))
 
     def finish(self) -> Counts:
-        self._pool.idle.clear()
-        total = self._counters.pop() if self._counters else Counter()
-        while self._counters:
-            total.add_counts(self._counters.pop().counts())
-            self._check_budget(total)
-        return total.counts().without(self._separators)
+        if len(self._pool.idle) == 1 and not self._total:
+            return self._pool.idle.pop()[0].counts().without(self._separators)
+        self.empty_counters()
+        total, self._total = self._total or [Counter()], []
+        parts = list(ordered_map(Counter.counts, _emptying(total), self.cores))
+        counts = np.concatenate([part.counts for part in parts])
+        joined = Counts(Ragged.joined([part.pretokens for part in parts]), counts)
+        return joined.without(self._separators)
 
-    def _new_worker(self) -> tuple[Counter, Workspace]:
+    def load_kernels(self) -> None:
+        """Load the kernels now, so that workers need not each do so."""
         counter = Counter()
-        self._counters.append(counter)
-        return counter, Workspace()
+        counter.add(self.splitter.pretokens(Ragged.of_bytes([b"a b"]), Workspace()))
+        counter.partitions(_PARTITIONS)
 
-    def _check_budget(self, counter: Counter) -> None:
-        memory = sum(each.memory for each in {counter, *self._counters})
-        self._budget.check_counting(memory, counter.distinct + counter.distinct_bytes)
+    def _make_room(self, counter: Counter) -> None:
+        self._check_budget([counter])
+        if counter.would_outgrow(self._budget.counter_bytes(self.cores)):
+            self.hand_over(counter.partitions(_PARTITIONS))
+            counter.clear()
+
+    def empty_counters(self) -> None:
+        for counter, _ in _emptying(self._pool.idle):
+            self.hand_over(counter.partitions(_PARTITIONS))
+
+    def _add_to_total(self, partitions: list[Counts]) -> None:
+        def add(number: int) -> None:
+            self._total[number].add_counts(partitions[number])
+
+        with self._adding:
+            self._total = self._total or [Counter() for _ in partitions]
+            list(ordered_map(add, range(_PARTITIONS), min(self.cores, _ADDING_THREADS)))
+            self._check_budget(self._total)
+
+    def _check_budget(self, counters: list[Counter]) -> None:
+        cells = sum(each.distinct + each.distinct_bytes for each in counters)
+        self._budget.check_counting(sum(each.memory for each in counters), cells)
 
     def _check_split(self, batch: Batch) -> None:
         pipeline, other = self.splitter.pipeline, batch.counted_with
@@ -64,6 +114,12 @@ class Counting:
                 f"{batch.sources[0]}: it was counted with the split {label},"
                 f" not {pipeline.label}; set `split`, `normalize` and `layout` to match"
             )
+
+
+def _emptying(items: list[Item]) -> Iterator[Item]:
+    """Take the items out of a list one by one, so that each is freed once it is used."""
+    while items:
+        yield items.pop()
 
 
 def add_up(parts: Iterable[Counts], budget: Budget) -> Counts:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import xxhash
 
 from bpestage.core.arrays import Ragged
-from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.batches import Batch
 
 _LARGEST_WHOLE = 1 << 20  # A larger document is sampled in stretches.
 _STRETCH = 1 << 16  # The largest size of such a stretch.
@@ -25,15 +24,15 @@ class Share:
     fraction: float = 1
     seed: int = 0
 
-    def marking(self, batches: Iterable[PendingBatch]) -> Iterator[PendingBatch]:
+    def marking(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield the batches, each with its `sampled` field set to the chosen text."""
         if self.fraction == 1:
             yield from batches
             return
         rest, is_large = b"", False  # The state of a document that spans batches.
         for batch in batches:
-            if not (isinstance(batch, Batch) and (batch.resumes_at or batch.continues)):
-                yield partial(self._marked, batch)
+            if not (batch.resumes_at or batch.continues):
+                yield self._marked(batch)
                 continue
             rest += batch.documents.values.tobytes()
             is_large = len(rest) > _LARGEST_WHOLE or (is_large and batch.resumes_at > 0)
@@ -42,8 +41,7 @@ class Share:
                 units, rest = [*units, rest], b""
             yield replace(batch, sampled=self._chosen(Ragged.of_bytes(units)))
 
-    def _marked(self, pending: PendingBatch) -> Batch:
-        batch = pending()
+    def _marked(self, batch: Batch) -> Batch:
         if batch.counts is not None:
             return batch
         units = batch.documents

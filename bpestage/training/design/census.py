@@ -13,7 +13,7 @@ from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError
 from bpestage.core.jit import kernel
 from bpestage.core.parallel import Pool, ordered_map
-from bpestage.corpus.batches import Batch, PendingBatch
+from bpestage.corpus.batches import Batch
 from bpestage.text.counts import pretoken_table as pt
 from bpestage.text.counts.counter import Counts, table_of
 from bpestage.text.counts.counting import Counting
@@ -88,17 +88,19 @@ class TokenTally:
 
 
 class Census:
-    def __init__(self, tokens: Sequence[str], separators: Sequence[str], budget: Budget) -> None:
+    def __init__(
+        self, tokens: Sequence[str], separators: Sequence[str], budget: Budget, threads: int
+    ) -> None:
         self._tokens = TokenTally(tokens, separators)
-        self._counting = Counting(self._tokens.pipeline, budget)
+        self._counting = Counting(self._tokens.pipeline, budget, threads)
         self.pattern = self._tokens.pipeline.signature
         self.cuts = self._tokens.splitter.cuts & comment_cuts()
 
-    def take(self, batches: Iterable[PendingBatch], threads: int) -> tuple[Figures, Counts]:
+    def take(self, batches: Iterable[Batch]) -> tuple[Figures, Counts]:
         """The figures, and the counts of the `code` split's pre-tokens."""
         lexer, whitespace = Lexer(), empty_tallies()
         figures = dict.fromkeys(("documents", "bytes", "comment_bytes"), 0)
-        for batch, tallies in ordered_map(self._in_any_order, batches, threads):
+        for batch, tallies in ordered_map(self._in_any_order, batches, self._counting.cores):
             whitespace += tallies
             figures["documents"] += len(batch.documents) - batch.continues
             figures["bytes"] += len(batch.documents.values)
@@ -110,8 +112,7 @@ class Census:
             **self._tokens.figures(),
         }, self._counting.finish()
 
-    def _in_any_order(self, pending: PendingBatch) -> tuple[Batch, Int64s]:
-        batch = pending()
+    def _in_any_order(self, batch: Batch) -> tuple[Batch, Int64s]:
         self._tokens.add(batch, also=self._counting)
         return batch, tally_whitespace(batch)
 

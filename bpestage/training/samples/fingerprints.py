@@ -9,14 +9,14 @@ import xxhash
 
 from bpestage.core.arrays import Array
 from bpestage.corpus import batches
-from bpestage.corpus.batches import Batch, Cuts, PendingBatch
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.training.samples.sample_file import seen_in_training
 
 _HASH = np.dtype("<u8")
 _PORTION = 1 << 22
 
 
-def write_fingerprints(path: Path, corpus: Iterable[PendingBatch], cuts: Cuts) -> None:
+def write_fingerprints(path: Path, corpus: Iterable[Batch], cuts: Cuts) -> None:
     """Write the hash of each document, as a flat array.
 
     A sample holds a large record whole, but a large file in stretches that end at `cuts`. The same
@@ -24,7 +24,7 @@ def write_fingerprints(path: Path, corpus: Iterable[PendingBatch], cuts: Cuts) -
     """
     whole = xxhash.xxh3_64()
     with open(path, "wb") as file:
-        for batch in (pending() for pending in corpus):
+        for batch in corpus:
             if batch.counts is not None:
                 continue
             file.write(_hashes(batch).data)

@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from bpestage.core.arrays import Array, Ragged
-from bpestage.corpus.batches import Batch, Cuts, PendingBatch
+from bpestage.corpus.batches import Batch, Cuts
 
 
 def sample_cuts() -> Cuts:
@@ -19,15 +19,15 @@ def sample_cuts() -> Cuts:
     return cuts
 
 
-def draw(batches: Iterable[PendingBatch], size: int) -> Batch:
+def draw(batches: Iterable[Batch], size: int) -> Batch:
     """The documents with the lowest hashes, until they hold `size` bytes.
 
     A document counts for at most `size` bytes. It stays whole until `shortened` cuts it to that.
     """
     kept: list[tuple[int, str, bytes]] = []  # A heap, with the highest hash on top.
     total = 0
-    for pending in batches:
-        for source, document in _documents(pending()):
+    for batch in batches:
+        for source, document in _documents(batch):
             rank = -xxhash.xxh3_64_intdigest(document.data)
             if len(document) and (total < size or rank > kept[0][0]):
                 heapq.heappush(kept, (rank, source, document.tobytes()))

@@ -15,6 +15,7 @@ from bpestage.core.strings import STANDARD_INPUT
 from bpestage.corpus.listing import examine_contents, list_corpus
 from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import Paths, as_list
+from bpestage.corpus.pieces import cost_per_byte
 from bpestage.corpus.sources import describe_corpus
 from bpestage.corpus.strays import with_skipped
 from bpestage.workflow.plan.shards import Shard, shards_of
@@ -25,7 +26,8 @@ from bpestage.workflow.store.store import Inventory, Store
 Inputs = Mapping[str, str | Sequence[str]]
 
 _BYTES_PER_THREAD = 1 << 24
-_MAX_THREADS = 16
+_MAX_THREADS = 16  # What a job asks of a cluster. On one machine, a large shard may get more.
+_STAGES_WITH_WORKERS = ("count", "encode_shard")
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,9 @@ class Needs:
 
     @classmethod
     def of_shard(cls, shard: Shard, memory_mb: int, **hints: Any) -> "Needs":
-        needs = cls.of_text(shard.text_bytes, memory_mb, shard=shard.sources.columns, **hints)
-        return replace(needs, shard_bytes=shard.text_bytes)
+        size = shard.text_bytes * cost_per_byte(shard.reading)
+        needs = cls.of_text(size, memory_mb, shard=shard.sources.columns, **hints)
+        return replace(needs, shard_bytes=size)
 
 
 class Corpus(NamedTuple):
@@ -66,8 +69,8 @@ class Plan:
     `require` is called with each of the user's paths before it is read, and may raise `Waiting`.
     """
 
-    def __init__(self, store: Store, require: Callable[[Paths], None]) -> None:
-        self.store, self.require = store, require
+    def __init__(self, store: Store, require: Callable[[Paths], None], cores: int) -> None:
+        self.store, self.require, self._cores = store, require, cores
         self.memo = Memo(store.root / "digests.json")
         self.inventory = Inventory(store, self.memo.digest)
         self.jobs: dict[str, Job] = {}  # By key.
@@ -87,16 +90,15 @@ class Plan:
         if job.folder not in self.inventory.intact:
             self._due_bytes[entry, job.stage] += job.shard_bytes
 
-    def threads_for(self, job: Job, cores: int | None) -> int:
-        """Share the cores by size among the shards that an entry has yet to run.
-
-        One thread reads and writes for a job, so several jobs use many cores better than one does.
-        """
+    def threads_for(self, job: Job, cores: int | None, is_local: bool) -> int:
+        """Share the cores by size among the shards that an entry has yet to run."""
         if not (cores and job.shard_bytes and job.key in self.jobs):
             return self.local_threads.get(job.key, job.threads)
         due = max(self._due_bytes[self._first_entries[job.key], job.stage], job.shard_bytes)
         least = cores if cores < 4 else 2  # Two such jobs need four cores.
-        return min(job.threads, max(cores * job.shard_bytes // due, least))
+        has_workers = is_local and job.stage in _STAGES_WITH_WORKERS
+        most = 1 + job.shard_bytes // _BYTES_PER_THREAD if has_workers else job.threads
+        return min(most, max(cores * job.shard_bytes // due, least))
 
     def corpus(
         self,
@@ -112,8 +114,8 @@ class Plan:
         self.require(paths)
         key = tuple(as_list(paths)), reading, shard_bytes, held_out
         if key not in self._corpora:
-            outputs, examine = [self.store.results], partial(examine_contents, self.memo)
-            listing = list_corpus(paths, reading, outputs, examine, held_out)
+            examine = partial(examine_contents, self.memo, cores=self._cores)
+            listing = list_corpus(paths, reading, [self.store.results], examine, held_out)
             if any(source.path == STANDARD_INPUT for source in listing.sources):
                 raise InputError("the workflow cannot read standard input, which has no digest")
             reading = replace(reading, held_out=tuple(sorted(held_out or ())))

@@ -13,6 +13,7 @@ from typing import Any
 
 from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError, naming, warn
+from bpestage.core.parallel import thread_count
 from bpestage.corpus.objects import is_remote
 from bpestage.corpus.paths import Paths, as_list
 from bpestage.workflow.plan import language_models
@@ -49,7 +50,8 @@ class Waiting(Exception):
 class Planner:
     """Plans a config's units.
 
-    `upstream` maps a path or glob to the files that users' rules make.
+    `upstream` maps a path or glob to the files that users' rules make. At most `cores` digest the
+    sources.
     """
 
     def __init__(
@@ -57,9 +59,10 @@ class Planner:
         config: Mapping[str, Any],
         store: Store,
         upstream: Callable[[str], list[str]] = lambda _: [],
+        cores: int | None = None,
     ) -> None:
         self._config, self._upstream = config, upstream
-        self.plan = Plan(store, self._require)
+        self.plan = Plan(store, self._require, min(thread_count(), cores or thread_count()))
         self._tokenizers = Tokenizers(self.plan, config.get("tokenizers", {}))
         self.units = [section for section in ("problems", "words") if config.get(section)]
         for section in ("tokenizers", *_ENTRIES):

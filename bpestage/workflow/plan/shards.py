@@ -1,23 +1,16 @@
-"""Groups a corpus into shards. A shard is the source files that one job reads."""
+"""A shard: the source files that one job reads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import Any
-
-import xxhash
 
 from bpestage.core.digests import digest_bytes, digest_value
 from bpestage.core.lazy import cached_property
 from bpestage.core.strings import utf8
 from bpestage.corpus.listing import Listing
 from bpestage.corpus.options import Reading
-from bpestage.corpus.sources import ARCHIVES, Format, Source, Sources
-
-_SMALLEST_WEIGHT_BITS = 15  # Opening a file costs about as much as reading 2^15 bytes.
-# A file's weight, by the bit length of its size. It is within a factor of two of the size, and
-# constant from 4^n to 4^(n + 1), so that most edits do not change it.
-_WEIGHTS = [1 << max((bits - 1) | 1, _SMALLEST_WEIGHT_BITS) for bits in range(64)]
+from bpestage.corpus.sources import ARCHIVES, Format, Sources
 
 
 @dataclass(frozen=True)
@@ -64,33 +57,14 @@ class Shard:
 
     @cached_property
     def text_bytes(self) -> int:
-        return self.sources.text_bytes(self.reading)
+        return sum(self.sources.text_sizes(self.reading))
 
 
 def shards_of(listing: Listing, reading: Reading, shard_bytes: int) -> list[Shard]:
-    return [Shard(Sources.of(group), reading) for group in _grouped(listing, shard_bytes) if group]
+    return [Shard(sources, reading) for sources in listing.shards(shard_bytes)]
 
 
 def identities(parts: Mapping[str, list[Shard]]) -> frozenset[str]:
     """The `identity` of each file of a holdout's parts."""
     shards = [shard for each in parts.values() for shard in each]
     return frozenset(source.identity for shard in shards for source in shard.sources)
-
-
-def _grouped(listing: Listing, shard_bytes: int) -> Iterator[list[Source]]:
-    """Group the files into shards, so that editing one file leaves the other shards as they are.
-
-    Whether a shard ends after a file depends on that file alone. It is decided by a hash of the
-    file's name, with a probability that grows with the magnitude of the file's size.
-    """
-    group: list[Source] = []
-    for name, source in zip(listing.names, listing.sources, strict=True):
-        weight = _WEIGHTS[source.size.bit_length()]
-        if weight >= shard_bytes:
-            yield group
-            group = []
-        group.append(source)
-        if xxhash.xxh3_64_intdigest(utf8(name)) % shard_bytes < weight:
-            yield group
-            group = []
-    yield group

@@ -102,7 +102,9 @@ class Jobs:
                 invocation.config, invocation.config_files, invocation.is_module
             )
             self.store.lock()
-            self.planner = planner.Planner(config, self.store, invocation.upstream)
+            self.planner = planner.Planner(
+                config, self.store, invocation.upstream, invocation.cores
+            )
         atexit.register(self._correct_results)  # Snakemake runs no handler if all jobs were cached.
         if not invocation.is_module:  # In a module, the user's rules are not all known yet.
             self._planned()
@@ -112,8 +114,8 @@ class Jobs:
         return RuleJobs(self.store, name, self._job_in, self._threads_of)
 
     def _threads_of(self, job: Job) -> int:
-        cores = self._invocation.cores
-        return self.planner.plan.threads_for(job, cores) if self.planner else job.threads
+        cores, is_local = self._invocation.cores, self._invocation.is_local()
+        return self.planner.plan.threads_for(job, cores, is_local) if self.planner else job.threads
 
     def _job_in(self, folder: str) -> Job:
         """The job of a store folder.

@@ -11,7 +11,7 @@ def run(stage: Stage) -> None:
     wanted = Arrangement.of_json(stage.settings["arrangement"])
     pad = encoder_of(stage).id_of("pack.pad", wanted.pad) if wanted.pad else None
     shards, chunk_counts = Chunks(stage.inputs["shards"]), stage.settings["chunk_counts"]
-    arrange(stage.folder, shards, stage.settings["shard_counts"], wanted, chunk_counts, pad)
+    arrange(stage.folder, shards, stage.settings["piece_counts"], wanted, chunk_counts, pad)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from bpestage.workflow.stages.runner import Stage, main
 
 
 def run(stage: Stage) -> None:
-    splits = {split: Chunks(stage.inputs[split]) for split in stage.settings["chunk_counts"]}
+    splits = {split: Chunks(stage.inputs[split]) for split in stage.settings["llmc_counts"]}
     shards, arranged = Chunks(stage.inputs["shards"]), stage.optional("arranged")
     figures = assemble(stage.folder, shards, splits, arranged, **stage.settings)
     write_json(stage.folder / "figures.json", figures)

@@ -13,9 +13,10 @@ def run(stage: Stage) -> None:
         stage.settings["tokens"],
         stage.settings["specials"],
         Budget(stage.hints["budget"]["memory_mb"]),
+        stage.threads,
     )
     reader = Reader(census.cuts, stage.reading)
-    figures, pretokens = census.take(reader.batches(stage.sources), stage.threads)
+    figures, pretokens = census.take(reader.batches(stage.sources))
     stage.check_sources(reader.sources)
     write_json(stage.folder / "census.json", figures)
     write_counts(stage.folder / "pretokens.parquet", pretokens, census.pattern, in_order=False)

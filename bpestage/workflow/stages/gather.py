@@ -1,4 +1,4 @@
-"""Write one chunk of an arranged dataset."""
+"""Write some chunks of an arranged dataset."""
 
 from bpestage.datasets.chunks import Chunks
 from bpestage.datasets.gathering import gather
@@ -7,7 +7,7 @@ from bpestage.workflow.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     shards = Chunks(stage.inputs["shards"])
-    gather(stage.folder, shards, stage.input("arranged"), stage.settings["chunk"])
+    gather(stage.folder, shards, stage.input("arranged"), stage.settings["chunks"], stage.threads)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 
 from bpestage.core.budget import Budget
 from bpestage.core.files import write_json
-from bpestage.corpus.batches import Cuts, PendingBatch
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Sources
@@ -39,7 +39,7 @@ def run(stage: Stage) -> None:
 
 
 def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:
-    def read(cuts: Cuts) -> Iterator[PendingBatch]:
+    def read(cuts: Cuts) -> Iterator[Batch]:
         for shard, sources in zip(settings["shards"], stage.hints["shards"][name], strict=True):
             reader = Reader(cuts, Reading(**shard["reading"]))
             yield from reader.batches(Sources(sources))

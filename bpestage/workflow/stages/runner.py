@@ -66,7 +66,7 @@ def main(run: Callable[[Stage], str | None]) -> None:
 
     def build(store: Store, job: Job, threads: int, seal: Seal) -> None:
         inputs = {role: [store.root / path for path in paths] for role, paths in job.inputs.items()}
-        with store.building(job, seal) as folder:
+        with store.building(job, seal, threads) as folder:
             seal.headline = run(Stage(job.settings, job.hints, inputs, folder, threads)) or ""
             _check_code(job)  # Check again, since a stage imports some modules lazily.
             seal.seconds, seal.peak_mb = _usage()

@@ -21,12 +21,13 @@ from bpestage.core.digests import digest_file
 from bpestage.core.errors import InputError
 from bpestage.core.files import write_bytes
 from bpestage.core.memo import stamp_of
+from bpestage.core.parallel import ordered_map
 from bpestage.workflow.store.job import KEY, Job
 
 SEAL = ".seal"
 LOGS_ARE_READ = "_BPESTAGE_LOGS_ARE_READ"  # If set, jobs need not print their errors.
 
-_LARGE_BYTES = 1 << 26  # A larger output is digested again only if its stamp has changed.
+_LARGE_BYTES = 1 << 20  # A larger output is digested again only if its stamp has changed.
 _JOB_FOLDER = re.compile(f"(.+)-({KEY})")
 
 
@@ -89,14 +90,14 @@ class Store:
             write_bytes(path, content)
 
     @contextlib.contextmanager
-    def building(self, job: Job, seal: Seal) -> Iterator[Path]:
+    def building(self, job: Job, seal: Seal, threads: int = 1) -> Iterator[Path]:
         """Yield an empty folder, which becomes the job's if the block succeeds."""
         final = self.root / job.folder
         folder = final.with_name(f"{final.name}.{os.urandom(6).hex()}.tmp")
         folder.mkdir()
         try:
             yield folder
-            seal.files = {path.name: _sealed(path) for path in folder.iterdir()}
+            seal.files = dict(ordered_map(_sealed, sorted(folder.iterdir()), threads))
             (folder / SEAL).write_text(json.dumps(vars(seal)))
             shutil.rmtree(final, ignore_errors=True)
             folder.rename(final)
@@ -173,8 +174,8 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def _sealed(path: Path) -> list[int | str]:
-    """Make an output read-only, and describe it."""
+def _sealed(path: Path) -> tuple[str, list[int | str]]:
+    """Make an output read-only, and return its name and its description."""
     path.chmod(path.stat().st_mode & 0o555)
     status = path.stat()
-    return [status.st_size, digest_file(path), stamp_of(status)]
+    return path.name, [status.st_size, digest_file(path), stamp_of(status)]

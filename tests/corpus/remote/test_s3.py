@@ -124,7 +124,7 @@ def batches_in(paths, **keys):
 
 
 def texts_in(batches):
-    return [text.decode() for pending in batches for text in pending().documents.to_bytes()]
+    return [text.decode() for batch in batches for text in batch.documents.to_bytes()]
 
 
 def parquet(**columns):

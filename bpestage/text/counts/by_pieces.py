@@ -1,0 +1,41 @@
+"""Counts a corpus of files, with a worker for each piece."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bpestage.corpus.batches import Batch, Cuts
+from bpestage.corpus.options import Reading
+from bpestage.corpus.pieces import Piece, piece_bytes, pieces_of
+from bpestage.corpus.sources import Sources
+from bpestage.corpus.traversal import Traversal
+from bpestage.text.counts.counting import Counting, Taker
+from bpestage.text.counts.sampling import Share
+
+
+def pieces_to_count(sources: Sources, reading: Reading, cuts: Cuts, share: Share) -> list[Piece]:
+    """A corpus's pieces. Plain text is divided too, unless a sample needs its documents whole."""
+    size, divides_text = piece_bytes(sources.total_bytes), share.fraction == 1 and bool(cuts.any())
+    return pieces_of(sources, reading, size, divides_text=divides_text)
+
+
+def add_pieces(
+    counting: Counting,
+    traversal: Traversal,
+    cuts: Cuts,
+    share: Share,
+    also: Sequence[Taker] = (),
+    at_exit: Callable[[], object] = lambda: None,
+) -> int:
+    """Do `Counting.add_batches` in the traversal's workers. Each calls `at_exit` at its end."""
+
+    def count(_: int, batches: Iterator[Batch]) -> int:
+        return counting.add_batches(batches, share, traversal.threads, also)
+
+    def hand_over() -> None:
+        counting.empty_counters()
+        at_exit()
+
+    counting.hand_over = traversal.workers.in_parent(counting.hand_over)
+    if traversal.workers.count > 1:
+        counting.load_kernels()
+    skipped = traversal.map(count, cuts, at_exit=hand_over)
+    return sum(skipped)
