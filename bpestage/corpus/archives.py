@@ -59,7 +59,7 @@ class Archive:
                 yield stream, format_of(stream.name, self._reading, is_data and content == RECORDS)
         if self._paths:
             check_field_applies(self._paths, self._reading)
-            check_no_test_set(self._paths, self._stream.name, is_data, is_archive=True)
+            check_no_test_set(self._paths, self._stream.name, lambda: is_data, is_archive=True)
         elif self._is_empty and not (self._reading.include or self._reading.exclude):
             raise InputError(f"{self._stream.name}: holds no files")
 

@@ -1,7 +1,7 @@
 """Refuses a folder that holds a dataset's test or validation set beside its train set."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bpestage.core.errors import InputError
 from bpestage.corpus.strays import SOURCE_CODE
@@ -15,17 +15,19 @@ _SPLIT = re.compile(
 
 
 def check_no_test_set(
-    paths: Sequence[str], top: str, is_data: bool, is_archive: bool = False
+    paths: Sequence[str], top: str, is_data: Callable[[], bool], is_archive: bool = False
 ) -> None:
     """Refuse paths below `top` that mix a train set with a test or validation set.
 
     In a code repository, names like `train.py` and `test/` do not count.
     """
-    if not any("train" in path.lower() for path in paths):  # Far quicker than the search below.
+    # This is far quicker than the search of all paths below.
+    suspects = (path for path in paths if "train" in path.lower())
+    if not any(each["train"] for path in suspects for each in _SPLIT.finditer(path)):
         return
     below = top.rstrip("/") + "/"
     found = [m for path in paths if (m := _SPLIT.search(path, len(below) * path.startswith(below)))]
-    if not is_data and 2 * len(found) <= len(paths):
+    if 2 * len(found) <= len(paths) and not is_data():
         return
     found = [each for each in found if not re.search(SOURCE_CODE, each.string)]
     training = {each.string[: each.start()]: each for each in found if each["train"]}

@@ -208,7 +208,8 @@ def _contents(sources: Iterable[Source]) -> Iterator[tuple[str, str]]:
 def _check_splits(top: str, sources: list[Source], reading: Reading) -> None:
     paths = [source.path for source in sources]
     check_one_saved_split(paths, *access_to(top))
-    check_no_test_set(paths, top, Neighbourhood((), reading).is_mostly_data(_contents(sources)))
+    is_data = partial(Neighbourhood((), reading).is_mostly_data, _contents(sources))
+    check_no_test_set(paths, top, is_data)
 
 
 def _check_is_no_dataset(path: str) -> None:

@@ -22,7 +22,10 @@ def joined_digest(blocks: Sequence[bytes]) -> str:
 
 
 def digest_blocks(descriptor: int, blocks: range) -> list[bytes]:
-    return [_digest(os.pread(descriptor, BLOCK_BYTES, number * BLOCK_BYTES)) for number in blocks]
+    if len(blocks) == 1:  # Most files are small, and need no buffer of a whole block.
+        return [_digest(os.pread(descriptor, BLOCK_BYTES, blocks[0] * BLOCK_BYTES))]
+    buffer = memoryview(bytearray(BLOCK_BYTES))
+    return [_digest(buffer[: os.preadv(descriptor, [buffer], n * BLOCK_BYTES)]) for n in blocks]
 
 
 def digest_source(path: str, threads: int = 1) -> str:
@@ -56,7 +59,7 @@ class SourceHasher:
         return joined_digest([*self._blocks, *unfinished])
 
 
-def _digest(block: bytes) -> bytes:
+def _digest(block: bytes | memoryview) -> bytes:
     hasher = Hasher()
     hasher.update(block)  # Unlike the other ways to hash, this releases Python's lock.
     return hasher.digest()

@@ -16,6 +16,7 @@ The kept fields follow, each named `KEPT` plus the field's name.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -32,6 +33,7 @@ HASHES = ("hash", "high", "low")
 GROUP_ROWS = 1 << 16
 GROUP_BYTES = 1 << 25
 
+_JOINED_BYTES = 1 << 20
 _NUMBERS = [(name, pa.int64()) for name in ("record", "offset", "length", "start")]
 SCHEMA = pa.schema([("source", pa.large_string()), *_NUMBERS])
 
@@ -76,6 +78,21 @@ def append(file: BinaryIO, table: Table) -> None:
 def append_to(path: Path, table: Table) -> None:
     with open(path, "ab") as file:
         append(file, table)
+
+
+def append_together(file: BinaryIO, tables: Iterable[Table]) -> None:
+    """Append the tables, joining small ones of one schema, which are then quicker to read."""
+    waiting: list[Table] = []
+    size = 0
+    for table in chain(tables, [None]):
+        if waiting and (
+            table is None or size >= _JOINED_BYTES or table.schema != waiting[0].schema
+        ):
+            append(file, pa.concat_tables(waiting).combine_chunks())
+            waiting, size = [], 0
+        if table is not None:
+            waiting.append(table)
+            size += table.get_total_buffer_size()
 
 
 def read(path: Path) -> Iterator[Table]:

@@ -1,6 +1,6 @@
 """Encodes each piece into a chunk, with what arranging needs to know of its documents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from bpestage.core.formats import parquet
 from bpestage.corpus.batches import Batch
 from bpestage.corpus.traversal import Traversal
 from bpestage.datasets import documents, skips
-from bpestage.datasets.chunks import append_mask, list_chunks, writing_chunk
+from bpestage.datasets.chunks import ChunkWriter, append_mask, list_chunks, writing_chunk
 from bpestage.datasets.documents import HASHES, KEPT, Table
 from bpestage.datasets.encoded import Encoded, as_words, hashes_of
 from bpestage.datasets.encoding import DatasetEncoder
@@ -41,19 +41,22 @@ def write_shard(folder: Path, encoder: DatasetEncoder, traversal: Traversal) -> 
 def _write_piece(
     folder: Path, shared: dict[str, Any], number: int, encoded: Iterable[Encoded]
 ) -> dict[str, Any]:
-    hasher = _TextHasher()
     with writing_chunk(folder, number, shared, SourceColumn()) as writer:
-        for each in noting(encoded, writer.facts):
-            each.add_to(writer.tokens)
-            if each.batch.skipped:
-                documents.append_to(writer.skips, skips.as_table(each.batch.skipped))
-            if each.chats:
-                append_mask(writer, each.chats.mask)
-            hashes = each.chats.hashes if each.chats else hasher.finished(each.batch)
-            if len(hashes):
-                start = writer.facts["totals"]["tokens"]
-                documents.append(writer.documents, _described(each, start, hashes))
+        documents.append_together(writer.documents, _writing(writer, encoded))
     return writer.facts
+
+
+def _writing(writer: ChunkWriter, encoded: Iterable[Encoded]) -> Iterator[Table]:
+    """Write each batch's tokens, and yield the table of its documents."""
+    hasher = _TextHasher()
+    for each in noting(encoded, writer.facts):
+        each.add_to(writer.tokens)
+        if each.batch.skipped:
+            documents.append_to(writer.skips, skips.as_table(each.batch.skipped))
+        if each.chats:
+            append_mask(writer, each.chats.mask)
+        if len(hashes := each.chats.hashes if each.chats else hasher.finished(each.batch)):
+            yield _described(each, writer.facts["totals"]["tokens"], hashes)
 
 
 class _TextHasher:

@@ -167,11 +167,12 @@ def test_each_kind_of_file_serves_the_workflow_and_the_commands(project):
     }
     project.write("a.txt", text)
     entry = {"corpus": "a.txt", "extend": given["mistral"], "add_tokens": 9}
+    bare = {"begin_of_text": False, "end_of_text": False}
     project.configure(
         tokenizers={
             "t": {**entry, "compare": [given[name] for name in names if name != "mistral"]}
         },
-        datasets={name: {"tokenizer": given[name], "sources": "a.txt"} for name in names},
+        datasets={name: {"tokenizer": given[name], "sources": "a.txt"} | bare for name in names},
     )
     project.run()
     metrics = json.loads((project.results / "tokenizers/t/metrics.json").read_text())
