@@ -138,6 +138,8 @@ class _Parser:
 
     def _hex(self, size: int, what: str) -> bytes:
         """Read `size` bytes of hex: one line, or lines of one width and a shorter last line."""
+        if 2 * size >= _BLOCK and (data := self._bare_hex(size)):
+            return data
         lines: list[str] = []
         missing, last_number = 2 * size, self._number
 
@@ -169,6 +171,25 @@ class _Parser:
         if missing:
             raise wrong_length(2 * size - missing)
         return binascii.a2b_hex("".join(lines))
+
+    def _bare_hex(self, size: int) -> bytes | None:
+        """Decode a long line of nothing but hex block by block, in memory that stays warm.
+
+        Any other line is put back, for `_hex` to read and to judge.
+        """
+        data, text = io.BytesIO(), ""
+        with suppress(ValueError):
+            while text := self._read(min(2 * (size - data.tell()), _BLOCK)):
+                data.write(binascii.a2b_hex(text))
+            if data.tell() == size and (text := self._read(1)) == "\n":
+                self._number = self._lines_read = self._lines_read + 1
+                return data.getvalue()
+        self._put_back(data.getvalue().hex() + text + self._ahead.read())
+        return None
+
+    def _read(self, n_characters: int) -> str:
+        start = self._ahead.read(n_characters)
+        return start + self._file.read(n_characters - len(start))
 
     def _digits(self, line: str, what: str) -> str:
         digits = line.strip()

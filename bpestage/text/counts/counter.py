@@ -185,9 +185,20 @@ def _count(
                 entry = pt.find(table, low, high, entry, text, bounds[first + i])
                 if not words[entry + HIGH]:
                     pt.insert(table, entry, low, high, text, bounds[first + i])
+                entry = _promoted(words, entry, pt.home_in_block(table, i))
             words[entry + VALUE] += counts[first + i] if len(counts) else 1
         first = stop
     return total
+
+
+@inline
+def _promoted(words: Int64s, entry: int, home: int) -> int:
+    """Swap an entry into its home if it is commoner than the one there. Returns its place."""
+    if words[entry + VALUE] <= words[home + VALUE]:
+        return entry
+    for word in range(WIDTH):
+        words[entry + word], words[home + word] = words[home + word], words[entry + word]
+    return home
 
 
 @kernel
