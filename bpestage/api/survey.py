@@ -42,7 +42,7 @@ class Files:
         return self.last_pass.batches(self.listing.sources)
 
     def traversal(self, cuts: Cuts, share: Share, cores: int, advance: Advance) -> Traversal:
-        pieces = pieces_to_count(Sources.of(self.listing.sources), self.reading, cuts, share)
+        pieces = pieces_to_count(Sources.of(self.listing.sources), self.reading, cuts, share, cores)
         self.last_pass = Traversal(pieces, cores, advance)
         return self.last_pass
 

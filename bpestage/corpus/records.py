@@ -51,10 +51,11 @@ class Picker:
     def of_objects(self, places: Sequence[int], records: Sequence[Any]) -> Batch:
         """Build a batch from records, which may be `Unreadable`, and their lines or rows."""
         fields, keep = self.reading.fields, self.reading.keep
-        if len(fields) == 1 and not (keep or self.reading.chat):
+        if len(fields) == 1 and not self.reading.chat:
             with suppress(LookupError, TypeError, UnicodeError):  # Usually, every record has text.
                 texts = list(map(str.encode, map(itemgetter(fields[0]), records)))
-                return self._batch(Ragged.of_bytes(texts), [], places, [])
+                kept = [self._kept(k, [value_at(r, k) for r in records], places) for k in keep]
+                return self._batch(Ragged.of_bytes(texts), kept, places, [])
         text_of = partial(self._text, fields[0]) if len(fields) == 1 else self._joined_text
         numbers, texts, chats, skipped = [], [], [], []
         values: dict[str, list[Any]] = {field: [] for field in keep}
@@ -144,9 +145,9 @@ class Picker:
         cure = "; `missing_text: skip` passes over such records" if value is None else ""
         raise self.error(number, cause + cure)
 
-    def _kept(self, field: str, values: list[Any], numbers: list[int]) -> pa.Array:
+    def _kept(self, field: str, values: list[Any], numbers: Sequence[int]) -> pa.Array:
         for value, number in zip(values, numbers, strict=True):
-            if isinstance(value, list | dict) and _is_nested_too_deeply(value):
+            if type(value) in (list, dict) and _is_nested_too_deeply(value):
                 cause = f"it is nested deeper than the limit of {MAX_KEPT_NESTING}"
                 raise self.error(number, f"cannot keep the field {field!r}: {cause}")
         if (column := _as_column(values)) is not None:

@@ -138,8 +138,8 @@ class _Parser:
 
     def _hex(self, size: int, what: str) -> bytes:
         """Read `size` bytes of hex: one line, or lines of one width and a shorter last line."""
-        if 2 * size >= _BLOCK and (data := self._bare_hex(size)):
-            return data
+        if 2 * size >= _BLOCK and (bare := self._bare_hex(size)):
+            return bare
         lines: list[str] = []
         missing, last_number = 2 * size, self._number
 

@@ -57,7 +57,7 @@ def test_pretokens_that_differ_in_one_byte_or_in_length_stay_apart():
 def test_memory_does_not_follow_the_corpus_size():
     shard = [text.encode() for text in real_texts()]
     once, often = counting_of(shard, threads=1), counting_of(shard * 100, threads=1)
-    assert often._counters[0].memory == once._counters[0].memory
+    assert often._pool.idle[0][0].memory == once._pool.idle[0][0].memory
     assert count(shard * 100) == {pretoken: 100 * n for pretoken, n in count(shard).items()}
 
 

@@ -10,11 +10,19 @@ from bpestage.corpus.traversal import Traversal
 from bpestage.text.counts.counting import Counting, Taker
 from bpestage.text.counts.sampling import Share
 
+_FED_BY_ONE_READER = 2
 
-def pieces_to_count(sources: Sources, reading: Reading, cuts: Cuts, share: Share) -> list[Piece]:
-    """A corpus's pieces. Plain text is divided too, unless a sample needs its documents whole."""
-    size, divides_text = piece_bytes(sources.total_bytes), share.fraction == 1 and bool(cuts.any())
-    return pieces_of(sources, reading, size, divides_text=divides_text)
+
+def pieces_to_count(
+    sources: Sources, reading: Reading, cuts: Cuts, share: Share, cores: int
+) -> list[Piece]:
+    """A corpus's pieces, which never change its counts.
+
+    Plain text is divided too, unless a sample needs its documents whole, or the cores are so few
+    that one thread can read for them all.
+    """
+    divides_text = cores > _FED_BY_ONE_READER and share.fraction == 1 and bool(cuts.any())
+    return pieces_of(sources, reading, piece_bytes(sources.total_bytes), divides_text=divides_text)
 
 
 def add_pieces(

@@ -68,8 +68,12 @@ class Counting:
         return sum(ordered_map(add, share.marking(batches), threads))
 
     def finish(self) -> Counts:
-        if len(self._pool.idle) == 1 and not self._total:
-            return self._pool.idle.pop()[0].counts().without(self._separators)
+        if 1 <= len(self._pool.idle) <= 2 and not self._total:  # One counter can be the total.
+            first = self._pool.idle.pop()[0]
+            for other, _ in _emptying(self._pool.idle):
+                first.add_counts(other.counts())
+            self._check_budget([first])
+            return first.counts().without(self._separators)
         self.empty_counters()
         total, self._total = self._total or [Counter()], []
         parts = list(ordered_map(Counter.counts, _emptying(total), self.cores))

@@ -16,7 +16,7 @@ def run(stage: Stage) -> None:
     counting = Counting(pipeline, Budget(**stage.hints["budget"]), stage.threads)
     cuts = counting.splitter.cuts
     traversal = Traversal(
-        pieces_to_count(stage.sources, stage.reading, cuts, share), counting.cores
+        pieces_to_count(stage.sources, stage.reading, cuts, share, counting.cores), counting.cores
     )
     skipped = add_pieces(counting, traversal, cuts, share)
     stage.check_sources(traversal.sources)
