@@ -8,6 +8,8 @@ DEFAULT_MEMORY_MB = 2048
 
 _PROCESS_MB = 150  # Python, its libraries and the batches in flight.
 _SMALLEST_COUNTER_MB = 39  # A smaller counter would be emptied too often.
+_LARGEST_COUNTER_MB = 160
+_WORKER_MB = 20  # What a worker process takes besides its counter.
 # A cell is one symbol of one distinct pre-token, or the gap after it.
 _TRAINING_BYTES_PER_CELL = 26
 
@@ -22,12 +24,17 @@ class Budget:
         return ((self.memory_mb - _PROCESS_MB) << 20) // _TRAINING_BYTES_PER_CELL
 
     def counting_cores(self, cores: int) -> int:
-        """How many of the cores can count at once. Together they get a third of the budget."""
+        """How many of the cores can count at once. Their counters get a third of the budget."""
         return max(min(cores, self._counters_mb // _SMALLEST_COUNTER_MB), 1)
 
     def counter_bytes(self, cores: int) -> int:
         """The memory of one core's counter, which is emptied into the total when it is full."""
-        return (self._counters_mb << 20) // cores
+        return min((self._counters_mb << 20) // cores, _LARGEST_COUNTER_MB << 20)
+
+    def workers_beside(self, total_bytes: int, cores: int) -> int:
+        """How many of the cores' workers fit beside a total of this size, which may soon double."""
+        room = ((self.memory_mb - _PROCESS_MB) << 20) - 2 * total_bytes
+        return room // (self.counter_bytes(cores) + (_WORKER_MB << 20))
 
     @property
     def _counters_mb(self) -> int:

@@ -6,6 +6,7 @@ PyTorch's `DataLoader`.
 """
 
 import gc
+import mmap
 import os
 import signal
 import threading
@@ -42,6 +43,12 @@ class Workers:
         self._parents_functions: list[Callable[[Any], object]] = []
         self._to_parent: Connection = None  # Set only within a worker.
         self._sending = threading.Lock()
+        self._wanted = memoryview(mmap.mmap(-1, 8)).cast("q")  # The workers share this memory.
+        self._wanted[0] = count
+
+    def reduce_to(self, count: int) -> None:
+        """Let all but `count` workers end after their current items. One always stays."""
+        self._wanted[0] = min(self._wanted[0], max(count, 1))
 
     def in_parent(self, function: Callable[[Item], object]) -> Callable[[Item], None]:
         """Wrap a function so that a worker's calls of it are carried out by the parent."""
@@ -71,9 +78,9 @@ class Workers:
         results = []
         with ExitStack() as cleanup:
             arriving = map(work, items)
-            if min(self.count, len(items)) > 1:
+            if (count := min(self.count, len(items))) > 1:
                 life = partial(self._work_through, work, items, at_exit, _Tickets(cleanup))
-                started = [self._fork(life, cleanup) for _ in range(min(self.count, len(items)))]
+                started = [self._fork(partial(life, rank), cleanup) for rank in range(count)]
                 arriving = self._results(dict(started))  # type: ignore[assignment]
             for result in arriving:
                 take(result)
@@ -106,9 +113,10 @@ class Workers:
         items: Sequence[Item],
         at_exit: Callable[[], object],
         tickets: "_Tickets",
+        rank: int,
     ) -> None:
         try:
-            while (number := tickets.draw()) < len(items):
+            while rank < self._wanted[0] and (number := tickets.draw()) < len(items):
                 self._send(_RESULT, number, work(items[number]))
             number = len(items)
             at_exit()

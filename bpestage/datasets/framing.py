@@ -30,6 +30,8 @@ def framed(tokens: Ragged, batch: Batch, before: Side, after: Side) -> Ragged:
     n_before, n_after = (len(side.ids) * (has_text | side.is_named) for side in (before, after))
     n_before[:1] *= not batch.resumes_at
     n_after[-1:] *= not batch.continues
+    if not (n_before.any() or n_after.any()):  # The middle of a large document.
+        return tokens
     offsets = offsets_of(n_before + tokens.lengths + n_after)
     out = np.empty(offsets[-1], tokens.values.dtype)
     raw = (each.view(np.uint8) for each in (before.ids, tokens.values, after.ids, out))

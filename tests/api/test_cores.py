@@ -122,6 +122,7 @@ def test_a_layouts_tokens_are_counted_once_by_any_workers(project, threads):
 
 def test_the_memory_budget_limits_the_workers():
     assert [Budget(mb).counting_cores(128) for mb in (100, 300, 2048, 16000)] == [1, 1, 16, 128]
+    assert [Budget().workers_beside(mb << 20, 16) for mb in (0, 500, 900)] == [31, 15, 1]
 
 
 def test_count_prints_what_encode_gives_and_writes_nothing(project, model_folder):

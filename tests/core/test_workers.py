@@ -60,6 +60,14 @@ def test_the_first_error_in_order_is_raised_and_ends_the_other_workers():
     assert "1 / n" in caught.value.__notes__[0]
 
 
+def test_surplus_workers_end_early_and_the_rest_do_their_items():
+    workers, exits = Workers(4), []
+    workers.reduce_to(0)
+    leave = workers.in_parent(exits.append)
+    assert len(set(workers.map(lambda _: os.getpid(), range(30), at_exit=lambda: leave(1)))) == 1
+    assert len(exits) == 4
+
+
 def test_a_killed_worker_is_an_error():
     def work(n):
         os.kill(os.getpid(), signal.SIGKILL) if n == 1 else time.sleep(600)

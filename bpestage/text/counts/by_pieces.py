@@ -7,6 +7,7 @@ from bpestage.corpus.options import Reading
 from bpestage.corpus.pieces import Piece, piece_bytes, pieces_of
 from bpestage.corpus.sources import Sources
 from bpestage.corpus.traversal import Traversal
+from bpestage.text.counts.counter import Counts
 from bpestage.text.counts.counting import Counting, Taker
 from bpestage.text.counts.sampling import Share
 
@@ -38,11 +39,16 @@ def add_pieces(
     def count(_: int, batches: Iterator[Batch]) -> int:
         return counting.add_batches(batches, share, traversal.threads, also)
 
+    def receive(partitions: list[Counts]) -> None:
+        add_to_total(partitions)
+        fitting = counting.budget.workers_beside(counting.total_bytes, counting.cores)
+        traversal.workers.reduce_to(fitting // traversal.threads)
+
     def hand_over() -> None:
         counting.empty_counters()
         at_exit()
 
-    counting.hand_over = traversal.workers.in_parent(counting.hand_over)
+    add_to_total, counting.hand_over = counting.hand_over, traversal.workers.in_parent(receive)
     if traversal.workers.count > 1:
         counting.load_kernels()
     skipped = traversal.map(count, cuts, at_exit=hand_over)

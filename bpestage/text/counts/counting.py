@@ -34,7 +34,7 @@ class Counting:
     def __init__(self, pipeline: Pipeline, budget: Budget, cores: int = 1) -> None:
         self.splitter, self.cores = Splitter(pipeline), budget.counting_cores(cores)
         self._separators = [token.content.encode() for token in pipeline.added]
-        self._budget, self._pool = budget, Pool(lambda: (Counter(), Workspace()))
+        self.budget, self._pool = budget, Pool(lambda: (Counter(), Workspace()))
         self._total: list[Counter] = []
         self._adding = threading.Lock()
         # What a full counter's partitions are given to. In a worker, it sends them to the parent.
@@ -81,6 +81,10 @@ class Counting:
         joined = Counts(Ragged.joined([part.pretokens for part in parts]), counts)
         return joined.without(self._separators)
 
+    @property
+    def total_bytes(self) -> int:
+        return sum(each.memory for each in self._total)
+
     def load_kernels(self) -> None:
         """Load the kernels now, so that workers need not each do so."""
         counter = Counter()
@@ -89,7 +93,7 @@ class Counting:
 
     def _make_room(self, counter: Counter) -> None:
         self._check_budget([counter])
-        if counter.would_outgrow(self._budget.counter_bytes(self.cores)):
+        if counter.would_outgrow(self.budget.counter_bytes(self.cores)):
             self.hand_over(counter.partitions(_PARTITIONS))
             counter.clear()
 
@@ -108,7 +112,7 @@ class Counting:
 
     def _check_budget(self, counters: list[Counter]) -> None:
         cells = sum(each.distinct + each.distinct_bytes for each in counters)
-        self._budget.check_counting(sum(each.memory for each in counters), cells)
+        self.budget.check_counting(sum(each.memory for each in counters), cells)
 
     def _check_split(self, batch: Batch) -> None:
         pipeline, other = self.splitter.pipeline, batch.counted_with
