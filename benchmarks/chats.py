@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from functools import partial
 from pathlib import Path
 
@@ -26,9 +25,6 @@ from benchmarks.measure import (
     row,
     side_by_side,
 )
-from bpestage.datasets.chats.rendering import Renderer
-from bpestage.datasets.chats.settings import ChatSettings
-from bpestage.datasets.spec import DatasetSpec
 from tests import published
 
 N_CHATS = 30_000
@@ -47,8 +43,7 @@ def run() -> None:
             partial(_map_chats, folder, template, source, theirs),
         )
         _require_equal_rows(ours, theirs, model.special_tokens["<|im_end|>"])
-        share = _rendering_seconds(model, template, source) / own.seconds
-        row(f"{style}; rendering takes {share:.0%}", own, "datasets.map", other)
+        row(style, own, "datasets.map", other)
 
     heading("Offsets")
     for name in ("gpt2", "roberta", "qwen", "mistral"):
@@ -107,15 +102,3 @@ def _require_equal_rows(ours: Path, theirs: Path, end_of_turn: int) -> None:
     require_equal(np.array_equal(column(ours, "input_ids"), ids), True, "the chats' IDs")
     labels = np.where(is_trained, ids, -100)
     require_equal(np.array_equal(column(ours, "labels"), labels), True, "the chats' labels")
-
-
-def _rendering_seconds(model: bpestage.BPE, template: Path, source: Path) -> float:
-    """The time to check, render and locate all chats, which holds the interpreter lock."""
-    spec = DatasetSpec(tokenizer="any", sources=source, chat="messages", chat_template=template)
-    pipeline = model._vocabulary.pipeline
-    renderer = Renderer(ChatSettings.of(spec, pipeline), pipeline, spec.encoding)
-    records = list(map(json.loads, source.read_bytes().splitlines()))
-    started = time.perf_counter()
-    for record in records:
-        renderer.render(record, spec.chat)
-    return time.perf_counter() - started
