@@ -2,11 +2,13 @@
 
 import io
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from itertools import accumulate, chain, compress, groupby, repeat
 from pathlib import Path
 from typing import TypeVar
@@ -43,6 +45,7 @@ Found = TypeVar("Found")
 _PORTION_BYTES = 1 << 26  # A larger file is digested by all cores together.
 _OPENING_BYTES = 1 << 16  # Examining a file takes as long as digesting this much.
 _BY_NAME_ALONE = Reading()
+_LIKE_PARQUET = r"\.(?i:pq|parq)"
 _START_OF_RECORDS = 1 << 18  # A record's `text` field may follow a long field.
 
 
@@ -120,6 +123,8 @@ def _on_cores(
     ends = accumulate(size + _OPENING_BYTES for size in sizes)
     runs = groupby(zip(paths, ends, strict=False), lambda each: each[1] // _PORTION_BYTES)
     portions = [[path for path, _ in run] for _, run in runs]
+    if cores > 1 and len(portions) > 1 and re.search(_LIKE_PARQUET, "\n".join(paths)):
+        import_module("bpestage.corpus.columnar")  # For the reasons that `import_readers` gives.
     return chain.from_iterable(Workers(cores).map(lambda each: list(map(examine, each)), portions))
 
 

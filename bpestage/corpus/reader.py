@@ -3,9 +3,10 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import groupby
 
 from bpestage.core.errors import InputError
@@ -151,10 +152,18 @@ class Reader:
         self._nesting -= 1
 
 
-def import_readers(formats: Iterable[Format]) -> None:
-    """Import what reading these formats needs, so that workers need not each do so."""
-    if any(form.kind != sources.TEXT for form in formats):
+def import_readers(pieces: Sequence[Piece]) -> None:
+    """Import what reading the pieces needs, so that workers need not each do so.
+
+    A worker would also wait forever for a module that another thread was importing at the fork.
+    """
+    kinds = {piece.sources[0].format(piece.reading).kind for piece in pieces}
+    if kinds != {sources.TEXT}:
         _reader_of(sources.JSON_LINES)
+    if kinds.intersection(sources.ARCHIVES):
+        import_module("bpestage.corpus.archives")
+    if sources.JSON_LINES in kinds and any(piece.reading.keep for piece in pieces):
+        import_module("pyarrow").array([0])  # The first call imports pandas, if it is installed.
 
 
 def all_skipped(name: str, reading: Reading, n_skipped: int) -> InputError:

@@ -71,7 +71,8 @@ class Traversal:
             self._note(self.pieces[number], outcome)
             take(outcome.result)
 
-        import_readers(piece.sources[0].format(piece.reading) for piece in self.pieces)
+        if self.workers.count > 1:
+            import_readers(self.pieces)
         outcomes: list[Any] = self.workers.map(run, range(len(self.pieces)), accept, at_exit)
         return [outcome.result for outcome in outcomes]
 

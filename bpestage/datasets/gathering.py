@@ -102,13 +102,15 @@ def _pages(edges: Int64s) -> Iterator[tuple[int, int, int, int]]:
 def _side_columns(table: Table, is_packed: bool) -> Table:
     """The columns that go beside `input_ids`. A packed row has a list with an item per segment."""
     kept = [name for name in table.column_names if name.startswith(KEPT)]
-    columns = {
-        name.removeprefix(KEPT): table[name].combine_chunks()
-        for name in ("source", "record", *kept)
-    }
+    columns = {name.removeprefix(KEPT): _whole(table[name]) for name in ("source", "record", *kept)}
     if is_packed:
         columns["seq_lengths"] = parquet.numbers(numbers(table, "length").astype(np.int32))
         firsts = np.flatnonzero(numbers(table, "opens_row"))
         offsets = parquet.numbers(np.append(firsts, len(table)))
         columns = {name: pa.LargeListArray.from_arrays(offsets, c) for name, c in columns.items()}
     return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    # With no chunks, `combine_chunks` would import pandas in each worker, if it is installed.
+    return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)

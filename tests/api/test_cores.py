@@ -3,7 +3,11 @@
 import gzip
 import json
 import random
+import subprocess
+import sys
+import zipfile
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -118,6 +122,36 @@ def test_a_layouts_tokens_are_counted_once_by_any_workers(project, threads):
     spec = TrainingSpec.of({"corpus": parts, "vocab_size": 280, "layout": str(layout)})
     corpora = {name: Files(part.paths, part.reading, [], 1) for name, part in spec.parts.items()}
     assert Survey(corpora, Recipe(spec, None), threads, Progress()).token_counts == [1200, 600, 0]
+
+
+NAMES_THE_IMPORTS_OF_WORKERS = """
+import os, sys
+import bpestage
+from bpestage.corpus import listing, pieces
+
+def note(event, details, parent=os.getpid()):
+    if event == "import" and os.getpid() != parent:
+        os.write(1, f"{details[0]} ".encode())
+
+listing._PORTION_BYTES = pieces.SMALLEST_PIECE_BYTES = 1000
+sys.addaudithook(note)
+model, data, output = sys.argv[1:]
+bpestage.train(data, vocab_size=260, threads=2)
+bpestage.build_dataset(model, data, output, shuffle=1, pack=64, validation=0.5, threads=2)
+bpestage.build_dataset(model, data, output, keep="id", threads=2)
+"""
+
+
+def test_workers_import_no_library_that_another_thread_may_be_importing(project, model_folder):
+    records = [{"id": i, "text": f"{i}" + " low" * 100} for i in range(3000)]
+    data = project.write("data/a.jsonl", json_lines(records)).parent
+    plain = {"compression": "none", "use_dictionary": False, "row_group_size": 1000}
+    pq.write_table(pa.Table.from_pylist(records), data / "b.parquet", **plain)
+    with zipfile.ZipFile(data / "c.zip", "w") as archive:
+        archive.writestr("a.jsonl", json_lines(records[:5]))
+    script = [NAMES_THE_IMPORTS_OF_WORKERS, model_folder, data, project.folder / "out"]
+    imported = subprocess.check_output([sys.executable, "-c", *script], text=True).split()
+    assert not {"pyarrow", "pandas", "tarfile"}.intersection(imported)
 
 
 def test_the_memory_budget_limits_the_workers():
