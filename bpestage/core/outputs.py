@@ -99,7 +99,7 @@ def scratch_in(folder: Path, name: str = "") -> Iterator[Path]:
             with tempfile.TemporaryDirectory(prefix=_RUN, dir=room) as scratch:
                 yield Path(scratch).absolute()
     except OSError as error:
-        if room.name in str(error.filename or room):
+        if error.errno and room.name in str(error.filename or room):
             error.filename = str(folder / name)
         raise
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import subprocess
 import sys
@@ -152,6 +153,14 @@ def test_workers_import_no_library_that_another_thread_may_be_importing(project,
     script = [NAMES_THE_IMPORTS_OF_WORKERS, model_folder, data, project.folder / "out"]
     imported = subprocess.check_output([sys.executable, "-c", *script], text=True).split()
     assert not {"pyarrow", "pandas", "tarfile"}.intersection(imported)
+
+
+@pytest.mark.usefixtures("tiny_pieces")
+def test_a_killed_worker_gives_an_error_and_leaves_no_dataset(project, model, monkeypatch):
+    monkeypatch.setattr("bpestage.datasets.shards._write_piece", lambda *_: os.kill(os.getpid(), 9))
+    with pytest.raises(ChildProcessError, match=r"^a worker process was ended by 'Killed"):
+        bpestage.build_dataset(model, write_corpus(project), project.folder / "out", threads=2)
+    assert not list(project.folder.glob("out/**/*"))
 
 
 def test_the_memory_budget_limits_the_workers():
