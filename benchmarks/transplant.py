@@ -7,8 +7,8 @@ from pathlib import Path
 
 import bpestage
 from benchmarks.measure import BPESTAGE, HERE, corpus, process
+from bpestage.adapting.transplant.spec import TransplantSpec
 from bpestage.core.options import options_of
-from bpestage.tokenizer.transplant.spec import TransplantSpec
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2", "EleutherAI/pythia-70m"]
 INITS = options_of(TransplantSpec)["init"].kind.names

@@ -13,8 +13,8 @@ from bpestage.core.numerals import MULTIPLE, NUMBER, PERCENT
 from bpestage.core.options import Keys, options_of
 from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.datasets.spec import BlendPart, PackSpec
+from bpestage.exchange.reference import Reference
 from bpestage.text.splits import PATTERNS, SplitStep
-from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.training.language_model.spec import LanguageModelSpec
 from bpestage.training.spec import PartSpec, PruneSpec
 from bpestage.workflow.plan.config import ComparisonEntry, Config, DatasetEntry, TokenizerEntry

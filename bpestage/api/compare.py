@@ -16,8 +16,8 @@ from bpestage.core.options import taking
 from bpestage.core.outputs import check_single_file, write_single_file
 from bpestage.core.parallel import thread_count
 from bpestage.corpus.paths import Paths, check_not_among
-from bpestage.tokenizer.exchange.names import column_names
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.names import column_names
+from bpestage.exchange.reference import Reference
 from bpestage.training.report.evaluation import Contender, evaluate
 from bpestage.training.report.spec import ComparisonSpec
 

@@ -13,7 +13,7 @@ from bpestage.core.formats import manifest, parquet
 from bpestage.core.outputs import check_can_be_folder, check_replaceable, check_single_file, move_in
 from bpestage.corpus.paths import check_not_among
 from bpestage.datasets.arrangement import FILE_NAME
-from bpestage.tokenizer.exchange.model_folder import MODEL_FILES
+from bpestage.exchange.model_folder import MODEL_FILES
 from bpestage.workflow.store.links import is_in_megatron_cache, remove_megatron_cache
 from bpestage.workflow.store.store import Store
 

@@ -45,9 +45,9 @@ from bpestage.datasets.one_file import count_tokens, write_one_file
 from bpestage.datasets.reading import Dataset
 from bpestage.datasets.shards import write_shard
 from bpestage.datasets.spec import DatasetSpec, Encoding
-from bpestage.tokenizer.exchange.model_folder import read_model
-from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.token_lists import TokenList, read_token_list
+from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.reference import Reference
+from bpestage.exchange.token_lists import TokenList, read_token_list
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _IN_MEMORY = "a tokenizer in memory"  # What a manifest calls a tokenizer without a path.

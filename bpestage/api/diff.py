@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bpestage.adapting.changes import changes, text_changes
+from bpestage.adapting.id_map import IdMap
 from bpestage.api.loading import Named, files_of, loaded, referenced
 from bpestage.api.samples import list_texts, sample_of
 from bpestage.core.errors import InputError
@@ -13,8 +15,6 @@ from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
 from bpestage.core.outputs import check_single_file, write_single_file
 from bpestage.corpus.paths import Paths, check_not_among
-from bpestage.tokenizer.versions.changes import changes, text_changes
-from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.training.report.spec import ComparisonSpec
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from bpestage.api.model import Model, model_of
 from bpestage.core.files import PathLike
-from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.model_folder import origin_of, read_model
+from bpestage.exchange.reference import Reference
 
 SplitSetting = str | Mapping[str, str] | Sequence[str | Mapping[str, str]]
 

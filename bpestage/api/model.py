@@ -16,17 +16,17 @@ from bpestage.core.parallel import Result, ordered_map, thread_count
 from bpestage.core.strings import is_whole, ordered_items_of, utf8
 from bpestage.core.version import VERSION
 from bpestage.corpus.batches import Batch, batches_of_texts
+from bpestage.exchange.model_folder import (
+    LOCKED_LAYOUT,
+    Origin,
+    save_model,
+)
+from bpestage.exchange.settings_files import chat_templates, roles_of
 from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer import offsets
 from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.exchange.model_folder import (
-    LOCKED_LAYOUT,
-    Origin,
-    save_model,
-)
-from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.token_ids import TokenIds
 from bpestage.tokenizer.vocabulary import Vocabulary, stored_pipeline
 

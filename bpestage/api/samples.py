@@ -18,7 +18,7 @@ from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import check_not_among
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Source, Sources, check_field_applies
-from bpestage.tokenizer.exchange.names import column_names
+from bpestage.exchange.names import column_names
 from bpestage.training.report.spec import TEXTS, pool_of
 from bpestage.training.samples.sampling import draw, sample_cuts, shortened
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bpestage.adapting.origins import Base, origin_after
 from bpestage.api.model import Model, model_of
 from bpestage.api.progress import Progress
 from bpestage.api.survey import Corpus, Files, Survey, Texts
@@ -14,15 +15,13 @@ from bpestage.core.parallel import thread_count
 from bpestage.corpus.options import Reading
 from bpestage.corpus.parts import WHOLE
 from bpestage.corpus.paths import NoSuchPath, Paths, check_not_among
-from bpestage.tokenizer.exchange.model_folder import (
-    Base,
+from bpestage.exchange.model_folder import (
     check_can_save,
     files_replaced_in,
-    origin_after,
     origin_of,
     read_model,
 )
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.reference import Reference
 from bpestage.training.design.layout_yaml import layout_text
 from bpestage.training.design.locking import locked_layout
 from bpestage.training.phases import finish, grow

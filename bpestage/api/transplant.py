@@ -8,6 +8,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bpestage.adapting.id_map import NONE, IdMap
+from bpestage.adapting.transplant.checkpoint import (
+    GENERATION,
+    INDEX,
+    WEIGHTS,
+    Checkpoint,
+    read_checkpoint,
+    read_config,
+)
+from bpestage.adapting.transplant.configs import Configs
+from bpestage.adapting.transplant.layers import token_layers
+from bpestage.adapting.transplant.rows import new_rows, sources_of
+from bpestage.adapting.transplant.safetensors import Replacement, read_shard, write_shard
+from bpestage.adapting.transplant.spec import TransplantSpec
 from bpestage.api.loading import Named, loaded, referenced
 from bpestage.api.progress import Progress
 from bpestage.core.errors import InputError, naming, warn
@@ -18,37 +32,23 @@ from bpestage.core.options import taking
 from bpestage.core.outputs import check_can_be_folder, check_replaceable, staging_in
 from bpestage.core.version import VERSION
 from bpestage.corpus.paths import check_not_among
-from bpestage.text.pipeline import Pipeline
-from bpestage.text.templates import frame_of
-from bpestage.tokenizer.exchange.definition import interpreting
-from bpestage.tokenizer.exchange.model_folder import (
+from bpestage.exchange.definition import interpreting
+from bpestage.exchange.model_folder import (
     TRANSPLANTED,
     files_replaced_in,
     read_model,
     write_model,
 )
-from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.settings_files import (
+from bpestage.exchange.reference import Reference
+from bpestage.exchange.settings_files import (
     MODEL,
     TEMPLATE,
     chat_templates,
     why_overruled,
 )
+from bpestage.text.pipeline import Pipeline
+from bpestage.text.templates import frame_of
 from bpestage.tokenizer.token_kinds import FALLBACK
-from bpestage.tokenizer.transplant.checkpoint import (
-    GENERATION,
-    INDEX,
-    WEIGHTS,
-    Checkpoint,
-    read_checkpoint,
-    read_config,
-)
-from bpestage.tokenizer.transplant.configs import Configs
-from bpestage.tokenizer.transplant.layers import token_layers
-from bpestage.tokenizer.transplant.rows import new_rows, sources_of
-from bpestage.tokenizer.transplant.safetensors import Replacement, read_shard, write_shard
-from bpestage.tokenizer.transplant.spec import TransplantSpec
-from bpestage.tokenizer.versions.id_map import NONE, IdMap
 
 
 @taking(TransplantSpec)

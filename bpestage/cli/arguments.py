@@ -7,8 +7,8 @@ from typing import Any
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.kinds import Choice, Either, Kind, ListOf, Named, Off, Switch
 from bpestage.core.options import Keys, Option, Options, options_of
+from bpestage.exchange.reference import Reference
 from bpestage.text.splits import PATTERNS
-from bpestage.tokenizer.exchange.reference import Reference
 
 MODEL_HELP = "a model folder, a tokenizer's file, or hf:ORG/NAME"
 SOURCES_HELP = "files, folders or globs; - for standard input"

@@ -16,7 +16,7 @@ from bpestage.datasets.arrangement import TRAIN
 from bpestage.datasets.description import losses
 from bpestage.datasets.parquet_writer.writer import IGNORED
 from bpestage.datasets.reading import Dataset
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.reference import Reference
 
 _FIGURES = ("documents", "rows", "tokens", "trained_tokens", "padding", "cuts")
 _BAR_WIDTH = 40

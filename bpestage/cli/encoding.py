@@ -19,7 +19,7 @@ from bpestage.cli.commands import Commands, add_command, add_force, add_threads
 from bpestage.core.errors import InputError, naming
 from bpestage.core.options import options_of
 from bpestage.datasets.spec import SOURCES, BlendPart, DatasetSpec, Encoding
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.reference import Reference
 
 # The options that choose, order or store the encoded documents.
 _OF_THE_OUTPUT = (
@@ -113,9 +113,9 @@ def _tell_losses(figures: dict[str, Any]) -> None:
 def decode(arguments: Namespace) -> None:
     """Print the bytes that IDs spell."""
     from bpestage.datasets.id_files import read_ids
+    from bpestage.exchange.ancestors import decodable_digests
+    from bpestage.exchange.model_folder import origin_of, read_model
     from bpestage.tokenizer.decoder import Decoder, Joiner
-    from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
-    from bpestage.tokenizer.versions.ancestors import decodable_digests
 
     reference = reference_of(arguments.model, arguments)
     vocabulary = read_model(reference)

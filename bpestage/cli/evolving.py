@@ -4,12 +4,12 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from bpestage.adapting.transplant.spec import TransplantSpec
 from bpestage.cli import diff_view, named
 from bpestage.cli.arguments import MODEL_HELP, add_options, given_options, reference_of
 from bpestage.cli.commands import Commands, add_command, add_force
 from bpestage.core.errors import escaped
-from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.transplant.spec import TransplantSpec
+from bpestage.exchange.reference import Reference
 from bpestage.training.report.spec import ComparisonSpec
 
 
@@ -40,8 +40,8 @@ def add_commands(commands: Commands) -> None:
 
 def diff(arguments: Namespace) -> None:
     """Show what changed between two tokenizers. The exit status is 1 if they are incompatible."""
+    from bpestage.adapting.changes import INCOMPATIBLE
     from bpestage.api.diff import diff
-    from bpestage.tokenizer.versions.changes import INCOMPATIBLE
 
     paths = {"old": arguments.old, "new": arguments.new}
     found = diff(

@@ -7,7 +7,7 @@ from pathlib import Path
 from bpestage.cli.arguments import add_options, reference_of
 from bpestage.cli.commands import Commands, add_command, count
 from bpestage.core.errors import InputError
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.reference import Reference
 
 
 def add_commands(commands: Commands) -> None:

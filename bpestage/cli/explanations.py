@@ -13,11 +13,11 @@ from bpestage.cli import token_texts
 from bpestage.core.arrays import Ragged, as_bytes
 from bpestage.core.display import aligned, counted, preview, printable
 from bpestage.core.errors import InputError
+from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.reference import Reference
 from bpestage.problems.token_files import read_queries, read_query_tokens
 from bpestage.text.model_settings import BPE, UNIGRAM, WORDPIECE
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.exchange.model_folder import read_model
-from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _MAX_TOKENS = 200

@@ -7,8 +7,8 @@ from bpestage.cli.arguments import add_options, reference_of
 from bpestage.cli.commands import Commands, add_command, count
 from bpestage.core.errors import InputError, escaped
 from bpestage.datasets.arrangement import TRAIN, VALIDATION
-from bpestage.tokenizer.exchange import hub
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange import hub
+from bpestage.exchange.reference import Reference
 
 
 def add_commands(commands: Commands) -> None:

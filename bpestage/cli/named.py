@@ -8,8 +8,8 @@ from typing import Any
 
 from bpestage.cli.arguments import MODEL_HELP
 from bpestage.core.errors import InputError, excerpt, naming
-from bpestage.tokenizer.exchange.names import column_names
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.names import column_names
+from bpestage.exchange.reference import Reference
 
 _NAMED = re.compile(r"(\w[\w.+ -]*(?: \([^()=]+\))*)=(.*)", re.DOTALL)
 _OPTIONS = {"split": "SPLIT", "regex": "PATTERN", "digits": "N", "normalize": "FORM"}

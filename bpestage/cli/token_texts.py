@@ -12,13 +12,13 @@ from bpestage.core.display import preview, printable
 from bpestage.core.errors import InputError
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
+from bpestage.exchange import hub
+from bpestage.exchange.ancestors import decodable_digests
+from bpestage.exchange.model_folder import origin_of, read_model
+from bpestage.exchange.reference import Reference
+from bpestage.exchange.token_lists import read_token_list
 from bpestage.tokenizer.decoded_tokens import decoded_tokens
 from bpestage.tokenizer.decoder import Decoder
-from bpestage.tokenizer.exchange import hub
-from bpestage.tokenizer.exchange.model_folder import origin_of, read_model
-from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.token_lists import read_token_list
-from bpestage.tokenizer.versions.ancestors import decodable_digests
 from bpestage.workflow.store.job import folder_of
 from bpestage.workflow.store.store import Store
 

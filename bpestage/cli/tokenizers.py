@@ -91,7 +91,7 @@ def train(arguments: Namespace) -> None:
     from bpestage.api.train import train_into
     from bpestage.core.formats.manifest import read_manifest
     from bpestage.corpus.strays import skipped_note
-    from bpestage.tokenizer.exchange.model_folder import pruned_note
+    from bpestage.exchange.model_folder import pruned_note
 
     train_into(arguments.output, _training(arguments), arguments.threads, arguments.force)
     manifest = read_manifest(arguments.output)

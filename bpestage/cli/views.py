@@ -18,11 +18,11 @@ from bpestage.core.errors import InputError
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc, megatron
+from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.reference import Reference
+from bpestage.exchange.settings_files import roles_of
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.text.model_settings import ALGORITHMS
-from bpestage.tokenizer.exchange.model_folder import read_model
-from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.settings_files import roles_of
 from bpestage.tokenizer.vocabulary import id_type
 from bpestage.training.report import printout
 

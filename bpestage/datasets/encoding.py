@@ -20,9 +20,9 @@ from bpestage.datasets.frame import Frame
 from bpestage.datasets.framing import Side, framed
 from bpestage.datasets.longest_match import LongestMatchEncoder
 from bpestage.datasets.spec import Encoding
+from bpestage.exchange.token_lists import TokenList
 from bpestage.text.pipeline import unknown_token
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.exchange.token_lists import TokenList
 from bpestage.tokenizer.vocabulary import Vocabulary, id_type
 
 if TYPE_CHECKING:

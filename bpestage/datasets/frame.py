@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bpestage.datasets.spec import DatasetSpec
+from bpestage.exchange.settings_files import roles_of
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.templates import frame_of
-from bpestage.tokenizer.exchange.settings_files import roles_of
 
 
 class Frame(NamedTuple):

@@ -24,7 +24,7 @@ from bpestage.core.options import Keys, Options, option, options_of, redeclared
 from bpestage.corpus.options import Reading, SourceOptions
 from bpestage.corpus.parts import WHOLE, check_shares
 from bpestage.datasets.arrangement import Arrangement, Packing
-from bpestage.tokenizer.exchange.reference import TOKENIZER
+from bpestage.exchange.reference import TOKENIZER
 
 FORMATS = ("parquet", "bin", "megatron", "llmc")
 MAX_ROW_LENGTH = 1 << 20

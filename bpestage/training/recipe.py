@@ -12,11 +12,11 @@ from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.options import options_of
 from bpestage.core.strings import read_text
 from bpestage.corpus.parts import WHOLE
+from bpestage.exchange.settings_files import chat_templates, roles_of
 from bpestage.text.model_settings import ALGORITHMS, BPE
 from bpestage.text.pipeline import Pipeline, PipelineOptions
 from bpestage.text.splits import DEFAULT, Split
 from bpestage.text.unicode.sets import lookup
-from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.token_kinds import SPARE_NAME
 from bpestage.training.design.layout_yaml import read_layout
 from bpestage.training.learning import Learning, size_after

@@ -11,10 +11,10 @@ from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.options import Keys, Options, option
 from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.corpus.parts import WHOLE
+from bpestage.exchange.reference import TOKENIZER
+from bpestage.exchange.settings_files import ROLES
 from bpestage.text.model_settings import BPE, UNIGRAM
 from bpestage.text.pipeline import PipelineOptions
-from bpestage.tokenizer.exchange.reference import TOKENIZER
-from bpestage.tokenizer.exchange.settings_files import ROLES
 from bpestage.training.portions import Portion
 from bpestage.training.superword_settings import CAPS, DEFAULT_WORDS
 

@@ -14,10 +14,10 @@ from bpestage.bpe.merges_file import read_problem_merges
 from bpestage.cli.views import view
 from bpestage.core.formats import manifest
 from bpestage.datasets.id_files import read_ids
+from bpestage.exchange.reference import Reference
 from bpestage.problems import token_files as tokens
 from bpestage.problems.fold import fold
 from bpestage.text.model_settings import ModelSettings
-from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.training.design.layout_yaml import read_layout
 from tests.dataset_readers import read_split
 from tests.support import DATA

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bpestage
-from bpestage.tokenizer.exchange.names import column_names
+from bpestage.exchange.names import column_names
 from bpestage.training.report.figures import change
 from bpestage.training.report.intervals import Bootstrap
 from tests.support import refusal, write_documents

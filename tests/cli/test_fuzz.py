@@ -17,9 +17,9 @@ import bpestage
 from bpestage.cli.views import view
 from bpestage.core.errors import InputError
 from bpestage.core.formats.manifest import differences, read_manifest
+from bpestage.exchange.reference import Reference
 from bpestage.problems.problem_file import read_problem
 from bpestage.problems.words_file import read_words
-from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.training.design.layout_yaml import read_layout
 from tests.corpora import damaged, with_another_value
 from tests.support import BPESTAGE, DATA, ROOT

@@ -6,7 +6,7 @@ import pytest
 import bpestage
 from bpestage.cli.views import view
 from bpestage.core.errors import InputError
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.reference import Reference
 
 VOCAB = "[PAD] [UNK] [CLS] [SEP] [MASK] a fine fil ##m ."
 

@@ -15,7 +15,7 @@ from bpestage.corpus.traversal import Traversal
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.one_file import write_one_file
 from bpestage.datasets.spec import Encoding
-from bpestage.tokenizer.exchange.token_lists import TokenList
+from bpestage.exchange.token_lists import TokenList
 from tests import literal
 from tests.corpora import awkward
 from tests.dataset_readers import widened

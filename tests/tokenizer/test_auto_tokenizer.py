@@ -11,7 +11,7 @@ from transformers.models.auto import tokenization_auto
 from transformers.models.qwen3_5.tokenization_qwen3_5 import PRETOKENIZE_REGEX
 
 import bpestage
-from bpestage.tokenizer.exchange.auto_tokenizer import IMPOSED_CLASSES, READ_AS_THEY_ARE
+from bpestage.exchange.auto_tokenizer import IMPOSED_CLASSES, READ_AS_THEY_ARE
 from tests.corpora import real_texts
 
 CLASSES = tokenization_auto.TOKENIZER_MAPPING_NAMES

@@ -10,12 +10,12 @@ import pytest
 import bpestage
 from bpestage.bpe.merges import Merges
 from bpestage.core.arrays import Ragged
+from bpestage.exchange.model_folder import Origin
 from bpestage.text.counts.counter import Counter
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import PATTERNS
 from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.exchange.model_folder import Origin
 from bpestage.tokenizer.vocabulary import Vocabulary
 from tests import literal
 from tests.corpora import awkward, real_texts

@@ -17,7 +17,7 @@ from transformers import AutoTokenizer
 
 import bpestage
 from bpestage.core.errors import InputError, InputWarning
-from bpestage.tokenizer.exchange import sentencepiece as reader
+from bpestage.exchange import sentencepiece as reader
 from tests.corpora import real_texts
 
 WORDS = [

@@ -12,7 +12,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundE
 
 import bpestage
 from bpestage.core.errors import InputError, InputWarning
-from bpestage.tokenizer.exchange import hub
+from bpestage.exchange import hub
 from tests.language_models import write_language_model
 
 NAME, COMMIT = "hf:org/name", "a" * 40

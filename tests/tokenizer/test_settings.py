@@ -9,7 +9,7 @@ import tokenizers
 from tokenizers import AddedToken, decoders, normalizers
 
 import bpestage
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.reference import Reference
 from tests.corpora import real_texts
 from tests.support import refusal
 from tests.tokenizer.test_exports import our_ids, stock_ids

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bpestage
-from bpestage.tokenizer.transplant.safetensors import as_numbers, as_stored
+from bpestage.adapting.transplant.safetensors import as_numbers, as_stored
 from tests import literal
 from tests.corpora import real_texts
 from tests.language_models import BIAS, EMBEDDINGS, HEAD, WIDTH, read_tensors, write_language_model

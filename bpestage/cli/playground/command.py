@@ -20,8 +20,8 @@ def playground(arguments: Namespace) -> None:
     """Serve a local page that shows each tokenizer's tokens as you type."""
     from bpestage.cli.playground.answers import Explorer
     from bpestage.cli.playground.server import Server
-    from bpestage.tokenizer.exchange.model_folder import read_model
-    from bpestage.tokenizer.exchange.reference import Reference
+    from bpestage.exchange.model_folder import read_model
+    from bpestage.exchange.reference import Reference
 
     if arguments.port >= 1 << 16:
         raise InputError(f"--port: expected a number up to 65,535, found {arguments.port}")

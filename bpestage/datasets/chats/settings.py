@@ -10,8 +10,8 @@ from bpestage.core.errors import InputError
 from bpestage.core.strings import display_name, read_text
 from bpestage.datasets.chats.cells import from_json
 from bpestage.datasets.spec import DatasetSpec
+from bpestage.exchange.settings_files import chat_templates, settings_of
 from bpestage.text.pipeline import Pipeline
-from bpestage.tokenizer.exchange.settings_files import chat_templates, settings_of
 
 
 class ChatSettings(NamedTuple):

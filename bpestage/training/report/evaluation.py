@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpestage.adapting.id_map import IdMap
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.display import printable
 from bpestage.core.files import read_json
@@ -15,7 +16,6 @@ from bpestage.corpus.batches import Batch
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.offsets import byte_spans
 from bpestage.tokenizer.token_kinds import FIXED, NAMED, RESERVED, SPECIAL
-from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.training.language_model import ngram

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from bpestage.adapting.id_map import IdMap
 from bpestage.core.arrays import Array
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.token_kinds import LEARNED
-from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.pruning import without
 from bpestage.training.report.figures import ratio

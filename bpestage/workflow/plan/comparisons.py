@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from bpestage.core.errors import InputError, excerpt, naming
-from bpestage.tokenizer.exchange.names import column_names
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.names import column_names
+from bpestage.exchange.reference import Reference
 from bpestage.workflow.plan.builder import EntryPlan
 from bpestage.workflow.plan.config import ComparisonEntry
 from bpestage.workflow.plan.evaluation import SampledText, named_texts

@@ -12,7 +12,7 @@ from bpestage.core.options import Keys, Options, option, options_of, redeclared
 from bpestage.core.yaml_files import as_written, read_config
 from bpestage.corpus.options import Sharding
 from bpestage.datasets.spec import DatasetSpec
-from bpestage.tokenizer.exchange.reference import TOKENIZER
+from bpestage.exchange.reference import TOKENIZER
 from bpestage.training.language_model.spec import LanguageModelSpec
 from bpestage.training.report.spec import TEXTS, ComparisonSpec, SampleOptions
 from bpestage.training.spec import VOCAB_SIZE, TrainingSpec

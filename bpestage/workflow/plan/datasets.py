@@ -19,8 +19,8 @@ from bpestage.datasets.arrangement import (
 from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.description import assembling, chunk_counts, llmc_counts, provenance
 from bpestage.datasets.frame import Frame
+from bpestage.exchange.reference import Reference
 from bpestage.text.pipeline import unknown_token
-from bpestage.tokenizer.exchange.reference import Reference
 from bpestage.workflow.plan.builder import EntryPlan, Inputs, Needs, Plan
 from bpestage.workflow.plan.config import DatasetEntry
 from bpestage.workflow.plan.models import Model

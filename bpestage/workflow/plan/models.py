@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from bpestage.core.code_digests import digest_code
 from bpestage.core.digests import digest_bytes, digest_file, digest_value
 from bpestage.core.strings import utf8
+from bpestage.exchange.ancestors import Lineage, ancestors_in
+from bpestage.exchange.reference import TABLES, Reference
 from bpestage.text.pipeline import Pipeline
-from bpestage.tokenizer.exchange.reference import TABLES, Reference
-from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.training.recipe import Outline
 from bpestage.workflow.plan.builder import EntryPlan, Needs
 from bpestage.workflow.plan.shards import Shard

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from bpestage.core.errors import InputError, naming
-from bpestage.tokenizer.exchange import hub
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange import hub
+from bpestage.exchange.reference import Reference
 from bpestage.workflow.plan.builder import EntryPlan, Plan
 from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.evaluation import Compared, Evaluation

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from bpestage.core.version import VERSION
+from bpestage.exchange.ancestors import Lineage
 from bpestage.text.model_settings import UNIGRAM
 from bpestage.text.pipeline import Pipeline
-from bpestage.tokenizer.versions.ancestors import Lineage
 from bpestage.training.design.layout import Layout
 from bpestage.training.recipe import Recipe
 from bpestage.workflow.plan.builder import EntryPlan, Needs

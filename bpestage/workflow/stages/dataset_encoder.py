@@ -7,7 +7,7 @@ from bpestage.datasets.chats.settings import ChatSettings
 from bpestage.datasets.encoding import DatasetEncoder
 from bpestage.datasets.frame import Frame
 from bpestage.datasets.spec import Encoding
-from bpestage.tokenizer.exchange.token_lists import read_token_list
+from bpestage.exchange.token_lists import read_token_list
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.workflow.stages.runner import Stage, check_unchanged
 

@@ -1,11 +1,12 @@
 """Write a finished tokenizer as a model folder, with its roles, template and manifest."""
 
+from bpestage.adapting.origins import Base, origin_after
 from bpestage.core.files import read_json
 from bpestage.core.formats.manifest import read_manifest
 from bpestage.corpus.strays import skipped_note, with_skipped
+from bpestage.exchange.ancestors import Lineage, ancestors_in
+from bpestage.exchange.model_folder import pruned_note, write_model
 from bpestage.text.counts.counts_file import read_skipped
-from bpestage.tokenizer.exchange.model_folder import Base, origin_after, pruned_note, write_model
-from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
 from bpestage.workflow.stages.runner import Stage, main
 

@@ -1,8 +1,8 @@
 """Copy a tokenizer from outside into the store, as our tables."""
 
 from bpestage.core.digests import digest_file
-from bpestage.tokenizer.exchange.model_folder import read_model
-from bpestage.tokenizer.exchange.reference import Reference
+from bpestage.exchange.model_folder import read_model
+from bpestage.exchange.reference import Reference
 from bpestage.tokenizer.vocabulary_files import write_vocabulary
 from bpestage.workflow.stages.runner import Stage, check_unchanged, main
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bpestage.adapting.transplant.checkpoint import Checkpoint
+from bpestage.adapting.transplant.safetensors import FLOAT_TYPES, Tensor
 from bpestage.core.arrays import Array
 from bpestage.core.errors import InputError, excerpt
-from bpestage.tokenizer.transplant.checkpoint import Checkpoint
-from bpestage.tokenizer.transplant.safetensors import FLOAT_TYPES, Tensor
 
 INPUT, OUTPUT, TIED, BIAS = "input", "output", "tied", "bias"
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.lazy import cached_property
+from bpestage.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.token_kinds import FALLBACK, NAMED, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from bpestage.core.errors import InputError
+from bpestage.exchange import sentencepiece_proto as proto
+from bpestage.exchange.auto_tokenizer import why_no_sentencepiece
+from bpestage.exchange.building import vocabulary_of
+from bpestage.exchange.sentencepiece import read_sentencepiece
+from bpestage.exchange.settings_files import roles_of
 from bpestage.text.model_settings import ALGORITHMS, BPE
 from bpestage.text.pipeline import DEFAULT_UNKNOWN_TEXT, UNKNOWN_TEXT, Pipeline
-from bpestage.tokenizer.exchange import sentencepiece_proto as proto
-from bpestage.tokenizer.exchange.auto_tokenizer import why_no_sentencepiece
-from bpestage.tokenizer.exchange.building import vocabulary_of
-from bpestage.tokenizer.exchange.sentencepiece import read_sentencepiece
-from bpestage.tokenizer.exchange.settings_files import roles_of
 from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, FIXED, RESERVED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
 

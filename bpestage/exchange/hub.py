@@ -11,9 +11,9 @@ from pathlib import Path
 from bpestage.core import user_cache
 from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError
-from bpestage.tokenizer.exchange import settings_files
-from bpestage.tokenizer.exchange.definition import DEFINITIONS, read_object
-from bpestage.tokenizer.exchange.settings_files import CONFIG, MODEL
+from bpestage.exchange import settings_files
+from bpestage.exchange.definition import DEFINITIONS, read_object
+from bpestage.exchange.settings_files import CONFIG, MODEL
 
 PREFIX = "hf:"
 

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from bpestage.adapting.id_map import NONE, IdMap
 from bpestage.bpe.merges import N_BYTES
 from bpestage.core.errors import InputError, excerpt, naming, warn
-from bpestage.tokenizer.exchange.settings_files import roles_of
-from bpestage.tokenizer.versions.id_map import NONE, IdMap
+from bpestage.exchange.settings_files import roles_of
 
 _ROLE_OF_KEY = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}
 _ONE_OR_MORE_IDS = ("_token_id", "_token_ids", "_token_index")

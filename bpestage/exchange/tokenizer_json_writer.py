@@ -11,12 +11,7 @@ import numpy as np
 from bpestage.core.arrays import Ragged
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import byte_alphabet
-from bpestage.text.model_settings import ALGORITHMS, METASPACE, PLAIN, UNIGRAM, WORDPIECE
-from bpestage.text.patterns.dialects import escape
-from bpestage.text.pipeline import EVERY, KEEPS_REAL_SPACE, MISSING, Pipeline
-from bpestage.text.splits import Split
-from bpestage.text.templates import with_ids
-from bpestage.tokenizer.exchange.tokenizer_json_pipeline import (
+from bpestage.exchange.tokenizer_json_pipeline import (
     AT_SPACES,
     FOR_ADDED_TOKENS,
     MARKING,
@@ -25,7 +20,12 @@ from bpestage.tokenizer.exchange.tokenizer_json_pipeline import (
     SPACE_DECODER,
     STRIP_DECODER,
 )
-from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step, step_of
+from bpestage.exchange.tokenizer_json_splits import regex_step, step_of
+from bpestage.text.model_settings import ALGORITHMS, METASPACE, PLAIN, UNIGRAM, WORDPIECE
+from bpestage.text.patterns.dialects import escape
+from bpestage.text.pipeline import EVERY, KEEPS_REAL_SPACE, MISSING, Pipeline
+from bpestage.text.splits import Split
+from bpestage.text.templates import with_ids
 from bpestage.tokenizer.token_kinds import FALLBACK, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
 

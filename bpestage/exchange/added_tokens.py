@@ -6,9 +6,9 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.lazy import cached_property
+from bpestage.exchange.definition import Definition, Rows, check_id, unsupported
 from bpestage.text.model_settings import BPE, MARKED, METASPACE
 from bpestage.text.pipeline import EVERY, AddedToken
-from bpestage.tokenizer.exchange.definition import Definition, Rows, check_id, unsupported
 from bpestage.tokenizer.token_kinds import ADDED, NAMED, ORDINARY, RESERVED, SPECIAL
 
 _FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bpestage.adapting.transplant.configs import MEDIA
+from bpestage.adapting.transplant.safetensors import Shard, Tensor, read_shard
 from bpestage.core.errors import InputError, excerpt, warn
-from bpestage.tokenizer.exchange import hub
-from bpestage.tokenizer.exchange.definition import interpreting, read_object
-from bpestage.tokenizer.exchange.reference import Reference
-from bpestage.tokenizer.exchange.settings_files import MODEL
-from bpestage.tokenizer.transplant.configs import MEDIA
-from bpestage.tokenizer.transplant.safetensors import Shard, Tensor, read_shard
+from bpestage.exchange import hub
+from bpestage.exchange.definition import interpreting, read_object
+from bpestage.exchange.reference import Reference
+from bpestage.exchange.settings_files import MODEL
 
 GENERATION, WEIGHTS = "generation_config.json", "model.safetensors"
 INDEX = f"{WEIGHTS}.index.json"

@@ -7,16 +7,16 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.limits import MAX_VOCAB_SIZE
-from bpestage.text.model_settings import BPE, MARKED, METASPACE, TO_BYTES, UNIGRAM, ModelSettings
-from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
-from bpestage.tokenizer.exchange.definition import (
+from bpestage.exchange.added_tokens import Additions, added_token
+from bpestage.exchange.definition import (
     Definition,
     NamedMerges,
     Rows,
     check_id,
     unsupported,
 )
-from bpestage.tokenizer.exchange.tokenizer_json_pipeline import pipeline_of
+from bpestage.exchange.tokenizer_json_pipeline import pipeline_of
+from bpestage.text.model_settings import BPE, MARKED, METASPACE, TO_BYTES, UNIGRAM, ModelSettings
 from bpestage.tokenizer.token_kinds import BYTE, FALLBACK, LEARNED, RESERVED
 
 _REPLACEMENT = ord("?")

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bpestage.adapting.id_map import NONE, IdMap
+from bpestage.adapting.transplant.layers import BIAS, INPUT, OUTPUT, TIED, Layer
+from bpestage.adapting.transplant.safetensors import as_numbers, as_stored
 from bpestage.core.arrays import Array
 from bpestage.core.errors import InputError
-from bpestage.tokenizer.exchange.settings_files import roles_of
-from bpestage.tokenizer.transplant.layers import BIAS, INPUT, OUTPUT, TIED, Layer
-from bpestage.tokenizer.transplant.safetensors import as_numbers, as_stored
-from bpestage.tokenizer.versions.id_map import NONE, IdMap
+from bpestage.exchange.settings_files import roles_of
 
 # For each `init` and each use of a layer: the weight of a piece, over that of the piece before it.
 # A model goes on from a token's last piece, but predicts a token by its first.

@@ -11,11 +11,11 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import read_text
+from bpestage.exchange.auto_tokenizer import IMPOSED_CLASSES, QWEN_SPLITS
+from bpestage.exchange.definition import check_size, read_object, unsupported
+from bpestage.exchange.settings_files import BERT_CLASSES, Settings
+from bpestage.exchange.tokenizer_json_splits import regex_step
 from bpestage.text.unicode.sets import named
-from bpestage.tokenizer.exchange.auto_tokenizer import IMPOSED_CLASSES, QWEN_SPLITS
-from bpestage.tokenizer.exchange.definition import check_size, read_object, unsupported
-from bpestage.tokenizer.exchange.settings_files import BERT_CLASSES, Settings
-from bpestage.tokenizer.exchange.tokenizer_json_splits import regex_step
 
 MERGES = "merges.txt"
 

@@ -5,6 +5,13 @@ from typing import Any
 
 from bpestage.core.errors import excerpt
 from bpestage.core.strings import byte_alphabet
+from bpestage.exchange.added_tokens import added_token
+from bpestage.exchange.definition import unsupported
+from bpestage.exchange.tokenizer_json_splits import (
+    check_blind_to_marks,
+    over_bytes,
+    split_of,
+)
 from bpestage.text.model_settings import (
     ALGORITHMS,
     BPE,
@@ -20,13 +27,6 @@ from bpestage.text.normalizer_settings import check_normalizer
 from bpestage.text.pipeline import EVERY, FIRST, KEEPS_REAL_SPACE, MISSING, Pipeline
 from bpestage.text.splits import REGEX, Split
 from bpestage.text.templates import TEMPLATE_TYPES, frame_of, steps_of
-from bpestage.tokenizer.exchange.added_tokens import added_token
-from bpestage.tokenizer.exchange.definition import unsupported
-from bpestage.tokenizer.exchange.tokenizer_json_splits import (
-    check_blind_to_marks,
-    over_bytes,
-    split_of,
-)
 
 Step = dict[str, Any]
 

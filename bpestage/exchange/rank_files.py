@@ -7,10 +7,10 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import read_text
+from bpestage.exchange.definition import Definition, Rows, check_id
 from bpestage.text.model_settings import ModelSettings
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
-from bpestage.tokenizer.exchange.definition import Definition, Rows, check_id
 from bpestage.tokenizer.token_kinds import BYTE, LEARNED, SPECIAL
 
 FIRST_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s")

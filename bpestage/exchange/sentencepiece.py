@@ -12,12 +12,12 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from bpestage.core.errors import InputError, excerpt
+from bpestage.exchange import sentencepiece_proto as proto
+from bpestage.exchange.definition import Definition, unsupported
+from bpestage.exchange.tokenizer_json_pipeline import PREFIXING
 from bpestage.text.model_settings import MARKED, METASPACE, UNIGRAM
 from bpestage.text.normalizer_settings import check_normalizer
 from bpestage.text.pipeline import DEFAULT_UNKNOWN_TEXT, EVERY, UNKNOWN_TEXT, AddedToken, Pipeline
-from bpestage.tokenizer.exchange import sentencepiece_proto as proto
-from bpestage.tokenizer.exchange.definition import Definition, unsupported
-from bpestage.tokenizer.exchange.tokenizer_json_pipeline import PREFIXING
 from bpestage.tokenizer.token_kinds import ADDED, FALLBACK, FIXED, LEARNED, RESERVED, SPECIAL
 
 

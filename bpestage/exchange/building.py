@@ -8,10 +8,10 @@ from bpestage.core.errors import InputError, excerpt
 from bpestage.core.jit import inline, kernel
 from bpestage.core.jit.utf8 import is_continuation
 from bpestage.core.strings import utf8
+from bpestage.exchange.definition import Definition, NamedMerges
 from bpestage.text.counts import pretoken_table as pt
 from bpestage.text.counts.counter import table_of, values_of
 from bpestage.text.counts.pretoken_table import PretokenTable
-from bpestage.tokenizer.exchange.definition import Definition, NamedMerges
 from bpestage.tokenizer.token_kinds import ORDINARY
 from bpestage.tokenizer.vocabulary import Vocabulary, padded
 

@@ -4,20 +4,20 @@ import os
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bpestage.core.display import counted
 from bpestage.core.errors import InputError, warn
 from bpestage.core.formats import manifest
 from bpestage.core.outputs import check_can_be_folder, check_replaceable, staging_in
+from bpestage.exchange import settings_files
+from bpestage.exchange.ancestors import Lineage, ancestors_in
+from bpestage.exchange.building import vocabulary_of
+from bpestage.exchange.definition import Definition
+from bpestage.exchange.reference import TABLES, Reference
+from bpestage.exchange.tiktoken_writer import tiktoken_file, why_inexact
+from bpestage.exchange.tokenizer_json_writer import tokenizer_json
 from bpestage.text.patterns.dialects import for_others
-from bpestage.tokenizer.exchange import settings_files
-from bpestage.tokenizer.exchange.building import vocabulary_of
-from bpestage.tokenizer.exchange.definition import Definition
-from bpestage.tokenizer.exchange.reference import TABLES, Reference
-from bpestage.tokenizer.exchange.tiktoken_writer import tiktoken_file, why_inexact
-from bpestage.tokenizer.exchange.tokenizer_json_writer import tokenizer_json
-from bpestage.tokenizer.versions.ancestors import Lineage, ancestors_in
 from bpestage.tokenizer.vocabulary import Vocabulary, padded
 
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
@@ -46,27 +46,6 @@ class Origin:
     @property
     def lineage(self) -> Lineage:
         return Lineage(self.fields.get("name"), ancestors_in(self.fields))
-
-
-class Base(NamedTuple):
-    """The tokenizer that a training extends."""
-
-    vocabulary: Vocabulary
-    lineage: Lineage
-
-
-def origin_after(
-    fields: dict[str, Any], vocabulary: Vocabulary, base: Base | None, layout: str | None
-) -> Origin:
-    """Build the `Origin` of a tokenizer that was just trained."""
-    from bpestage.tokenizer.versions.id_map import IdMap
-
-    files = {LOCKED_LAYOUT: layout.encode()} if layout else {}
-    if not base:
-        return Origin(fields, files)
-    ids, digest = IdMap(base.vocabulary, vocabulary), base.vocabulary.digest
-    descent = {"extends": digest, "ancestors": base.lineage.continued(digest, ids.is_compatible)}
-    return Origin(fields | descent, files | {ID_MAP: ids.as_parquet()})
 
 
 def pruned_note(figures: dict[str, int] | None) -> str:
@@ -145,7 +124,7 @@ def _for_transformers(vocabulary: Vocabulary) -> tuple[dict[str, bytes], str | N
         return {}, unshared
     if not vocabulary.pipeline.needs_sentencepiece:
         return {"tokenizer.json": tokenizer_json(vocabulary)}, None
-    from bpestage.tokenizer.exchange.sentencepiece_writer import sentencepiece_file
+    from bpestage.exchange.sentencepiece_writer import sentencepiece_file
 
     cause = "the tokenizers library would give other IDs than SentencePiece"
     try:

@@ -16,19 +16,19 @@ from bpestage.core.lazy import cached_property
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.options import Keys, option
 from bpestage.core.strings import open_text
-from bpestage.text.pipeline import AddedToken, PipelineOptions
-from bpestage.text.splits import Split
-from bpestage.tokenizer.exchange import hub, known_ranks, rank_files, settings_files, vocab_files
-from bpestage.tokenizer.exchange.added_tokens import Additions
-from bpestage.tokenizer.exchange.definition import (
+from bpestage.exchange import hub, known_ranks, rank_files, settings_files, vocab_files
+from bpestage.exchange.added_tokens import Additions
+from bpestage.exchange.definition import (
     DEFINITIONS,
     Definition,
     check_size,
     interpreting,
     read_object,
 )
-from bpestage.tokenizer.exchange.names import column_names
-from bpestage.tokenizer.exchange.tokenizer_json_reader import read_tokenizer_json
+from bpestage.exchange.names import column_names
+from bpestage.exchange.tokenizer_json_reader import read_tokenizer_json
+from bpestage.text.pipeline import AddedToken, PipelineOptions
+from bpestage.text.splits import Split
 
 TABLES = "vocab.parquet"
 
@@ -285,7 +285,7 @@ def _read_other(file: Path) -> Definition:
         start = opened.read(3)
     # The protobuf tags of a SentencePiece model's first piece and of that piece's first field.
     if start[::2] == b"\n\n" and file.suffix != ".json":
-        from bpestage.tokenizer.exchange.sentencepiece import read_sentencepiece
+        from bpestage.exchange.sentencepiece import read_sentencepiece
 
         with interpreting(file, "SentencePiece model"):
             return read_sentencepiece(file.read_bytes())

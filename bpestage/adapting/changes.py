@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from bpestage.adapting.id_map import IdMap
 from bpestage.core.arrays import Array, Ragged
 from bpestage.core.digests import digest_value
 from bpestage.core.display import printable
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.corpus.batches import Batch
+from bpestage.exchange.settings_files import chat_templates, roles_of
 from bpestage.text.model_settings import ALGORITHMS
 from bpestage.text.templates import frame_of
 from bpestage.tokenizer.encoder import Encoder
-from bpestage.tokenizer.exchange.settings_files import chat_templates, roles_of
 from bpestage.tokenizer.offsets import byte_spans
-from bpestage.tokenizer.versions.id_map import IdMap
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 IDENTICAL, COMPATIBLE, INCOMPATIBLE = "identical", "compatible", "incompatible"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bpestage.core.errors import InputError, excerpt, naming
 from bpestage.core.formats.manifest import file_digest
 from bpestage.core.strings import utf8
-from bpestage.tokenizer.exchange.definition import read_object
+from bpestage.exchange.definition import read_object
 from bpestage.tokenizer.longest_match.tokenizer import check_entries
 
 _MAX_ID = (1 << 31) - 1  # Megatron's IDs are int32.

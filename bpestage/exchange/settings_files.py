@@ -8,6 +8,16 @@ from typing import Any
 
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.strings import read_text
+from bpestage.exchange.added_tokens import Additions, added_token
+from bpestage.exchange.auto_tokenizer import (
+    IMPOSED_CLASSES,
+    IMPOSED_PIPELINES,
+    QWEN_SPLITS,
+    READ_AS_THEY_ARE,
+    class_that_builds,
+    why_no_sentencepiece,
+)
+from bpestage.exchange.definition import interpreting, read_object
 from bpestage.text.model_settings import MARKED
 from bpestage.text.pipeline import (
     FIRST,
@@ -19,16 +29,6 @@ from bpestage.text.pipeline import (
 )
 from bpestage.text.splits import Split
 from bpestage.text.templates import frame_of, starting_with
-from bpestage.tokenizer.exchange.added_tokens import Additions, added_token
-from bpestage.tokenizer.exchange.auto_tokenizer import (
-    IMPOSED_CLASSES,
-    IMPOSED_PIPELINES,
-    QWEN_SPLITS,
-    READ_AS_THEY_ARE,
-    class_that_builds,
-    why_no_sentencepiece,
-)
-from bpestage.tokenizer.exchange.definition import interpreting, read_object
 
 CONFIG, ROLE_MAP, ADDED, MODEL, TEMPLATE, PROCESSOR_TEMPLATE = FILES = (
     "tokenizer_config.json",

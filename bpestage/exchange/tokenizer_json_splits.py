@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from bpestage.exchange.definition import unsupported
 from bpestage.text.normalizer_settings import pattern_of
 from bpestage.text.patterns.dialects import escape, for_others, written
 from bpestage.text.patterns.parser import parse
@@ -11,7 +12,6 @@ from bpestage.text.patterns.tree import Character, Repeat, Unsupported
 from bpestage.text.splits import REGEX, Split
 from bpestage.text.unicode.normalizers import characters_of
 from bpestage.text.unicode.sets import CodeSet, named, word_characters
-from bpestage.tokenizer.exchange.definition import unsupported
 
 
 def split_of(step: dict[str, Any]) -> Split:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from bpestage.tokenizer.exchange import hub
+from bpestage.exchange import hub
 
 _ANONYMOUS = ("tokenizer.json", "tokenizer.model", "tekken.json", "vocab.parquet")
 _ENDINGS = (".json", ".model", ".tiktoken")

@@ -1,1 +1,0 @@
-"""How one tokenizer relates to an earlier one: their IDs, their changes and their descent."""
