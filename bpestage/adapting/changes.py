@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bpestage.adapting.id_map import IdMap
+from bpestage.adapting.id_map import NONE, IdMap
 from bpestage.core.arrays import Array, Ragged
 from bpestage.core.digests import digest_value
 from bpestage.core.display import printable
@@ -65,20 +65,30 @@ def text_changes(ids: IdMap, documents: Ragged) -> dict[str, Any]:
 
     A byte counts as encoded differently unless both put it into the same token, with the same ID.
     """
+    share, n_old, n_new = _changed(
+        ids, documents, np.where(ids.keeps_bytes, np.arange(len(ids.old)), NONE)
+    )
+    tokens = {"old": n_old, "new": n_new}
+    return {"bytes": len(documents.values), "changed_share": share, "tokens": tokens}
+
+
+def recut_share(ids: IdMap, documents: Ragged) -> float:
+    """The share of a text's bytes that now lie in another token, whatever its ID."""
+    return _changed(ids, documents, ids.new_ids)[0]
+
+
+def _changed(ids: IdMap, documents: Ragged, successors: Array) -> tuple[float, int, int]:
+    """The share of bytes whose token is not its old one's successor, and both numbers of tokens."""
     (old, old_starts), (new, new_starts) = (_placed(v, documents) for v in (ids.old, ids.new))
-    base = MAX_VOCAB_SIZE + 1
+    base = MAX_VOCAB_SIZE + 2
     n_bytes, places = len(documents.values), [old_starts, new_starts]
     if ids.old.pipeline.is_lossy or ids.new.pipeline.is_lossy:
         # Such pipelines disagree on whether a word's first token covers the spaces before it.
         visible = np.append(np.flatnonzero(documents.values > ord(" ")), n_bytes)
         places = [visible[np.searchsorted(visible, starts)] for starts in places]
-    is_same = np.isin(places[0] * base + old, places[1] * base + new) & ids.keeps_bytes[old]
+    is_same = np.isin(places[0] * base + successors[old], places[1] * base + new)
     n_changed = int(np.diff(old_starts, append=n_bytes)[~is_same].sum())
-    return {
-        "bytes": n_bytes,
-        "changed_share": n_changed / max(n_bytes, 1),
-        "tokens": {"old": len(old), "new": len(new)},
-    }
+    return n_changed / max(n_bytes, 1), len(old), len(new)
 
 
 def _placed(vocabulary: Vocabulary, documents: Ragged) -> tuple[Array, Array]:

@@ -7,7 +7,9 @@ import numpy as np
 from bpestage.core.arrays import Array, Ragged, offsets_of
 from bpestage.core.lazy import cached_property
 from bpestage.exchange.settings_files import chat_templates, roles_of
+from bpestage.text.model_settings import WORDPIECE
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.models.wordpiece import longest_matches
 from bpestage.tokenizer.token_kinds import FALLBACK, NAMED, RESERVED
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -73,8 +75,16 @@ class IdMap:
         added = self.added
         texts = Ragged.of_bytes([self.new.pipeline.model.bare(self.new.tokens[i]) for i in added])
         for i, ids in zip(added, Encoder(self.old).encode_pretokens(texts), strict=True):
-            lists[i] = ids.tolist()
+            lists[i] = self._as_continuation(self.new.tokens[i]) or ids.tolist()
         return lists
+
+    def _as_continuation(self, token: bytes) -> list[int]:
+        """The old tokens that spell a WordPiece token such as `##ing` in the middle of a word."""
+        bare = self.new.pipeline.model.bare(token)
+        if bare == token or self.old.pipeline.model.algorithm != WORDPIECE:
+            return []
+        tokens, rest = longest_matches(self.old, bare, continues=True)
+        return [] if rest else tokens
 
     def as_parquet(self) -> bytes:
         import pyarrow as pa

@@ -46,7 +46,7 @@ def train(
     Args:
         paths: The files, folders or globs to learn from, or a mixture as in a config's `corpus`.
         vocab_size: The number of IDs, with the 256 bytes and the special tokens. Default: 32,768,
-            unless `add_tokens` or `prune` decides it.
+            unless `add_tokens` or `prune` decides it, or `extend` only adds special tokens.
         texts: Documents to learn from in place of `paths`: strings or bytes, or batches of them
             as lists or Arrow arrays.
         threads: The number of threads. Default: one for each core.
@@ -63,8 +63,6 @@ def train(
         >>> train(texts=["дж дж дж"], extend=model, add_tokens=2, scripts=["Cyrillic"]).vocab_size
         261
     """
-    if (paths is None) == (texts is None) or isinstance(texts, str | bytes):
-        raise InputError("give either paths, or texts as an iterable of documents")
     if "corpus" in options:
         raise InputTypeError("corpus: in Python, pass the corpus as the first argument, `paths`")
     if others := sorted(options.keys() & {"holdout", "compare", "evaluation_bytes", "shard_bytes"}):
@@ -74,8 +72,11 @@ def train(
         given = options.pop("extend")
         base = Base(given._vocabulary, given._origin.lineage)
     spec = TrainingSpec.of({**options, "corpus": paths, "vocab_size": vocab_size})
-    if not spec.gives_size:
+    if not spec.gives_size(bool(base or spec.extend)):
         spec = replace(spec, vocab_size=_DEFAULT_SIZE)
+    n_given = (paths is not None) + (texts is not None)
+    if not spec.needs_corpus <= n_given <= 1 or isinstance(texts, str | bytes):
+        raise InputError("give either paths, or texts as an iterable of documents")
     if texts is not None and spec.reading != Reading():
         raise InputError("text_field, include and the like apply to paths, and not to texts")
     try:
@@ -114,10 +115,12 @@ def _train(
     corpora: dict[str, Corpus] = {
         name: Files(part.paths, part.reading, outputs, cores) for name, part in spec.parts.items()
     }
-    survey = Survey(corpora or {WHOLE: Texts(texts)}, recipe, cores, progress)
+    survey = Survey(
+        corpora or {WHOLE: Texts(() if texts is None else texts)}, recipe, cores, progress
+    )
     layout = locked_layout(recipe.layout, survey.token_counts, start) if recipe.layout else None
     n_merges = recipe.size + spec.n_pruned - len(start or range(256))
-    label = "Merging" if spec.algorithm == "bpe" else "Pruning"
+    label = "Pruning" if spec.algorithm != "bpe" and not start else "Merging"
     with progress.bar(label, n_merges, " tokens") as advance:
         grown = grow(
             survey.mixture,

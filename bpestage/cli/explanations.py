@@ -18,6 +18,7 @@ from bpestage.exchange.reference import Reference
 from bpestage.problems.token_files import read_queries, read_query_tokens
 from bpestage.text.model_settings import BPE, UNIGRAM, WORDPIECE
 from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.models.wordpiece import longest_matches
 from bpestage.tokenizer.vocabulary import Vocabulary
 
 _MAX_TOKENS = 200
@@ -105,17 +106,17 @@ class _Merging(_Explainer):
 
 class _Matching(_Explainer):
     def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
-        model, known = self._vocabulary.pipeline.model, self._vocabulary.ids
+        model = self._vocabulary.pipeline.model
         if len(model.name_of(pretoken)) > model.max_word_characters:
             return [f"  unknown, since it has more than {model.max_word_characters} characters"]
-        rows, at = [["the rest", "longest match", "token"]], 0
-        while at < len(pretoken):
-            prefix, rest = model.prefix_bytes if at else b"", pretoken[at:]
-            size = next((n for n in range(len(rest), 0, -1) if prefix + rest[:n] in known), 0)
-            token = known.get(prefix + rest[:size])
-            match = [f'"{self.spell(token)}"', str(token)] if size and token is not None else None
-            rows.append([f'"{printable(rest)}"', *(match or ["none, so all is unknown", ""])])
-            at += size or len(rest)
+        rows, rest = [["the rest", "longest match", "token"]], pretoken
+        for number, token in enumerate(longest_matches(self._vocabulary, pretoken)[0]):
+            rows.append([f'"{printable(rest)}"', f'"{self.spell(token)}"', str(token)])
+            rest = rest[
+                len(self._vocabulary.tokens[token]) - len(model.prefix_bytes) * (number > 0) :
+            ]
+        if rest:
+            rows.append([f'"{printable(rest)}"', "none, so all is unknown", ""])
         return (f"  {line}" for line in aligned(rows, right={2}))
 
 

@@ -74,14 +74,11 @@ def _training(arguments: Namespace) -> TrainingSpec:
         options["prune"] = scripts
     if arguments.extend and "special_tokens" in options:
         options["special_tokens"] = _tokens("--special-token", options["special_tokens"])
-    spec = TrainingSpec.of(
-        {
-            **options,
-            "corpus": CORPUS.parsed(given_sources(arguments, PartSpec)),
-            "extend": _base(arguments),
-        }
-    )
-    if not spec.gives_size:
+    spec = TrainingSpec.of({**options, "extend": _base(arguments)})
+    if arguments.paths or arguments.part or spec.needs_corpus or not spec.extend:
+        corpus = CORPUS.parsed(given_sources(arguments, PartSpec))
+        spec = TrainingSpec.of({**options, "extend": _base(arguments), "corpus": corpus})
+    if not spec.gives_size(bool(spec.extend)):
         raise InputError("give --vocab-size, or with --extend, --add-tokens or --prune")
     return spec
 

@@ -17,7 +17,9 @@ from bpestage.exchange.definition import Definition
 from bpestage.exchange.reference import TABLES, Reference
 from bpestage.exchange.tiktoken_writer import tiktoken_file, why_inexact
 from bpestage.exchange.tokenizer_json_writer import tokenizer_json
+from bpestage.text.model_settings import BPE, MARKED
 from bpestage.text.patterns.dialects import for_others
+from bpestage.tokenizer.token_kinds import FALLBACK
 from bpestage.tokenizer.vocabulary import Vocabulary, padded
 
 LOCKED_LAYOUT, ID_MAP = _RECORDS = "layout.lock.yaml", "id_map.parquet"
@@ -34,6 +36,7 @@ _OTHERS_FILES = (
     settings_files.TEMPLATE,
     settings_files.PROCESSOR_TEMPLATE,
 )
+TOKENIZER_FILES = (*MODEL_FILES, *_OTHERS_FILES)
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ def _for_transformers(vocabulary: Vocabulary) -> tuple[dict[str, bytes], str | N
     if unshared := vocabulary.pipeline.split.why_unshared:
         return {}, unshared
     if not vocabulary.pipeline.needs_sentencepiece:
-        return {"tokenizer.json": tokenizer_json(vocabulary)}, None
+        return {"tokenizer.json": tokenizer_json(vocabulary), **_for_llama_cpp(vocabulary)}, None
     from bpestage.exchange.sentencepiece_writer import sentencepiece_file
 
     cause = "the tokenizers library would give other IDs than SentencePiece"
@@ -132,6 +135,20 @@ def _for_transformers(vocabulary: Vocabulary) -> tuple[dict[str, bytes], str | N
     except InputError as error:
         warn(f"only bpestage can load the saved tokenizer: {cause}, and {error}")
         return {}, f"{cause}, and {error}"
+
+
+def _for_llama_cpp(vocabulary: Vocabulary) -> dict[str, bytes]:
+    """A tokenizer.model for a BPE in the style of SentencePiece. llama.cpp needs its scores."""
+    model = vocabulary.pipeline.model
+    if not (model.algorithm == BPE and model.spelling == MARKED and FALLBACK in vocabulary.kinds):
+        return {}
+    from bpestage.exchange.sentencepiece_writer import sentencepiece_file
+
+    try:
+        return {"tokenizer.model": sentencepiece_file(vocabulary, is_alone=False)}
+    except InputError as error:
+        warn(f"the saved tokenizer has no tokenizer.model, which llama.cpp needs: {error}")
+        return {}
 
 
 def save_model(

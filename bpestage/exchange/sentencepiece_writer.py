@@ -1,8 +1,9 @@
-"""Writes a SentencePiece model, for a tokenizer that no tokenizer.json can express."""
+"""Writes a SentencePiece model, beside a tokenizer.json or where none could give our IDs."""
 
 import base64
 import struct
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -28,33 +29,54 @@ _TYPE_OF_KIND = {
 }
 
 
-def sentencepiece_file(vocabulary: Vocabulary) -> bytes:
-    """Raises an InputError with the cause if SentencePiece would not give our IDs."""
-    if cause := why_no_sentencepiece(vocabulary.pipeline):
+def sentencepiece_file(vocabulary: Vocabulary, is_alone: bool = True) -> bytes:
+    """Raises an InputError with the cause if SentencePiece would not give our IDs.
+
+    If the file `is_alone`, with no tokenizer.json beside it, transformers must give them too.
+    """
+    pipeline = vocabulary.pipeline
+    if is_alone and (cause := why_no_sentencepiece(pipeline)):
         raise InputError(cause)
-    pieces = ((proto.PIECES, _message(piece)) for piece in _pieces(vocabulary))
-    trainer, normalizer = _message(_trainer(vocabulary)), _message(_normalizer(vocabulary.pipeline))
+    pieces = ((proto.PIECES, _message(piece)) for piece in _pieces(vocabulary, is_alone))
+    trainer, normalizer = _message(_trainer(vocabulary)), _message(_normalizer(pipeline))
     data = _message([*pieces, (proto.TRAINER, trainer), (proto.NORMALIZER, normalizer)])
-    # SentencePiece joins any two pieces that spell a third, and an extension's merges may not.
     copy = vocabulary_of(read_sentencepiece(data), "tokenizer.model")
-    if _rules(copy) != _rules(vocabulary):
+    if copy.names != vocabulary.names or not _merges_alike(copy, vocabulary):
         raise InputError("SentencePiece cannot follow its merges")
+    if _steps(copy.pipeline, is_alone) != _steps(pipeline, is_alone):
+        raise InputError("SentencePiece cannot follow its normalizers and its split")
     return data
 
 
-def _rules(vocabulary: Vocabulary) -> list[Any]:
-    merges = [row[:3] for row in vocabulary.merges.rows()]
-    return [vocabulary.names, merges, vocabulary.pipeline.normalizers, vocabulary.pipeline.prefix]
+def _merges_alike(ranked: Vocabulary, listed: Vocabulary) -> bool:
+    """Whether listed merges act as SentencePiece does, which joins any pieces that spell a third.
+
+    `ranked` has the one merge by which each token can form there. Other merges never apply.
+    """
+    ours, theirs = listed.merges, ranked.merges
+    runs = [token for token, _ in groupby(ours.token.tolist())]
+    forms = set(theirs.token.tolist())
+    is_in_order = [token for token in runs if token in forms] == theirs.token.tolist()
+    return is_in_order and theirs.ranks().keys() <= ours.ranks().keys()
 
 
-def _pieces(vocabulary: Vocabulary) -> Iterator[Fields]:
+def _steps(pipeline: Pipeline, exactly: bool) -> list[Any]:
+    """What happens to a text before the model. A leading space can be stated in several ways."""
+    if exactly:
+        return [pipeline.normalizers, pipeline.prefix]
+    others = [step for step in pipeline.normalizers if step["type"] != "Prepend"]
+    has_space = bool(pipeline.prefix) or len(others) < len(pipeline.normalizers)
+    return [others, has_space, pipeline.split]
+
+
+def _pieces(vocabulary: Vocabulary, is_alone: bool) -> Iterator[Fields]:
     user_defined = set(vocabulary.pipeline.user_defined_pieces)
     is_bpe = vocabulary.pipeline.model.algorithm == BPE
     rows = zip(vocabulary.names, vocabulary.kinds, _scores(vocabulary), strict=True)
     for i, (name, kind, score) in enumerate(rows):
         if i == vocabulary.unknown_id:
             piece_type = proto.UNKNOWN
-        elif kind == RESERVED and name in user_defined:
+        elif (kind == RESERVED and name in user_defined) or (kind == ADDED and not is_alone):
             piece_type = proto.USER_DEFINED
         elif kind == RESERVED and not (is_bpe or score):
             piece_type = proto.UNUSED

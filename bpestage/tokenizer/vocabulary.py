@@ -191,7 +191,8 @@ class Vocabulary:
             raise InputError("vocab_size leaves no room for the seeds")
         merges = self.merges.first(beyond[0]) if len(beyond) else self.merges
         tokens, kinds, bands = self.tokens[:size], self.kinds[:size], self.bands[:size]
-        return replace(self, tokens=tokens, kinds=kinds, bands=bands, merges=merges)
+        scores = self.scores[:size]
+        return replace(self, tokens=tokens, kinds=kinds, bands=bands, merges=merges, scores=scores)
 
     def unmerged(self) -> "Vocabulary":
         """Return a copy without merges, which encodes a pre-token into its initial tokens."""

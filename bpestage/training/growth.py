@@ -15,7 +15,7 @@ from bpestage.text.model_settings import UNIGRAM
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.tokenizer.token_kinds import LEARNED, RESERVED, SPECIAL, placeholder
-from bpestage.tokenizer.vocabulary import Vocabulary
+from bpestage.tokenizer.vocabulary import Vocabulary, padded
 
 
 class Growth:
@@ -40,16 +40,16 @@ class Growth:
         return len(self._tokens)
 
     def vocabulary(self) -> Vocabulary:
-        merges = Merges.of_rows(self._rows)
+        merges, scores = Merges.of_rows(self._rows), padded(self._scores, len(self))
         return Vocabulary(
-            self._tokens[:], self._kinds[:], self._bands[:], self._pipeline, merges, self._scores
+            self._tokens[:], self._kinds[:], self._bands[:], self._pipeline, merges, scores
         )
 
     def start_from(self, base: Vocabulary, free: list[int]) -> None:
         self._free = sorted(free)
         self._tokens, self._kinds, self._bands = base.tokens[:], base.kinds[:], base.bands[:]
         self.ids, self._rows, self._ranks = dict(base.ids), base.merges.rows(), base.merges.ranks()
-        self._total_bytes = sum(map(len, base.tokens))
+        self._total_bytes, self._scores = sum(map(len, base.tokens)), base.scores
         own = self._pipeline
         self._pipeline = replace(base.pipeline, split=own.split).with_normal_form(own.normal_form)
 

@@ -22,6 +22,7 @@ class Learning:
     min_count: int = 1
     prune: int = 0
     pruned_scripts: Sequence[str] = ()
+    prunes_unused: bool = False
     placed: Mapping[str, int] = field(default_factory=dict)  # Special tokens for reserved IDs.
     named_spares: Sequence[str] = ()  # Spare tokens that the base must still have.
     templates: Sequence[str] = ()  # The chat templates, whose tokens must stay.

@@ -19,6 +19,7 @@ from bpestage.core.budget import Budget
 from bpestage.core.progress import Advance
 from bpestage.core.strings import byte_alphabet
 from bpestage.text.counts.counter import Counts
+from bpestage.text.model_settings import BPE
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.growth import Growth
 from bpestage.training.learning import Learning
@@ -107,26 +108,32 @@ class _Symbols:
             advance(len(merges))
 
 
-def add_characters(growth: Growth, counts: Counts, learning: Learning) -> None:
+def add_characters(growth: Growth, counts: Counts, learning: Learning) -> dict[int, int]:
     """For a character-level base, add tokens for the corpus's characters that have none.
 
-    Such characters fall back on bytes, which cannot merge. The commonest go first, and they take at
-    most half of the room.
+    Such characters are unknown, or fall back on bytes, which cannot merge. The commonest go first,
+    and they take at most half of the room. Returns the new tokens' counts.
     """
-    base = growth.vocabulary()
-    if not base.pipeline.model.characters:
-        return
+    model = growth.vocabulary().pipeline.model
+    if not model.characters:
+        return {}
     scripts, found = Scripts(learning.scripts), Counter[str]()
     for pretoken, count in zip(counts.pretokens.to_bytes(), counts.counts.tolist(), strict=True):
-        for character in () if pretoken.isascii() else pretoken.decode(errors="ignore"):
-            found[character] += count
+        # In BPE, an ASCII character's fallback byte is a single token already.
+        text = (
+            ""
+            if model.algorithm == BPE and pretoken.isascii()
+            else pretoken.decode(errors="ignore")
+        )
+        for at, character in enumerate(text):
+            found[model.prefix * (at > 0) + character] += count
     wanted = [
-        character.encode()
+        (character.encode(), count)
         for character, count in sorted(found.items(), key=lambda row: (-row[1], row[0]))
         if count > 1 and (not learning.scripts or scripts.are_in(character.encode()))
     ]
-    for spelling in [each for each in wanted if each not in growth.ids][: growth.room // 2]:
-        growth.add_token(spelling)
+    lacking = [each for each in wanted if each[0] not in growth.ids][: growth.room // 2]
+    return {growth.add_token(spelling) or 0: count for spelling, count in lacking}
 
 
 def _tie_order(base: Vocabulary, ties: str) -> Array:

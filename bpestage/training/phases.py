@@ -1,7 +1,7 @@
 """Training is a list of phases. Each phase adds to the vocabulary that the earlier ones left.
 
     inherit and prune a base -> fix a layout's bands -> add the bytes -> add the seeds
-    -> learn merges, or a Unigram model -> learn superwords
+    -> learn merges, a Unigram model, or a base's further tokens -> learn superwords
 
 Any phase may be absent, so they combine freely. Then `finish` cuts the vocabulary to a size and
 adds the special tokens. It is a separate step because one training can serve several sizes.
@@ -17,12 +17,13 @@ import numpy as np
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, excerpt, warn
 from bpestage.core.progress import Advance
-from bpestage.text.model_settings import UNIGRAM
+from bpestage.text.model_settings import BPE, UNIGRAM
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import BYTE, FIXED, SPECIAL
 from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.design.layout import Layout
 from bpestage.training.growth import Growth
+from bpestage.training.joining import add_joined_tokens, score_new_tokens
 from bpestage.training.learning import Learning, size_after
 from bpestage.training.merging import (
     add_characters,
@@ -35,6 +36,8 @@ from bpestage.training.placing import with_placed
 from bpestage.training.pruning import Pruned, choose_pruned, without
 
 Phase = Callable[[Growth], None]
+
+_BYTES_PER_TOKEN = 4  # A guess is enough, for the frequency of a new token.
 
 
 class Grown(NamedTuple):
@@ -58,7 +61,7 @@ def grow(
     """
     phases: list[Phase] = []
     pruned, learns = Pruned([], 0), True
-    prunes = learning.prune or learning.pruned_scripts
+    prunes = learning.prune or learning.pruned_scripts or learning.prunes_unused
     if base:
         base = with_placed(base, learning)
         pruned = choose_pruned(base, corpus.mixed(), learning) if prunes else pruned
@@ -72,7 +75,9 @@ def grow(
         phases.append(add_bytes)
     if layout:
         phases += [partial(check_bands, layout), partial(add_seeds, layout.seeds)]
-    if learning.algorithm == UNIGRAM:
+    if base and base.pipeline.model.algorithm != BPE:
+        phases += [partial(join, corpus, learning, advance)] if learns else []
+    elif learning.algorithm == UNIGRAM:
         from bpestage.training.unigram import learn_unigram
 
         phases.append(partial(learn_unigram, corpus, learning, budget, advance))
@@ -184,6 +189,19 @@ def learn(
         add_merges(growth, tokens, learning, budget, advance, corpus.least_count)
 
 
+def join(corpus: Mixture, learning: Learning, advance: Advance, growth: Growth) -> None:
+    """Add the tokens that save the most to a WordPiece or Unigram base."""
+    growth.allow(learning.add_tokens)
+    counts, has_scores = corpus.mixed(learning.min_count), len(growth.vocabulary().scores) > 0
+    n_tokens = counts.total // _BYTES_PER_TOKEN + 1
+    added = add_characters(growth, counts, learning)
+    if has_scores:
+        score_new_tokens(growth, added, n_tokens)
+    added = add_joined_tokens(growth, counts, learning, corpus.least_count, advance)
+    if has_scores:
+        score_new_tokens(growth, added, n_tokens)
+
+
 def finish(grown: Grown, vocab_size: int | None, specials: list[str]) -> Grown:
     """Append these special tokens, after cutting the vocabulary to make `vocab_size` in all."""
     size = vocab_size or grown.size + len(specials)
@@ -197,7 +215,11 @@ def finish(grown: Grown, vocab_size: int | None, specials: list[str]) -> Grown:
     vocabulary = cut.with_specials(specials)
     if len(vocabulary) < size:
         n_merges = np.count_nonzero(cut.merges.count)
-        what = "recurring strings" if len(cut.scores) else f"pairs after {n_merges:,} merges"
+        what = (
+            "recurring strings"
+            if cut.pipeline.model.algorithm != BPE
+            else f"pairs after {n_merges:,} merges"
+        )
         warn(
             f"the corpus ran out of {what},"
             f" so the vocabulary has {len(vocabulary):,} IDs, not {size:,}"

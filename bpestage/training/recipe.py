@@ -13,21 +13,19 @@ from bpestage.core.options import options_of
 from bpestage.core.strings import read_text
 from bpestage.corpus.parts import WHOLE
 from bpestage.exchange.settings_files import chat_templates, roles_of
-from bpestage.text.model_settings import ALGORITHMS, BPE
+from bpestage.text.model_settings import BPE
 from bpestage.text.pipeline import Pipeline, PipelineOptions
-from bpestage.text.splits import DEFAULT, Split
+from bpestage.text.splits import DEFAULT, REGEX, Split
 from bpestage.text.unicode.sets import lookup
 from bpestage.tokenizer.token_kinds import SPARE_NAME
 from bpestage.training.design.layout_yaml import read_layout
 from bpestage.training.learning import Learning, size_after
 from bpestage.training.portions import Portion, check_balance
-from bpestage.training.spec import TrainingSpec
+from bpestage.training.spec import UNUSED, TrainingSpec
 from bpestage.training.superword_settings import DEFAULT_WORDS, Superwords, widened
 
-_ONLY_FOR_BPE = (
-    *("extend", "add_tokens", "prune", "scripts", "layout", "ties", "balance"),
-    *("superwords", "max_token_words", "superwords_across"),
-)
+_ONLY_FOR_BPE = ("layout", "ties", "balance", "superwords", "max_token_words", "superwords_across")
+_WORDS = " *[^ ]+| +"
 # The key of `Pipeline.kept` for the spare tokens that a version had before it filled some. Planning
 # knows no IDs, and so not which were filled. All their names therefore stay taken.
 _SPARES = "spares"
@@ -38,7 +36,7 @@ class Outline(NamedTuple):
 
     pipeline: Pipeline
     size: int
-    may_be_smaller: bool = False  # Only the training can count the tokens of the pruned scripts.
+    may_be_smaller: bool = False  # Only the training can count the unused tokens, or a script's.
 
 
 class Recipe:
@@ -73,6 +71,10 @@ class Recipe:
         return size_after(self.base.size, spec.n_pruned, spec.add_tokens) + len(self.new_specials)
 
     @property
+    def algorithm(self) -> str:
+        return self.base.pipeline.model.algorithm if self.base else self.spec.algorithm
+
+    @property
     def outline(self) -> Outline:
         is_open = self.spec.vocab_size is None and not self._knows_base_size
         return Outline(self.pipeline, self.size, is_open)
@@ -81,7 +83,7 @@ class Recipe:
     def is_prefix_of_larger(self) -> bool:
         """Whether cutting the same training at a larger size would give this one's result."""
         grows = not self.base or self.size - len(self.new_specials) > self.base.size
-        return grows and not self.spec.superwords and self.spec.algorithm == BPE
+        return grows and not self.spec.superwords and self.algorithm == BPE
 
     @cached_property
     def new_specials(self) -> list[str]:
@@ -103,7 +105,10 @@ class Recipe:
     @cached_property
     def counting_pipeline(self) -> Pipeline:
         """The pipeline that cuts the corpus for counting."""
-        return self._with_split(self._bare.split).for_counting()
+        split = self._bare.split
+        if self.spec.prune == UNUSED and self._bare.model.characters and split == Split("none"):
+            split = Split(REGEX, _WORDS)  # The usual, finer cuts would hide some tokens' uses.
+        return self._with_split(split).for_counting()
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -112,7 +117,7 @@ class Recipe:
         split = widened(split, spec.superwords_across) if spec.superwords else split
         settings = {f"{role}_token": name for role, name in (spec.roles or {}).items()}
         settings |= {"chat_template": self._chat_template} if self._chat_template else {}
-        pipeline = self._with_split(split).configured(settings).with_model(algorithm=spec.algorithm)
+        pipeline = self._with_split(split).configured(settings).with_model(algorithm=self.algorithm)
         if not spec.placed:
             return pipeline
         spares = sorted(filter(SPARE_NAME.fullmatch, self._inherited.specials))
@@ -135,6 +140,7 @@ class Recipe:
             min_count=spec.min_count,
             prune=spec.n_pruned,
             pruned_scripts=list(spec.pruned_scripts),
+            prunes_unused=spec.prune == UNUSED,
             placed=spec.placed,
             named_spares=self._named_spares,
             # These two are given only where they matter, so that changing them seldom trains again.
@@ -167,6 +173,7 @@ class Recipe:
             "vocab_size": self.size,
             "split": split.to_setting(),
             "layout": self.layout.digest if self.layout else None,
+            **({"algorithm": self.algorithm} if self.algorithm != BPE else {}),
             **({"base_commit": base_commit} if base_commit else {}),
         }
 
@@ -186,7 +193,8 @@ class Recipe:
     @property
     def _knows_base_size(self) -> bool:
         """Whether it is known before the training how many of the base's tokens will stay."""
-        return not (self.spec.pruned_scripts or (self.base and self.base.may_be_smaller))
+        is_open = self.spec.prune and not self.spec.n_pruned
+        return not (is_open or (self.base and self.base.may_be_smaller))
 
     @property
     def _n_given(self) -> int:
@@ -205,15 +213,17 @@ class Recipe:
 
     def _check_algorithm(self) -> None:
         spec, model = self.spec, self._inherited.model
-        if spec.algorithm != BPE:
-            for key in _ONLY_FOR_BPE:
-                if getattr(spec, key) != options_of(TrainingSpec)[key].default:
-                    raise InputError(
-                        f"{key}: only BPE has it, and the algorithm is {spec.algorithm}"
-                    )
-        if model.algorithm != BPE or model.has_affixes:
-            kind = ALGORITHMS[model.algorithm] + " with affixes" * (model.algorithm == BPE)
-            raise InputError(f"extend: only plain BPE can be extended, and the base is {kind}")
+        if self.base and spec.algorithm not in (BPE, model.algorithm):
+            raise InputError(
+                f"algorithm: an extension keeps that of its base, which is {model.algorithm}"
+            )
+        for key in _ONLY_FOR_BPE if self.algorithm != BPE else ():
+            if getattr(spec, key) != options_of(TrainingSpec)[key].default:
+                raise InputError(f"{key}: only BPE has it, and the algorithm is {self.algorithm}")
+        if model.algorithm == BPE and model.has_affixes:
+            raise InputError(
+                "extend: a BPE with a subword prefix or a word suffix cannot be extended"
+            )
         is_unusual = self._inherited.is_lossy or self._inherited.split.over_bytes
         if (spec.layout or spec.superwords) and (is_unusual or self._inherited.early_splits):
             raise InputError(
@@ -232,7 +242,19 @@ class Recipe:
                 raise InputError(f"{name}: it needs a tokenizer to `extend`")
         if spec.vocab_size is not None and spec.add_tokens is not None:
             raise InputError("`vocab_size` and `add_tokens` both give the size; give only one")
-        if not spec.gives_size:
+        if spec.prune == UNUSED and (spec.sample < 1 or spec.min_count > 1):
+            raise InputError(
+                "prune: `unused` must see the whole corpus, so leave out `sample` and `min_count`"
+            )
+        if (
+            spec.prune == UNUSED
+            and self._bare.for_counting()
+            != self._inherited.with_specials(self.new_specials).for_counting()
+        ):
+            raise InputError(
+                "prune: `unused` keeps the base's cuts, so keep its split and normal form"
+            )
+        if not spec.gives_size(bool(self.base)):
             raise InputError("give `vocab_size`, or with `extend`, `add_tokens` or `prune`")
         for key, names in [("scripts", spec.scripts), ("prune.scripts", spec.pruned_scripts)]:
             for name in names:

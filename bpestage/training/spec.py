@@ -18,6 +18,9 @@ from bpestage.text.pipeline import PipelineOptions
 from bpestage.training.portions import Portion
 from bpestage.training.superword_settings import CAPS, DEFAULT_WORDS
 
+UNUSED = "unused"
+
+_WHAT_TO_PRUNE = "a number of tokens, `unused`, or a mapping with `scripts`"
 _TOKEN_COUNT = Whole(0, MAX_VOCAB_SIZE)
 _SPECIAL_TOKEN = Text(least_bytes=2)
 
@@ -137,9 +140,11 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         _TOKEN_COUNT, help="The number of tokens to add to the base, in place of `vocab_size`."
     )
     prune: Any = option(
-        Either(_TOKEN_COUNT, Keys(PruneSpec)),
+        Either(Choice(UNUSED), _TOKEN_COUNT, Keys(PruneSpec), expected=_WHAT_TO_PRUNE),
         0,
-        help="The base's tokens to drop first: a number of the rarest, or those of some scripts.",
+        help="The base's tokens to drop first: a number of the rarest, those of some scripts,"
+        " or `unused` for all that the corpus does not need.",
+        metavar="{N,unused}",
     )
     scripts: tuple[str, ...] = option(
         ListOf(Text()),
@@ -185,15 +190,19 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         recorded="never",
     )
 
+    def gives_size(self, has_base: bool) -> bool:
+        """Whether the options decide a size. A base decides it if only special tokens are added."""
+        adds_specials = self.special_tokens or self.reserved_tokens or self.roles
+        return self.needs_corpus or self.add_tokens == 0 or bool(has_base and adds_specials)
+
     @property
-    def gives_size(self) -> bool:
-        """Whether the options decide a size. Placing special tokens alone keeps the base's."""
-        return (self.vocab_size, self.add_tokens) != (None, None) or bool(self.prune or self.placed)
+    def needs_corpus(self) -> bool:
+        return bool(self.vocab_size or self.add_tokens or self.prune)
 
     @property
     def n_pruned(self) -> int:
-        """The number of tokens that `prune` asks for, or 0 if it names scripts."""
-        return 0 if self.pruned_scripts else self.prune
+        """The number of tokens that `prune` asks for, or 0 if it names no number."""
+        return self.prune if isinstance(self.prune, int) else 0
 
     @property
     def pruned_scripts(self) -> tuple[str, ...]:

@@ -100,10 +100,8 @@ def test_options_of_bpe_are_refused_by_name(option):
         bpestage.train(texts=["a"], algorithm="unigram", **option)
 
 
-def test_only_plain_bpe_is_extended(trained, model):
-    with pytest.raises(InputError, match="only plain BPE can be extended, and the base is Unigram"):
-        bpestage.train(texts=["a"], extend=trained, add_tokens=1)
-    with pytest.raises(InputError, match="add_tokens: only BPE has it"):
+def test_an_extension_keeps_the_algorithm_of_its_base(model):
+    with pytest.raises(InputError, match="algorithm: an extension keeps that of its base"):
         bpestage.train(texts=["a"], extend=model, add_tokens=1, algorithm="unigram")
 
 

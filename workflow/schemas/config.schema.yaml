@@ -34,7 +34,7 @@ $defs:
   TokenizerEntry:
     type: object
     additionalProperties: false
-    required: [corpus]
+    required: []
     properties:
       split:
         description: The pattern that cuts text into pre-tokens. A list of patterns is applied in turn.
@@ -168,8 +168,10 @@ $defs:
         minimum: 0
         maximum: 2097151
       prune:
-        description: 'The base''s tokens to drop first: a number of the rarest, or those of some scripts.'
+        description: 'The base''s tokens to drop first: a number of the rarest, those of some scripts,
+          or `unused` for all that the corpus does not need.'
         anyOf:
+        - enum: [unused]
         - type: [integer, string]
           pattern: ^(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+(?:_[0-9]+)*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$
           minimum: 0

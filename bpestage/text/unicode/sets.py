@@ -70,6 +70,12 @@ def named(*names: str) -> CodeSet:
     return union
 
 
+def scripts() -> list[CodeSet]:
+    """The characters of each script."""
+    rows = dict.fromkeys(row for (kind, _), row in _index().items() if kind == "script")
+    return [CodeSet(tuple(int(edge, 16) for edge in row.split())) for row in rows]
+
+
 def word_characters() -> CodeSet:
     return named("Alphabetic", "M", "Nd", "Pc", "Join_Control")
 

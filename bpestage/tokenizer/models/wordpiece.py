@@ -31,6 +31,23 @@ class WordPiece:
         return partial(_encode, self._tables, _Memory(new_cache()))
 
 
+def longest_matches(
+    vocabulary: Vocabulary, text: bytes, continues: bool = False
+) -> tuple[list[int], bytes]:
+    """Match a short text in plain Python. Returns the tokens, and the rest that none matches.
+
+    Under `continues`, the text is the middle of a word.
+    """
+    known, prefix, tokens = vocabulary.ids, vocabulary.pipeline.model.prefix_bytes, list[int]()
+    while text:
+        start = prefix if tokens or continues else b""
+        if not (size := next((n for n in range(len(text), 0, -1) if start + text[:n] in known), 0)):
+            break
+        tokens.append(known[start + text[:size]])
+        text = text[size:]
+    return tokens, text
+
+
 class _Tables(NamedTuple):
     trie: Nodes
     prefix: Bytes

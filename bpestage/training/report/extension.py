@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bpestage.adapting.changes import recut_share
 from bpestage.adapting.id_map import IdMap
 from bpestage.core.arrays import Array
 from bpestage.tokenizer.encoder import Encoder
@@ -32,6 +33,11 @@ def extension(ids: IdMap, text: Text) -> dict[str, Any]:
         "added": _tokens(ids.new, ids.added, after.values),
         "dropped": _tokens(ids.old, ids.removed, before.values),
         "moved": len(ids.moved),
+        "recut_share": recut_share(ids, text.batch.documents),
+        "lost_bytes": {
+            name: Encoder(each).lost_bytes(text.batch, tokens.values)
+            for name, each, tokens in [("base", ids.old, before), ("new", ids.new, after)]
+        },
         "gain_by_added_tokens": {
             name: [(n, by_part[name]) for n, by_part in gains.items()] for name in text.parts
         },

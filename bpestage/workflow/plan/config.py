@@ -27,7 +27,6 @@ _SIZES = ListOf(VOCAB_SIZE, are_distinct=True, may_be_empty=False)
 class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
     """One name under `tokenizers`: a training or a sweep of trainings, and their evaluation."""
 
-    corpus: Any = redeclared(TrainingSpec, "corpus", required=True)
     vocab_size: Any = redeclared(
         TrainingSpec,
         "vocab_size",
@@ -49,6 +48,8 @@ class TokenizerEntry(Sharding, SampleOptions, TrainingSpec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.corpus is None and (self.needs_corpus or self.sweep or not self.extend):
+            raise Misfit("it is required, unless `extend` only adds special tokens", "corpus")
         for key in self.sweep or ():
             if getattr(self, key) != options_of(TrainingSpec)[key].default:
                 raise Misfit(f"the entry gives `{key}` too; keep only one of the two", "sweep")

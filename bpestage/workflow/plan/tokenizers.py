@@ -86,6 +86,8 @@ class Tokenizers:
 
     def _plan_design(self, name: str, design: str) -> None:
         spec, training = self._designs[name][design], self._training(name, design)
+        if not (training.shards or training.holdout):  # There is no text to report on.
+            return
         entry = EntryPlan(self._plan, f"tokenizers/{name}")
         with _naming(name, design):
             references = map(Reference.named, spec.compare)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from bpestage.core.version import VERSION
+from bpestage.corpus.parts import WHOLE
 from bpestage.exchange.ancestors import Lineage
-from bpestage.text.model_settings import UNIGRAM
+from bpestage.text.model_settings import BPE, MARKED, UNIGRAM
 from bpestage.text.pipeline import Pipeline
 from bpestage.training.design.layout import Layout
 from bpestage.training.recipe import Recipe
@@ -43,7 +44,7 @@ class Training:
             name: plan.corpus(part.paths, part.reading, part.shard_bytes, held_out)
             for name, part in spec.parts.items()
         }
-        self.parts = {name: corpus.shards for name, corpus in corpora.items()}
+        self.parts = {name: corpus.shards for name, corpus in corpora.items()} or {WHOLE: []}
         self.shards = [shard for shards in self.parts.values() for shard in shards]
         self._counts = self._count(self._largest.counting_pipeline, self.shards)
         # The inputs of training's first phases.
@@ -193,9 +194,9 @@ class Training:
             inputs["counts"] = self._counts.file("counts.parquet")  # It records what was skipped.
         job = self._entry.add("export", settings, inputs, needs)
         links, optional = {name: job.file(name) for name in _EXPORTS}, {}
-        if recipe.pipeline.needs_sentencepiece:
+        if recipe.pipeline.model.spelling == MARKED:
             optional["tokenizer.model"] = job.file("tokenizer.model")
-        elif not recipe.pipeline.split.why_unshared:
+        if not (recipe.pipeline.needs_sentencepiece or recipe.pipeline.split.why_unshared):
             links["tokenizer.json"] = job.file("tokenizer.json")
         # With any of these settings, only the export can tell whether tiktoken would be exact.
         split = recipe.pipeline.split
@@ -203,7 +204,7 @@ class Training:
             recipe.layout or recipe.base or recipe.spec.normalize or split.regex or split.earlier
         )
         followers = {"id_map.parquet": job.file("id_map.parquet")} if self.base else {}
-        if recipe.spec.algorithm != UNIGRAM:
+        if recipe.algorithm == BPE:
             may_lack = is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists()
             (optional if may_lack else followers)[_TIKTOKEN] = job.file(_TIKTOKEN)
         plan.publish(Publication(folder, links | followers, optional=optional), [job.folder])
