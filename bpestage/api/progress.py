@@ -11,6 +11,10 @@ from bpestage.core.progress import Advance, ignore
 class Progress(NamedTuple):
     is_wanted: bool | None = None  # None shows bars only on a terminal.
 
+    def tell(self, message: str) -> None:
+        if self.is_wanted is not False:
+            print(f"\r{message}" if sys.stderr.isatty() else message, file=sys.stderr, flush=True)
+
     @contextmanager
     def bar(self, label: str, total: int | None, unit: str) -> Iterator[Advance]:
         is_terminal = sys.stderr and sys.stderr.isatty()

@@ -1,14 +1,16 @@
 """`transplant`: gives a language model another tokenizer."""
 
 import math
-import os
 import shutil
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bpestage.adapting.id_map import NONE, IdMap
+from bpestage.adapting.transplant.carried import names_in
 from bpestage.adapting.transplant.checkpoint import (
     GENERATION,
     INDEX,
@@ -17,13 +19,15 @@ from bpestage.adapting.transplant.checkpoint import (
     read_checkpoint,
     read_config,
 )
-from bpestage.adapting.transplant.configs import Configs
-from bpestage.adapting.transplant.layers import token_layers
+from bpestage.adapting.transplant.configs import Configs, reads_media
+from bpestage.adapting.transplant.inheriting import with_inherited
+from bpestage.adapting.transplant.layers import count_rows, token_layers
 from bpestage.adapting.transplant.rows import new_rows, sources_of
 from bpestage.adapting.transplant.safetensors import Replacement, read_shard, write_shard
 from bpestage.adapting.transplant.spec import TransplantSpec
 from bpestage.api.loading import Named, loaded, referenced
 from bpestage.api.progress import Progress
+from bpestage.api.tuning import Tuning
 from bpestage.core.errors import InputError, naming, warn
 from bpestage.core.files import PathLike, write_json
 from bpestage.core.formats import manifest
@@ -60,11 +64,11 @@ def transplant(
     force: bool = False,
     progress: bool | None = None,
     **options: Any,
-) -> dict[str, int]:
+) -> dict[str, Any]:
     """Give a language model another tokenizer, as `bpestage transplant` does.
 
     Tokens that the model knows keep their embeddings, and each new token starts from the old tokens
-    that spell it. The model then needs training to make good use of the new tokens.
+    that spell it. Those rows need training, which `tune` gives them.
 
     Args:
         model: A folder with config.json, safetensors weights and their tokenizer, or `hf:ORG/NAME`.
@@ -77,7 +81,10 @@ def transplant(
 
     Returns:
         The number of tokens that `kept` their rows, the number that are `new`, and the model's
-        `vocab_size`, which includes any padding.
+        `vocab_size`, which includes any padding. If files other than the old tokenizer's were not
+        carried over, `left_out` lists them by kind. With `tune`, `bits_per_byte` has the figures of
+        the `original`, the `transplanted` and the `tuned` model, and the better of the last two is
+        written.
 
     Examples:
         >>> import bpestage
@@ -90,8 +97,8 @@ def transplant(
     config = read_config(source)
     inputs = [source.place, *([given.file.parent] if isinstance(given, Reference) else [])]
     _check_output(folder, inputs, force)
-    new = loaded(given)
-    ids = IdMap(read_model(source), new._vocabulary)
+    old, new = read_model(source), loaded(given)
+    ids = IdMap(old, with_inherited(old, new._vocabulary))
     _check_tokenizer(ids.old.pipeline, ids.new.pipeline, config)
     if ids.new.pipeline.needs_sentencepiece and FALLBACK in ids.new.kinds:
         raise InputError(
@@ -99,8 +106,10 @@ def transplant(
             " model's fallback bytes as text such as <0x41>; start from its tokenizer.json"
         )
 
-    checkpoint = read_checkpoint(source, config)
-    n_old_rows, layers = checkpoint.n_rows, token_layers(checkpoint)
+    tuning = Tuning(spec, config, ids, folder) if spec.tune else None
+    checkpoint = read_checkpoint(source, config, folder)
+    n_old_rows = count_rows(checkpoint, int(np.flatnonzero(old.is_ordinary)[-1]) + 1)
+    layers, carried = token_layers(checkpoint, n_old_rows), checkpoint.carried
     with naming(source.path):
         sources = sources_of(ids, n_old_rows)
     n_rows = len(sources.spellings)
@@ -120,15 +129,19 @@ def transplant(
         write_model(staging, ids.new, new._origin, VERSION)
         for name, content in settings.items():
             write_json(staging / name, content)
-        for path in checkpoint.other_files:
-            shutil.copyfile(path, staging / path.name)
+        for name in carried.names:
+            (staging / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(checkpoint.folder / name, staging / name)
         template = chat_templates(ids.new.pipeline).get("default")
-        if template and any("processor" in path.name for path in checkpoint.other_files):
+        if template and (reads_media(config) or any("processor" in name for name in carried.names)):
             (staging / TEMPLATE).write_bytes(template.encode())  # A processor reads only this file.
         _write_weights(staging, checkpoint, replacements, Progress(progress))
+        bits = tuning and tuning.run(checkpoint.folder, staging, layers, Progress(progress))
         _record_model_files(staging)
-    n_kept = int((ids.old_ids != NONE).sum())
-    return {"kept": n_kept, "new": len(ids.new) - n_kept, "vocab_size": n_rows}
+    n_kept = int(((ids.old_ids != NONE) & (ids.old_ids < n_old_rows)).sum())
+    done: dict[str, Any] = {"kept": n_kept, "new": len(ids.new) - n_kept, "vocab_size": n_rows}
+    done |= {"bits_per_byte": bits} if bits else {}
+    return done | ({"left_out": carried.left_out} if carried.left_out else {})
 
 
 def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
@@ -138,18 +151,26 @@ def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
         raise InputError(
             f"{folder}: it holds an adapter, which transformers would load in place of the model"
         )
-    earlier: dict[str, str] = {}
+    earlier = _earlier_files(folder)
+
+    def is_ours(path: Path) -> bool:
+        name = path.relative_to(folder).as_posix()
+        is_listed = name == manifest.NAME or manifest.is_as_listed(path, {"files": earlier}, name)
+        return bool(earlier) and is_listed
+
+    for path in [] if force else sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if not is_hidden and (path.is_symlink() or not path.is_dir()):
+            check_replaceable(path, is_ours, force)
+
+
+def _earlier_files(folder: Path) -> dict[str, str]:
+    """The digests of the files that an earlier transplant wrote into the folder, by their paths."""
     with suppress(InputError, OSError):
         described = manifest.read_manifest(folder)
         if isinstance(described.get(TRANSPLANTED), dict):
-            earlier = described["files"] | described[TRANSPLANTED]
-
-    def is_ours(path: Path) -> bool:
-        is_listed = path.name == manifest.NAME or manifest.is_as_listed(path, {"files": earlier})
-        return bool(earlier) and is_listed
-
-    for path in [] if force else sorted(folder.glob("[!.]*")):
-        check_replaceable(path, is_ours, force)
+            return dict(described["files"] | described[TRANSPLANTED])
+    return {}
 
 
 def _record_model_files(folder: Path) -> None:
@@ -158,7 +179,7 @@ def _record_model_files(folder: Path) -> None:
     They are apart from the tokenizer's `files`, which stay valid when the model is trained.
     """
     described = manifest.read_manifest(folder)
-    names = sorted({*os.listdir(folder)} - {*described["files"], manifest.NAME})
+    names = sorted({*names_in(folder, folder)} - {*described["files"], manifest.NAME})
     digests = {name: manifest.file_digest(folder / name, "xxh128") for name in names}
     write_json(folder / manifest.NAME, {**described, TRANSPLANTED: digests})
 
@@ -167,8 +188,6 @@ def _check_tokenizer(old: Pipeline, new: Pipeline, config: dict[str, Any]) -> No
     """Refuse a tokenizer that transformers would misapply, and tell what the model loses."""
     if cause := new.split.why_unshared or why_overruled(config, new):
         raise InputError(f"transformers would not give this tokenizer's IDs: {cause}")
-    if chat_templates(old) and not chat_templates(new):
-        warn("the model had a chat template, and its new tokenizer has none; set `chat_template`")
     if any(frame_of(old.template)) and not any(frame_of(new.template)):
         warn("the model's tokenizer put special tokens around each text, and the new one does not")
 
@@ -176,7 +195,8 @@ def _check_tokenizer(old: Pipeline, new: Pipeline, config: dict[str, Any]) -> No
 def _model_files_in(folder: Path) -> list[Path]:
     """The files of an earlier model, which loaders would mix with the new model's."""
     weights = [folder / WEIGHTS, folder / INDEX, *folder.glob("model-*-of-*.safetensors")]
-    return [*files_replaced_in(folder), *weights, *folder.glob("pytorch_model*.bin*")]
+    carried = (folder / name for name in _earlier_files(folder).keys() & names_in(folder, folder))
+    return [*files_replaced_in(folder), *weights, *folder.glob("pytorch_model*.bin*"), *carried]
 
 
 def _write_weights(

@@ -74,3 +74,11 @@ def transplant(arguments: Namespace) -> None:
             f" new. The model's vocab_size is {done['vocab_size']:,}."
         )
     )
+    for kind, names in done.get("left_out", {}).items():
+        print(escaped(f"Left out as {kind}: {', '.join(names)}"))
+    if bits := done.get("bits_per_byte"):
+        figures = ", ".join(f"{value:.3f} {model}" for model, value in bits.items())
+        kept = "tuned" if bits["tuned"] < bits["transplanted"] else "untuned"
+        print(f"Bits per byte on held-out text: {figures}. The {kept} rows are kept.")
+    elif done["new"]:
+        print("The new rows are untrained. For a causal model, --tune TEXT trains them.")

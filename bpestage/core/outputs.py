@@ -59,7 +59,8 @@ def staging_in(folder: Path, stale: Callable[[], Iterable[Path]]) -> Iterator[Pa
     with scratch_in(folder) as scratch:
         (staging := scratch / "staging").mkdir()
         yield staging
-        files = {folder / path.name: path for path in staging.iterdir()}
+        found = filter(Path.is_file, staging.rglob("*"))
+        files = {folder / path.relative_to(staging): path for path in found}
         move_in(files, folder / manifest.NAME, stale(), scratch)
 
 
@@ -78,7 +79,7 @@ def move_in(
     moves += [(files[path], path) for path in sorted(files, key=lambda path: path != listing)]
     with ExitStack() as undo:
         for source, target in moves:
-            target.parent.mkdir(exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
             undo.callback(source.rename(target).rename, source)
         undo.pop_all()
 

@@ -65,6 +65,15 @@ def download_extras(reference: str, names: Sequence[str]) -> list[str]:
     return [name for name in missing if not _is_known_absent(repository, name, folder.name)]
 
 
+def list_files(reference: str) -> list[str] | None:
+    """The paths of all files of the tokenizer's commit, or None if no listing can be had."""
+    from huggingface_hub import list_repo_files
+
+    with suppress(Exception):
+        return list_repo_files(repository_of(reference), revision=download(reference).name) or None
+    return None
+
+
 def records_absences(reference: str) -> bool:
     """Whether the cache notes the files that this commit lacks. Behind some mirrors it cannot."""
     repository, commit = repository_of(reference), download(reference).name

@@ -144,7 +144,8 @@ def test_token_ids_in_the_configs_follow_their_tokens(old, versions, tmp_path):
         "bos_token_id": 438,
         "eos_token_id": 439,
         "pad_token_id": -1,
-        "text_config": {"vocab_size": 440, "image_token_id": 437},
+        "text_config": {"vocab_size": 440, "image_token_id": 437}
+        | {"bos_token_id": 438, "eos_token_id": 439},
     }
     expected = {"eos_token_id": [439, 437], "suppress_tokens": [65], "top_k": 499}
     expected |= {"bad_words_ids": [[437]], "force_words_ids": [[[439]]]}
@@ -181,7 +182,7 @@ def test_generation_stops_at_a_new_end_token_and_at_the_old_one(old, versions, t
         ({"more": {"model.mystery": np.zeros((2, 500))}}, "'model.mystery'.* its use is unknown"),
         ({"dtype": "I8"}, "its type is I8"),
         ({"config": {"vocab_size": 777}}, "no tensor is recognized as the embeddings"),
-        ({"config": {"vocab_size": None}}, "vocab_size: expected a whole number"),
+        ({"config": {"vocab_size": "x"}}, "vocab_size: expected a whole number"),
         ({"rows": 400}, "trained with another tokenizer"),
         ({"config": {"model_type": "qwen2"}}, "AutoTokenizer replaces the tokenizer's pipeline"),
         ({"config": {"model_type": "roberta", "pad_token_id": 499}}, "must keep the ID 499"),
@@ -197,6 +198,91 @@ def test_what_cannot_be_transplanted_is_refused(old, versions, tmp_path, options
     with pytest.raises(ValueError, match=message):
         bpestage.transplant(model, versions["pruned"], tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+CARRIED = ["README.md", ".gitattributes", "modules.json", "2_Dense/model.safetensors", "a/b/c.txt"]
+LEFT_OUT = {
+    "hidden folders": [".git/"],
+    "training state": ["checkpoint-9/", "optimizer.pt"],
+    "other copies of the old weights": ["onnx/", "pytorch_model.bin", "q4/x.gguf"],
+}
+
+
+def test_a_transplant_hands_back_the_whole_folder(old, versions, project):
+    model = write_language_model(project.folder / "in", old)
+    left_out = [name + "x" * name.endswith("/") for each in LEFT_OUT.values() for name in each]
+    for name in [*CARRIED, *left_out, "spiece.model"]:
+        project.write(f"in/{name}", json.dumps([{"path": ""}, {"path": "2_Dense"}]))
+    for out in (project.folder / "out", project.folder / "out", model / "out", model / "out"):
+        assert bpestage.transplant(model, versions["extended"], out)["left_out"] == LEFT_OUT
+        assert all((out / name).read_bytes() == (model / name).read_bytes() for name in CARRIED)
+        assert not any((out / name).exists() for name in [*left_out, "spiece.model", "out"])
+    (model / "a/b/c.txt").unlink()
+    versions["extended"].save(project.folder / "new")
+    shown = command("transplant", model, project.folder / "new", "-o", out).out
+    assert not (out / "a/b/c.txt").exists()
+    assert "Left out as training state: checkpoint-9/, optimizer.pt\n" in shown
+    assert "untrained. For a causal model, --tune" in shown
+
+
+def test_a_new_tokenizer_inherits_the_template_and_the_end_token(old, project):
+    template = "{{ bos_token }}{% for m in messages %}<turn>{{ m.content }}{% endfor %}"
+    chatty = bpestage.train(extend=old, add_tokens=0, chat_template=project.write("t", template))
+    model, out = write_language_model(project.folder / "in", chatty), project.folder / "out"
+    project.write("in/processor_config.json", "{}")
+    for specials, message in [
+        (["<s>", "<turn>"], "no end token, and lacks the model's '</s>'"),
+        (["<s>", "</s>"], "no chat template, and lacks '<turn>'"),
+        (["</s>", "<turn>"], "no chat template, and lacks '<s>'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            bpestage.transplant(
+                model, bpestage.train(texts=ENGLISH, vocab_size=300, special_tokens=specials), out
+            )
+    new = bpestage.train(texts=ENGLISH, vocab_size=300, special_tokens=["</s>", "<turn>", "<s>"])
+    bpestage.transplant(model, new, out)
+    settings = json_of(out / "tokenizer_config.json")
+    assert [settings[key] for key in ("bos_token", "eos_token")] == ["<s>", "</s>"]
+    assert (out / "chat_template.jinja").read_text() == settings["chat_template"] == template
+    assert json_of(out / "config.json")["eos_token_id"] == 297
+
+
+def test_ids_and_sizes_that_the_config_leaves_to_its_class_are_stated(old, versions, tmp_path):
+    markers = {"im_start_id": 497, "newline_id": 10, "image_patch_id": 497, "layer_id": 497}
+    model = write_language_model(tmp_path / "in", old, config={"vocab_size": None, **markers})
+    bpestage.transplant(model, versions["pruned"], tmp_path / "out")
+    expected = {"vocab_size": 440, "bos_token_id": 438, "eos_token_id": 439, "layer_id": 497}
+    expected |= {"im_start_id": 437, "newline_id": 10, "image_patch_id": 437}
+    assert expected.items() <= json_of(tmp_path / "out/config.json").items()
+
+
+def test_a_multimodal_classs_own_ids_follow_their_tokens(old, tmp_path):
+    wide = bpestage.train(extend=old, reserved_tokens=31_600)  # LLaVA's image token is 32,000.
+    model = write_language_model(
+        tmp_path / "in", wide, config={"model_type": "llava", "vision_config": {"a": 1}}
+    )
+    new = bpestage.train(texts=[RUSSIAN], extend=wide, prune=60)
+    bpestage.transplant(model, new, tmp_path / "out")
+    assert json_of(tmp_path / "out/config.json")["image_token_index"] == 32_000 - 60
+
+
+def test_a_token_without_a_row_counts_as_new(old, tmp_path):
+    model = write_language_model(tmp_path / "in", old, rows=499)
+    assert bpestage.transplant(model, old, tmp_path / "out") == {
+        "kept": 499,
+        "new": 1,
+        "vocab_size": 500,
+    }
+
+
+def test_only_new_tokens_of_a_causal_model_are_tuned(old, versions, tmp_path):
+    for kind, version, message in [
+        ("BertForMaskedLM", "extended", "only a causal"),
+        ("LlamaForCausalLM", "pruned", "no new token"),
+    ]:
+        model = write_language_model(tmp_path / kind, old, config={"architectures": [kind]})
+        with pytest.raises(ValueError, match=f"tune: .*{message}"):
+            bpestage.transplant(model, versions[version], tmp_path / "out", tune=__file__)
 
 
 def test_a_wrong_vocab_size_is_refused_before_its_rows_are_planned(old, tmp_path):

@@ -4,11 +4,14 @@ import random
 import re
 import shlex
 
+import numpy as np
 import pytest
 
 import bpestage
+from bpestage.exchange import hub
 from tests.corpora import real_texts
-from tests.support import ROOT, ask_peers, skipping_offline
+from tests.language_models import read_tensors
+from tests.support import ROOT, ask_peers, python_of, skipping_offline
 
 RUSSIAN = real_texts()[6]
 UNTOUCHED = "The capital of France is Paris, and the capital of Italy is"
@@ -124,3 +127,85 @@ def test_the_tutorial_ends_in_a_running_model(project, monkeypatch):
         elif "transformers" in text:
             printed.append(ask_peers(AS_JSON + text, environment=".venv-torch"))
     assert "Paris" in printed[0]
+
+
+TINY = """
+    import torch, transformers
+
+    folder, is_tied = sys.argv[1], sys.argv[2] == "tied"
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "vocab_size": 2000}
+    config = transformers.LlamaConfig(num_attention_heads=2, tie_word_embeddings=is_tied, **sizes)
+    torch.manual_seed(0)
+    model = transformers.LlamaForCausalLM(config)
+    model.to(torch.float32 if is_tied else torch.bfloat16).save_pretrained(folder)
+    print(0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["tied", "untied"])
+def test_tuning_changes_only_the_new_rows_and_is_seeded(project, model, kind):
+    folder, project.python = project.folder, python_of(".venv-torch")
+    bpestage.train(extend=model, roles={"eos": "<|eos|>"}).save(folder / "in")
+    ask_peers(TINY, folder / "in", kind, environment=".venv-torch")
+    project.write("ru.txt", RUSSIAN)
+    bpestage.train(folder / "ru.txt", extend=folder / "in", add_tokens=50).save(folder / "new")
+    bpestage.transplant(folder / "in", folder / "new", folder / "plain")
+    for name in ("a", "b")[: 2 if kind == "tied" else 1]:
+        flags = ["--tune", "ru.txt", "--tune-tokens", 20_000]
+        done = project.command("transplant", "in", "new", "-o", name, *flags)
+    assert "will take about" in done.err
+    figures = re.search(r"(\S+) transplanted, (\S+) tuned. The tuned rows are kept", done.out)
+    assert float(figures[2]) < float(figures[1])
+    plain, tuned, again = (read_tensors(folder / each) for each in ("plain", "a", name))
+    for key, values in tuned.items():
+        assert np.array_equal(values, again[key])
+        assert np.array_equal(values[:2000], plain[key][:2000])
+        assert len(values) != 2050 or not np.array_equal(values[2000:], plain[key][2000:])
+
+
+@pytest.mark.download
+def test_an_encoder_pruned_to_one_language_gives_the_same_embeddings(tmp_path):
+    name, lines = (
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        RUSSIAN.splitlines(),
+    )
+    with skipping_offline():
+        new = bpestage.train(texts=lines, extend=f"hf:{name}", prune="unused")
+        bpestage.transplant(f"hf:{name}", new, tmp_path)
+    script = """
+        from sentence_transformers import SentenceTransformer
+        old, new = (SentenceTransformer(each).encode(sys.argv[3:]) for each in sys.argv[1:3])
+        print(json.dumps(float(abs(old - new).max())))
+    """
+    source = hub.download(f"hf:{name}")
+    assert (
+        ask_peers(
+            script, source, tmp_path, *(f" {x}" for x in lines[::20]), environment=".venv-torch"
+        )
+        < 1e-5
+    )
+    size = sum(path.stat().st_size for path in tmp_path.rglob("*"))
+    assert 3 * size < (source / "model.safetensors").stat().st_size
+
+
+@pytest.mark.download
+def test_distilbert_predicts_as_before_when_it_is_extended(tmp_path):
+    name = "distilbert/distilbert-base-uncased"
+    with skipping_offline():
+        new = bpestage.train(
+            texts=[RUSSIAN], extend=f"hf:{name}", add_tokens=99, scripts="Cyrillic"
+        )
+        bpestage.transplant(f"hf:{name}", new, tmp_path)
+    script = """
+        from transformers import AutoModelForMaskedLM as Model, AutoTokenizer as Tokenizer
+        def logits(name):
+            given = Tokenizer.from_pretrained(name)(sys.argv[3], return_tensors="pt")
+            return Model.from_pretrained(name)(**given).logits.detach()
+        old, new = map(logits, sys.argv[1:3])
+        print(json.dumps([new.shape[-1], float((old - new[..., :30522]).abs().max())]))
+    """
+    size, difference = ask_peers(
+        script, hub.download(f"hf:{name}"), tmp_path, UNTOUCHED, environment=".venv-torch"
+    )
+    assert (size, difference < 1e-4) == (30_621, True)

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bpestage.adapting.transplant.configs import MEDIA
+from bpestage.adapting.transplant.carried import MODULES, Carried, choose, modules_in, names_in
+from bpestage.adapting.transplant.configs import reads_media
 from bpestage.adapting.transplant.safetensors import Shard, Tensor, read_shard
 from bpestage.core.errors import InputError, excerpt, warn
 from bpestage.exchange import hub
@@ -14,10 +15,14 @@ from bpestage.exchange.settings_files import MODEL
 
 GENERATION, WEIGHTS = "generation_config.json", "model.safetensors"
 INDEX = f"{WEIGHTS}.index.json"
-# Files that say nothing about tokens, and that a copy of the model needs.
 _PROCESSOR = ("preprocessor_config.json", "processor_config.json")
 _LICENSES = ("LICENSE", "LICENSE.txt")
-_UNCHANGED = (*_PROCESSOR, "video_preprocessor_config.json", *_LICENSES)
+# The files to ask for by name, if the Hub gives no listing.
+_KNOWN = (
+    *(*_PROCESSOR, "video_preprocessor_config.json", *_LICENSES, "README.md"),
+    *(MODULES, "sentence_bert_config.json", "config_sentence_transformers.json"),
+)
+_OF_A_MODULE = (MODEL, WEIGHTS, "pytorch_model.bin")
 _GENERATES = re.compile("CausalLM|LMHead|Generation")  # In the name of a model's class.
 
 
@@ -27,7 +32,7 @@ class Checkpoint(NamedTuple):
     generation: dict[str, Any] | None
     shard_index: dict[str, Any] | None  # None if the weights are a single file.
     shards: list[Shard]
-    other_files: list[Path]
+    carried: Carried
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -39,15 +44,10 @@ class Checkpoint(NamedTuple):
         nested = self.config.get("text_config")
         return self.config | (nested if isinstance(nested, dict) else {})
 
-    @property
-    def n_rows(self) -> int:
-        """The `vocab_size` of the model, which may be larger than its tokenizer."""
-        size = self.text_config.get("vocab_size")
-        if type(size) is not int or size < 1:
-            raise InputError(
-                f"{self.folder / MODEL}: vocab_size: expected a whole number, found {excerpt(size)}"
-            )
-        return size
+
+def is_causal(config: dict[str, Any]) -> bool:
+    generates = _GENERATES.search(str(config.get("architectures")))
+    return bool(generates) and not config.get("is_encoder_decoder")
 
 
 def read_config(reference: Reference) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def read_config(reference: Reference) -> dict[str, Any]:
     return config
 
 
-def read_checkpoint(reference: Reference, config: dict[str, Any]) -> Checkpoint:
+def read_checkpoint(reference: Reference, config: dict[str, Any], output: Path) -> Checkpoint:
     """Find the model's files beside its tokenizer, and read the headers of its weights."""
     folder, forms = reference.place, (WEIGHTS, INDEX)
     # Looking first spares a request for the other form, which would fail offline.
@@ -88,10 +88,11 @@ def read_checkpoint(reference: Reference, config: dict[str, Any]) -> Checkpoint:
                 if Path(name).name != name or not name.endswith(".safetensors"):
                     raise InputError(f"{excerpt(name)} is no safetensors file in its folder")
     shards = [read_shard(_find(reference, name) or folder / name) for name in names]
-    if reference.commit:
-        _download_small_files(reference, config)
+    rewritten = {MODEL, GENERATION, INDEX, *names}
+    listed = _download_others(reference, config, rewritten) if reference.commit else []
+    carried = choose(sorted({*listed, *names_in(folder, output)}), rewritten, modules_in(folder))
     generation = read_object(folder / GENERATION) if (folder / GENERATION).exists() else None
-    return Checkpoint(folder, config, generation, index, shards, _other_files(reference, config))
+    return Checkpoint(folder, config, generation, index, shards, carried)
 
 
 def _find(reference: Reference, name: str) -> Path | None:
@@ -100,17 +101,28 @@ def _find(reference: Reference, name: str) -> Path | None:
     return reference.place / name if (reference.place / name).is_file() else None
 
 
-def _other_files(reference: Reference, config: dict[str, Any]) -> list[Path]:
-    """The files to copy as they are."""
-    folder = reference.place
-    code = sorted(folder.glob("*.py")) if "auto_map" in config and not reference.commit else []
-    named = [folder / name for name in _UNCHANGED]
-    return [*filter(Path.is_file, named), *code]
+def _download_others(
+    reference: Reference, config: dict[str, Any], rewritten: set[str]
+) -> list[str]:
+    """Download the files to carry over. Returns the repository's listing, if it gives one."""
+    folder, listed = reference.place, hub.list_files(reference.path)
+    if listed is None:
+        _download_known_files(reference, config)
+        return []
+    for name in {MODULES, GENERATION}.intersection(listed):
+        _find(reference, name)
+    for name in choose(listed, rewritten, modules_in(folder)).names:
+        _find(reference, name)
+    return listed
 
 
-def _download_small_files(reference: Reference, config: dict[str, Any]) -> None:
-    """Download the settings and the license. Offline, refuse a model that is not cached whole."""
-    unknown = hub.download_extras(reference.path, [GENERATION, *_UNCHANGED])
+def _download_known_files(reference: Reference, config: dict[str, Any]) -> None:
+    """Download the usual files. Offline, refuse a model that is not cached whole."""
+    unknown = hub.download_extras(reference.path, [GENERATION, *_KNOWN])
+    modules = modules_in(reference.place)
+    unknown += hub.download_extras(
+        reference.path, [f"{m}/{n}" for m in modules for n in _OF_A_MODULE]
+    )
 
     def unsure_of(names: tuple[str, ...]) -> list[str]:
         """Of files that stand in for each other, those that the model may have beyond the cache."""
@@ -119,8 +131,9 @@ def _download_small_files(reference: Reference, config: dict[str, Any]) -> None:
 
     generates = _GENERATES.search(str(config.get("architectures")))
     generation = unsure_of((GENERATION,)) if generates else []
-    reads_media = any(key.startswith(MEDIA) and value for key, value in config.items())
-    needed = unsure_of(_PROCESSOR) if reads_media else []
+    needed = unsure_of(_PROCESSOR) if reads_media(config) else []
+    # The module that normalizes has no files.
+    needed += [n for m in modules if "Normalize" not in m for n in unsure_of((f"{m}/{MODEL}",))]
     # Behind a mirror, a cache that transformers filled does not say which files are absent.
     needed += generation if hub.records_absences(reference.path) else []
     if needed:
@@ -128,7 +141,11 @@ def _download_small_files(reference: Reference, config: dict[str, Any]) -> None:
             f"{reference.path}: the Hub is out of reach, and its cache lacks {needed[0]}; run this"
             f" once online, or name {reference.place} to take only the files there"
         )
-    if left_out := [*generation, *unsure_of(_LICENSES)]:
+    if left_out := [
+        *generation,
+        *([] if generates else unsure_of((MODULES,))),
+        *unsure_of(_LICENSES),
+    ]:
         warn(
             f"{reference.path}: the Hub is out of reach, so if the model has any of these files,"
             f" they are left out: {', '.join(left_out)}"

@@ -1,15 +1,20 @@
 """Updates the size and the token IDs in config.json and generation_config.json."""
 
+import inspect
 import re
 from typing import Any
 
 from bpestage.adapting.id_map import NONE, IdMap
 from bpestage.bpe.merges import N_BYTES
-from bpestage.core.errors import InputError, excerpt, naming, warn
+from bpestage.core.errors import InputError, excerpt, naming
 from bpestage.exchange.settings_files import roles_of
 
 _ROLE_OF_KEY = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}
-_ONE_OR_MORE_IDS = ("_token_id", "_token_ids", "_token_index")
+# The keys that hold a token's ID or a list of IDs, such as `image_token_index` and `im_start_id`.
+_HOLDS_IDS = re.compile(
+    r".*_token_(ids?|index)|force_words_ids|(bos|eos|pad|unk|mask)_index"
+    r"|(.*_)?(patch|start|end|newline|image|img|video|audio|boi|eoi)_ids?"
+)
 _BANNED = ("suppress_tokens", "begin_suppress_tokens")
 # transformers reads these from config.json, but only if there is no generation_config.json.
 _GENERATING = (
@@ -26,6 +31,26 @@ _POSITIONS_AFTER_PAD = re.compile(
 MEDIA = ("vision", "image", "video", "audio")
 
 
+def reads_media(config: dict[str, Any]) -> bool:
+    return any(key.startswith(MEDIA) and value for key, value in config.items())
+
+
+def _defaults_of(config: dict[str, Any]) -> dict[str, Any]:
+    """The defaults of the config's class in transformers, or none if it has no such class."""
+    try:
+        from transformers import CONFIG_MAPPING
+    except ImportError:
+        raise InputError(
+            "special tokens have moved, and only transformers knows which IDs this model's class"
+            " assumes; `pip install transformers`"
+        ) from None
+    kind = str(config.get("model_type"))
+    if kind not in CONFIG_MAPPING:
+        return {}
+    parameters = inspect.signature(CONFIG_MAPPING[kind]).parameters
+    return {name: each.default for name, each in parameters.items()}
+
+
 class Configs:
     """Rewrites a model's settings for the new tokenizer of `ids`."""
 
@@ -34,7 +59,11 @@ class Configs:
         self._old_roles, self._roles = roles_of(ids.old.pipeline), roles_of(ids.new.pipeline)
 
     def model(self, config: dict[str, Any]) -> dict[str, Any]:
+        config = self._with_defaults(config)
         updated = self._with_roles(config)
+        text = updated["text_config"] if isinstance(updated.get("text_config"), dict) else updated
+        if text.get("vocab_size") is None:  # The class's default no longer holds.
+            text["vocab_size"] = self._n_rows
         # Only generation needs every end token, and not every class of config takes a list.
         ends = updated.get("eos_token_id")
         if type(ends) is list and type(config.get("eos_token_id")) is not list:
@@ -58,6 +87,27 @@ class Configs:
             given = {key: settings[key] for key in keys if settings[key] is not None}
         return self._with_roles(given)
 
+    def _with_defaults(self, config: dict[str, Any]) -> dict[str, Any]:
+        """State the IDs that the config leaves to its class, if their tokens do not keep them."""
+        old, unmoved = self._ids.old, self._ids.keeps_bytes
+        moved = {i for i in old.added_ids.values() if not unmoved[i]}
+        if not moved:
+            return config
+        roles = {
+            key: old.id_of(self._old_roles[role])
+            for key, role in _ROLE_OF_KEY.items()
+            if role in self._old_roles
+        }
+        defaults = _defaults_of(config) if reads_media(config) else {}
+
+        def stated(settings: dict[str, Any], assumed: dict[str, Any]) -> dict[str, Any]:
+            ids = {k: v for k, v in assumed.items() if _HOLDS_IDS.fullmatch(k) and type(v) is int}
+            return settings | {k: v for k, v in ids.items() if k not in settings and v in moved}
+
+        if not isinstance(text := config.get("text_config"), dict):
+            return stated(config, defaults | roles)
+        return stated(config, defaults) | {"text_config": stated(text, roles)}
+
     def _with_roles(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Update the settings, and add the IDs of the roles that the new tokenizer has changed."""
         changed = [key for key, role in _ROLE_OF_KEY.items() if self._changed_role(role)]
@@ -77,7 +127,7 @@ class Configs:
             return None
         if "vocab_size" in key and type(value) is int:
             return self._size(key, value)
-        if key.endswith(_ONE_OR_MORE_IDS) or key == "force_words_ids":
+        if _HOLDS_IDS.fullmatch(key):
             return self._needed(value)
         if key in _BANNED:
             return [i for i in map(self._found, value) if i is not None]
@@ -89,7 +139,7 @@ class Configs:
         if key == "forced_decoder_ids":
             return [[place, i if i is None else self._needed(i)] for place, i in value]
         if isinstance(value, dict) and key.startswith(MEDIA):
-            markers = [k for k in value if k.startswith(MEDIA) and k.endswith(_ONE_OR_MORE_IDS)]
+            markers = [k for k in value if k.startswith(MEDIA) and _HOLDS_IDS.fullmatch(k)]
             return value | self._updated({k: value[k] for k in markers})
         return self._updated(value) if isinstance(value, dict) else value
 
@@ -112,7 +162,10 @@ class Configs:
         found = own + kept if self._changed_role(role) or (old and not kept) else kept
         found = list(dict.fromkeys(found if role == "eos" else found[:1]))
         if old and not found and role == "eos":
-            warn("the tokenizer has no end token, so the model will never stop by itself")
+            raise InputError(
+                "the new tokenizer lacks this token, so the model would never stop; name an end"
+                " token under `roles`"
+            )
         if not found:
             return None
         return found if len(found) > 1 or type(value) is list else found[0]
