@@ -123,7 +123,10 @@ def test_the_tutorial_ends_in_a_running_model(project, monkeypatch):
         elif language == "sh":
             for line in text.splitlines():
                 status = int("# exit status 1" in line)
-                project.command(*shlex.split(line, comments=True)[1:], status=status)
+                tunes = "--tune" in line  # One step has to do.
+                project.python = python_of(".venv-torch") if tunes else None
+                words = [*shlex.split(line, comments=True)[1:], *["--tune-tokens", 1] * tunes]
+                project.command(*words, status=status)
         elif "transformers" in text:
             printed.append(ask_peers(AS_JSON + text, environment=".venv-torch"))
     assert "Paris" in printed[0]
