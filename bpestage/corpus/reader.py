@@ -157,7 +157,7 @@ def import_readers(pieces: Sequence[Piece]) -> None:
 
     A worker would also wait forever for a module that another thread was importing at the fork.
     """
-    kinds = {piece.sources[0].format(piece.reading).kind for piece in pieces}
+    kinds = {source.format(piece.reading).kind for piece in pieces for source in piece.sources}
     if kinds != {sources.TEXT}:
         _reader_of(sources.JSON_LINES)
     if kinds.intersection(sources.ARCHIVES):

@@ -118,7 +118,8 @@ class DatasetEncoder:
 
         if traversal.workers.count > 1:  # Workers inherit the tables and kernels that this loads.
             self.encode_text("Warm up, café".encode())
-            _ = self.has_labels and self._chat_encoder
+            if self.has_labels:
+                _ = self._chat_encoder
         return traversal.map(work, self.cuts, take)
 
     def encode(self, batches: Iterable[Batch], threads: int, reading: Reading) -> Iterator[Encoded]:

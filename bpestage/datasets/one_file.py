@@ -54,7 +54,10 @@ def write_one_file(path: Path, encoder: DatasetEncoder, traversal: Traversal) ->
 
     def append(figures: dict[str, Any]) -> None:
         with open(figures["file"], "rb") as file:
-            joined.append_file(file) if joined else shutil.copyfileobj(file, whole, 1 << 18)
+            if joined:
+                joined.append_file(file)
+            else:
+                shutil.copyfileobj(file, whole, 1 << 18)
         figures["file"].unlink()
 
     with open(path, "wb") as raw:
