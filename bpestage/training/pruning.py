@@ -132,7 +132,9 @@ def without(base: Vocabulary, pruned: list[int], closes_gaps: bool) -> Vocabular
     left, right, token = columns
     scores = base.scores
     if len(scores):
-        scores = scores[stays] if closes_gaps else np.where(stays, scores, np.nan)
+        # In tokenizer.json the model ends at its last score, and no reserved ID may lie beyond.
+        is_last = np.arange(len(base)) == np.flatnonzero(~np.isnan(scores))[-1]
+        scores = scores[stays] if closes_gaps else np.where(stays | is_last, scores, np.nan)
     return Vocabulary(
         tokens,
         kinds,

@@ -25,6 +25,13 @@ _TOKEN_COUNT = Whole(0, MAX_VOCAB_SIZE)
 _SPECIAL_TOKEN = Text(least_bytes=2)
 
 
+class _Word(Choice):
+    """A choice that leaves other text, such as a flag's number, to the next kind of a union."""
+
+    def takes(self, value: Any) -> bool:
+        return isinstance(value, str) and value.lower() in self.names
+
+
 @dataclass(frozen=True, kw_only=True)
 class PartSpec(Sharding, SourceOptions):
     """One named part of a mixture. Its source options default to those of the whole training."""
@@ -140,7 +147,7 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         _TOKEN_COUNT, help="The number of tokens to add to the base, in place of `vocab_size`."
     )
     prune: Any = option(
-        Either(Choice(UNUSED), _TOKEN_COUNT, Keys(PruneSpec), expected=_WHAT_TO_PRUNE),
+        Either(_Word(UNUSED), _TOKEN_COUNT, Keys(PruneSpec), expected=_WHAT_TO_PRUNE),
         0,
         help="The base's tokens to drop first: a number of the rarest, those of some scripts,"
         " or `unused` for all that the corpus does not need.",

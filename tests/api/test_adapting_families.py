@@ -14,6 +14,7 @@ import bpestage
 from bpestage.core.errors import InputError
 from bpestage.training import joining
 from tests.corpora import real_texts
+from tests.support import bpestage as command
 
 FAMILIES = ["wordpiece", "unigram", "bpe", "sentencepiece-unigram", "sentencepiece-bpe"]
 LINES = [line for text in real_texts() for line in text[:30_000].splitlines() if line.strip()]
@@ -116,6 +117,23 @@ def test_pruned_ids_go_to_new_tokens(base, base_file, tmp_path):
     check_saved(model, tmp_path, base_file)
 
 
+def test_pruned_ids_that_get_no_new_token_can_be_saved(base, base_file, tmp_path):
+    with pytest.warns(UserWarning, match="got no new token"):
+        model = bpestage.train(texts=OLD[:9], extend=base, prune="unused", add_tokens=5)
+    check_saved(model, tmp_path, base_file)
+
+
+def test_a_unigrams_last_id_can_be_left_reserved(tmp_path):
+    scores = [("?", 0.0), ("a", -9.0), ("b", -2.0), ("bb", -3.0), ("bbb", -4.0)]
+    Tokenizer(models.Unigram(scores, 0)).save(str(tmp_path / "tokenizer.json"))
+    with pytest.warns(UserWarning, match="got no new token"):
+        model = bpestage.train(texts=["ab"] * 3, extend=tmp_path, prune=2, add_tokens=1)
+    model.save(tmp_path / "out")
+    stock = Tokenizer.from_file(str(tmp_path / "out/tokenizer.json"))
+    assert stock.encode("abbbb").ids == model.encode("abbbb").tolist() == [3, 2, 2, 2]
+    assert stock.get_vocab_size() == model.vocab_size == 5
+
+
 def test_special_tokens_alone_need_no_corpus(base):
     model = bpestage.train(extend=base, special_tokens=["<|new|>"])
     assert (model.vocab_size - 1, model.special_tokens["<|new|>"]) == (base.vocab_size,) * 2
@@ -127,6 +145,15 @@ def test_special_tokens_alone_need_no_corpus(base):
 def test_pruning_the_unused_must_see_the_corpus_as_the_base_does(model, option):
     with pytest.raises(InputError, match="prune: `unused` "):
         bpestage.train(texts=["a"], extend=model, prune="unused", **option)
+
+
+def test_the_flag_takes_a_number_to_prune_or_the_word(project, model):
+    model.save(project.folder / "base")
+    corpus, out = project.write("corpus.txt", "a b"), project.folder / "out"
+    command("train", corpus, "--extend", project.folder / "base", "--prune", "1,000", "-o", out)
+    assert bpestage.load(out).vocab_size == model.vocab_size - 1000
+    with pytest.raises(InputError, match="prune: expected a number of tokens, `unused`, or"):
+        bpestage.train(corpus, extend=model, prune="unusd")
 
 
 def test_a_prefix_that_made_a_word_unknown_stays(project):
