@@ -167,6 +167,34 @@ def test_tuning_changes_only_the_new_rows_and_is_seeded(project, model, kind):
         assert len(values) != 2050 or not np.array_equal(values[2000:], plain[key][2000:])
 
 
+@pytest.mark.slow
+def test_tuning_stays_within_a_short_context(project, model):
+    base = bpestage.train(extend=model, roles={"eos": "<|eos|>"})
+    for name in ("gpt2", "mpt"):
+        base.save(project.folder / name)
+    text = project.write("ru.txt", RUSSIAN)
+    bpestage.train(text, extend=base, add_tokens=9).save(project.folder / "new")
+    script = """
+        import bpestage, transformers as t
+
+        folder, sizes = sys.argv[1], {"vocab_size": 2001, "hidden_size": 16, "num_hidden_layers": 1}
+        models = {
+            "gpt2": t.GPT2LMHeadModel(t.GPT2Config(n_head=2, n_positions=32, **sizes)),
+            "mpt": t.MptForCausalLM(t.MptConfig(n_heads=2, max_seq_len=32, **sizes)),
+        }
+        figures = []
+        for name, model in models.items():
+            model.config.bos_token_id = model.config.eos_token_id = None
+            model.generation_config = t.GenerationConfig()
+            model.save_pretrained(f"{folder}/{name}")
+            paths = [f"{folder}/{each}" for each in (name, "new", "out")]
+            figures += bpestage.transplant(*paths, tune=sys.argv[2])["bits_per_byte"].values()
+        print(json.dumps(figures))
+    """
+    figures = ask_peers(script, project.folder, text, environment=".venv-torch")
+    assert np.isfinite(figures).tolist() == [True] * 6
+
+
 @pytest.mark.download
 def test_an_encoder_pruned_to_one_language_gives_the_same_embeddings(tmp_path):
     name, lines = (

@@ -61,6 +61,9 @@ class LanguageModel:
             cause = str(error).partition("\n")[0]
             raise InputError(f"tune: transformers cannot load the model: {cause}") from None
         self._model = model.to(self._device).eval().requires_grad_(False)
+        config = model.config.get_text_config()
+        limits = (getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
+        self.context: int = next((each for each in limits if each and each > 0), 1 << 20)
         self._encoder, roles = Encoder(vocabulary), roles_of(vocabulary.pipeline)
         if not (start := roles.get("bos") or roles.get("eos")):
             raise InputError("tune: the tokenizer needs a `bos` or `eos` token to start a text")
@@ -85,8 +88,7 @@ class LanguageModel:
         return torch.nn.functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten())
 
     def bits_per_byte(self, texts: Sequence[bytes]) -> float:
-        context = getattr(self._model.config, "max_position_embeddings", None) or 1 << 20
-        nats = 0.0
+        context, nats = self.context, 0.0
         with torch.no_grad():
             for ids in self.encode(texts):
                 for part in (ids[at : at + context + 1] for at in range(0, len(ids) - 1, context)):
@@ -115,7 +117,7 @@ def tune(
     optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, n_steps)
     stream, rng = model.encode(texts).values, np.random.default_rng(_SEED)
-    window = np.arange(min(WINDOW_TOKENS + 1, len(stream)))
+    window = np.arange(min(WINDOW_TOKENS + 1, model.context + 1, len(stream)))
     for step in range(n_steps):
         started = time.perf_counter()
         starts = rng.integers(len(stream) - len(window) + 1, size=WINDOWS)
