@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -110,6 +111,7 @@ def transplant(
     checkpoint = read_checkpoint(source, config, folder)
     n_old_rows = count_rows(checkpoint, int(np.flatnonzero(old.is_ordinary)[-1]) + 1)
     layers, carried = token_layers(checkpoint, n_old_rows), checkpoint.carried
+    _check_replaceable(folder, filter(_is_hidden, carried.names), force)
     with naming(source.path):
         sources = sources_of(ids, n_old_rows)
     n_rows = len(sources.spellings)
@@ -152,16 +154,25 @@ def _check_output(folder: Path, inputs: list[Path], force: bool) -> None:
             f"{folder}: it holds an adapter, which transformers would load in place of the model"
         )
     earlier = _earlier_files(folder)
+    files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    names = (path.relative_to(folder).as_posix() for path in files)
+    _check_replaceable(folder, (n for n in names if n in earlier or not _is_hidden(n)), force)
+
+
+def _is_hidden(name: str) -> bool:
+    return "/." in f"/{name}"
+
+
+def _check_replaceable(folder: Path, names: Iterable[str], force: bool) -> None:
+    earlier = _earlier_files(folder)
 
     def is_ours(path: Path) -> bool:
         name = path.relative_to(folder).as_posix()
         is_listed = name == manifest.NAME or manifest.is_as_listed(path, {"files": earlier}, name)
         return bool(earlier) and is_listed
 
-    for path in [] if force else sorted(folder.rglob("*")):
-        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if not is_hidden and (path.is_symlink() or not path.is_dir()):
-            check_replaceable(path, is_ours, force)
+    for name in [] if force else sorted(names):
+        check_replaceable(folder / name, is_ours, force)
 
 
 def _earlier_files(folder: Path) -> dict[str, str]:

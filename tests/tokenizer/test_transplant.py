@@ -202,7 +202,8 @@ def test_what_cannot_be_transplanted_is_refused(old, versions, tmp_path, options
 
 CARRIED = ["README.md", ".gitattributes", "modules.json", "2_Dense/model.safetensors", "a/b/c.txt"]
 LEFT_OUT = {
-    "hidden folders": [".git/"],
+    "hidden folders": [".git/", "a/.git"],
+    "an adapter of the old model": ["adapter_config.json", "adapter_model.safetensors"],
     "training state": ["checkpoint-9/", "optimizer.pt"],
     "other copies of the old weights": ["onnx/", "pytorch_model.bin", "q4/x.gguf"],
 }
@@ -223,6 +224,22 @@ def test_a_transplant_hands_back_the_whole_folder(old, versions, project):
     assert not (out / "a/b/c.txt").exists()
     assert "Left out as training state: checkpoint-9/, optimizer.pt\n" in shown
     assert "untrained. For a causal model, --tune" in shown
+
+
+def test_the_outputs_own_hidden_files_are_not_replaced(old, project):
+    model, out = write_language_model(project.folder / "in", old), project.folder / "out"
+    theirs, own = project.write("in/.gitattributes", "a"), project.write("out/.gitattributes", "b")
+    project.write("out/.gitignore", "c")
+    with pytest.raises(ValueError, match="gitattributes: it is another tool's file"):
+        bpestage.transplant(model, old, out)
+    assert own.read_text() == "b"
+    bpestage.transplant(model, old, out, force=True)
+    bpestage.transplant(model, old, out)
+    assert (own.read_text(), (out / ".gitignore").read_text()) == ("a", "c")
+    own.write_text("edited")
+    theirs.unlink()
+    with pytest.raises(ValueError, match=r"gitattributes: .* was edited"):
+        bpestage.transplant(model, old, out)
 
 
 def test_a_new_tokenizer_inherits_the_template_and_the_end_token(old, project):

@@ -15,7 +15,9 @@ MODULES = "modules.json"  # It lists the folders of a sentence-transformers mode
 
 _WEIGHTS = r"(pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated"
 _LEFT_OUT = {
-    "hidden folders": re.compile(r"(.*/)?\.[^/]*/.*"),
+    # In a submodule or a worktree, `.git` is a file that points to the folder.
+    "hidden folders": re.compile(r"(.*/)?(\.[^/]*/.*|\.git)"),
+    "an adapter of the old model": re.compile(r"adapter_(config\.json|model\.(safetensors|bin))"),
     "training state": re.compile(
         r"(checkpoint-\d+|global_step\d+|runs)/.*|trainer_state\.json|latest|zero_to_fp32\.py"
         r"|(optimizer|scheduler|scaler|rng_state|training_args)[\w-]*\.(pt|pth|bin)"
