@@ -183,7 +183,10 @@ def test_a_random_sentencepiece_model(algorithm, seed, tmp_path):
 
 def check_one_tokenizer(model, folder, texts):
     """transformers gives the model's IDs, and so do we on an exported SentencePiece file."""
-    (exported,) = {"tokenizer.json", "tokenizer.model"} & {path.name for path in folder.iterdir()}
+    exported = "tokenizer.json" if (folder / "tokenizer.json").exists() else "tokenizer.model"
+    if exported == "tokenizer.json" and (folder / "tokenizer.model").exists():
+        stock = sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+        check_same(texts, model.encode_batch(texts), stock.encode(texts))
     texts = [*texts, *map("</s>".join, pairwise(texts[:20]))]
     ours = model.encode_batch(texts, allow_special=True, add_special_tokens=True)
     theirs = AutoTokenizer.from_pretrained(folder)(texts)["input_ids"]

@@ -201,11 +201,12 @@ def test_what_cannot_be_transplanted_is_refused(old, versions, tmp_path, options
 
 
 CARRIED = ["README.md", ".gitattributes", "modules.json", "2_Dense/model.safetensors", "a/b/c.txt"]
+CARRIED += ["speech_tokenizer/model.safetensors"]
 LEFT_OUT = {
     "hidden folders": [".git/", "a/.git"],
     "an adapter of the old model": ["adapter_config.json", "adapter_model.safetensors"],
     "training state": ["checkpoint-9/", "optimizer.pt"],
-    "other copies of the old weights": ["onnx/", "pytorch_model.bin", "q4/x.gguf"],
+    "other copies of the old weights": ["onnx/", "params.json", "pytorch_model.bin", "q4/x.gguf"],
 }
 
 

@@ -24,7 +24,8 @@ _LEFT_OUT = {
     ),
     "other copies of the old weights": re.compile(
         r"(onnx|openvino|coreml|original)/.*|.*\.(gguf|onnx(_data)?|tflite|mlmodel)"
-        rf"|(.*/)?({_WEIGHTS})([.-].*)?\.(safetensors|bin|h5|msgpack|ot|pth?|ckpt)(\.index\.json)?"
+        r"|params\.json"  # Mistral's own settings, for its consolidated weights.
+        rf"|({_WEIGHTS})([.-].*)?\.(safetensors|bin|h5|msgpack|ot|pth?|ckpt)(\.index\.json)?"
     ),
 }
 # The old tokenizer's files, beside those that saving a tokenizer replaces.
