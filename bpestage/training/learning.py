@@ -13,7 +13,7 @@ from bpestage.training.superword_settings import Superwords
 class Learning:
     """The settings that decide the tokens, besides the counts, the base and the layout."""
 
-    size: int  # Without the special tokens that come last. 0 leaves it to `size_after`.
+    size: int  # Without the special tokens that come last. 0 leaves it to the pruning.
     split: Split
     n_specials: int = 0  # The number of those tokens. It matters only after pruning.
     normalize: str = ""
@@ -32,6 +32,11 @@ class Learning:
     balance: str = "shares"
     superwords: Superwords | None = None
     algorithm: str = BPE
+
+    def size_of_extension(self, n_base: int, n_pruned: int) -> int:
+        if self.prunes_unused:  # Its purpose is to shrink, so no freed ID is kept.
+            return n_base - n_pruned + (self.add_tokens or 0)
+        return size_after(n_base, n_pruned, self.add_tokens)
 
     def to_json(self) -> dict[str, Any]:
         superwords = self.superwords and self.superwords.to_json()

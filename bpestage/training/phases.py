@@ -24,7 +24,7 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 from bpestage.training.design.layout import Layout
 from bpestage.training.growth import Growth
 from bpestage.training.joining import add_joined_tokens, score_new_tokens
-from bpestage.training.learning import Learning, size_after
+from bpestage.training.learning import Learning
 from bpestage.training.merging import (
     add_characters,
     add_merges,
@@ -65,7 +65,7 @@ def grow(
     if base:
         base = with_placed(base, learning)
         pruned = choose_pruned(base, corpus.mixed(), learning) if prunes else pruned
-        size = learning.size or size_after(len(base), len(pruned.ids), learning.add_tokens)
+        size = learning.size or learning.size_of_extension(len(base), len(pruned.ids))
         learning, learns = replace(learning, size=size), size > len(base) - len(pruned.ids)
         shrinks = not layout and (size + learning.n_specials < len(base) or not learns)
         phases.append(partial(inherit, base, pruned.ids, size, shrinks))

@@ -119,7 +119,14 @@ def test_pruned_ids_go_to_new_tokens(base, base_file, tmp_path):
 
 def test_pruned_ids_that_get_no_new_token_can_be_saved(base, base_file, tmp_path):
     with pytest.warns(UserWarning, match="got no new token"):
-        model = bpestage.train(texts=OLD[:9], extend=base, prune="unused", add_tokens=5)
+        model = bpestage.train(texts=OLD[:9], extend=base, prune=50, add_tokens=5)
+    check_saved(model, tmp_path, base_file)
+
+
+def test_adding_tokens_after_pruning_the_unused_reserves_no_id(base, base_file, tmp_path):
+    pruned = bpestage.train(texts=LINES[::20], extend=base, prune="unused")
+    model = bpestage.train(texts=LINES[::20], extend=base, prune="unused", add_tokens=5)
+    assert model.vocab_size == pruned.vocab_size + 5
     check_saved(model, tmp_path, base_file)
 
 
