@@ -116,12 +116,9 @@ def tune(
     groups = [{"params": each.parameters, "lr": _RATE * each.scale} for each in rows]
     optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, n_steps)
-    stream, rng = model.encode(texts).values, np.random.default_rng(_SEED)
-    window = np.arange(min(WINDOW_TOKENS + 1, model.context + 1, len(stream)))
-    for step in range(n_steps):
+    for step, windows in enumerate(_windows(model, texts, n_steps)):
         started = time.perf_counter()
-        starts = rng.integers(len(stream) - len(window) + 1, size=WINDOWS)
-        model.loss(stream[starts[:, None] + window]).backward()
+        model.loss(windows).backward()
         for each in rows:
             each.take_gradient()
         optimizer.step()
@@ -131,6 +128,18 @@ def tune(
         if not step:
             forecast(n_steps * (time.perf_counter() - started))
         yield
+
+
+def _windows(model: LanguageModel, texts: Sequence[bytes], n_steps: int) -> Array:
+    """Each step's rows of IDs. No window comes twice before all have come.
+
+    Each starts with the start token, since a model treats its first position unlike any other.
+    """
+    stream = model.encode(texts).values
+    width = min(WINDOW_TOKENS, model.context, len(stream))
+    windows = stream[: len(stream) // width * width].reshape(-1, width)
+    order = np.resize(np.random.default_rng(_SEED).permutation(len(windows)), (n_steps, WINDOWS))
+    return np.insert(windows, 0, stream[0], axis=1)[order]
 
 
 class _Rows:
