@@ -184,6 +184,7 @@ PEAK_BYTES = """
     with FakeTensorMode(allow_non_fake_inputs=True), Meter() as meter:
         model = Transformer(shape, vocab_size, 0, 1, "cpu")
         model.rows_at_once, model._has_bfloat16 = shape.rows_on_gpu(vocab_size), has_bfloat16
+        model.logits_at_once = 1 << 30
         rows = numpy.zeros((min(2 * model.rows_at_once, shape.rows), shape.context + 1), int)
         for some in (rows[:1], rows):
             model.learn(some)
@@ -213,15 +214,22 @@ GRADIENT_GAP = """
     from bpestage.training.language_model.transformer import Transformer
 
     rows, gradients = numpy.random.default_rng(0).integers(301, size=(16, 257)), []
-    for rows_at_once in (16, 3):
+    for is_literal in (True, False):
         model = Transformer(SHAPES["tiny"], 300, 0, 1, "cpu")
-        model.rows_at_once = rows_at_once
-        model.learn(rows)
+        if is_literal:
+            ids = torch.from_numpy(rows)
+            states = model.model(ids[:, :-1]).last_hidden_state.flatten(0, 1)
+            logits, targets = states @ model.model.embed_tokens.weight[:300].T, ids[:, 1:].flatten()
+            nats = torch.nn.CrossEntropyLoss(ignore_index=300, reduction="sum")(logits, targets)
+            (nats / len(targets)).backward()
+        else:
+            model.rows_at_once, model.logits_at_once = 3, 100
+            assert abs(model.learn(rows) - nats.item() / len(targets)) < 1e-4
         gradients.append(torch.cat([each.grad.flatten() for each in model.model.parameters()]))
     print(float((gradients[0] - gradients[1]).norm() / gradients[0].norm()))
 """
 
 
 @pytest.mark.slow
-def test_a_step_has_the_same_gradient_however_many_rows_fit_at_once():
+def test_a_step_in_portions_has_the_gradient_of_the_whole_loss():
     assert ask_peers(GRADIENT_GAP, environment=".venv-torch") < 1e-5
