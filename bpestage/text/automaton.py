@@ -59,11 +59,8 @@ class Automaton(NamedTuple):
 def trie_of(ids: Mapping[bytes, int]) -> Nodes:
     """A plain trie, which reads forwards. A node's `token` is the ID of its text, or NO_TOKEN."""
     tokens = sorted(ids)
-    return trie_of_sorted(Ragged.of_bytes(tokens), np.array([ids[t] for t in tokens], np.int64))
-
-
-def trie_of_sorted(tokens: Ragged, ids: Int64s) -> Nodes:
-    return _nodes_of(tokens, ids, has_fallbacks=False)
+    numbers = np.array([ids[token] for token in tokens], np.int64)
+    return _nodes_of(Ragged.of_bytes(tokens), numbers, has_fallbacks=False)
 
 
 def _nodes_of(rows: Ragged, numbers: Int64s, has_fallbacks: bool) -> Nodes:

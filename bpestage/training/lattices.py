@@ -4,13 +4,14 @@ A cost is a negative logarithm of a probability, as a whole number of which `BIT
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from bpestage.core.arrays import Bytes, Int32s, Int64s, Ragged
+from bpestage.core.arrays import Array, Int32s, Int64s, Ragged, offsets_of
 from bpestage.core.jit import inline, kernel
-from bpestage.text.automaton import NO_TOKEN, ROOT, Nodes, child_of
+from bpestage.core.jit.intrinsics import prefetch
+from bpestage.text.automaton import NO_TOKEN, Automaton
 
 BIT = 1024
 SHARE_BITS = 16  # A token's use counts as 2^16, so that a share of one use is a whole number too.
@@ -22,38 +23,74 @@ _SHARES = np.array([round(2 ** (SHARE_BITS - n / BIT)) for n in _STEPS], np.int3
 _SAVINGS = np.array([round(BIT * math.log2(1 + 2 ** (-n / BIT))) for n in _STEPS], np.int32)
 
 
+_EDGE = np.dtype([("token", "i4"), ("size", "i4")])
+Edges = Annotated[Array, _EDGE]
+
+
 class Lattice(NamedTuple):
-    trie: Nodes  # It must have a token for each single byte.
-    costs: Int64s
-    shares: Int32s
-    savings: Int32s
+    """The tokens that start at each byte of some texts.
+
+    They are the longest one there and its prefixes: if that is `abc`, perhaps `a`, `ab` and `abc`.
+    So the texts are searched only once, and pruning only shortens the lists of prefixes.
+    """
+
+    offsets: Int64s  # Where each text starts in `longest`.
+    longest: Int32s  # For each byte, the longest of the first candidates, which names a list.
+    lists: Int64s  # Where each list starts in `edges`.
+    edges: Edges  # A list has the shortest token first.
 
     @classmethod
-    def of(cls, trie: Nodes, costs: Int64s) -> "Lattice":
-        return cls(trie, costs, _SHARES, _SAVINGS)
+    def of_tokens(cls, automaton: Automaton, tokens: Ragged) -> "Lattice":
+        """The lattice whose texts are the tokens themselves. Each single byte must be a token."""
+        starts, lasts = tokens.offsets[:-1], tokens.offsets[1:] - 1
+        bounds = np.append(np.column_stack([starts, lasts]), len(tokens.values))
+        shorter = automaton.longest_at_each(tokens.values, bounds)[starts]
+        shorter[starts == lasts] = NO_TOKEN
+        owners, prefixes = [np.arange(len(tokens))], [np.arange(len(tokens))]
+        while (has_more := shorter[prefixes[-1]] != NO_TOKEN).any():
+            owners.append(owners[-1][has_more])
+            prefixes.append(shorter[prefixes[-1][has_more]])
+        owner, prefix = np.concatenate(owners[::-1]), np.concatenate(prefixes[::-1])
+        edges = np.empty(len(prefix), _EDGE)
+        edges["token"] = prefix[np.argsort(owner, kind="stable")]
+        edges["size"] = tokens.lengths[edges["token"]]
+        longest = automaton.longest_at_each(tokens.values, tokens.offsets)
+        return cls(tokens.offsets, longest, offsets_of(np.bincount(owner)), edges)
+
+    def over(self, offsets: Int64s, longest: Int32s) -> "Lattice":
+        """The same tokens in other texts."""
+        return self._replace(offsets=offsets, longest=longest)
+
+    def among(self, is_kept: Array) -> "Lattice":
+        """A lattice of tokens without those that are not marked. The rest are numbered anew."""
+        stays = is_kept[self.edges["token"]]
+        edges, texts = self.edges[stays], Ragged(self.longest, self.offsets).where(is_kept)
+        edges["token"] = (np.cumsum(is_kept) - 1)[edges["token"]]
+        return Lattice(texts.offsets, texts.values, offsets_of(stays)[self.lists], edges)
 
 
-def expected_uses(lattice: Lattice, pretokens: Ragged, counts: Int64s) -> Int64s:
-    """How often each token is used, on average over all ways to cut each pre-token."""
-    uses = np.zeros(len(lattice.costs), np.int64)
-    before, after = np.empty((2, pretokens.lengths.max(initial=0) + 1), np.int64)
-    _add_uses(lattice, pretokens.values, pretokens.offsets, counts, before, after, uses)
+def expected_uses(lattice: Lattice, costs: Int64s, counts: Int64s) -> Int64s:
+    """How often each token is used, on average over all ways to cut each text."""
+    uses = np.zeros(len(costs), np.int64)
+    before, after = np.empty((2, np.diff(lattice.offsets).max(initial=0) + 1), np.int64)
+    _add_uses(lattice, costs, _SHARES, _SAVINGS, counts, before, after, uses)
     return uses
 
 
-def parts_without_itself(lattice: Lattice, tokens: Ragged) -> Int64s:
+def parts_without_itself(tokens: Lattice, costs: Int64s) -> Int64s:
     """How many tokens the cheapest other way to spell each token has. A single byte gets 0."""
-    found = np.zeros(len(tokens), np.int64)
-    costs, n_parts = np.empty((2, tokens.lengths.max() + 1), np.int64)
-    _respell(lattice, tokens.values, tokens.offsets, costs, n_parts, found)
+    found = np.zeros(len(costs), np.int64)
+    best, n_parts = np.empty((2, np.diff(tokens.offsets).max() + 1), np.int64)
+    _respell(tokens, costs, best, n_parts, found)
     return found
 
 
 @kernel
 def _add_uses(
     lattice: Lattice,
-    text: Bytes,
-    offsets: Int64s,
+    costs: Int64s,
+    shares: Int32s,
+    savings: Int32s,
     counts: Int64s,
     before: Int64s,
     after: Int64s,
@@ -61,64 +98,58 @@ def _add_uses(
 ) -> None:
     """The forward-backward algorithm.
 
-    before[i] is the cost of all ways to cut a pre-token's first i bytes, and after[i] of the rest.
+    before[i] is the cost of all ways to cut a text's first i bytes, and after[i] of the rest.
     """
-    trie = lattice.trie
     for row in range(len(counts)):
-        start, size = offsets[row], offsets[row + 1] - offsets[row]
+        start, size = lattice.offsets[row], lattice.offsets[row + 1] - lattice.offsets[row]
         for i in range(size + 1):
-            before[i] = after[i] = _FAR
+            before[i] = _FAR
         before[0] = after[size] = 0
         for at in range(size):
-            node, stop = child_of(trie, ROOT, text[start + at]), at + 1
-            while node:
-                if trie[node].token != NO_TOKEN:
-                    cost = before[at] + lattice.costs[trie[node].token]
-                    before[stop] = _either(lattice, before[stop], cost)
-                node, stop = (
-                    child_of(trie, node, text[start + stop]) if stop < size else 0,
-                    stop + 1,
-                )
+            _prefetch_ahead(lattice, start + at)
+            first, stop = _edges_at(lattice, start + at)
+            for i in range(first, stop):
+                end, cost = at + lattice.edges[i].size, costs[lattice.edges[i].token]
+                before[end] = _either(savings, before[end], before[at] + cost)
         for at in range(size - 1, -1, -1):
-            node, stop = child_of(trie, ROOT, text[start + at]), at + 1
-            while node:
-                if trie[node].token != NO_TOKEN:
-                    cost = lattice.costs[trie[node].token] + after[stop]
-                    after[at] = _either(lattice, after[at], cost)
-                    surprise = min(
-                        max(before[at] + cost - before[size], 0), len(lattice.shares) - 1
-                    )
-                    uses[trie[node].token] += counts[row] * lattice.shares[surprise]
-                node, stop = (
-                    child_of(trie, node, text[start + stop]) if stop < size else 0,
-                    stop + 1,
-                )
+            first, stop = _edges_at(lattice, start + at)
+            rest, lead = _FAR, before[at] - before[size]
+            for i in range(first, stop):
+                token = lattice.edges[i].token
+                cost = costs[token] + after[at + lattice.edges[i].size]
+                rest = _either(savings, rest, cost)
+                uses[token] += counts[row] * shares[min(max(lead + cost, 0), len(shares) - 1)]
+            after[at] = rest
 
 
 @inline
-def _either(lattice: Lattice, one: int, other: int) -> int:
+def _edges_at(lattice: Lattice, at: int) -> tuple[int, int]:
+    return lattice.lists[lattice.longest[at]], lattice.lists[lattice.longest[at] + 1]
+
+
+@inline
+def _prefetch_ahead(lattice: Lattice, at: int) -> None:
+    last = len(lattice.longest) - 1
+    prefetch(lattice.lists, lattice.longest[min(at + 16, last)])
+    prefetch(lattice.edges, lattice.lists[lattice.longest[min(at + 8, last)]])
+
+
+@inline
+def _either(savings: Int32s, one: int, other: int) -> int:
     """The cost of the sum of two probabilities."""
-    return min(one, other) - lattice.savings[min(abs(one - other), len(lattice.savings) - 1)]
+    return min(one, other) - savings[min(abs(one - other), len(savings) - 1)]
 
 
 @kernel
-def _respell(
-    lattice: Lattice, text: Bytes, offsets: Int64s, costs: Int64s, n_parts: Int64s, found: Int64s
-) -> None:
-    trie = lattice.trie
+def _respell(lattice: Lattice, costs: Int64s, best: Int64s, n_parts: Int64s, found: Int64s) -> None:
     for own in range(len(found)):
-        start, size = offsets[own], offsets[own + 1] - offsets[own]
+        start, size = lattice.offsets[own], lattice.offsets[own + 1] - lattice.offsets[own]
         for i in range(size + 1):
-            costs[i], n_parts[i] = _FAR if i else 0, 0
+            best[i], n_parts[i] = _FAR if i else 0, 0
         for at in range(size):
-            node, stop = child_of(trie, ROOT, text[start + at]), at + 1
-            while node:
-                token = trie[node].token
-                is_other = token != NO_TOKEN and token != own
-                if is_other and costs[at] + lattice.costs[token] < costs[stop]:
-                    costs[stop], n_parts[stop] = costs[at] + lattice.costs[token], n_parts[at] + 1
-                node, stop = (
-                    child_of(trie, node, text[start + stop]) if stop < size else 0,
-                    stop + 1,
-                )
+            first, stop = _edges_at(lattice, start + at)
+            for i in range(first, stop):
+                token, end = lattice.edges[i].token, at + lattice.edges[i].size
+                if token != own and best[at] + costs[token] < best[end]:
+                    best[end], n_parts[end] = best[at] + costs[token], n_parts[at] + 1
         found[own] = n_parts[size]

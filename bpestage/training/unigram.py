@@ -16,7 +16,7 @@ from bpestage.core.budget import Budget
 from bpestage.core.limits import MAX_VOCAB_SIZE
 from bpestage.core.parallel import ordered_map
 from bpestage.core.progress import Advance
-from bpestage.text.automaton import Nodes, trie_of_sorted
+from bpestage.text.automaton import Automaton
 from bpestage.text.counts.counter import Counts
 from bpestage.text.pipeline import Pipeline
 from bpestage.tokenizer.token_kinds import BYTE
@@ -46,15 +46,16 @@ def learn_unigram(
     excess = max(counts.total.bit_length() - _WEIGHT_BITS, 0)
     counts = Counts(counts.pretokens, np.maximum(counts.counts >> excess, 1))
     n_rounds = 1 + math.ceil(math.log(min(learning.size / len(uses), 1), KEPT_SHARE))
+    automaton = Automaton.of(tokens.to_bytes())
+    lattice, parts = Lattice.of_tokens(automaton, tokens), _parts(automaton, counts, corpus.threads)
     while True:
-        trie = trie_of_sorted(tokens, np.arange(len(tokens)))
         for _ in range(STEPS_PER_ROUND):
-            uses = _expected_uses(Lattice.of(trie, costs_of(uses)), counts, corpus.threads)
+            uses = _expected_uses(lattice, costs_of(uses), parts, corpus.threads)
         advance(growth.room // n_rounds)
         if len(uses) <= learning.size:
             break
-        is_kept = _best(trie, tokens, uses, max(int(KEPT_SHARE * len(uses)), learning.size))
-        tokens, uses = tokens.where(is_kept), uses[is_kept]
+        is_kept = _best(lattice, tokens, uses, max(int(KEPT_SHARE * len(uses)), learning.size))
+        tokens, uses, lattice = tokens.where(is_kept), uses[is_kept], lattice.among(is_kept)
     spellings, costs = tokens.to_bytes(), costs_of(uses)
     for i in np.argsort(costs, kind="stable").tolist():
         growth.add_token(spellings[i])
@@ -88,23 +89,32 @@ def _candidates(
     return Ragged.of_bytes(sorted(merged.ids)), np.zeros(len(merged), np.int64)
 
 
-def _expected_uses(lattice: Lattice, counts: Counts, threads: int) -> Int64s:
+def _parts(automaton: Automaton, counts: Counts, threads: int) -> list[Counts]:
+    """Divide the pre-tokens among threads. Each byte becomes the longest candidate at that byte."""
     pretokens = counts.pretokens
     n_parts = min(4 * threads, 1 + (len(pretokens.values) >> 16))
     edges = np.searchsorted(pretokens.offsets, np.linspace(0, len(pretokens.values), n_parts + 1))
 
-    def count(part: int) -> Int64s:
+    def match(part: int) -> Counts:
         start, stop = edges[part : part + 2]
-        return lattices.expected_uses(
-            lattice, pretokens.rows(start, stop), counts.counts[start:stop]
-        )
+        rows = pretokens.rows(start, stop)
+        longest = automaton.longest_at_each(rows.values, rows.offsets)
+        return Counts(Ragged(longest, rows.offsets), counts.counts[start:stop])
 
-    return sum(ordered_map(count, range(n_parts), threads), np.zeros(len(lattice.costs), np.int64))
+    return list(ordered_map(match, range(n_parts), threads))
 
 
-def _best(trie: Nodes, tokens: Ragged, uses: Int64s, n_kept: int) -> Array:
+def _expected_uses(lattice: Lattice, costs: Int64s, parts: list[Counts], threads: int) -> Int64s:
+    def count(part: Counts) -> Int64s:
+        own = lattice.over(part.pretokens.offsets, part.pretokens.values)
+        return lattices.expected_uses(own, costs, part.counts)
+
+    return sum(ordered_map(count, parts, threads), np.zeros(len(costs), np.int64))
+
+
+def _best(lattice: Lattice, tokens: Ragged, uses: Int64s, n_kept: int) -> Array:
     """Mark the single bytes, and the tokens without which the corpus would grow the most."""
-    n_parts = lattices.parts_without_itself(Lattice.of(trie, costs_of(uses)), tokens)
+    n_parts = lattices.parts_without_itself(lattice, costs_of(uses))
     losses = np.where(tokens.lengths == 1, np.inf, uses * (n_parts - 1.0))
     is_kept = np.zeros(len(tokens), bool)
     is_kept[np.argsort(-losses, kind="stable")[:n_kept]] = True

@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import random
@@ -10,7 +11,7 @@ from transformers import AutoTokenizer
 import bpestage
 from bpestage.core.arrays import Ragged
 from bpestage.core.errors import InputError, InputWarning
-from bpestage.text.automaton import trie_of
+from bpestage.text.automaton import Automaton
 from bpestage.training import lattices, unigram
 from tests import literal
 from tests.corpora import awkward, real_texts
@@ -27,20 +28,22 @@ def random_counts(rng):
 def test_the_kernels_go_over_every_cutting(seed):
     rng = random.Random(seed)
     counts = random_counts(rng)
-    tokens = sorted(
-        {word[at : at + n] for word in counts for at in range(len(word)) for n in (1, 2, 4)}
+    candidates = sorted(
+        {word[at : at + n] for word in counts for at in range(len(word)) for n in (1, 2, 4, 5)}
     )
+    is_kept = np.array([len(each) == 1 or rng.random() < 0.7 for each in candidates])
+    automaton, tokens = Automaton.of(candidates), list(itertools.compress(candidates, is_kept))
     costs = np.array([rng.randrange(1, 12 * lattices.BIT) for _ in tokens])
     probabilities = dict(zip(tokens, 2 ** (-costs / lattices.BIT), strict=True))
-    lattice = lattices.Lattice.of(trie_of({token: i for i, token in enumerate(tokens)}), costs)
+    lattice = lattices.Lattice.of_tokens(automaton, Ragged.of_bytes(candidates)).among(is_kept)
 
-    uses = lattices.expected_uses(
-        lattice, Ragged.of_bytes(list(counts)), np.array([*counts.values()])
-    )
+    words = Ragged.of_bytes(list(counts))
+    in_words = lattice.over(words.offsets, automaton.longest_at_each(words.values, words.offsets))
+    uses = lattices.expected_uses(in_words, costs, np.array([*counts.values()]))
     expected = list(literal.expected_uses(counts, probabilities).values())
     assert uses / 2**lattices.SHARE_BITS == pytest.approx(expected, rel=0.005, abs=0.05)
     n_parts = [len(literal.best_cutting(t, probabilities, t)) if t[1:] else 0 for t in tokens]
-    assert lattices.parts_without_itself(lattice, Ragged.of_bytes(tokens)).tolist() == n_parts
+    assert lattices.parts_without_itself(lattice, costs).tolist() == n_parts
 
 
 @pytest.mark.filterwarnings("ignore:the corpus ran out")

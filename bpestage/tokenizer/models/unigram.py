@@ -11,6 +11,7 @@ import numpy as np
 from bpestage.core.arrays import Array, Bytes, Float64s, Int32s, Int64s, Scratch
 from bpestage.core.jit import inline, kernel, utf8
 from bpestage.core.jit.ids import Ids, get_id, set_id
+from bpestage.core.jit.intrinsics import select
 from bpestage.text.automaton import NO_TOKEN, ROOT, Nodes, child_of, trie_of
 from bpestage.text.splitting.pretokens import Pretokens
 from bpestage.tokenizer.pretoken_cache import Cache, new_cache
@@ -20,7 +21,6 @@ from bpestage.tokenizer.vocabulary import Vocabulary
 
 _UNKNOWN_PENALTY = 10  # An unknown character scores this much less than the rarest token.
 _RESET_AT = 100_000  # SentencePiece starts its sums again from 0 when they pass this.
-_UNREACHED = -1
 
 
 class Unigram:
@@ -28,16 +28,16 @@ class Unigram:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         model, ids = vocabulary.pipeline.model, vocabulary.ids
-        scores = np.append(vocabulary.scores, 0)
+        scores = vocabulary.scores
         if not model.follows_sentencepiece:
             scores = _as_tokenizers_reads(scores)
             # To that library, the text <0x41> spells the token of that byte too.
             ids = ids | {
                 b"<0x%02X>" % vocabulary.tokens[i][0]: i for i in vocabulary.of_kinds(FALLBACK)
             }
-        scores[-1] = np.nanmin(scores[:-1]) - _UNKNOWN_PENALTY
+        scores = np.concatenate([[np.nan], scores, [np.nanmin(scores) - _UNKNOWN_PENALTY]])
         self._tables = _Tables(
-            trie_of(ids),
+            trie_of({token[::-1]: i for token, i in ids.items()}),
             scores.astype(np.float32).astype(float) if model.follows_sentencepiece else scores,
             model.follows_sentencepiece,
             model.characters,
@@ -46,11 +46,11 @@ class Unigram:
         )
 
     def new_worker(self) -> Worker:
-        cache, scores, tokens, starts = new_cache(), *map(Scratch, (float, np.int32, np.int32))
+        cache, scratches = new_cache(), list(map(Scratch, (float, np.int64, float)))
 
         def encode(pretokens: Pretokens, added_ids: Int32s, out: Ids, offsets: Int64s) -> None:
             room = len(pretokens.text) + 1
-            memory = _Memory(cache, *(each.at_least(room) for each in (scores, tokens, starts)))
+            memory = _Memory(cache, *(each.at_least(room) for each in scratches))
             _encode(self._tables, memory, pretokens, added_ids, out, offsets)
 
         return encode
@@ -74,8 +74,9 @@ def _as_tokenizers_reads(scores: Array) -> Array:
 
 
 class _Tables(NamedTuple):
-    trie: Nodes
-    scores: Float64s  # By ID. The last is the score of an unknown symbol.
+    trie: Nodes  # Of the reversed tokens, to find those that end at a position.
+    # By ID plus 1. The first, for NO_TOKEN, is NaN and never wins. The last is an unknown symbol's.
+    scores: Float64s
     has_32_bits: bool
     characters: bool  # Whether a symbol is a character, and not a byte.
     byte_ids: Int32s  # The tokens that an unknown character falls back on.
@@ -87,8 +88,8 @@ class _Memory(NamedTuple):
 
     cache: Cache
     scores: Float64s
-    tokens: Int32s  # The path's last token, as an index of `_Tables.scores`.
-    starts: Int32s  # Where that token starts.
+    lasts: Int64s  # The path's last token in the high half, and where it starts in the low half.
+    resets: Float64s  # By how much SentencePiece lowers its sums at this position.
 
 
 @kernel
@@ -107,35 +108,60 @@ def _encode(
 def _best_path(
     tables: _Tables, memory: _Memory, text: Bytes, start: int, end: int, out: Ids, n: int
 ) -> int:
-    """Viterbi's algorithm. Among paths with one score, the one with the longest last token wins."""
-    size, at, reach = end - start, 0, 0
-    for i in range(size + 1):
-        memory.scores[i], memory.starts[i] = 0, _UNREACHED
-    while at < size:
-        if tables.has_32_bits and abs(memory.scores[at]) > _RESET_AT:
-            for i in range(reach, at - 1, -1):
-                memory.scores[i] = np.float32(memory.scores[i] - memory.scores[at])
-        after = utf8.decode(text, start + at, end)[1] - start if tables.characters else at + 1
-        node, stop, is_known = child_of(tables.trie, ROOT, text[start + at]), at + 1, False
-        while node:
-            if tables.trie[node].token != NO_TOKEN:
-                _offer(tables, memory, tables.trie[node].token, at, stop)
-                is_known, reach = is_known or stop == after, max(reach, stop)
-            node = child_of(tables.trie, node, text[start + stop]) if stop < size else 0
-            stop += 1
-        if not is_known:
-            _offer(tables, memory, len(tables.scores) - 1, at, after)
-        at, reach = after, max(reach, after)
-    return _write_path(tables, memory, text, start, size, out, n)
+    # Constant flags make the compiler write a leaner loop for the commonest models.
+    if tables.has_32_bits or tables.characters:
+        _find_paths(tables, memory, text, start, end, tables.has_32_bits, tables.characters)
+    else:
+        _find_paths(tables, memory, text, start, end, False, False)
+    return _write_path(tables, memory, text, start, end - start, out, n)
 
 
 @inline
-def _offer(tables: _Tables, memory: _Memory, token: int, start: int, stop: int) -> None:
-    score = memory.scores[start] + tables.scores[token]
-    if tables.has_32_bits:
-        score = np.float32(score)
-    if memory.starts[stop] == _UNREACHED or score > memory.scores[stop]:
-        memory.scores[stop], memory.tokens[stop], memory.starts[stop] = score, token, start
+def _find_paths(
+    tables: _Tables,
+    memory: _Memory,
+    text: Bytes,
+    start: int,
+    end: int,
+    has_32_bits: bool,
+    characters: bool,
+) -> None:
+    """Viterbi's algorithm. Among paths with one score, the one with the longest last token wins."""
+    at = last_reset = 0
+    memory.scores[0] = 0
+    while at < end - start:
+        symbol, at = at, utf8.decode(text, start + at, end)[1] - start if characters else at + 1
+        for inside in range(symbol + 1, at):  # No path leads into a character.
+            memory.scores[inside], memory.resets[inside] = np.nan, 0
+        unknown = len(tables.scores) - 2
+        best = _sum(memory, symbol, tables.scores[unknown + 1], has_32_bits, last_reset)
+        last, origin = unknown << 32 | symbol, at - 1
+        node = child_of(tables.trie, ROOT, text[start + origin])
+        while node:
+            token = tables.trie[node].token
+            score = _sum(memory, origin, tables.scores[token + 1], has_32_bits, last_reset)
+            last = select(score >= best, token << 32 | origin, last)
+            best = score if score > best else best
+            if not origin:
+                break
+            origin -= 1
+            node = child_of(tables.trie, node, text[start + origin])
+        memory.scores[at], memory.lasts[at] = best, last
+        if has_32_bits:
+            memory.resets[at] = 0
+            if abs(best) > _RESET_AT:
+                memory.scores[at], memory.resets[at], last_reset = 0, best, at
+
+
+@inline
+def _sum(memory: _Memory, origin: int, score: float, has_32_bits: bool, last_reset: int) -> float:
+    """The score of the best path to `origin`, continued by a token with this score."""
+    total = memory.scores[origin] + score
+    if has_32_bits:
+        total = np.float32(total)
+        for at in range(origin + 1, last_reset + 1):
+            total = np.float32(total - memory.resets[at])
+    return total
 
 
 @inline
@@ -143,15 +169,15 @@ def _write_path(
     tables: _Tables, memory: _Memory, text: Bytes, start: int, at: int, out: Ids, n: int
 ) -> int:
     """Follow the best path back from `at`, and write its tokens. Returns the new n."""
-    first, unknown = n, len(tables.scores) - 1
+    first, unknown = n, len(tables.scores) - 2
     while at > 0:
-        token, stop, at = memory.tokens[at], at, memory.starts[at]
+        token, stop, at = memory.lasts[at] >> 32, at, memory.lasts[at] & 0xFFFFFFFF
         if token != unknown:
             set_id(out, n, token)
             n += 1
             continue
-        while at > 0 and memory.tokens[at] == unknown:
-            at = memory.starts[at]
+        while at > 0 and memory.lasts[at] >> 32 == unknown:
+            at = memory.lasts[at] & 0xFFFFFFFF
         n = _write_unknown(tables, text, start + at, start + stop, out, n)
     for i in range((n - first) >> 1):
         token = get_id(out, first + i)
