@@ -1,27 +1,31 @@
-"""The time of a sweep, and which design of a tokenizer gives the best language model on code."""
+"""The time of a sweep, and which design of a tokenizer gives the best language model.
+
+`$BENCH_TRIALS` names the parts to run, such as "code prose".
+"""
 
 import json
 import os
 import subprocess
+from pathlib import Path
+
+import pyarrow.parquet as pq
 
 from benchmarks.measure import HERE, THREADS, corpus, fresh_project, workflow
 
 TOKENS = int(os.environ.get("BENCH_TOKENS", 2_000_000))
-SIZE, N_SUPERWORDS = 8192, 1600  # The preset alone takes 5,842 IDs.
-UNCAPPED = {"max_token_words": 0, "superwords_across": ["digits", "lines"]}
+SIZE = 8192
+N_FIXED = 5842 * SIZE // 65536  # The share of the IDs that the `cpp` preset has at its usual size.
 DESIGNS = {
     "cl100k": {},
-    "gpt2": {"split": "gpt2"},
-    "code": {"split": "code"},
-    "preset": {"split": "code", "layout": "cpp"},
-    "superwords": {"superwords": N_SUPERWORDS},
-    "uncapped": {"superwords": N_SUPERWORDS, **UNCAPPED},
+    "lines": {"algorithm": "unigram", "split": "lines"},
+    "none": {"algorithm": "unigram", "split": "none"},
 }
 
 
 def run() -> None:
-    _sweep()
-    _language_models()
+    trials = {"sweep": _sweep, "code": _code, "prose": _prose, "longer": _longer, "fixed": _fixed}
+    for name in os.environ.get("BENCH_TRIALS", " ".join(trials)).split():
+        trials[name]()
 
 
 def _sweep() -> None:
@@ -36,22 +40,64 @@ def _sweep() -> None:
     print(f"\n## A sweep of eight candidates\n\n{done.seconds:.0f} s, {done.peak_mib:,.0f} MiB")
 
 
-def _language_models() -> None:
+def _code() -> None:
+    _rank("Code", DESIGNS, _code_corpus(), _libraries(), TOKENS)
+
+
+def _prose() -> None:
+    prose, designs = corpus("prose"), {name: DESIGNS[name] for name in ("cl100k", "lines")}
+    text, holdout = {"corpus": str(prose / "chapters")}, str(prose / "appendices")
+    _rank("Prose", designs, text, holdout, TOKENS * 3 // 4)  # The chapters have no more.
+
+
+def _longer() -> None:
+    designs = {name: DESIGNS[name] for name in ("cl100k", "lines")}
+    _rank("Code, for twice as long", designs, _code_corpus(), _libraries(), 2 * TOKENS, seeds=1)
+
+
+def _fixed() -> None:
+    entry = {**_code_corpus(), "vocab_size": SIZE, "split": "code", "layout": "cpp"}
+    project = fresh_project(json.dumps({"tokenizers": {"t": entry}}))
+    workflow(project, audit := "results/tokenizers/t/audit.parquet")
+    rows = pq.read_table(project / audit).sort_by([("count", "descending")]).to_pylist()
+    tokens = [row["token"] for row in rows if row["verdict"] == "keep"]
+    tokens = [each for token in tokens for each in _with_space_twin(token)][:N_FIXED]
+    band = {"name": "commonest", "ids": [0, N_FIXED - 1], "tokens": tokens}
+    (layout := Path(project.parent, "commonest.yaml")).write_text(json.dumps({"bands": [band]}))
+    designs = {"code": {"split": "code"}, "fixed": {"split": "code", "layout": str(layout)}}
+    _rank("Fixed tokens", designs, _code_corpus(), _libraries(), TOKENS // 2)
+
+
+def _with_space_twin(token: str) -> list[str]:
+    return [token, f" {token}"] if token.isidentifier() else [token]
+
+
+def _code_corpus() -> dict:
     cpp, linux = corpus("cpp"), corpus("linux")
-    text = {
+    return {
         "corpus": [str(cpp / "boost"), *(str(linux / name) for name in ("fs", "kernel", "net"))],
         "include": ["*.c", "*.h", "*.hpp", "*.ipp"],
         "exclude": ["typeof", "preprocessed"],  # These parts of Boost are generated.
     }
+
+
+def _libraries() -> dict:
+    folders = sorted(corpus("libraries").iterdir())
+    return {folder.name.replace("+", "x"): str(folder) for folder in folders}
+
+
+def _rank(
+    title: str, designs: dict, text: dict, holdout: object, tokens: int, seeds: int = 2
+) -> None:
     comparison = {
-        "tokenizers": list(DESIGNS),
-        "holdout": {name: str(cpp / name) for name in ("eigen3", "cub", "thrust")},
-        "language_model": {**text, "size": "tiny", "tokens": TOKENS, "seeds": 2},
+        "tokenizers": list(designs),
+        "holdout": holdout,
+        "language_model": {**text, "size": "tiny", "tokens": tokens, "seeds": seeds},
     }
-    entries = {name: {**text, "vocab_size": SIZE, **keys} for name, keys in DESIGNS.items()}
+    entries = {name: {**text, "vocab_size": SIZE, **keys} for name, keys in designs.items()}
     project = fresh_project(json.dumps({"tokenizers": entries, "comparisons": {"c": comparison}}))
     bpestage = HERE.parent / ".venv-torch/bin/bpestage"
-    print("\n## Language models\n", flush=True)
+    print(f"\n## {title}\n", flush=True)
     # One thread for each training is more efficient than two.
     run = ["run", "comparisons", f"--cores={THREADS}", "--set-threads", "train_language_model=1"]
     for arguments in (run, ["inspect", "results/comparisons/c"]):

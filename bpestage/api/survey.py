@@ -21,7 +21,7 @@ from bpestage.corpus.strays import with_skipped
 from bpestage.corpus.traversal import Traversal
 from bpestage.text.counts.by_pieces import add_pieces, pieces_to_count
 from bpestage.text.counts.counting import Counting
-from bpestage.text.counts.sampling import Share
+from bpestage.text.counts.drawing import Draw, Sampler, new_sampler
 from bpestage.text.splitting.splitter import Splitter
 from bpestage.training.design.census import TokenTally
 from bpestage.training.mixture import Mixture, Part
@@ -41,8 +41,10 @@ class Files:
         self.last_pass = Reader(cuts, self.reading, advance)
         return self.last_pass.batches(self.listing.sources)
 
-    def traversal(self, cuts: Cuts, share: Share, cores: int, advance: Advance) -> Traversal:
-        pieces = pieces_to_count(Sources.of(self.listing.sources), self.reading, cuts, share, cores)
+    def traversal(self, cuts: Cuts, sampler: Sampler, cores: int, advance: Advance) -> Traversal:
+        pieces = pieces_to_count(
+            Sources.of(self.listing.sources), self.reading, cuts, sampler, cores
+        )
         self.last_pass = Traversal(pieces, cores, advance)
         return self.last_pass
 
@@ -121,7 +123,8 @@ class Survey:
     def _count(self, name: str, corpus: Corpus) -> Part:
         recipe, pipeline = self._recipe, self._recipe.counting_pipeline
         counting = Counting(pipeline, recipe.budget, self._threads)
-        share, cuts = Share(recipe.spec.sample, recipe.spec.seed), counting.splitter.cuts
+        sampler, left_out = new_sampler(**recipe.sampling), 0
+        cuts = counting.cuts_for(sampler)
         tallies = [] if self._audited is None else [TokenTally(self._audited, pipeline.specials)]
         also = [tally.add for tally in tallies]
         for tally in tallies:  # A document is cut only where all the splits allow.
@@ -136,16 +139,19 @@ class Survey:
 
         with self._progress.bar(f"Counting {name}".strip(), corpus.size, "B") as advance:
             if isinstance(corpus, Files) and corpus.can_be_read_again:
-                traversal = corpus.traversal(cuts, share, counting.cores, advance)
+                traversal = corpus.traversal(cuts, sampler, counting.cores, advance)
                 at_exit = partial(report, traversal.workers.in_parent(self._tallied.append))
-                self._skipped += add_pieces(counting, traversal, cuts, share, also, at_exit)
+                self._skipped += add_pieces(counting, traversal, cuts, sampler, also, at_exit)
             else:
                 batches = corpus.batches(cuts, advance)
                 batches = recording.record(batches) if recording else batches
-                self._skipped += counting.add_batches(batches, share, counting.cores, also)
+                self._skipped += counting.add_batches(batches, sampler, counting.cores, also)
         report(self._tallied.append)
+        if isinstance(sampler, Draw):
+            counting.add_drawn(drawn := sampler.take())
+            left_out = drawn.n_bytes_left_out
         read = recording.replay if recording else partial(corpus.batches, advance=ignore)
-        return Part(name, recipe.portions[name], counting.finish(), read)
+        return Part(name, recipe.portions[name], counting.finish(), read, left_out)
 
 
 def _described(corpora: Sequence[Corpus]) -> dict[str, object]:

@@ -178,6 +178,13 @@ class Split:
             name += f" with {' and '.join(present)}"
         return ", then ".join([*(step.label for step in self.earlier), name])
 
+    @property
+    def spans_words(self) -> bool:
+        """Whether a pre-token may hold several words, so that few pre-tokens recur."""
+        phrase = "one two three"
+        matches = (match for step in self.steps for match in step.compiled().finditer(phrase))
+        return all(match[0] == phrase for match in matches)
+
     def in_runs(self, apart: str) -> "Split":
         """Return a split that joins each run of this step's pre-tokens into one pre-token.
 

@@ -23,6 +23,7 @@ class Part(NamedTuple):
     portion: Portion
     counts: Counts
     read: Callable[[Cuts], Iterable[Batch]]  # Reads the part again, for `superwords`.
+    left_out: int = 0  # The bytes that are not in the counts, because a draw did not take them.
 
 
 class Mixture:
@@ -33,6 +34,9 @@ class Mixture:
         self.weights = [1] * len(parts)
         if self.by_parity or parts[0].portion.share:
             self.weights = self._weights([part.portion.share or 1 for part in parts])
+        elif any(part.left_out for part in parts):  # Each part weighs as much as all of its text.
+            sizes = zip(parts, self._sizes, strict=True)
+            self.weights = _whole([1 + Fraction(part.left_out, size or 1) for part, size in sizes])
         if sum(map(operator.mul, self._sizes, self.weights)) >= 2**61:
             raise InputError("the counts stand for more than the limit of 2^61 bytes")
         for name, part in self.described().get("parts", {}).items():
@@ -59,13 +63,15 @@ class Mixture:
         return [part.counts.where(part.counts.counts >= min_count) for part in self.parts]
 
     def described(self) -> dict[str, Any]:
-        """The parts' sizes, shares and weights, for the manifest's `corpus`."""
+        """The parts' sizes, shares and weights, and a draw's size, for the manifest's `corpus`."""
+        sizes = [size + part.left_out for size, part in zip(self._sizes, self.parts, strict=True)]
+        sampled = {"sampled_bytes": sum(self._sizes)} if sizes != self._sizes else {}
         if self.parts[0].name == WHOLE:
-            return {}
+            return sampled
         weighed = [size * weight for size, weight in zip(self._sizes, self.weights, strict=True)]
         described = {}
-        for part, size, weight in zip(self.parts, self._sizes, self.weights, strict=True):
-            natural, share = size / (sum(self._sizes) or 1), size * weight / (sum(weighed) or 1)
+        for part, size, weight, mass in zip(self.parts, sizes, self.weights, weighed, strict=True):
+            natural, share = size / (sum(sizes) or 1), mass / (sum(weighed) or 1)
             described[part.name] = {
                 "bytes": size,
                 "natural_share": natural,
@@ -74,14 +80,16 @@ class Mixture:
                 **({"ratio": part.portion.ratio} if part.portion.ratio else {}),
                 "is_blown_up": share > _BLOWN_UP * natural and not self.by_parity,
             }
-        return {"parts": described}
+        return {"parts": described, **sampled}
 
     def _weights(self, shares: Sequence[float]) -> list[int]:
         for part, size in zip(self.parts, self._sizes, strict=True):
             if not size:
                 raise InputError(f"corpus.{part.name}: it holds no text, so it cannot be balanced")
-        exact = [
-            Fraction(float(share)) / size for share, size in zip(shares, self._sizes, strict=True)
-        ]
-        weights = [round(_LEAST_WEIGHT * each / min(exact)) for each in exact]
-        return [weight // math.gcd(*weights) for weight in weights]
+        sizes = zip(shares, self._sizes, strict=True)
+        return _whole([Fraction(float(share)) / size for share, size in sizes])
+
+
+def _whole(exact: Sequence[Fraction]) -> list[int]:
+    weights = [round(_LEAST_WEIGHT * each / min(exact)) for each in exact]
+    return [weight // math.gcd(*weights) for weight in weights]

@@ -13,7 +13,7 @@ from bpestage.core.options import options_of
 from bpestage.core.strings import read_text
 from bpestage.corpus.parts import WHOLE
 from bpestage.exchange.settings_files import chat_templates, roles_of
-from bpestage.text.model_settings import BPE
+from bpestage.text.model_settings import BPE, UNIGRAM
 from bpestage.text.pipeline import Pipeline, PipelineOptions
 from bpestage.text.splits import DEFAULT, REGEX, Split
 from bpestage.text.unicode.sets import lookup
@@ -25,6 +25,8 @@ from bpestage.training.spec import UNUSED, TrainingSpec
 from bpestage.training.superword_settings import DEFAULT_WORDS, Superwords, widened
 
 _ONLY_FOR_BPE = ("layout", "ties", "balance", "superwords", "max_token_words", "superwords_across")
+# The largest draw fits the default memory budget even if no pre-token in it recurs.
+_DRAWN_BYTES_PER_ID, _SMALLEST_DRAW, _LARGEST_DRAW = 384, 1 << 23, 1 << 26
 _WORDS = " *[^ ]+| +"
 # The key of `Pipeline.kept` for the spare tokens that a version had before it filled some. Planning
 # knows no IDs, and so not which were filled. All their names therefore stay taken.
@@ -102,6 +104,19 @@ class Recipe:
         trains_on_all = self.spec.min_count == 1 and not self.base
         return Budget(self.spec.memory_mb, trains_on_all)
 
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """What is counted of each part: a share of its documents, or a draw of `sample_bytes`."""
+        spec, size = self.spec, 0
+        is_drawn = spec.algorithm == UNIGRAM and not self.base and spec.sample is None
+        if is_drawn and self._bare.split.spans_words:
+            size = min(max(_DRAWN_BYTES_PER_ID * self.size, _SMALLEST_DRAW), _LARGEST_DRAW)
+        return {
+            "sample": spec.sample or 1.0,
+            "sample_bytes": size // len(self.portions),
+            "seed": spec.seed,
+        }
+
     @cached_property
     def counting_pipeline(self) -> Pipeline:
         """The pipeline that cuts the corpus for counting."""
@@ -129,7 +144,7 @@ class Recipe:
         if spec.superwords:
             words = DEFAULT_WORDS if spec.max_token_words is None else spec.max_token_words
             pipeline = self.pipeline.for_counting()
-            superwords = Superwords(spec.superwords, pipeline, words, spec.sample, spec.seed)
+            superwords = Superwords(spec.superwords, pipeline, words, spec.sample or 1, spec.seed)
         return Learning(
             size=self.size - len(self.new_specials) if spec.vocab_size else 0,
             n_specials=len(self.new_specials) if spec.vocab_size and spec.prune else 0,
@@ -156,7 +171,16 @@ class Recipe:
     def plain(self) -> "Recipe":
         """The recipe of a baseline: plain BPE with the same split, size and special tokens."""
         pipeline = self._bare.for_counting()
-        shared = ("corpus", "ties", "max_token_bytes", "min_count", "memory_mb", "balance")
+        shared = (
+            "corpus",
+            "ties",
+            "max_token_bytes",
+            "min_count",
+            "memory_mb",
+            "balance",
+            "sample",
+            "seed",
+        )
         spec = TrainingSpec(
             vocab_size=self.size,
             split=pipeline.split,
@@ -171,6 +195,7 @@ class Recipe:
         split = self._inherited.changed(PipelineOptions(split=self.spec.split)).split
         return self.spec.recorded() | {
             "vocab_size": self.size,
+            "sample": None if self.sampling["sample_bytes"] else self.sampling["sample"],
             "split": split.to_setting(),
             "layout": self.layout.digest if self.layout else None,
             **({"algorithm": self.algorithm} if self.algorithm != BPE else {}),
@@ -242,7 +267,7 @@ class Recipe:
                 raise InputError(f"{name}: it needs a tokenizer to `extend`")
         if spec.vocab_size is not None and spec.add_tokens is not None:
             raise InputError("`vocab_size` and `add_tokens` both give the size; give only one")
-        if spec.prune == UNUSED and (spec.sample < 1 or spec.min_count > 1):
+        if spec.prune == UNUSED and ((spec.sample or 1) < 1 or spec.min_count > 1):
             raise InputError(
                 "prune: `unused` must see the whole corpus, so leave out `sample` and `min_count`"
             )

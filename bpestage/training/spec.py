@@ -182,10 +182,10 @@ class TrainingSpec(SourceOptions, PipelineOptions):
         help="Ignore the pre-tokens that occur less often than this, to save memory.",
         recorded="always",
     )
-    sample: float = option(
+    sample: float | None = option(
         Number("a share", 1),
-        1.0,
         help="Learn from only this share of the documents, to save time and memory.",
+        shown_default="1, but a sample of fixed size for a Unigram whose split spans words",
         metavar="SHARE",
         recorded="always",
     )

@@ -14,9 +14,9 @@ from bpestage.core.arrays import Ragged
 from bpestage.core.budget import Budget
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.parallel import Item, Pool, ordered_map
-from bpestage.corpus.batches import Batch
+from bpestage.corpus.batches import Batch, Cuts
 from bpestage.text.counts.counter import Counter, Counts
-from bpestage.text.counts.sampling import Share
+from bpestage.text.counts.drawing import Draw, Drawn, Sampler
 from bpestage.text.pipeline import Pipeline
 from bpestage.text.splits import Split
 from bpestage.text.splitting.pretokens import Pretokens, Workspace
@@ -56,7 +56,7 @@ class Counting:
             self._make_room(counter)
 
     def add_batches(
-        self, batches: Iterable[Batch], share: Share, threads: int, also: Sequence[Taker] = ()
+        self, batches: Iterable[Batch], sampler: Sampler, threads: int, also: Sequence[Taker] = ()
     ) -> int:
         """Count on threads, and give each batch to `also`. Returns the skipped records."""
 
@@ -65,7 +65,14 @@ class Counting:
                 take(batch)
             return len(batch.skipped)
 
-        return sum(ordered_map(add, share.marking(batches), threads))
+        return sum(ordered_map(add, sampler.marking(batches), threads))
+
+    def add_drawn(self, drawn: Drawn) -> None:
+        list(ordered_map(self.add, drawn.batches, self.cores))
+
+    def cuts_for(self, sampler: Sampler) -> Cuts:
+        """Where documents may be cut. A draw makes its own cuts, so for a draw anywhere."""
+        return np.ones((256, 256), bool) if isinstance(sampler, Draw) else self.splitter.cuts
 
     def finish(self) -> Counts:
         if 1 <= len(self._pool.idle) <= 2 and not self._total:  # One counter can be the total.

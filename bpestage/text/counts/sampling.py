@@ -24,36 +24,48 @@ class Share:
     fraction: float = 1
     seed: int = 0
 
+    @property
+    def takes_all(self) -> bool:
+        return self.fraction == 1
+
     def marking(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield the batches, each with its `sampled` field set to the chosen text."""
-        if self.fraction == 1:
+        if self.takes_all:
             yield from batches
             return
-        rest, is_large = b"", False  # The state of a document that spans batches.
-        for batch in batches:
-            if not (batch.resumes_at or batch.continues):
-                yield self._marked(batch)
-                continue
-            rest += batch.documents.values.tobytes()
-            is_large = len(rest) > _LARGEST_WHOLE or (is_large and batch.resumes_at > 0)
-            units, rest = _stretches(rest) if is_large else ([], rest)
-            if not batch.continues:
-                units, rest = [*units, rest], b""
-            yield replace(batch, sampled=self._chosen(Ragged.of_bytes(units)))
-
-    def _marked(self, batch: Batch) -> Batch:
-        if batch.counts is not None:
-            return batch
-        units = batch.documents
-        if units.lengths.max(initial=0) > _LARGEST_WHOLE:
-            units = Ragged.of_bytes(
-                [unit for each in units.to_bytes() for unit in _sampled_stretches(each)]
-            )
-        return replace(batch, sampled=self._chosen(units))
+        for batch, units in with_units(batches):
+            yield replace(batch, sampled=self._chosen(units))
 
     def _chosen(self, units: Ragged) -> Ragged:
         draws = [xxhash.xxh3_64_intdigest(each.data, self.seed) / 2**64 for each in units]
         return units.where(np.array(draws) < self.fraction)
+
+
+def with_units(batches: Iterable[Batch]) -> Iterator[tuple[Batch, Ragged]]:
+    """Yield each batch with the documents that end in it, and stretches in place of large ones.
+
+    The units do not depend on where the batches were cut. A batch of counts has none.
+    """
+    rest, is_large = b"", False  # The state of a document that spans batches.
+    for batch in batches:
+        if not (batch.resumes_at or batch.continues):
+            yield batch, _whole_units(batch)
+            continue
+        rest += batch.documents.values.tobytes()
+        is_large = len(rest) > _LARGEST_WHOLE or (is_large and batch.resumes_at > 0)
+        units, rest = _stretches(rest) if is_large else ([], rest)
+        if not batch.continues:
+            units, rest = [*units, rest], b""
+        yield batch, Ragged.of_bytes(units)
+
+
+def _whole_units(batch: Batch) -> Ragged:
+    documents = batch.documents if batch.counts is None else Ragged.of_bytes([])
+    if documents.lengths.max(initial=0) <= _LARGEST_WHOLE:
+        return documents
+    return Ragged.of_bytes(
+        [unit for each in documents.to_bytes() for unit in _sampled_stretches(each)]
+    )
 
 
 def _sampled_stretches(document: bytes) -> list[bytes]:

@@ -8,7 +8,6 @@ from bpestage.core.version import VERSION
 from bpestage.corpus.parts import WHOLE
 from bpestage.exchange.ancestors import Lineage
 from bpestage.text.model_settings import BPE, MARKED, UNIGRAM
-from bpestage.text.pipeline import Pipeline
 from bpestage.training.design.layout import Layout
 from bpestage.training.recipe import Recipe
 from bpestage.workflow.plan.builder import EntryPlan, Needs
@@ -46,7 +45,7 @@ class Training:
         }
         self.parts = {name: corpus.shards for name, corpus in corpora.items()} or {WHOLE: []}
         self.shards = [shard for shards in self.parts.values() for shard in shards]
-        self._counts = self._count(self._largest.counting_pipeline, self.shards)
+        self._counts = {name: self._count(each, self.shards) for name, each in self.recipes.items()}
         # The inputs of training's first phases.
         self._start = {"base": base.folder} if base else {}
         if layout := self._largest.layout:
@@ -87,7 +86,7 @@ class Training:
         return job
 
     def _learn(self, recipe: Recipe, more: Settings, start: Mapping[str, str]) -> Job:
-        counts = [self._count(recipe.counting_pipeline, shards) for shards in self.parts.values()]
+        counts = [self._count(recipe, shards) for shards in self.parts.values()]
         read = self.parts if recipe.spec.superwords else {}
         parts = [
             {"name": name, "portion": portion, "shards": [s.contents for s in read.get(name, [])]}
@@ -121,17 +120,13 @@ class Training:
             for shard in shards
         ]
 
-    def _count(self, pipeline: Pipeline, shards: list[Shard]) -> Job:
-        settings = {
-            "pipeline": pipeline.to_json(),
-            **regex_identity(pipeline),
-            "sample": self._spec.sample,
-            "seed": self._spec.seed,
-        }
+    def _count(self, recipe: Recipe, shards: list[Shard]) -> Job:
+        pipeline = recipe.counting_pipeline
+        settings = {"pipeline": pipeline.to_json(), **regex_identity(pipeline), **recipe.sampling}
         inputs = {"shards": _files(self._per_shard("count", settings, shards), "counts.parquet")}
         return self._entry.add(
             "combine",
-            {"pattern": pipeline.signature},
+            settings,
             inputs,
             self._for_whole_corpus(),
         )
@@ -191,7 +186,7 @@ class Training:
         if self.base and self.base.export:
             inputs["base_export"] = self.base.export
         if any(shard.may_skip for shard in self.shards):
-            inputs["counts"] = self._counts.file("counts.parquet")  # It records what was skipped.
+            inputs["counts"] = self._counts[result].file("counts.parquet")  # It lists the skips.
         job = self._entry.add("export", settings, inputs, needs)
         links, optional = {name: job.file(name) for name in _EXPORTS}, {}
         if recipe.pipeline.model.spelling == MARKED:
@@ -208,7 +203,7 @@ class Training:
             may_lack = is_unsure and not (plan.store.root / job.file(_TIKTOKEN)).exists()
             (optional if may_lack else followers)[_TIKTOKEN] = job.file(_TIKTOKEN)
         plan.publish(Publication(folder, links | followers, optional=optional), [job.folder])
-        plan.publish_each(folder, self._counts, "counts.parquet")
+        plan.publish_each(folder, self._counts[result], "counts.parquet")
         if "layout" in inputs:
             plan.publish(Publication(folder, {"layout.lock.yaml": inputs["layout"]}))
         return job

@@ -11,7 +11,7 @@ from bpestage.corpus.batches import Batch, Cuts
 from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Sources
-from bpestage.text.counts.counts_file import read_counts
+from bpestage.text.counts.counts_file import read_counts, read_left_out
 from bpestage.tokenizer.vocabulary_files import read_vocabulary, write_vocabulary
 from bpestage.training.design.layout_yaml import read_layout
 from bpestage.training.learning import Learning
@@ -49,7 +49,7 @@ def _part(stage: Stage, settings: dict[str, Any], path: Path) -> Part:
     if "fit_mb" in stage.settings:  # The file has the commonest pre-tokens first.
         cells = Budget(stage.settings["fit_mb"]).max_cells
         counts = counts.first_cells(cells // len(stage.inputs["counts"]))
-    return Part(name, Portion(*settings["portion"]), counts, read)
+    return Part(name, Portion(*settings["portion"]), counts, read, read_left_out(path))
 
 
 if __name__ == "__main__":
