@@ -13,9 +13,9 @@ from bpestage.core.numerals import MULTIPLE, NUMBER, PERCENT
 from bpestage.core.options import Keys, options_of
 from bpestage.corpus.options import Sharding, SourceOptions
 from bpestage.datasets.spec import BlendPart, PackSpec
+from bpestage.evaluation.language_model.spec import LanguageModelSpec
 from bpestage.exchange.reference import Reference
 from bpestage.text.splits import PATTERNS, SplitStep
-from bpestage.training.language_model.spec import LanguageModelSpec
 from bpestage.training.spec import PartSpec, PruneSpec
 from bpestage.workflow.plan.config import ComparisonEntry, Config, DatasetEntry, TokenizerEntry
 from bpestage.workflow.plan.sweeps import Sweep

@@ -16,10 +16,10 @@ from bpestage.core.options import taking
 from bpestage.core.outputs import check_single_file, write_single_file
 from bpestage.core.parallel import thread_count
 from bpestage.corpus.paths import Paths, check_not_among
+from bpestage.evaluation.report.metrics import Contender, evaluate
+from bpestage.evaluation.report.spec import ComparisonSpec
 from bpestage.exchange.names import column_names
 from bpestage.exchange.reference import Reference
-from bpestage.training.report.evaluation import Contender, evaluate
-from bpestage.training.report.spec import ComparisonSpec
 
 
 @taking(ComparisonSpec)
@@ -85,7 +85,7 @@ def compare(
     if table:
         write_single_file(table, json_bytes(figures))
     if page:
-        from bpestage.training.report.page import render
+        from bpestage.evaluation.report.page import render
 
         write_single_file(page, render(figures, None, []).encode(errors="backslashreplace"))
     return figures

@@ -15,7 +15,7 @@ from bpestage.core.kinds import path_argument
 from bpestage.core.options import taking
 from bpestage.core.outputs import check_single_file, write_single_file
 from bpestage.corpus.paths import Paths, check_not_among
-from bpestage.training.report.spec import ComparisonSpec
+from bpestage.evaluation.report.spec import ComparisonSpec
 
 
 @taking(ComparisonSpec)

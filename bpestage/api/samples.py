@@ -18,9 +18,9 @@ from bpestage.corpus.options import Reading
 from bpestage.corpus.paths import check_not_among
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Source, Sources, check_field_applies
+from bpestage.evaluation.report.spec import TEXTS, pool_of
+from bpestage.evaluation.samples.sampling import draw, sample_cuts, shortened
 from bpestage.exchange.names import column_names
-from bpestage.training.report.spec import TEXTS, pool_of
-from bpestage.training.samples.sampling import draw, sample_cuts, shortened
 
 
 def list_texts(

@@ -33,7 +33,7 @@ class Tuning:
             raise InputError("tune: the tokenizer has no new token, so there is nothing to tune")
         if not (find_spec("torch") and find_spec("transformers")):
             raise InputError("tune: it needs `pip install 'bpestage[lm]'`")
-        from bpestage.training.language_model.tuning import Text
+        from bpestage.evaluation.language_model.tuning import Text
 
         self._ids, self._n_tokens = ids, spec.tune_tokens or _TOKENS_PER_ROW * len(ids.added)
         size = min(
@@ -49,7 +49,7 @@ class Tuning:
 
         The tuned rows are written only if they predict the held-out text better.
         """
-        from bpestage.training.language_model import tuning
+        from bpestage.evaluation.language_model import tuning
 
         new_ids, text, n_steps = self._ids.added, self._text, tuning.count_steps(self._n_tokens)
         bits = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from bpestage.cli import named
 from bpestage.cli.arguments import add_options, given_options
 from bpestage.cli.commands import Commands, add_command, add_force, add_threads
-from bpestage.training.report.spec import ComparisonSpec
+from bpestage.evaluation.report.spec import ComparisonSpec
 
 
 def add_commands(commands: Commands) -> None:
@@ -23,7 +23,7 @@ def add_commands(commands: Commands) -> None:
 def compare(arguments: Namespace) -> None:
     """Measure tokenizers side by side and rank them, without the workflow."""
     from bpestage.api.compare import compare
-    from bpestage.training.report import printout
+    from bpestage.evaluation.report import printout
 
     metrics = compare(
         named.tokenizers_of(arguments),

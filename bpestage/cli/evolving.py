@@ -9,8 +9,8 @@ from bpestage.cli import diff_view, named
 from bpestage.cli.arguments import MODEL_HELP, add_options, given_options, reference_of
 from bpestage.cli.commands import Commands, add_command, add_force
 from bpestage.core.errors import escaped
+from bpestage.evaluation.report.spec import ComparisonSpec
 from bpestage.exchange.reference import Reference
-from bpestage.training.report.spec import ComparisonSpec
 
 
 def add_commands(commands: Commands) -> None:

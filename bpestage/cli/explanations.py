@@ -1,9 +1,10 @@
 """How a text became its tokens, as lines to print."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,17 +46,14 @@ def of_query(folder: Path, number: int) -> Iterator[str]:
     steps = [(rank, uses[token]) for rank, token in enumerate(merges.token.tolist()) if uses[token]]
     shown = preview(query[:64].tobytes(), len(query))
     yield f'query {number}: "{shown}", {counted(len(query), "byte")} in one pre-token'
-    yield from _merge_table(steps, merges, spell)
+    yield from _merge_table(steps, merges).lines(spell)
     yield _tokens(ids, spell)
 
 
 def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]:
     vocabulary = read_model(model)
-    encoder, algorithm = (
-        Encoder(vocabulary, allow_special=allow_special),
-        vocabulary.pipeline.model.algorithm,
-    )
-    explainer = {BPE: _Merging, WORDPIECE: _Matching, UNIGRAM: _Scoring}[algorithm](vocabulary)
+    encoder, explainer = Encoder(vocabulary, allow_special=allow_special), explainer_of(vocabulary)
+    algorithm = vocabulary.pipeline.model.algorithm
     found = encoder.splitter.pretokens(Ragged.single(as_bytes(text)))
     pretokens = found.rows().to_bytes()
     yield f"{counted(len(pretokens), 'pre-token')}: " + " ".join(
@@ -70,88 +68,116 @@ def of_text(model: Reference, text: bytes, allow_special: bool) -> Iterator[str]
             )
         ids = row.tolist()
         yield f'\n"{printable(pretoken)}"'
-        yield from explainer.whole(ids) if number in found.added else explainer.lines(pretoken, ids)
+        steps = explainer.whole(ids) if number in found.added else explainer.steps(pretoken, ids)
+        yield from steps.lines(explainer.spell)
         yield _tokens(ids, explainer.spell)
 
 
-class _Explainer:
+class Id(int):
+    """A cell that shows the token with this ID."""
+
+
+Cell = str | bytes | Id | tuple[Id, Id]  # Plain words, some of the text, a token, or a merge.
+
+
+class Steps(NamedTuple):
+    """An explanation: a table under its headings, or else one sentence."""
+
+    rows: list[list[Cell]]
+    right: Container[int] = ()  # The columns of numbers.
+
+    def lines(self, spell: Callable[[int], str]) -> Iterator[str]:
+        def shown(cell: Cell) -> str:
+            if isinstance(cell, tuple):
+                return " + ".join(map(shown, cell))
+            if isinstance(cell, str):
+                return cell
+            return f'"{spell(cell) if isinstance(cell, Id) else printable(cell)}"'
+
+        rows = [list(map(shown, row)) for row in self.rows]
+        return (f"  {line}" for line in aligned(rows, self.right))
+
+
+class Explainer:
     """Says how one kind of model comes to a pre-token's IDs."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
 
-    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+    def steps(self, pretoken: bytes, ids: list[int]) -> Steps:
         raise NotImplementedError
 
-    def whole(self, ids: list[int]) -> list[str]:
-        return [f"  taken whole, as a {self._vocabulary.kinds[ids[0]]} token"]
+    def whole(self, ids: list[int]) -> Steps:
+        return Steps([[f"taken whole, as a {self._vocabulary.kinds[ids[0]]} token"]])
 
     def spell(self, token: int) -> str:
         return printable(self._vocabulary.tokens[token])
 
 
-class _Merging(_Explainer):
+def explainer_of(vocabulary: Vocabulary) -> Explainer:
+    kinds = {BPE: _Merging, WORDPIECE: _Matching, UNIGRAM: _Scoring}
+    return kinds[vocabulary.pipeline.model.algorithm](vocabulary)
+
+
+class _Merging(Explainer):
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__(vocabulary)
         self._unmerged, self._ranks = Encoder(vocabulary.unmerged()), vocabulary.merges.ranks()
 
-    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+    def steps(self, pretoken: bytes, ids: list[int]) -> Steps:
         symbols = self._unmerged.encode_pretokens(Ragged.of_bytes([pretoken])).values
         applied, merged = merge_steps(symbols.tolist(), self._ranks)
         if merged != ids:
             return self.whole(ids)
         steps = [(rank, len(list(run))) for rank, run in groupby(applied)]
-        return _merge_table(steps, self._vocabulary.merges, self.spell)
+        return _merge_table(steps, self._vocabulary.merges)
 
 
-class _Matching(_Explainer):
-    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
+class _Matching(Explainer):
+    def steps(self, pretoken: bytes, ids: list[int]) -> Steps:
         model = self._vocabulary.pipeline.model
         if len(model.name_of(pretoken)) > model.max_word_characters:
-            return [f"  unknown, since it has more than {model.max_word_characters} characters"]
-        rows, rest = [["the rest", "longest match", "token"]], pretoken
+            return Steps(
+                [[f"unknown, since it has more than {model.max_word_characters} characters"]]
+            )
+        rows: list[list[Cell]] = [["the rest", "longest match", "token"]]
+        rest = pretoken
         for number, token in enumerate(longest_matches(self._vocabulary, pretoken)[0]):
-            rows.append([f'"{printable(rest)}"', f'"{self.spell(token)}"', str(token)])
-            rest = rest[
-                len(self._vocabulary.tokens[token]) - len(model.prefix_bytes) * (number > 0) :
-            ]
+            rows.append([rest, Id(token), str(token)])
+            n_marks = len(model.prefix_bytes) if number else 0
+            rest = rest[len(self._vocabulary.tokens[token]) - n_marks :]
         if rest:
-            rows.append([f'"{printable(rest)}"', "none, so all is unknown", ""])
-        return (f"  {line}" for line in aligned(rows, right={2}))
+            rows.append([rest, "none, so all is unknown", ""])
+        return Steps(rows, right={2})
 
 
-class _Scoring(_Explainer):
-    def lines(self, pretoken: bytes, ids: list[int]) -> Iterable[str]:
-        vocabulary, rows = self._vocabulary, [["best path", "token", "score"]]
+class _Scoring(Explainer):
+    def steps(self, pretoken: bytes, ids: list[int]) -> Steps:
+        vocabulary = self._vocabulary
+        rows: list[list[Cell]] = [["best path", "token", "score"]]
         scores = np.where(vocabulary.is_ordinary[ids], vocabulary.scores[ids], np.nan).tolist()
         for token, score in zip(ids, scores, strict=True):
-            shown = "unknown" if np.isnan(score) else f"{score:.3f}"
-            rows.append([f'"{self.spell(token)}"', str(token), shown])
+            rows.append([Id(token), str(token), "unknown" if np.isnan(score) else f"{score:.3f}"])
         if not np.isnan(sum(scores)):
             rows.append(["sum", "", f"{sum(scores):.3f}"])
-        return (f"  {line}" for line in aligned(rows, right={1, 2}))
+        return Steps(rows, right={1, 2})
 
 
-def _merge_table(
-    steps: Iterable[tuple[int, int]], merges: Merges, spell: Callable[[int], str]
-) -> Iterator[str]:
-    """Format the applied merges as a table.
-
-    `steps` has each rank and how often it applied. The column `count` is the pair's count during
-    training.
-    """
-    rows = [
+def _merge_table(steps: Iterable[tuple[int, int]], merges: Merges) -> Steps:
+    """`steps` has each merge's rank, and how often it applied. `count` is from the training."""
+    rows: list[list[Cell]] = [
         [
             str(rank),
             f"{merges.count[rank]:,}" if merges.count[rank] else "-",
-            f'"{spell(merges.left[rank])}" + "{spell(merges.right[rank])}"',
+            (Id(merges.left[rank]), Id(merges.right[rank])),
             str(merges.token[rank]),
             f"{times:,}",
         ]
         for rank, times in steps
     ]
-    table = aligned([["rank", "count", "merge", "token", "times"], *rows], right={0, 1, 3, 4})
-    return (f"  {line}" for line in (table if rows else ["no merge applies"]))
+    if not rows:
+        return Steps([["no merge applies"]])
+    return Steps([["rank", "count", "merge", "token", "times"], *rows], right={0, 1, 3, 4})
 
 
 def _tokens(ids: list[int], spell: Callable[[int], str]) -> str:

@@ -18,13 +18,13 @@ from bpestage.core.errors import InputError
 from bpestage.core.files import read_json
 from bpestage.core.formats import manifest, parquet
 from bpestage.datasets import llmc, megatron
+from bpestage.evaluation.report import printout
 from bpestage.exchange.model_folder import read_model
 from bpestage.exchange.reference import Reference
 from bpestage.exchange.settings_files import roles_of
 from bpestage.problems.problem_file import read_problem, starts_like_a_problem
 from bpestage.text.model_settings import ALGORITHMS
 from bpestage.tokenizer.vocabulary import id_type
-from bpestage.training.report import printout
 
 _BYTES_PER_TOKEN = 4  # Raw bytes are cut after about `limit` tokens' worth.
 _TOKEN_LISTS = ("input_ids", "tokens", "base_ids")

@@ -1,5 +1,6 @@
 """Bytes as text that is safe to print."""
 
+import re
 from collections.abc import Container, Iterator, Sequence
 
 from bpestage.core.errors import escaped
@@ -8,6 +9,8 @@ PREVIEW_BYTES = 32
 WIDEST_COLUMN = 56
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
+_UNESCAPES = {escape.encode(): character.encode() for character, escape in _ESCAPES.items()}
+_ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\[nrt\\]")
 
 
 def printable(data: bytes) -> str:
@@ -16,6 +19,15 @@ def printable(data: bytes) -> str:
     if text.isprintable() and "\\" not in text:
         return text
     return "".join([c if c.isprintable() and c != "\\" else _escape(c) for c in text])
+
+
+def from_printable(text: str) -> bytes:
+    """The inverse of `printable`. A backslash that starts no escape stands for itself."""
+
+    def unescaped(found: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(found[1].decode()) if found[1] else _UNESCAPES[found[0]]
+
+    return _ESCAPE.sub(unescaped, text.encode(errors="surrogateescape"))
 
 
 def preview(start: bytes, length: int) -> str:

@@ -9,7 +9,7 @@ from bpestage.core.digests import digest_value
 from bpestage.core.errors import InputError, excerpt
 from bpestage.core.kinds import Choice, ListOf, Whole
 from bpestage.core.options import Options, option
-from bpestage.text.model_settings import BYTES, MARKED, PLAIN, UNIGRAM, ModelSettings
+from bpestage.text.model_settings import ALGORITHMS, BYTES, MARKED, PLAIN, UNIGRAM, ModelSettings
 from bpestage.text.normalizer_settings import FORMS
 from bpestage.text.splits import DEFAULT, REGEX, Split, SplitStep
 
@@ -182,6 +182,12 @@ class Pipeline:
     def label(self) -> str:
         after = ", ".join(step["type"] for step in self.normalizers)
         return f"{self.split.label} after {after}" if after else self.split.label
+
+    @property
+    def description(self) -> str:
+        """The pipeline for a page's heading, such as "BPE, split by cl100k"."""
+        normalized = " after normalizing" if self.normalizers else ""
+        return f"{ALGORITHMS[self.model.algorithm]}, {self.split.description}{normalized}"
 
     def with_specials(self, names: Iterable[str]) -> "Pipeline":
         known = {token.content for token in self.added}

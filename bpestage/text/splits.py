@@ -179,6 +179,19 @@ class Split:
         return ", then ".join([*(step.label for step in self.earlier), name])
 
     @property
+    def description(self) -> str:
+        """The split in a few plain words, without any pattern."""
+        if runs := _RUNS.fullmatch(self.regex):
+            return f"{Split.of_pattern(runs[1]).description}, with tokens across words"
+        if self.earlier or self.name == REGEX:
+            return "split by its own rules"
+        return (
+            "with no split"
+            if self.name == "none"
+            else f"split by {replace(self, literals=()).label}"
+        )
+
+    @property
     def spans_words(self) -> bool:
         """Whether a pre-token may hold several words, so that few pre-tokens recur."""
         phrase = "one two three"

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import bpestage
+from bpestage.evaluation.report.figures import change
+from bpestage.evaluation.report.intervals import Bootstrap
 from bpestage.exchange.names import column_names
-from bpestage.training.report.figures import change
-from bpestage.training.report.intervals import Bootstrap
 from tests.support import refusal, write_documents
 
 

@@ -1,8 +1,12 @@
 """The playground's answers. tests/cli/browser tests its page."""
 
+import html
+import re
+
 import pytest
 
-from bpestage.cli.playground.answers import MOST_TOKENS, Explorer
+import bpestage
+from bpestage.cli.playground.answers import Explorer
 from tests.support import refusal
 
 
@@ -11,27 +15,53 @@ def explorer(model):
     return Explorer("m", model._vocabulary)
 
 
+def ids_in(markup):
+    return list(map(int, re.findall(r'data-id="(\d+)"', markup)))
+
+
 def test_a_long_text_is_counted_whole(explorer, model):
-    text = b"\xff ab" * MOST_TOKENS
-    answer, ids = explorer.encode(text, allow_special=False), model.encode(text).tolist()
-    assert answer["count"] == len(ids)
-    assert [i for i, _ in answer["tokens"]] == ids[:MOST_TOKENS]
+    text = b"\xff ab" * 500
+    answer, ids = explorer.encode(text, False, most=100), model.encode(text).tolist()
+    assert (answer["count"], explorer.ids(text, False)) == (len(ids), ids)
+    assert answer["ids"] == ids_in(answer["tokens"]) == ids[:100]
+
+
+def test_the_drawing_does_not_end_inside_a_character():
+    explorer = Explorer("m", bpestage.train(texts=["a"], vocab_size=256)._vocabulary)
+    sizes = [len(explorer.encode("😀ж".encode(), False, most)["ids"]) for most in range(1, 8)]
+    assert sizes == [4, 4, 4, 4, 6, 6, 6]
 
 
 def test_the_merges_of_a_token_build_it_from_bytes(explorer, model):
-    for token in range(250, model.vocab_size, 7):
-        answer, made = explorer.explain(token), set(range(256))
-        for step in answer["merges"]:
-            (left, _), (right, _), (result, _) = step["tokens"]
-            assert {left, right} <= made
-            made.add(result)
-        assert token in made or answer["kind"] == "special"
+    for token in range(256, model.vocab_size - len(model.special_tokens), 7):
+        made = set(range(256))
+        for row in explorer.explain_alone(token).split("<tr>")[2:]:
+            assert made >= set(ids_in(row))
+            made.add(int(html.unescape(re.findall(r'"number">([^<]*)<', row)[2])))
+        assert token in made
 
 
-def test_a_search_takes_text_or_an_id(explorer, model):
+@pytest.mark.parametrize(
+    ("query", "token"),
+    [
+        (" return", b" return"),
+        ("Ġreturn", b" return"),
+        ("▁return", b" return"),
+        (r"\xd0", b"\xd0"),
+        (r"\n", b"\n"),
+        ("Ċ", b"\n"),
+        ("\\", b"\\"),
+        (" 97 ", b"a"),
+    ],
+)
+def test_a_search_takes_text_escapes_names_and_ids(explorer, model, query, token):
+    assert ids_in(explorer.search(query.encode())["tokens"])[0] == model._vocabulary.ids[token]
+
+
+def test_a_search_counts_all_matches(explorer, model):
     tokens = model._vocabulary.tokens
-    assert explorer.search(b"ret")["count"] == sum(b"ret" in token for token in tokens)
-    assert explorer.search(b"1234")["tokens"][0][0] == 1234
+    for query in (b"ret", "é".encode()):
+        assert explorer.search(query)["count"] == sum(query in token for token in tokens)
 
 
 def test_a_port_that_cannot_exist_is_refused(model_folder):

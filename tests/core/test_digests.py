@@ -33,7 +33,7 @@ def test_a_stages_digest_covers_every_module_that_it_loads():
         assert loaded <= files_behind(f"bpestage.workflow.stages.{stage}"), stage
 
 
-@pytest.mark.parametrize("part", ["bpestage/training/report", "bpestage/cli"])
+@pytest.mark.parametrize("part", ["bpestage/evaluation/report", "bpestage/cli"])
 def test_training_does_not_depend_on_presentation(part):
     for stage in [stage for stage in STAGES if stage.startswith(("train", "count"))]:
         assert not [f for f in files_behind(f"bpestage.workflow.stages.{stage}") if part in f]

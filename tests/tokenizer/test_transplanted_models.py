@@ -16,6 +16,7 @@ from tests.support import ROOT, ask_peers, python_of, skipping_offline
 RUSSIAN = real_texts()[6]
 UNTOUCHED = "The capital of France is Paris, and the capital of Italy is"
 AS_JSON = "print = lambda text: json.dump(text, sys.stdout)\n"
+# In 64 bits, it does not matter that a processor sums a matrix of another size in another order.
 CHECK = """
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -23,7 +24,7 @@ CHECK = """
     *names, text, foreign = sys.argv[1:]
     tokenizers = [AutoTokenizer.from_pretrained(name) for name in names]
     models, notes = zip(*(
-        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float64, output_loading_info=True)
         for name in names
     ))
     before, after = (each.get_vocab() for each in tokenizers)
@@ -49,7 +50,7 @@ CHECK = """
 
 def check(old, folder, new):
     found = ask_peers(CHECK, old, folder, UNTOUCHED, RUSSIAN[:2000], environment=".venv-torch")
-    assert found["difference"] < 1e-6  # A larger matrix may be summed in another order.
+    assert found["difference"] < 1e-6
     assert found["ids"] == new.encode(RUSSIAN[:2000]).tolist()
     assert found["faults"] == [[], []]
     assert found["tied"][0] == found["tied"][1]

@@ -47,7 +47,7 @@ def test_a_trainers_datasets(project, model, model_folder, entry):
     datasets = {"d": entry | {"formats": list(FORMATS)}, "p": entry | {"pack": pack}}
     project.configure(datasets=datasets)
     ran = project.run()
-    assert (ran["encode_shard"], ran["arrange"], ran["gather"]) == (2, 2, 6)
+    assert (ran["encode_shard"], ran["arrange"], ran["gather"]) == (2, 2, 4)  # One a split.
     folder = project.results / "datasets/d"
     rows = {split: read_split(folder, split)[0] for split in ("train", "validation")}
     assert sorted(row["id"] for each in rows.values() for row in each) == list(range(200))

@@ -27,7 +27,7 @@ cuda = types.SimpleNamespace(
 # The transformer, as far as the forecast goes.
 INSTANT_TRANSFORMER = """
 import sys, unittest.mock
-module = sys.modules["bpestage.training.language_model.transformer"] = unittest.mock.Mock()
+module = sys.modules["bpestage.evaluation.language_model.transformer"] = unittest.mock.Mock()
 module.Transformer.return_value.configure_mock(rows_at_once=1, device_name="stand-in")
 """
 
@@ -51,7 +51,7 @@ def pretend_two_gpus(project):
 
 def test_each_training_gets_its_own_gpu_or_waits_for_one(project):
     pretend_two_gpus(project)
-    script = "import bpestage.training.language_model.gpus as g; print(); g.own_device(); input()"
+    script = "import bpestage.evaluation.language_model.gpus as g; print(); g.own_device(); input()"
 
     with ExitStack() as stack:
 

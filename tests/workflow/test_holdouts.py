@@ -10,8 +10,8 @@ import pytest
 from bpestage.corpus.options import Reading
 from bpestage.corpus.reader import Reader
 from bpestage.corpus.sources import Source
-from bpestage.training.samples.fingerprints import unseen, write_fingerprints
-from bpestage.training.samples.sampling import draw, sample_cuts
+from bpestage.evaluation.samples.fingerprints import unseen, write_fingerprints
+from bpestage.evaluation.samples.sampling import draw, sample_cuts
 from tests.corpora import real_texts
 from tests.support import json_lines
 

@@ -8,7 +8,7 @@ from bpestage.core.memo import Memo
 from bpestage.corpus.listing import examine_contents, list_corpus
 from bpestage.corpus.options import Reading
 from bpestage.corpus.sources import Source, Sources
-from bpestage.training.report import spec
+from bpestage.evaluation.report import spec
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.names import check_name, files_by_stem
 from bpestage.workflow.plan.shards import Shard, shards_of

@@ -1,39 +1,67 @@
-// The playground's page. Text reaches the document only as text nodes, and never as HTML.
+// The playground's page. The only HTML that it inserts is the server's, in which all text is escaped.
+
+import { keepLineEnds, unboxed } from "./line_ends.js";
 
 const MOST_BYTES = 1 << 20;
-const [text, search, special, ids, fault] = ["text", "search", "special", "ids", "fault"].map(
-  (id) => document.getElementById(id),
-);
+const FIRST_TOKENS = 1000; // A browser is slow to draw more after each key. All are still counted.
+const PAUSE_MS = 60; // Keys that come sooner than this share one update.
+const [text, search, special, showsIds, fault, found, dock, more] = "text search special ids fault found dock more"
+  .split(" ")
+  .map((id) => document.getElementById(id));
 
-async function ask(path, body) {
+let run = null; // The server's name for its run. A restart may bring other tokenizers.
+let columns = [];
+let most = FIRST_TOKENS;
+const faults = new Map(); // By question, so that one question's answer hides no other's fault.
+
+function setFault(question, message) {
+  message ? faults.set(question, message) : faults.delete(question);
+  fault.textContent = [...new Set(faults.values())].join(" ");
+  fault.hidden = !faults.size;
+}
+
+// Returns the server's answer, or null after a fault or a restart.
+async function ask(question, numbers = {}, body = new Blob()) {
   try {
-    if (body?.size > MOST_BYTES) throw new Error("The limit for a text is 1 MiB.");
-    const response = await fetch(path, body && { method: "POST", body }).catch(() => {
-      throw new Error("The playground has stopped. Start it again, and open its new address.");
+    if (body.size > MOST_BYTES) throw new Error("The limit for a text is 1 MiB.");
+    const query = new URLSearchParams({ special: +special.checked, ...numbers });
+    const response = await fetch(`${question}?${query}`, { method: "POST", body }).catch(() => {
+      throw new Error("The playground has stopped. Start it again, and open its address.");
     });
+    const isRestarted = response.headers.get("Playground-Run") !== run;
+    run = response.headers.get("Playground-Run");
+    if (isRestarted && question !== "tokenizers") {
+      start();
+      return null;
+    }
     if (!response.ok) throw new Error(await response.text());
-    fault.hidden = true;
+    setFault(question, "");
     return await response.json();
   } catch (error) {
-    [fault.textContent, fault.hidden] = [error.message, false];
+    setFault(question, error.message);
     return null;
   }
 }
 
-// Runs one update at a time. If the input changes meanwhile, one more update follows.
-function serially(update) {
+// Runs one update at a time. If the input changes meanwhile, its answer is dropped for a new one.
+function serially(question, show) {
   let [isRunning, isDue] = [false, false];
   return async () => {
     isDue = true;
     if (isRunning) return;
     isRunning = true;
     while (isDue) {
+      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       isDue = false;
-      await update();
+      const answers = await question();
+      if (!isDue) show(answers);
     }
     isRunning = false;
   };
 }
+
+const body = () => new Blob([unboxed(text.value)]);
+const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -41,94 +69,139 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function counted(n, noun) {
-  return `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+// While you type at the end of a long text its first tokens stay the same, and need no new layout.
+function setHtml(box, html) {
+  if (box.html !== html) box.innerHTML = box.html = html;
 }
 
-// Invisible characters are shown as escapes. A line break keeps its effect and gets a sign.
-function visible(spelling) {
-  const escape = (found) => `\\u{${found.codePointAt(0).toString(16)}}`;
-  return spelling.replace(/(?![\t\n\r])[\p{Cc}\p{Cf}]/gu, escape).replaceAll("\n", "↵\n");
+function showTokens(answers) {
+  const bytes = body().size;
+  const whole = (answers ?? []).filter((answer) => !answer.loss);
+  const fewest = Math.min(...whole.map((answer) => answer.count));
+  columns.forEach((column, i) => {
+    const { count, ids, tokens, loss } = answers?.[i] ?? { count: 0, ids: [], tokens: "", loss: "" };
+    const line = column.querySelector(".count");
+    const rate = count ? `, ${(bytes / count).toFixed(2)} bytes per token` : "";
+    const noun = ` token${count === 1 ? "" : "s"}${rate}`;
+    line.replaceChildren(...(answers && bytes ? [element("b", "", count.toLocaleString("en")), noun] : []));
+    line.classList.toggle("fewest", columns.length > 1 && bytes > 0 && count === fewest && !loss);
+    setHtml(column.querySelector(".loss"), loss);
+    setHtml(column.querySelector(".tokens"), tokens);
+    setHtml(column.querySelector(".ids"), ids.map((id, n) => `<span class="token c${n % 5}">${id}</span>`).join(" "));
+    column.querySelector(".rest").textContent = count > ids.length ? `… and ${counted(count - ids.length, "more token")}` : "";
+    column.querySelector(".copy").hidden = !count;
+  });
+  more.hidden = !answers?.some(({ count, ids }) => count > ids.length);
+  document.querySelector("main").ariaBusy = false;
 }
 
-function token([id, spelling]) {
-  const made = element("span", "token", visible(spelling));
-  made.dataset.id = id;
-  return Object.assign(made, { title: `ID ${id}`, tabIndex: 0, role: "button" });
+function showMatches(answers) {
+  const rows = (answers ?? []).map(({ count, tokens }, number) => {
+    const list = Object.assign(element("div", "matches"), { innerHTML: tokens, tabIndex: count ? 0 : -1 });
+    const shown = count > list.children.length ? `; these are the ${list.children.length} shortest` : "";
+    const name = element("b", "", columns[number].querySelector(".name").textContent);
+    letChoose(list, (_, token) => explain(number, { id: token.dataset.id }));
+    return element("div", "", element("p", "note", name, ` has ${counted(count, "such token")}${shown}.`), list);
+  });
+  found.replaceChildren(...rows);
 }
 
-function showTokens(column, answer, bytes, fewest) {
-  const [count, tokens] = [column.querySelector(".count"), column.querySelector(".tokens")];
-  const rate = answer.count ? `, ${(bytes / answer.count).toFixed(2)} bytes per token` : "";
-  const noun = answer.count === 1 ? "token" : "tokens";
-  count.replaceChildren(element("b", "", answer.count.toLocaleString("en")), ` ${noun}${rate}`);
-  count.classList.toggle("fewest", answer.count === fewest);
-  const rest = answer.count - answer.tokens.length;
-  const note = rest ? [element("p", "note", `… and ${counted(rest, "more token")}`)] : [];
-  tokens.replaceChildren(...answer.tokens.map(token), ...note);
+let latest = 0; // The number of the last explanation that was asked for.
+
+async function explain(column, which) {
+  const own = ++latest;
+  const html = await ask("explain", { column, ...which }, "place" in which ? body() : new Blob());
+  if (own !== latest || html === null) return;
+  dock.querySelector("h2").textContent = columns[column].querySelector(".name").textContent;
+  dock.querySelector("div").innerHTML = html;
+  dock.querySelector("div").onclick = ({ target }) => {
+    const token = target.closest(".token");
+    if (token) explain(column, { id: token.dataset.id });
+  };
+  dock.hidden = false;
+  document.querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
 }
 
-function showMatches(column, { count, tokens }) {
-  const shown = count > tokens.length ? `; the first ${tokens.length} are shown` : "";
-  const note = element("p", "note", `The search found ${counted(count, "token")}${shown}.`);
-  column.querySelector(".matches").replaceChildren(note, ...tokens.map(token));
+function closeDock() {
+  [dock.hidden, latest] = [true, latest + 1];
+  for (const token of document.querySelectorAll(".chosen")) token.classList.remove("chosen");
 }
 
-function showMerges(column, { token: chosen, kind, merges }) {
-  const row = (tag, ...cells) => element("tr", "", ...cells.map((cell) => element(tag, "", ...cell)));
-  const rows = merges.map(({ rank, count, tokens: [left, right, made] }) =>
-    row(
-      "td",
-      [String(rank)],
-      [token(left), " + ", token(right), " → ", token(made)],
-      [count ? count.toLocaleString("en") : "-"],
-    ),
-  );
-  const origin = rows.length ? `made by ${counted(rows.length, "merge")}` : "which is not made by merges";
-  const heading = element("p", "", token(chosen), ` is ID ${chosen[0]} (${kind}), ${origin}.`);
-  const table = element("table", "", row("th", ["Rank"], ["Merge"], ["Count"]), ...rows);
-  column.querySelector(".merges").replaceChildren(heading, ...(rows.length ? [table] : []));
+// A box of tokens is one tab stop. A click or the arrow keys choose a token in it.
+function letChoose(box, onChoice) {
+  const tokens = () => [...box.querySelectorAll(".token")];
+  function choose(place) {
+    const token = tokens()[place];
+    if (!token) return;
+    for (const other of document.querySelectorAll(".chosen")) other.classList.remove("chosen");
+    token.classList.add("chosen");
+    onChoice(place, token);
+  }
+  box.addEventListener("click", ({ target, clientX }) => {
+    const cut = target.closest(".cut");
+    if (!cut) return choose(tokens().indexOf(target.closest(".token")));
+    const { left, width } = cut.getBoundingClientRect(); // Each stripe stands for a token.
+    const share = cut.matches(".leftward") ? 1 - (clientX - left) / width : (clientX - left) / width;
+    const stripe = Math.min(Math.max(Math.floor(share * cut.dataset.tokens), 0), cut.dataset.tokens - 1);
+    choose(tokens().indexOf(cut.previousElementSibling) + stripe);
+  });
+  box.addEventListener("keydown", (event) => {
+    const at = tokens().indexOf(box.querySelector(".chosen"));
+    const places = { ArrowRight: at + 1, ArrowLeft: at - 1, Enter: Math.max(at, 0), Home: 0, End: tokens().length - 1 };
+    if (!(event.key in places)) return;
+    event.preventDefault();
+    choose(places[event.key]);
+  });
 }
 
-function addColumn({ name, size, split }, number) {
+function newColumn({ name, facts }, number) {
   const column = document.getElementById("column").content.firstElementChild.cloneNode(true);
   column.querySelector(".name").textContent = name;
-  column.querySelector(".facts").textContent = `${counted(size, "ID")}, split by ${split}`;
-  const explain = async ({ target }) => {
-    const answer = target.matches(".token") && (await ask(`explain/${number}/${target.dataset.id}`));
-    if (!answer) return;
-    column.querySelector(".chosen")?.classList.remove("chosen");
-    target.classList.add("chosen");
-    showMerges(column, answer);
-  };
-  column.addEventListener("click", explain);
-  column.addEventListener("keydown", (event) => event.key === "Enter" && explain(event));
-  return document.querySelector("main").appendChild(column);
-}
-
-const columns = ((await ask("tokenizers")) ?? []).map(addColumn);
-
-const encode = serially(async () => {
-  const body = new Blob([text.value]);
-  const answers = await ask(special.checked ? "encode/special" : "encode", body);
-  const fewest = Math.min(...(answers ?? []).map((answer) => answer.count));
-  // After a fault, the tokens of an earlier text must not stay on show.
-  columns.forEach((column, i) =>
-    showTokens(column, answers?.[i] ?? { count: 0, tokens: [] }, body.size, fewest),
-  );
-});
-
-const find = serially(async () => {
-  const answers = search.value && (await ask("search", new Blob([search.value])));
-  columns.forEach((column, i) => {
-    column.querySelector(".matches").hidden = !answers;
-    if (answers) showMatches(column, answers[i]);
+  column.querySelector(".facts").textContent = facts;
+  for (const box of column.querySelectorAll(".tokens, .ids")) letChoose(box, (place) => explain(number, { place }));
+  column.querySelector(".copy").addEventListener("click", async ({ target }) => {
+    const ids = await ask("ids", { column: number }, body());
+    if (!ids) return;
+    await navigator.clipboard.writeText(`[${ids.join(", ")}]`);
+    target.textContent = "Copied";
+    setTimeout(() => (target.textContent = "Copy IDs"), 1500);
   });
-});
-
-const showIds = () => document.body.classList.toggle("with-ids", ids.checked);
-
-for (const [input, update] of [[text, encode], [special, encode], [search, find], [ids, showIds]]) {
-  input.addEventListener("input", update);
-  update();
+  return column;
 }
+
+const encode = serially(() => ask("encode", { most }, body()), showTokens);
+const find = serially(() => (search.value ? ask("search", {}, new Blob([search.value])) : setFault("search", "")), showMatches);
+
+function update() {
+  closeDock();
+  if (!text.value) showTokens(null);
+  document.querySelector("main").ariaBusy = true;
+  encode();
+}
+
+async function start() {
+  faults.clear();
+  columns = ((await ask("tokenizers")) ?? []).map(newColumn);
+  document.querySelector("main").replaceChildren(...columns);
+  update();
+  find();
+}
+
+const showIds = () => document.body.classList.toggle("with-ids", showsIds.checked);
+
+keepLineEnds(text);
+text.addEventListener("input", () => {
+  most = FIRST_TOKENS;
+  update();
+});
+more.addEventListener("click", () => {
+  most *= 4;
+  update();
+});
+special.addEventListener("input", update);
+search.addEventListener("input", find);
+showsIds.addEventListener("input", showIds);
+dock.querySelector("button").addEventListener("click", closeDock);
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeDock());
+showIds();
+start();

@@ -8,18 +8,22 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from bpestage.cli.playground.answers import Explorer
 from bpestage.core.errors import InputError
+from bpestage.evaluation.report.page import TEMPLATES
 
 MOST_BYTES = 1 << 20
 
 _LOOPBACK = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # A tunnel may change the port.
 _FILES = {
-    "/": ("page.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
+    "/": (Path(__file__).with_name("page.html"), "text/html"),
+    "/page.css": (Path(__file__).with_name("page.css"), "text/css"),
+    "/page.js": (Path(__file__).with_name("page.js"), "text/javascript"),
+    "/line_ends.js": (Path(__file__).with_name("line_ends.js"), "text/javascript"),
+    "/tokens.css": (TEMPLATES / "tokens.css", "text/css"),
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
@@ -32,6 +36,7 @@ _HEADERS = {
 class Server(ThreadingHTTPServer):
     def __init__(self, explorers: list[Explorer], port: int) -> None:
         self.explorers = explorers
+        self.run = os.urandom(8).hex()  # By this, an open page notices a restart.
         try:
             super().__init__((_LOOPBACK, port), _Handler)
         except OSError as error:
@@ -51,8 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._is_from_our_page():
             self._refuse(HTTPStatus.FORBIDDEN, f"Open {self.server.url} instead.")
         elif self.path in _FILES:
-            name, kind = _FILES[self.path]
-            self._send(HTTPStatus.OK, kind, Path(__file__).with_name(name).read_bytes())
+            file, kind = _FILES[self.path]
+            self._send(HTTPStatus.OK, kind, file.read_bytes())
         else:
             self._answer(b"")
 
@@ -76,7 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, body: bytes) -> None:
         try:
-            answer = self._answer_to(self.path.split("/")[1:], body)
+            address = urlsplit(self.path)
+            numbers = {key: int(value) for key, value in parse_qsl(address.query)}
+            answer = self._answer_to(address.path, numbers, body)
         except InputError as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
         except (LookupError, ValueError):
@@ -84,17 +91,25 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._send(HTTPStatus.OK, "application/json", json.dumps(answer).encode())
 
-    def _answer_to(self, route: list[str], body: bytes) -> Any:
-        explorers = self.server.explorers
-        match route:
-            case ["tokenizers"]:
+    def _answer_to(self, path: str, numbers: dict[str, int], body: bytes) -> Any:
+        explorers, allow_special = self.server.explorers, bool(numbers.get("special"))
+        if min(numbers.values(), default=0) < 0:
+            raise LookupError
+        match path:
+            case "/tokenizers":
                 return [each.facts for each in explorers]
-            case ["encode"] | ["encode", "special"]:
-                return [each.encode(body, allow_special=len(route) > 1) for each in explorers]
-            case ["search"]:
+            case "/encode":
+                return [
+                    each.encode(body, allow_special, numbers.get("most", 0)) for each in explorers
+                ]
+            case "/search":
                 return [each.search(body) for each in explorers]
-            case ["explain", number, token] if (number + token).isdecimal():
-                return explorers[int(number)].explain(int(token))
+            case "/ids":
+                return explorers[numbers["column"]].ids(body, allow_special)
+            case "/explain" if "id" in numbers:
+                return explorers[numbers["column"]].explain_alone(numbers["id"])
+            case "/explain":
+                return explorers[numbers["column"]].explain(body, allow_special, numbers["place"])
         raise LookupError
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
@@ -102,7 +117,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: HTTPStatus, kind: str, content: bytes) -> None:
         self.send_response(status)
-        headers = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(content))}
+        headers = {
+            "Content-Type": f"{kind}; charset=utf-8",
+            "Content-Length": str(len(content)),
+            "Playground-Run": self.server.run,
+        }
         for name, value in (headers | _HEADERS).items():
             self.send_header(name, value)
         self.end_headers()

@@ -35,7 +35,9 @@ def plan_comparison(entry: EntryPlan, spec: ComparisonEntry, tokenizers: Tokeniz
     }
     needs = text.needs(len(candidates))
     ranked = entry.add("rank", {"names": list(candidates), **text.settings}, inputs, needs)
-    report = entry.add("report", {}, {"metrics": ranked.file("metrics.json"), "audit": []})
+    report = entry.add(
+        "report", {"name": entry.name}, {"metrics": ranked.file("metrics.json"), "audit": []}
+    )
     plan.publish_each(entry.entry, ranked, "leaderboard.parquet", "metrics.json")
     plan.publish_each(entry.entry, report, "report.html")
 

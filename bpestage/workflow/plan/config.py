@@ -12,9 +12,9 @@ from bpestage.core.options import Keys, Options, option, options_of, redeclared
 from bpestage.core.yaml_files import as_written, read_config
 from bpestage.corpus.options import Sharding
 from bpestage.datasets.spec import DatasetSpec
+from bpestage.evaluation.language_model.spec import LanguageModelSpec
+from bpestage.evaluation.report.spec import TEXTS, ComparisonSpec, SampleOptions
 from bpestage.exchange.reference import TOKENIZER
-from bpestage.training.language_model.spec import LanguageModelSpec
-from bpestage.training.report.spec import TEXTS, ComparisonSpec, SampleOptions
 from bpestage.training.spec import VOCAB_SIZE, TrainingSpec
 from bpestage.workflow.plan.sweeps import MAX_COMBINATIONS, Sweep, combinations
 

@@ -10,8 +10,8 @@ from bpestage.corpus.options import Reading
 from bpestage.corpus.parts import WHOLE
 from bpestage.corpus.paths import Paths
 from bpestage.corpus.sources import Source, Sources
+from bpestage.evaluation.report.spec import SampleOptions, pool_of
 from bpestage.exchange.names import column_names
-from bpestage.training.report.spec import SampleOptions, pool_of
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.config import TokenizerEntry
 from bpestage.workflow.plan.shards import Shard

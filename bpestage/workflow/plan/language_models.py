@@ -10,7 +10,7 @@ from math import ceil
 from bpestage.core.display import counted, duration
 from bpestage.core.errors import InputError, naming
 from bpestage.core.parallel import thread_count
-from bpestage.training.language_model.spec import LanguageModelSpec, Trial
+from bpestage.evaluation.language_model.spec import LanguageModelSpec, Trial
 from bpestage.workflow.plan.builder import EntryPlan, Needs, Plan
 from bpestage.workflow.plan.config import ComparisonEntry
 from bpestage.workflow.plan.evaluation import SampledText, sample_files
@@ -81,7 +81,7 @@ def forecast(plan: Plan, due: Sequence[Job], cores: int | None, is_local: bool) 
     cores = cores or thread_count(None)
     threads = min(_THREADS_ON_CPU, cores)
     # Another process does the timing, so that PyTorch's memory is freed before the jobs start.
-    module = "bpestage.training.language_model.timing"
+    module = "bpestage.evaluation.language_model.timing"
     request = json.dumps([trial, sizes, threads])
     done = subprocess.run([sys.executable, "-P", "-m", module, request], capture_output=True)
     if done.returncode:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bpestage.core.errors import InputError
 from bpestage.corpus.batches import Batch
-from bpestage.training.samples.sample_file import read_sample
-from bpestage.training.samples.sampling import draw, shortened
+from bpestage.evaluation.samples.sample_file import read_sample
+from bpestage.evaluation.samples.sampling import draw, shortened
 from bpestage.workflow.stages.runner import Stage
 
 

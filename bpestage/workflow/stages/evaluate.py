@@ -2,9 +2,9 @@
 
 from bpestage.core.files import write_json
 from bpestage.core.formats.versions import stamped
+from bpestage.evaluation.report.metrics import Contender, evaluate
+from bpestage.evaluation.report.summaries import seen_note
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
-from bpestage.training.report.evaluation import Contender, evaluate
-from bpestage.training.report.summaries import seen_note
 from bpestage.workflow.stages.drawn import samples_of
 from bpestage.workflow.stages.runner import Stage, main
 

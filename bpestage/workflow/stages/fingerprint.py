@@ -1,8 +1,8 @@
 """Hash the documents of one shard of a training's corpus, to keep them out of held-out figures."""
 
 from bpestage.corpus.reader import Reader
-from bpestage.training.samples.fingerprints import write_fingerprints
-from bpestage.training.samples.sampling import sample_cuts
+from bpestage.evaluation.samples.fingerprints import write_fingerprints
+from bpestage.evaluation.samples.sampling import sample_cuts
 from bpestage.workflow.stages.runner import Stage, main
 
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 from bpestage.core.files import read_json, write_json
 from bpestage.core.formats import parquet
 from bpestage.core.formats.versions import stamped
-from bpestage.training.report import leaderboard
-from bpestage.training.report.evaluation import Contender, evaluate
-from bpestage.training.report.summaries import seen_note
+from bpestage.evaluation.report import leaderboard
+from bpestage.evaluation.report.metrics import Contender, evaluate
+from bpestage.evaluation.report.summaries import seen_note
 from bpestage.workflow.stages.drawn import holdout_of
 from bpestage.workflow.stages.runner import Stage, main
 

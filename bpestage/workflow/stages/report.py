@@ -1,7 +1,7 @@
-"""Render a tokenizer's report.html."""
+"""Render a tokenizer's or a comparison's report.html."""
 
 from bpestage.core.files import read_json
-from bpestage.training.report.page import render
+from bpestage.evaluation.report.page import render
 from bpestage.workflow.stages.runner import Stage, main
 
 
@@ -13,7 +13,7 @@ def run(stage: Stage) -> None:
         figures, table = stage.inputs["audit"]
         with parquet.reading(table) as file:
             audit, rows = read_json(figures), file.read().to_pylist()
-    page = render(read_json(stage.input("metrics")), audit, rows)
+    page = render(read_json(stage.input("metrics")), audit, rows, stage.settings.get("name", ""))
     (stage.folder / "report.html").write_bytes(page.encode(errors="backslashreplace"))
 
 

@@ -1,8 +1,8 @@
 """Draw the documents that a tokenizer is evaluated on."""
 
 from bpestage.corpus.reader import Reader
-from bpestage.training.samples.sample_file import write_sample
-from bpestage.training.samples.sampling import draw, sample_cuts
+from bpestage.evaluation.samples.sample_file import write_sample
+from bpestage.evaluation.samples.sampling import draw, sample_cuts
 from bpestage.workflow.stages.runner import Stage, main
 
 

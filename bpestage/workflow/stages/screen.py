@@ -1,7 +1,7 @@
 """Take the documents that a training has read out of a holdout's sample."""
 
-from bpestage.training.samples.fingerprints import unseen
-from bpestage.training.samples.sample_file import read_sample, write_sample
+from bpestage.evaluation.samples.fingerprints import unseen
+from bpestage.evaluation.samples.sample_file import read_sample, write_sample
 from bpestage.workflow.stages.runner import Stage, main
 
 

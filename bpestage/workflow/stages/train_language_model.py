@@ -2,9 +2,9 @@
 
 from bpestage.core.files import write_json
 from bpestage.core.formats.versions import stamped
+from bpestage.evaluation.language_model.spec import Trial
+from bpestage.evaluation.language_model.trial import run_trial
 from bpestage.tokenizer.vocabulary_files import read_vocabulary
-from bpestage.training.language_model.spec import Trial
-from bpestage.training.language_model.trial import run_trial
 from bpestage.workflow.stages.drawn import holdout_of, joined
 from bpestage.workflow.stages.runner import Stage, main
 

@@ -72,17 +72,18 @@ def test_a_dataset_on_the_hub(serve, project, monkeypatch):
 
 
 class Mirror(Hub):
-    """Serves a model's files by name, and has no listing. Its branch moves after one request."""
+    """Serves a model's files by name, and has no listing. Its branch moves after one file."""
 
     def do_HEAD(self):
         *_, revision, name = self.path.split("/")
-        commit = self.server.heads.pop(0) if revision == "main" else revision
+        commit = self.server.head if revision == "main" else revision
         self.body = self.server.commits[commit].get(name)
         self.send_response_only(404 if self.body is None else 200)
         self.send_header("X-Repo-Commit", commit)
         self.send_header("Content-Length", len(self.body or b""))
         if self.body is not None:
             self.send_header("ETag", hashlib.sha1(self.body).hexdigest())
+            self.server.head = NEW
         self.end_headers()
 
     def do_GET(self):
@@ -96,7 +97,7 @@ def test_a_tokenizer_comes_from_one_commit_of_a_mirror_without_listings(
     serve, project, model_folder, monkeypatch
 ):
     mirror, definition = serve(Mirror), (model_folder / "tokenizer.json").read_bytes()
-    mirror.heads = [OLD, NEW]
+    mirror.head = OLD
     mirror.commits = {
         commit: {"tokenizer.json": definition, "added_tokens.json": b'{"<%s>": 2000}' % name}
         for commit, name in [(OLD, b"old"), (NEW, b"new")]

@@ -1,0 +1,161 @@
+"""Trains the rows of a transplanted model's new tokens. Importing this module loads PyTorch.
+
+All other weights stay as they are, so the model's old tokens mean what they meant.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import transformers
+
+from bpestage.core.arrays import Array, Ragged
+from bpestage.core.errors import InputError
+from bpestage.corpus.batches import Batch
+from bpestage.evaluation.language_model import passages
+from bpestage.evaluation.language_model.gpus import own_device
+from bpestage.exchange.settings_files import roles_of
+from bpestage.tokenizer.encoder import Encoder
+from bpestage.tokenizer.vocabulary import Vocabulary
+
+WINDOWS, WINDOW_TOKENS = 8, 96  # Of one step.
+
+_PASSAGE_BYTES = 1 << 10
+_HELD_OUT_BYTES = 1 << 14
+_RATE = 0.08  # The first learning rate, as a share of the typical size of the layer's values.
+_SEED = 0
+
+
+class Text(NamedTuple):
+    training: list[bytes]
+    held_out: list[bytes]
+
+    @classmethod
+    def of(cls, sample: Batch) -> "Text":
+        size = min(_HELD_OUT_BYTES, len(sample.documents.values) // 10)
+        held_out = passages.for_scoring({"": sample}, _PASSAGE_BYTES, size).passages
+        held = Batch(Ragged.of_bytes(held_out), ())
+        training = passages.for_training(sample, [held], _PASSAGE_BYTES, _SEED)
+        if not (any(training) and any(held_out)):
+            raise InputError("tune: there is too little distinct text to hold some of it out")
+        return cls(training, held_out)
+
+
+class LanguageModel:
+    """A causal model of transformers, with its tokenizer. No code from its folder is run."""
+
+    def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
+        self._device = own_device()
+        transformers.logging.disable_progress_bar()
+        try:
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                folder,
+                dtype=torch.float32 if self._device == "cpu" else "auto",
+                trust_remote_code=False,
+            )
+        except ValueError as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"tune: transformers cannot load the model: {cause}") from None
+        self._model = model.to(self._device).eval().requires_grad_(False)
+        config = model.config.get_text_config()
+        limits = (getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
+        self.context: int = next((each for each in limits if each and each > 0), 1 << 20)
+        self._encoder, roles = Encoder(vocabulary), roles_of(vocabulary.pipeline)
+        if not (start := roles.get("bos") or roles.get("eos")):
+            raise InputError("tune: the tokenizer needs a `bos` or `eos` token to start a text")
+        self._start = np.array([vocabulary.id_of(start)])
+
+    @property
+    def layers(self) -> dict[str, Any]:
+        """The parameters that have a row for each token. Tied ones are the same object."""
+        inputs, outputs = self._model.get_input_embeddings(), self._model.get_output_embeddings()
+        layers = {"input": inputs.weight, "output": outputs.weight, "bias": outputs.bias}
+        return {use: layer for use, layer in layers.items() if layer is not None}
+
+    def encode(self, texts: Sequence[bytes]) -> Ragged:
+        tokens = self._encoder.encode(Batch(Ragged.of_bytes(texts), ()))
+        wide = Ragged(tokens.values.astype(np.int64), tokens.offsets)
+        return wide.framed(self._start, np.zeros(0))
+
+    def loss(self, ids: Array) -> Any:
+        """The mean nats of each row's tokens after its first."""
+        rows = torch.as_tensor(ids, device=self._device)
+        logits = self._model(rows[:, :-1], use_cache=False).logits.float()
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten())
+
+    def bits_per_byte(self, texts: Sequence[bytes]) -> float:
+        context, nats = self.context, 0.0
+        with torch.no_grad():
+            for ids in self.encode(texts):
+                for part in (ids[at : at + context + 1] for at in range(0, len(ids) - 1, context)):
+                    nats += float(self.loss(part[None])) * (len(part) - 1)
+        return nats / math.log(2) / sum(map(len, texts))
+
+
+def count_steps(n_tokens: int) -> int:
+    return max(n_tokens // (WINDOWS * WINDOW_TOKENS), 1)
+
+
+def tune(
+    model: LanguageModel,
+    new_ids: list[int],
+    texts: Sequence[bytes],
+    n_steps: int,
+    forecast: Callable[[float], object],
+) -> Iterator[None]:
+    """Train the rows of `new_ids` in place, and yield after each step.
+
+    `forecast` is called first, with the seconds that all steps should take.
+    """
+    layers = list({id(layer): layer for layer in model.layers.values()}.values())
+    rows = [_Rows(layer, new_ids) for layer in layers]
+    groups = [{"params": each.parameters, "lr": _RATE * each.scale} for each in rows]
+    optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, n_steps)
+    for step, windows in enumerate(_windows(model, texts, n_steps)):
+        started = time.perf_counter()
+        model.loss(windows).backward()
+        for each in rows:
+            each.take_gradient()
+        optimizer.step()
+        schedule.step()
+        for each in rows:
+            each.put_back()
+        if not step:
+            forecast(n_steps * (time.perf_counter() - started))
+        yield
+
+
+def _windows(model: LanguageModel, texts: Sequence[bytes], n_steps: int) -> Array:
+    """Each step's rows of IDs. No window comes twice before all have come.
+
+    Each starts with the start token, since a model treats its first position unlike any other.
+    """
+    stream = model.encode(texts).values
+    width = min(WINDOW_TOKENS, model.context, len(stream))
+    windows = stream[: len(stream) // width * width].reshape(-1, width)
+    order = np.resize(np.random.default_rng(_SEED).permutation(len(windows)), (n_steps, WINDOWS))
+    return np.insert(windows, 0, stream[0], axis=1)[order]
+
+
+class _Rows:
+    """One layer's new rows, in 32 bits, plus a vector that shifts them all alike."""
+
+    def __init__(self, layer: Any, ids: list[int]) -> None:
+        self._layer, self._ids = layer.requires_grad_(), torch.tensor(ids, device=layer.device)
+        own = layer.detach()[self._ids].float()
+        self.parameters = own, torch.zeros_like(own[:1])
+        self.scale = float(layer.detach().norm(dtype=torch.float32)) / math.sqrt(layer.numel())
+
+    def take_gradient(self) -> None:
+        own, shift = self.parameters
+        own.grad, self._layer.grad = self._layer.grad[self._ids].float(), None
+        shift.grad = own.grad.sum(0, keepdim=True)
+
+    def put_back(self) -> None:
+        own, shift = self.parameters
+        self._layer.data[self._ids] = (own + shift).to(self._layer.dtype)
