@@ -15,6 +15,7 @@ from benchmarks.measure import (
     THREADS,
     corpus,
     heading,
+    inside,
     peer,
     process,
     require_equal,
@@ -27,6 +28,7 @@ from tests import published
 def run() -> None:
     _encoding()
     _training()
+    across_words()
 
 
 def _encoding() -> None:
@@ -78,3 +80,29 @@ def _training() -> None:
     for what, pattern in [("Words of letters", r"[A-Za-z]+"), ("All between spaces", r"\S+")]:
         words = " ".join(re.findall(pattern, held_out))
         print(f"| {what} | {model.count(' ' + words):,} | {len(other.encode(words)):,} |")
+
+
+def across_words() -> None:
+    heading("Unigram across words, beside plain BPE")
+    designs = {"lines": ["--algorithm", "unigram", "--split", "lines"], "plain": []}
+    train = [
+        *BPESTAGE,
+        "train",
+        corpus("cpp") / "boost",
+        "--vocab-size",
+        32_768,
+        "--threads",
+        THREADS,
+    ]
+    trainings = (partial(process, [*train, *flags, "-o", DATA / n]) for n, flags in designs.items())
+    ours, plain = side_by_side(*trainings)
+    row("32,768 IDs on Boost", ours, "plain BPE", plain)
+    with open(corpus("linux.txt"), "rb") as file:
+        (text := DATA / "linux-start.txt").write_bytes(b"".join(file.readlines(60_000_000)))
+    ours, plain = side_by_side(
+        *(lambda name=name: inside(peer("encode_bpestage", DATA / name, text)) for name in designs)
+    )
+    row("`encode` of 60 MB of Linux", ours, "plain BPE", plain)
+    for name in designs:
+        n_tokens = bpestage.load(DATA / name).count(text.read_bytes())
+        print(f"\n{name}: {text.stat().st_size / n_tokens:.2f} bytes per token")

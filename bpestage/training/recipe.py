@@ -244,7 +244,12 @@ class Recipe:
             )
         for key in _ONLY_FOR_BPE if self.algorithm != BPE else ():
             if getattr(spec, key) != options_of(TrainingSpec)[key].default:
-                raise InputError(f"{key}: only BPE has it, and the algorithm is {self.algorithm}")
+                advice = "; for tokens across words, set `split: lines`" * (
+                    key == "superwords" and not self.base
+                )
+                raise InputError(
+                    f"{key}: only BPE has it, and the algorithm is {self.algorithm}{advice}"
+                )
         if model.algorithm == BPE and model.has_affixes:
             raise InputError(
                 "extend: a BPE with a subword prefix or a word suffix cannot be extended"

@@ -175,11 +175,9 @@ def verdict(metrics: Metrics) -> str:
         tied = sum(place["rank"] == 1 for place in others)
         rest = f", with {tied} more" if tied else ""
         return f"{leader['name']} and {second['name']} share the lead{rest}."
-    extra = second["cost_over_leader"]["value"] - 1  # As in the table.
-    lead = (
-        f"{leader['name']} leads: {second['name']} needs {extra:.{1 if extra >= 0.001 else 2}%}"
-        f" more {_UNITS[measure]}"
-    )
+    extra = change(second["cost_over_leader"]["value"]).lstrip("+")  # As in the table.
+    extra = "under 0.1%" if extra == "0.0%" else extra
+    lead = f"{leader['name']} leads: {second['name']} needs {extra} more {_UNITS[measure]}"
     if second["within_noise"] is None:
         has_one_seed = measure == "language_model" and metrics["language_model"]["seeds"] < 2
         lack = "one seed" if has_one_seed else "so few documents"
