@@ -122,8 +122,9 @@ class Survey:
 
     def _count(self, name: str, corpus: Corpus) -> Part:
         recipe, pipeline = self._recipe, self._recipe.counting_pipeline
-        counting = Counting(pipeline, recipe.budget, self._threads)
-        sampler, left_out = new_sampler(**recipe.sampling), 0
+        cores = recipe.budget.drawing_cores(self._threads, recipe.sampling["sample_bytes"])
+        counting = Counting(pipeline, recipe.budget, cores)
+        sampler, left_out = new_sampler(pipeline, **recipe.sampling), 0
         cuts = counting.cuts_for(sampler)
         tallies = [] if self._audited is None else [TokenTally(self._audited, pipeline.specials)]
         also = [tally.add for tally in tallies]

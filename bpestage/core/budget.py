@@ -10,6 +10,7 @@ _PROCESS_MB = 150  # Python, its libraries and the batches in flight.
 _SMALLEST_COUNTER_MB = 39  # A smaller counter would be emptied too often.
 _LARGEST_COUNTER_MB = 160
 _WORKER_MB = 20  # What a worker process takes besides its counter.
+_COPIES_OF_A_DRAW = 4  # At the moment when its highest ranks are dropped.
 # A cell is one symbol of one distinct pre-token, or the gap after it.
 _TRAINING_BYTES_PER_CELL = 26
 
@@ -26,6 +27,12 @@ class Budget:
     def counting_cores(self, cores: int) -> int:
         """How many of the cores can count at once. Their counters get a third of the budget."""
         return max(min(cores, self._counters_mb // _SMALLEST_COUNTER_MB), 1)
+
+    def drawing_cores(self, cores: int, sample_bytes: int) -> int:
+        """How many of the cores can each hold a draw of this size, beside the parent's."""
+        each = _COPIES_OF_A_DRAW * sample_bytes + (_WORKER_MB << 20)
+        fitting = ((self.memory_mb - _PROCESS_MB) << 20) // each - 1
+        return max(min(cores, fitting), 1) if sample_bytes else cores
 
     def counter_bytes(self, cores: int) -> int:
         """The memory of one core's counter, which is emptied into the total when it is full."""

@@ -63,6 +63,12 @@ class ModelSettings:
         """A token's text, without the prefix and the suffix."""
         return token.removeprefix(self.prefix_bytes).removesuffix(self.suffix_bytes) or token
 
+    def in_text(self, token: bytes) -> bytes:
+        """A token as it reads among others: `##ing` is `ing`, and a word has a space beside it."""
+        before = b" " if self.prefix and not token.startswith(self.prefix_bytes) else b""
+        after = b" " if self.suffix and token.endswith(self.suffix_bytes) else b""
+        return before + self.bare(token) + after if self.has_affixes else token
+
     def bytes_of(self, name: str) -> bytes:
         """The bytes of the ordinary token that a tokenizer.json spells as `name`."""
         if self.characters:

@@ -110,10 +110,11 @@ class Recipe:
         spec, size = self.spec, 0
         is_drawn = spec.algorithm == UNIGRAM and not self.base and spec.sample is None
         if is_drawn and self._bare.split.spans_words:
-            size = min(max(_DRAWN_BYTES_PER_ID * self.size, _SMALLEST_DRAW), _LARGEST_DRAW)
+            wanted = max(_DRAWN_BYTES_PER_ID * self.size, _SMALLEST_DRAW)
+            size = min(wanted, _LARGEST_DRAW // len(self.portions))
         return {
             "sample": spec.sample or 1.0,
-            "sample_bytes": size // len(self.portions),
+            "sample_bytes": size,
             "seed": spec.seed,
         }
 

@@ -35,7 +35,7 @@ def test_the_drawing_does_not_end_inside_a_character():
 def test_the_merges_of_a_token_build_it_from_bytes(explorer, model):
     for token in range(256, model.vocab_size - len(model.special_tokens), 7):
         made = set(range(256))
-        for row in explorer.explain_alone(token).split("<tr>")[2:]:
+        for row in explorer.explain_alone(token).split("<tr ")[2:]:
             assert made >= set(ids_in(row))
             made.add(int(html.unescape(re.findall(r'"number">([^<]*)<', row)[2])))
         assert token in made
@@ -49,6 +49,7 @@ def test_the_merges_of_a_token_build_it_from_bytes(explorer, model):
         ("▁return", b" return"),
         (r"\xd0", b"\xd0"),
         (r"\n", b"\n"),
+        ("Ð", b"\xd0"),
         ("Ċ", b"\n"),
         ("\\", b"\\"),
         (" 97 ", b"a"),
@@ -60,8 +61,9 @@ def test_a_search_takes_text_escapes_names_and_ids(explorer, model, query, token
 
 def test_a_search_counts_all_matches(explorer, model):
     tokens = model._vocabulary.tokens
-    for query in (b"ret", "é".encode()):
-        assert explorer.search(query)["count"] == sum(query in token for token in tokens)
+    assert explorer.search(b"ret")["count"] == sum(b"ret" in token for token in tokens)
+    # The letter, and the one token that has the letter as its name.
+    assert explorer.search("é".encode())["count"] == sum("é".encode() in t for t in tokens) + 1
 
 
 def test_a_port_that_cannot_exist_is_refused(model_folder):

@@ -8,6 +8,7 @@ from transformers import AutoTokenizer
 import bpestage
 from bpestage.corpus.batches import batches_of
 from bpestage.text.counts import drawing
+from bpestage.text.counts.counts_file import read_counts
 from bpestage.text.counts.drawing import Draw
 from bpestage.text.splits import Split
 from bpestage.training import recipe
@@ -23,8 +24,13 @@ def documents(rng):
     return [*texts, texts[0], b"", awkward(rng, 3000)]
 
 
-def drawn(texts, size, seed=0):
-    draw = Draw(size, seed)
+def in_order(found):
+    pairs = zip(found.ranks.tolist(), found.passages.to_bytes(), strict=True)
+    return [passage for _, passage in sorted(pairs)]
+
+
+def drawn(texts, size, seed=0, added=()):
+    draw = Draw(size, seed, added)
     for text in texts:
         list(draw.marking(batches_of([("a text", text)], lambda: None)))
     return draw.take()
@@ -33,11 +39,11 @@ def drawn(texts, size, seed=0):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_draw_is_the_passages_of_the_lowest_ranks_however_it_is_divided(seed):
     texts = documents(rng := random.Random(seed))
-    everything, size = drawn(texts, 1 << 30), rng.randrange(1, 30_000)
-    assert Counter(b"".join(everything.passages)) == Counter(b"".join(texts))
-    assert max(map(len, everything.passages)) <= 2 * drawing.PASSAGE_BYTES
+    everything, size = in_order(drawn(texts, 1 << 30)), rng.randrange(1, 30_000)
+    assert Counter(b"".join(everything)) == Counter(b"".join(texts))
+    assert max(map(len, everything)) <= 2 * drawing.PASSAGE_BYTES
     expected = []
-    for _, passage in sorted(zip(everything.ranks.tolist(), everything.passages, strict=True)):
+    for passage in everything:
         if sum(map(len, expected)) < size:
             expected.append(passage)
 
@@ -46,8 +52,8 @@ def test_a_draw_is_the_passages_of_the_lowest_ranks_however_it_is_divided(seed):
     for share in range(3):
         joined.join(drawn(texts[share::3], size))
     for found in (drawn(texts, size), joined.take()):
-        assert (found.passages, found.n_bytes_seen) == (expected, sum(map(len, texts)))
-    assert drawn(texts, size, seed=1).passages != expected
+        assert (in_order(found), found.n_bytes_seen) == (expected, sum(map(len, texts)))
+    assert in_order(drawn(texts, size, seed=1)) != expected
 
 
 @pytest.mark.parametrize(
@@ -59,7 +65,7 @@ def test_a_draw_is_the_passages_of_the_lowest_ranks_however_it_is_divided(seed):
     ],
 )
 def test_a_passage_ends_with_a_line_or_else_a_word_or_else_a_character(unit, is_whole):
-    passages = drawn([unit.encode() * 999], 1 << 30).passages
+    passages = in_order(drawn([unit.encode() * 999], 1 << 30))
     assert len(passages) > 9
     assert all(is_whole(passage.decode()) for passage in passages if passage)
 
@@ -77,6 +83,14 @@ def test_a_passage_ends_with_a_line_or_else_a_word_or_else_a_character(unit, is_
 )
 def test_only_a_split_that_spans_words_is_drawn_from(split, spans_words):
     assert Split.of_setting(split).spans_words == spans_words
+
+
+@pytest.mark.parametrize("token", [b"<|endoftext|>", b"<end of text>", b"<a\nb>"])
+def test_no_passage_ends_inside_an_added_token(token):
+    text = b"".join(b"x" * n + token for n in range(200))
+    passages = in_order(drawn([text], 1 << 30, added=[b"<other>", token]))
+    assert sum(each.count(token) for each in passages) == 200
+    assert sum(map(len, passages)) == len(text)
 
 
 @pytest.fixture
@@ -123,11 +137,14 @@ def test_the_workflow_draws_what_the_command_does_for_any_shards(project):
     for number in range(3):
         lines = (f"int value_{number}_{i % 9973} = {i % 101};\n" for i in range(170_000))
         (project.folder / f"corpus/large-{number}.txt").write_text("".join(lines))
-    entry = {**ACROSS_WORDS, "vocab_size": 300}
-    project.configure(tokenizers={"t": {**entry, "corpus": "corpus", "shard_bytes": 1 << 20}})
-    project.run("results/tokenizers/t/manifest.json")
+    write_documents(project, "more", 20, 8000)
+    entry, parts = {**ACROSS_WORDS, "vocab_size": 300}, {"a": "corpus", "b": "more"}
+    project.configure(tokenizers={"t": {**entry, "corpus": parts, "shard_bytes": 1 << 20}})
+    project.run("results/tokenizers/t/manifest.json", "results/tokenizers/t/counts.parquet")
     built = json.loads((project.results / "tokenizers/t/manifest.json").read_text())
-    model = bpestage.train(project.folder / "corpus", threads=3, **entry)
+    model = bpestage.train({k: project.folder / v for k, v in parts.items()}, threads=3, **entry)
     direct = manifest_of(model, project.folder / "direct")
     assert built["corpus"]["sampled_bytes"] < built["corpus"]["bytes"]
+    counted = read_counts(project.results / "tokenizers/t/counts.parquet")
+    assert counted.total == built["corpus"]["sampled_bytes"]
     assert (built["digest"], built["corpus"]) == (direct["digest"], direct["corpus"])

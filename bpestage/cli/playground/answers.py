@@ -45,11 +45,11 @@ class Explorer:
         # The drawing does not end inside a character.
         rest = (tokens[i][:1] for i in ids[most : most + 3].tolist())
         most += next((n for n, byte in enumerate(rest) if not b"\x80" <= byte < b"\xc0"), 3)
-        shown = ids[:most].tolist()
+        shown, in_text = ids[:most].tolist(), self.vocabulary.pipeline.model.in_text
         return {
             "count": len(ids),
             "ids": shown,
-            "tokens": drawing.run_of([(i, tokens[i]) for i in shown]),
+            "tokens": drawing.run_of([(i, in_text(tokens[i])) for i in shown]),
             "loss": self._loss(encoder, batch, encoded),
         }
 
@@ -63,10 +63,11 @@ class Explorer:
         if self.vocabulary.pipeline.model.algorithm == BPE or number in found.added:
             return self.explain_alone(token)
         start, stop = rows.offsets[number : number + 2]
-        ids = rows.values[max(start, place - _NEIGHBOURS) : min(stop, place + _NEIGHBOURS)]
-        return self._explanation(
-            token, self._explainer.steps(found.rows()[int(number)].tobytes(), ids.tolist())
-        )
+        first, last = max(start, place - _NEIGHBOURS), min(stop, place + _NEIGHBOURS)
+        pretoken, ids = found.rows()[int(number)].tobytes(), rows.values[first:last].tolist()
+        html = self._explanation(token, self._explainer.steps(pretoken, ids), place - first + 1)
+        note = Markup("<p>These are {} of the pre-token's {} tokens.</p>")
+        return html + note.format(len(ids), stop - start) * bool(len(ids) < stop - start)
 
     def explain_alone(self, token: int) -> str:
         spelled, is_ordinary = (
@@ -82,6 +83,7 @@ class Explorer:
         """The tokens that contain the query, shortest first. A number also finds that ID."""
         tokens, number = self.vocabulary.tokens, query.strip()
         found = {i for each in _readings(query) for i, token in enumerate(tokens) if each in token}
+        found |= {self.vocabulary.ids.get(_named_by(query), -1)} - {-1}
         ordered = sorted(found, key=lambda i: (len(tokens[i]), i))
         if number.isdigit() and len(number) < 10 and int(number) < len(tokens):
             ordered = list(dict.fromkeys([int(number), *ordered]))
@@ -98,7 +100,7 @@ class Explorer:
         shown = lost[:_MOST_LOST_CHARACTERS] + "…" * (len(lost) > _MOST_LOST_CHARACTERS)
         return f"Loses or rewrites {counted(n_bytes, 'byte')}: {drawing.characters(shown)}"
 
-    def _explanation(self, token: int, steps: Steps) -> str:
+    def _explanation(self, token: int, steps: Steps, own_row: int = -1) -> str:
         heading = Markup("<p>{} is ID {} ({}).</p>")
         rows = [
             Markup("").join(
@@ -109,9 +111,9 @@ class Explorer:
             )
             for number, row in enumerate(steps.rows)
         ]
-        table = Markup("<table>{}</table>").format(
-            Markup("").join(map(Markup("<tr>{}</tr>").format, rows))
-        )
+        line = Markup('<tr class="{}">{}</tr>')
+        lines = (line.format("own" * int(n == own_row), row) for n, row in enumerate(rows))
+        table = Markup("<table>{}</table>").format(Markup("").join(lines))
         return heading.format(self._cell(Id(token)), token, self.vocabulary.kinds[token]) + table
 
     def _cell(self, cell: Cell) -> str:
@@ -134,11 +136,16 @@ def _batch(text: bytes) -> Batch:
     return Batch(Ragged.single(as_bytes(text)), ())
 
 
+def _named_by(query: bytes) -> bytes:
+    """The bytes that the query spells in GPT-2's alphabet, where Ð is the byte d0."""
+    return ModelSettings().bytes_of(query.decode(errors="replace"))
+
+
 def _readings(query: bytes) -> set[bytes]:
     r"""The bytes that a query may mean: itself, its escapes such as \xd0, or a name like Ġhello."""
     text = query.decode(errors="surrogateescape")
     readings = {query, from_printable(text), query.replace(METASPACE.encode(), b" ")}
-    named = ModelSettings().bytes_of(query.decode(errors="replace"))
+    named = _named_by(query)
     with suppress(UnicodeDecodeError):  # A plain é is the letter, and not GPT-2's name for a byte.
         if max(text, default="") > "\xff" or named.decode():
             readings.add(named)

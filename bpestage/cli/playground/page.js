@@ -119,6 +119,8 @@ async function explain(column, which) {
     if (token) explain(column, { id: token.dataset.id });
   };
   dock.hidden = false;
+  dock.scrollTop = 0;
+  dock.querySelector(".own")?.scrollIntoView({ block: "nearest" });
   document.querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
 }
 

@@ -1,7 +1,7 @@
 """Computes the coordinates of the report's charts, in percent, so that they fit any width."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -76,10 +76,11 @@ class Charts:
             series.append(Series(name, self.colours[name], lines))
         return _chart(series, _shares)
 
-    def compression(self) -> Chart | None:
+    def compression(self, lossy: Container[str]) -> Chart | None:
         """Bytes per token over the vocabulary's size, had each training stopped there."""
         series = []
-        for each in self._tokenizers:
+        first, *others = self._tokenizers
+        for each in [first, *(other for other in others if other["name"] not in lossy)]:
             name, whole = each["name"], [(each["vocab_size"], each["bytes_per_token"]["overall"])]
             line = [
                 Point(math.log2(size), rate, f"{name}: {decimal(rate)} with {size:,} IDs")
@@ -96,8 +97,8 @@ class Charts:
         for row in sorted(rows, key=place):
             name, design = row["name"], self._designs[row["name"]]
             (line,) = series.setdefault(design, Series(design, self.colours[name], [[]])).lines
-            if row[column]:
-                rank = f"rank {row['rank']}" if row["rank"] else "no rank"
+            if row[column] and row["rank"]:
+                rank = f"rank {row['rank']}"
                 tooltip = f"{name}: {decimal(row[column])} with {row['vocab_size']:,} IDs, {rank}"
                 line.append(Point(place(row), row[column], tooltip))
         return list(series.values())

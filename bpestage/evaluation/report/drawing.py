@@ -23,6 +23,7 @@ _GRAPHEME = regex.compile(r"\X")
 _UNSEEN = r"\p{Cc}\p{Cf}\p{Z}\p{Cs}\p{Default_Ignorable_Code_Point}"
 _SPECIAL = regex.compile(rf"[{_UNSEEN}]")
 _STARTS_UNSEEN = regex.compile(rf"[{_UNSEEN}\p{{M}}]")
+_IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _BLANKS = {" ": "space", "\t": "tab", "\n": "break"}
 
 
@@ -37,7 +38,10 @@ def run_of(tokens: Sequence[Token]) -> Markup:
         if count == 1:
             own[first] += str(drawn)
         else:
-            shared[first] = _striped(grapheme, str(drawn), tokens[first : first + count], first)
+            later = _text(grapheme.encode(errors="surrogateescape")[ends[first] - at :])
+            shared[first] = _striped(
+                grapheme, str(drawn), tokens[first : first + count], first, later
+            )
     return Markup(
         "".join(
             f'<span class="token c{i % N_COLOURS}" {_names(token)}>{own[i]}</span>{shared[i]}'
@@ -65,12 +69,15 @@ def _names(token: Token) -> str:
     return f'data-id="{token[0]}" title="{token[0]}: &quot;{escape(printable(token[1]))}&quot;"'
 
 
-def _striped(grapheme: str, drawn: str, tokens: Sequence[Token], first: int) -> str:
+def _striped(grapheme: str, drawn: str, tokens: Sequence[Token], first: int, later: str) -> str:
+    """`later` is the part after the first token. Its joiners and selectors get a sign."""
+    signs = " ".join(f"U+{ord(each):04X}" for each in _IGNORABLE.findall(later))
     is_leftward = unicodedata.bidirectional(grapheme[0]) in ("R", "AL")
     style = f"c{first % N_COLOURS} n{min(len(tokens), N_COLOURS)}{' leftward' * is_leftward}"
     ids = ", ".join(str(i) for i, _ in tokens)
     title = f"One character in {len(tokens)} tokens: {ids}"
-    return f'<span class="cut {style}" data-tokens="{len(tokens)}" title="{title}">{drawn}</span>'
+    data = f'data-signs="{signs}" data-tokens="{len(tokens)}"'
+    return f'<span class="cut {style}" {data} title="{title}">{drawn}</span>'
 
 
 def _shown(text: str) -> str:

@@ -141,9 +141,12 @@ def _measure(contender: Contender, text: Text, new_ids: list[int]) -> tuple[dict
     uses = np.bincount(ids, minlength=len(vocabulary))
     overall = ratio(bounds[-1], len(ids))
 
-    def cut(data: bytes) -> dict[str, list[Any]]:
-        own = encoder.encode(Batch(Ragged.of_bytes([data]), ())).values.tolist()
-        return {"tokens": [printable(vocabulary.tokens[i]) for i in own], "ids": own}
+    def cut(data: bytes) -> list[int]:
+        return encoder.encode(Batch(Ragged.of_bytes([data]), ())).values.tolist()
+
+    def as_text(own: list[int]) -> dict[str, list[Any]]:
+        texts = (vocabulary.pipeline.model.in_text(vocabulary.tokens[i]) for i in own)
+        return {"tokens": list(map(printable, texts)), "ids": own}
 
     by_part, firsts, predictions = {}, offsets_of(tokens), []
     for name, part in text.parts.items():
@@ -151,7 +154,7 @@ def _measure(contender: Contender, text: Text, new_ids: list[int]) -> tuple[dict
         predictions.append(_predicted(ids[first:stop], bounds[first : stop + 1], len(vocabulary)))
         by_part[name] = parts.rates(part, tokens) | {
             "bits_per_byte": ratio(*predictions[-1]),
-            "passage": cut(part.passage)["tokens"],
+            "passage": [printable(vocabulary.tokens[i]) for i in cut(part.passage)],
         }
     figures = {
         "name": contender.name,
@@ -178,7 +181,7 @@ def _measure(contender: Contender, text: Text, new_ids: list[int]) -> tuple[dict
         if contender.role in ("trained", "plain") and not len(vocabulary.scores)
         else [],
         "fragmented_identifiers": text.identifiers.costliest(vocabulary, ids, spans[:, 0]),
-        "excerpts": [cut(data) for _, _, data in text.excerpts],
+        "excerpts": [as_text(cut(data)) for _, _, data in text.excerpts],
     }
     return figures, tokens
 

@@ -43,6 +43,11 @@ class Table(NamedTuple):
     note: str = ""
 
 
+def unranked(metrics: Metrics) -> set[str]:
+    """The tokenizers that lose so much text that none of their figures may count as a win."""
+    return {place["name"] for place in metrics["ranking"]["places"] if not place["rank"]}
+
+
 def shortfalls(metrics: Metrics) -> list[str]:
     return [
         f"{each['name']} fell short: it has {each['vocab_size']:,} of the"
@@ -106,25 +111,31 @@ def parts_behind(metrics: Metrics, other: str) -> list[str]:
 def by_part(metrics: Metrics) -> Iterator[Table]:
     tokenizers, names, parts = metrics["tokenizers"], _names(metrics), metrics["text"]["parts"]
 
-    def rows(key: str, best: Best) -> list[Row]:
-        return [
-            (part, _estimates([each["parts"][part][key] for each in tokenizers], decimal, best))
-            for part in parts
-        ]
+    def rows(key: str, best: Best) -> Iterator[Row]:
+        for part in parts:
+            found = [each["parts"][part][key] for each in tokenizers]
+            values = [each["value"] for each in found]
+            yield part, _with_best(metrics, _estimates(found, decimal), values, best)
+
+    def changes(found: list[dict[str, Any]], is_cost: bool) -> list[Cell]:
+        cells, lossy = zip(names[1:], _changes(found, is_cost), strict=True), unranked(metrics)
+        return [cell._replace(tone="") if lossy & {names[0], n} else cell for n, cell in cells]
 
     overall = [each["bytes_per_token"]["overall"] for each in tokenizers]
-    together = [("All together", _cells(overall, decimal, max))] if len(parts) > 1 else []
-    yield Table("Bytes per token", names, rows("bytes_per_token", max) + together)
+    together = [("All together", _with_best(metrics, _cells(overall, decimal), overall, max))]
+    yield Table(
+        "Bytes per token", names, [*rows("bytes_per_token", max), *together * (len(parts) > 1)]
+    )
     if names[1:] and tokenizers[0]["role"] == "trained":
         others = metrics["advantage"].values()
-        gains = [(part, _changes([each[part] for each in others])) for part in parts]
+        gains = [(part, changes([each[part] for each in others], is_cost=False)) for part in parts]
         yield Table(f"Text per token of {names[0]}, against", names[1:], gains, "More is better.")
     elif names[1:]:
         others = [place["tokens_over_leader"] for place in metrics["ranking"]["places"][1:]]
-        costs = [(part, _changes([each[part] for each in others], is_cost=True)) for part in parts]
+        costs = [(part, changes([each[part] for each in others], is_cost=True)) for part in parts]
         yield Table(f"Extra tokens over {names[0]}", names[1:], costs, "Fewer are better.")
     note = "A word is what lies between ASCII whitespace."
-    yield Table("Tokens per word", names, rows("tokens_per_word", min), note)
+    yield Table("Tokens per word", names, list(rows("tokens_per_word", min)), note)
 
 
 def summary(metrics: Metrics) -> Table:
@@ -132,7 +143,8 @@ def summary(metrics: Metrics) -> Table:
 
     def row(label: str, form: Form, best: Best, key: str, inner: str = "") -> Row:
         values = [each[key] and each[key][inner] if inner else each[key] for each in tokenizers]
-        return label, _cells(values, form, best) if set(values) != {None} else []
+        cells = _with_best(metrics, _cells(values, form), values, best)
+        return label, cells if set(values) != {None} else []
 
     rows = [
         row("Vocabulary size", whole, None, "vocab_size"),
@@ -245,13 +257,24 @@ def _names(metrics: Metrics) -> list[str]:
     return [each["name"] for each in metrics["tokenizers"]]
 
 
-def _cells(values: Sequence[float | None], form: Form, best: Best = None) -> list[Cell]:
-    known = [value for value in values if value is not None]
-    winner = form(best(known)) if best and len(set(map(form, known))) > 1 else None
-    return [Cell(form(value), tone="best" * (form(value) == winner)) for value in values]
+def _cells(values: Sequence[float | None], form: Form) -> list[Cell]:
+    return [Cell(form(value)) for value in values]
 
 
-def _changes(found: list[dict[str, Any]], is_cost: bool = False) -> list[Cell]:
+def _with_best(metrics: Metrics, cells: list[Cell], values: list[Any], best: Best) -> list[Cell]:
+    """Mark the best of a row that has a cell for each tokenizer, unless all that compete tie."""
+    names, lossy = _names(metrics), unranked(metrics)
+    rivals = [i for i, value in enumerate(values) if value is not None and names[i] not in lossy]
+    if not best or len({cells[i].text for i in rivals}) < 2:
+        return cells
+    winner = cells[values.index(best([values[i] for i in rivals]))].text
+    return [
+        cell._replace(tone="best") if i in rivals and cell.text == winner else cell
+        for i, cell in enumerate(cells)
+    ]
+
+
+def _changes(found: list[dict[str, Any]], is_cost: bool) -> list[Cell]:
     """Cells for ratios. One whose interval includes no change is neither good nor bad."""
     cells = []
     for cell, each in zip(_estimates(found, change), found, strict=True):
@@ -264,8 +287,8 @@ def _changes(found: list[dict[str, Any]], is_cost: bool = False) -> list[Cell]:
     return cells
 
 
-def _estimates(found: list[dict[str, Any]], form: Form, best: Best = None) -> list[Cell]:
-    cells = _cells([each["value"] for each in found], form, best)
+def _estimates(found: list[dict[str, Any]], form: Form) -> list[Cell]:
+    cells = _cells([each["value"] for each in found], form)
     return [
         cell._replace(detail=" to ".join(map(form, each["interval"] or ())))
         for cell, each in zip(cells, found, strict=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from bpestage.core.arrays import Ragged
 from bpestage.core.formats import parquet
 from bpestage.corpus.columnar import counted_pretokens
 from bpestage.text.counts.counter import Counts
@@ -52,14 +51,13 @@ def read_left_out(path: Path) -> int:
 
 
 def write_drawn(path: Path, drawn: Drawn) -> None:
-    passages = parquet.binaries(Ragged.of_bytes(drawn.passages))
-    columns = {"passage": passages, "rank": parquet.numbers(drawn.ranks)}
+    columns = {"passage": parquet.binaries(drawn.passages), "rank": parquet.numbers(drawn.ranks)}
     parquet.write(path, "drawn", columns, bytes_seen=drawn.n_bytes_seen)
 
 
 def read_drawn(path: Path) -> Drawn:
     table = parquet.Table.read(path, "drawn")
-    passages, ranks = table.binaries("passage").to_bytes(), table.numbers("rank", np.int64)
+    passages, ranks = table.binaries("passage"), table.numbers("rank", np.int64)
     return Drawn(passages, ranks, table.details["bytes_seen"])
 
 

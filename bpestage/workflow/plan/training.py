@@ -45,7 +45,7 @@ class Training:
         }
         self.parts = {name: corpus.shards for name, corpus in corpora.items()} or {WHOLE: []}
         self.shards = [shard for shards in self.parts.values() for shard in shards]
-        self._counts = {name: self._count(each, self.shards) for name, each in self.recipes.items()}
+        self._counts = {name: self._count_all(each) for name, each in self.recipes.items()}
         # The inputs of training's first phases.
         self._start = {"base": base.folder} if base else {}
         if layout := self._largest.layout:
@@ -130,6 +130,17 @@ class Training:
             inputs,
             self._for_whole_corpus(),
         )
+
+    def _count_all(self, recipe: Recipe) -> Job:
+        """The counts of all that the training reads, without weights."""
+        if not (recipe.sampling["sample_bytes"] and len(self.parts) > 1):
+            return self._count(recipe, self.shards)
+        parts = [self._count(recipe, shards) for shards in self.parts.values()]  # Each has a draw.
+        settings, inputs = (
+            {**parts[0].settings, "sample_bytes": 0},
+            {"shards": _files(parts, "counts.parquet")},
+        )
+        return self._entry.add("combine", settings, inputs, self._for_whole_corpus())
 
     def _census(self, layout: Layout) -> list[Job]:
         specials = self._largest.pipeline.for_counting().specials

@@ -4,7 +4,13 @@ from collections import Counter
 
 from bpestage.core.budget import Budget
 from bpestage.text.counts.counting import Counting, add_up
-from bpestage.text.counts.counts_file import read_counts, read_drawn, read_skipped, write_counts
+from bpestage.text.counts.counts_file import (
+    read_counts,
+    read_drawn,
+    read_left_out,
+    read_skipped,
+    write_counts,
+)
 from bpestage.text.counts.drawing import Draw
 from bpestage.text.pipeline import Pipeline
 from bpestage.workflow.stages.runner import Stage, main
@@ -16,7 +22,7 @@ def run(stage: Stage) -> None:
         stage.inputs["shards"],
         Budget(**stage.hints["budget"]),
     )
-    total, left_out = add_up(map(read_counts, shards), budget), 0
+    total, left_out = add_up(map(read_counts, shards), budget), sum(map(read_left_out, shards))
     pipeline = Pipeline.of_json(settings["pipeline"])
     if settings["sample_bytes"]:
         draw, counting = (

@@ -12,10 +12,10 @@ from bpestage.workflow.stages.runner import Stage, main
 
 def run(stage: Stage) -> None:
     pipeline = Pipeline.of_json(stage.settings["pipeline"])
-    sampler = new_sampler(
-        **{key: stage.settings[key] for key in ("sample", "sample_bytes", "seed")}
-    )
-    counting = Counting(pipeline, Budget(**stage.hints["budget"]), stage.threads)
+    sampling = {key: stage.settings[key] for key in ("sample", "sample_bytes", "seed")}
+    sampler, budget = new_sampler(pipeline, **sampling), Budget(**stage.hints["budget"])
+    cores = budget.drawing_cores(stage.threads, sampling["sample_bytes"])
+    counting = Counting(pipeline, budget, cores)
     cuts = counting.cuts_for(sampler)
     traversal = Traversal(
         pieces_to_count(stage.sources, stage.reading, cuts, sampler, counting.cores), counting.cores

@@ -112,6 +112,8 @@ def test_a_space_and_a_mark_can_be_seen(page, model):
     page.fill("#text", "a \u2764\ufe0f e\u0301")
     wait_for_ids(page, 0, model.encode("a \u2764\ufe0f e\u0301"))
     assert column(page, 0).locator(".cut").all_text_contents() == ["\u2764\ufe0f", "e\u0301"]
+    sign = "each => getComputedStyle(each, '::after').content"
+    assert column(page, 0).locator(".cut").first.evaluate(sign) == '"U+FE0F"'
     for each in column(page, 0).locator(".space, .cut").all():
         assert "gradient" in each.evaluate("each => getComputedStyle(each).backgroundImage")
 
@@ -135,6 +137,8 @@ def test_a_click_shows_what_explain_shows(page, number, cells):
     table = page.wait_for_selector("#dock table")
     assert {each.text_content() for each in table.query_selector_all("th, td")} >= set(cells)
     assert is_on_screen(page, page.locator("#dock table"))
+    assert page.locator("#dock .own .token").text_content().endswith("a")
+    assert column(page, number).locator(".tokens").text_content() == " aba"
 
 
 def test_a_token_that_the_search_finds_shows_its_merges(page, model):

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import pytest
+from tokenizers import Tokenizer, models
 
 import bpestage
 from bpestage.core.arrays import Ragged
@@ -133,3 +134,18 @@ def test_a_loss_looks_like_a_loss_in_both_themes(page, show, model, tokenizers):
         ]
     assert brightness["light"][0] < 60 < 200 < brightness["light"][1]
     assert brightness["dark"][1] < 60 < 200 < brightness["dark"][0]
+
+
+@pytest.mark.parametrize("role", ["trained", "compared"])
+def test_a_tokenizer_that_loses_text_wins_nothing(page, show, model, tokenizers, tmp_path, role):
+    Tokenizer(models.WordPiece({"[UNK]": 0, "a": 1})).save(str(tmp_path / "lossy.json"))
+    others = {"small": tokenizers["<i>small"], "lossy": tmp_path / "lossy.json"}
+    contenders = [Contender("t", role, model._vocabulary)]
+    contenders += [
+        Contender(n, "compared", bpestage.load(p)._vocabulary) for n, p in others.items()
+    ]
+    show(evaluate(contenders, sample_of(real_texts()[0]), True, 1))
+    assert page.locator("#details td:nth-child(2).best").count()
+    assert not page.locator("#details td:last-child:is(.best, .good, .bad), .card.bad").count()
+    assert "lossy" not in page.locator(".names span").all_text_contents()
+    assert "loses text" in page.locator("#details th").nth(3).text_content()
