@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 
 def main(name: str, *paths: str) -> None:
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    # AutoTokenizer would drop the split of digits with which SmolLM2 was trained.
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(name)
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     for path in paths:
         texts, nats = json.loads(Path(path).read_text()), 0.0

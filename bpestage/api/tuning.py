@@ -65,6 +65,7 @@ class Tuning:
         with progress.bar("Tuning", n_steps, " steps") as advance:
             for _ in tuning.tune(model, new_ids, text.training, n_steps, forecast):
                 advance(1)
+        tuning.spare_other_text(model, new_ids, text.training)
         stored = {}
         for layer in layers:  # The model is scored as its files would hold it.
             weights = model.layers[use_by_name(layer.tensor) or ""].data

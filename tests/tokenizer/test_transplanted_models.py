@@ -169,6 +169,31 @@ def test_tuning_changes_only_the_new_rows_and_is_seeded(project, model, kind):
 
 
 @pytest.mark.slow
+def test_tuning_keeps_the_new_tokens_out_of_other_text(project, model):
+    folder = project.folder
+    bpestage.train(extend=model, roles={"eos": "<|eos|>"}).save(folder / "in")
+    ask_peers(TINY, folder / "in", "untied", environment=".venv-torch")
+    text = project.write("ru.txt", RUSSIAN)
+    new = bpestage.train(text, extend=folder / "in", add_tokens=50, scripts=["Cyrillic"])
+    new.save(folder / "new")
+    script = """
+        import bpestage, torch, transformers
+
+        folder, text, *others = sys.argv[1:]
+        paths = [f"{folder}/{each}" for each in ("in", "new", "out")]
+        bpestage.transplant(*paths, tune=text, tune_tokens=20_000)
+        model = transformers.AutoModelForCausalLM.from_pretrained(paths[2], dtype=torch.float32)
+        rows = [torch.tensor([bpestage.load(paths[1]).encode(each).tolist()]) for each in others]
+        chances = [model(ids).logits.softmax(2)[0, :, 2000:].sum(1).mean().item() for ids in rows]
+        print(json.dumps(chances))
+    """
+    english, russian = ask_peers(
+        script, folder, text, UNTOUCHED, RUSSIAN[:99], environment=".venv-torch"
+    )
+    assert english < 50 / 2050 < russian
+
+
+@pytest.mark.slow
 def test_tuning_stays_within_a_short_context(project, model):
     base = bpestage.train(extend=model, roles={"eos": "<|eos|>"})
     for name in ("gpt2", "mpt"):

@@ -19,6 +19,7 @@ from bpestage.corpus.batches import Batch
 from bpestage.evaluation.language_model import passages
 from bpestage.evaluation.language_model.gpus import own_device
 from bpestage.exchange.settings_files import roles_of
+from bpestage.tokenizer.decoder import Decoder
 from bpestage.tokenizer.encoder import Encoder
 from bpestage.tokenizer.vocabulary import Vocabulary
 
@@ -27,6 +28,11 @@ WINDOWS, WINDOW_TOKENS = 8, 96  # Of one step.
 _PASSAGE_BYTES = 1 << 10
 _HELD_OUT_BYTES = 1 << 14
 _RATE = 0.08  # The first learning rate, as a share of the typical size of the layer's values.
+_CHECKED_STEPS = 3  # Each kind of text in `spare_other_text` has as many tokens as these steps.
+# Each token of the model's own writing counts as this many of the tuning's. With a fifth of
+# it, English still lost about 0.5% after tuning on Russian.
+_WRITTEN_WEIGHT = 100
+_RIDGE = 3e-4
 _SEED = 0
 
 
@@ -64,7 +70,8 @@ class LanguageModel:
         config = model.config.get_text_config()
         limits = (getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
         self.context: int = next((each for each in limits if each and each > 0), 1 << 20)
-        self._encoder, roles = Encoder(vocabulary), roles_of(vocabulary.pipeline)
+        self._encoder, self._decoder = Encoder(vocabulary), Decoder(vocabulary)
+        self._n_ids, roles = len(vocabulary), roles_of(vocabulary.pipeline)
         if not (start := roles.get("bos") or roles.get("eos")):
             raise InputError("tune: the tokenizer needs a `bos` or `eos` token to start a text")
         self._start = np.array([vocabulary.id_of(start)])
@@ -86,6 +93,32 @@ class LanguageModel:
         rows = torch.as_tensor(ids, device=self._device)
         logits = self._model(rows[:, :-1], use_cache=False).logits.float()
         return torch.nn.functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten())
+
+    def write(self, n_texts: int, n_tokens: int, without: list[int]) -> list[bytes]:
+        """Sample texts from the model, seeded, and without some tokens."""
+        settings = transformers.GenerationConfig(
+            do_sample=True, top_k=0, top_p=1.0, temperature=1.0, repetition_penalty=1.0,
+            max_new_tokens=min(n_tokens, self.context - 1), suppress_tokens=without,
+            eos_token_id=[], pad_token_id=self._start.item(),
+        )  # fmt: skip
+        starts = torch.as_tensor(np.tile(self._start, (n_texts, 1)), device=self._device)
+        with torch.random.fork_rng():
+            torch.manual_seed(_SEED)
+            rows = self._model.generate(starts, settings, attention_mask=torch.ones_like(starts))
+        return [
+            self._decoder.decode_whole(row[row < self._n_ids][1:]) for row in rows.cpu().numpy()
+        ]
+
+    def states_and_logits(self, ids: Array) -> tuple[Any, Any]:
+        """The output layer's input and the model's logits, at each position of the rows."""
+        states = []
+        head = self._model.get_output_embeddings()
+        with (
+            torch.no_grad(),
+            head.register_forward_pre_hook(lambda _, given: states.append(given[0])),
+        ):
+            logits = self._model(torch.as_tensor(ids, device=self._device), use_cache=False).logits
+        return states[0].float(), logits.float()
 
     def bits_per_byte(self, texts: Sequence[bytes]) -> float:
         context, nats = self.context, 0.0
@@ -128,6 +161,46 @@ def tune(
         if not step:
             forecast(n_steps * (time.perf_counter() - started))
         yield
+
+
+def spare_other_text(model: LanguageModel, new_ids: list[int], texts: Sequence[bytes]) -> None:
+    """Keep the model from expecting the new tokens in text of other kinds.
+
+    Tuning shows it one kind of text, so it learns to expect them everywhere. One vector, added to
+    their output rows, corrects that. It is the logistic regression of whether a new token comes
+    next, on the tuning's text and on text that the model writes with its old tokens alone.
+    """
+    written = model.write(_CHECKED_STEPS * WINDOWS, WINDOW_TOKENS, without=new_ids)
+    rows = [ids[: model.context + 1] for ids in model.encode(written) if len(ids) > 1]
+    # Nothing tells the two kinds apart at a text's start, and the model's own kind wins there.
+    own = [(ids, 1, 1) for ids in np.concatenate(_windows(model, texts, _CHECKED_STEPS))]
+    is_new = torch.zeros(len(model.layers["output"]), dtype=torch.bool)
+    is_new[new_ids] = True
+    found = []
+    for ids, first, weight in [*own, *((ids, 0, _WRITTEN_WEIGHT) for ids in rows)]:
+        states, logits = (each[0, first:].cpu() for each in model.states_and_logits(ids[None, :-1]))
+        odds = logits[:, is_new].logsumexp(1) - logits[:, ~is_new].logsumexp(1)
+        outcomes = is_new[ids[first + 1 :]].float()
+        found.append((states, odds, outcomes, torch.full_like(odds, weight)))
+    shift = _logistic_regression(*map(torch.cat, zip(*found, strict=True)))
+    output = model.layers["output"].data
+    output[new_ids] += shift.to(output)
+
+
+def _logistic_regression(inputs: Any, offsets: Any, outcomes: Any, weights: Any) -> Any:
+    """A short vector for which `offsets + inputs @ vector` gives the outcomes' log odds."""
+    size, vector = inputs.norm(dim=1).mean(), torch.zeros(inputs.shape[1], requires_grad=True)
+    optimizer = torch.optim.LBFGS([vector], max_iter=100, line_search_fn="strong_wolfe")
+    misfit = torch.nn.BCEWithLogitsLoss(weights)
+
+    def loss() -> Any:
+        optimizer.zero_grad()
+        total = misfit(offsets + inputs @ vector / size, outcomes) + _RIDGE * vector.square().sum()
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    return vector.detach() / size
 
 
 def _windows(model: LanguageModel, texts: Sequence[bytes], n_steps: int) -> Array:
