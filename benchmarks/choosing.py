@@ -47,7 +47,7 @@ def _code() -> None:
 def _prose() -> None:
     prose, designs = corpus("prose"), {name: DESIGNS[name] for name in ("cl100k", "lines")}
     text, holdout = {"corpus": str(prose / "chapters")}, str(prose / "appendices")
-    _rank("Prose", designs, text, holdout, TOKENS * 3 // 4)  # The chapters have no more.
+    _rank("Prose", designs, text, holdout, TOKENS // 2)
 
 
 def _longer() -> None:

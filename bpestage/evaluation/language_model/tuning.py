@@ -28,6 +28,7 @@ WINDOWS, WINDOW_TOKENS = 8, 96  # Of one step.
 _PASSAGE_BYTES = 1 << 10
 _HELD_OUT_BYTES = 1 << 14
 _RATE = 0.08  # The first learning rate, as a share of the typical size of the layer's values.
+_ODDS_RATE = 0.1  # The same for the log odds of a token of an untied output layer.
 _CHECKED_STEPS = 3  # Each kind of text in `spare_other_text` has as many tokens as these steps.
 # Each token of the model's own writing counts as this many of the tuning's. With a fifth of
 # it, English still lost about 0.5% after tuning on Russian.
@@ -144,12 +145,15 @@ def tune(
 
     `forecast` is called first, with the seconds that all steps should take.
     """
-    layers = list({id(layer): layer for layer in model.layers.values()}.values())
-    rows = [_Rows(layer, new_ids) for layer in layers]
+    layers, steps = model.layers, _windows(model, texts, n_steps)
+    rows = [_Rows(layers[use], new_ids) for use in ("input", "bias") if use in layers]
+    if layers["output"] is not layers["input"]:
+        states = model.states_and_logits(steps[0][:, :-1])[0].flatten(0, 1)
+        rows.append(_OutputRows(layers["output"], new_ids, states))
     groups = [{"params": each.parameters, "lr": _RATE * each.scale} for each in rows]
     optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, n_steps)
-    for step, windows in enumerate(_windows(model, texts, n_steps)):
+    for step, windows in enumerate(steps):
         started = time.perf_counter()
         model.loss(windows).backward()
         for each in rows:
@@ -216,19 +220,50 @@ def _windows(model: LanguageModel, texts: Sequence[bytes], n_steps: int) -> Arra
 
 
 class _Rows:
-    """One layer's new rows, in 32 bits, plus a vector that shifts them all alike."""
+    """What is learned for one layer's new rows, in 32 bits: a move for each, and one for all."""
 
     def __init__(self, layer: Any, ids: list[int]) -> None:
         self._layer, self._ids = layer.requires_grad_(), torch.tensor(ids, device=layer.device)
-        own = layer.detach()[self._ids].float()
+        self._first = layer.detach()[self._ids].float()
+        own = torch.zeros_like(self._to_moves(self._first))
         self.parameters = own, torch.zeros_like(own[:1])
         self.scale = float(layer.detach().norm(dtype=torch.float32)) / math.sqrt(layer.numel())
 
     def take_gradient(self) -> None:
         own, shift = self.parameters
-        own.grad, self._layer.grad = self._layer.grad[self._ids].float(), None
+        own.grad, self._layer.grad = self._to_moves(self._layer.grad[self._ids].float()), None
         shift.grad = own.grad.sum(0, keepdim=True)
 
     def put_back(self) -> None:
         own, shift = self.parameters
-        self._layer.data[self._ids] = (own + shift).to(self._layer.dtype)
+        rows = self._first + self._to_rows(own + shift)
+        self._layer.data[self._ids] = rows.to(self._layer.dtype)
+
+    def _to_moves(self, gradient: Any) -> Any:
+        return gradient
+
+    def _to_rows(self, moves: Any) -> Any:
+        return moves
+
+
+class _OutputRows(_Rows):
+    """The rows of an untied output layer, which move slowly along the mean hidden state.
+
+    In Pythia that mean is nine times as long as the rest of a state, so an ordinary step along it
+    would change a logit by about 100. Here it is a column of its own, which acts as a bias.
+    """
+
+    def __init__(self, layer: Any, ids: list[int], states: Any) -> None:
+        scale = float(layer.detach().std(0).float().mean())
+        along = torch.nn.functional.normalize(states.mean(0, keepdim=True))
+        across = torch.eye(along.shape[1], device=along.device) - along.T @ along
+        as_bias = along / states.norm(dim=1).mean() * _ODDS_RATE / (_RATE * scale)
+        self._basis = torch.cat([across, as_bias])
+        super().__init__(layer, ids)
+        self.scale = scale
+
+    def _to_moves(self, gradient: Any) -> Any:
+        return gradient @ self._basis.T
+
+    def _to_rows(self, moves: Any) -> Any:
+        return moves @ self._basis
