@@ -23,7 +23,7 @@ DESIGNS = {
 
 
 def run() -> None:
-    trials = {"sweep": _sweep, "code": _code, "prose": _prose, "longer": _longer, "fixed": _fixed}
+    trials = {"sweep": _sweep, "code": _code, "prose": _prose, "fixed": _fixed}
     for name in os.environ.get("BENCH_TRIALS", " ".join(trials)).split():
         trials[name]()
 
@@ -48,11 +48,6 @@ def _prose() -> None:
     prose, designs = corpus("prose"), {name: DESIGNS[name] for name in ("cl100k", "lines")}
     text, holdout = {"corpus": str(prose / "chapters")}, str(prose / "appendices")
     _rank("Prose", designs, text, holdout, TOKENS // 2)
-
-
-def _longer() -> None:
-    designs = {name: DESIGNS[name] for name in ("cl100k", "lines")}
-    _rank("Code, for twice as long", designs, _code_corpus(), _libraries(), 2 * TOKENS, seeds=1)
 
 
 def _fixed() -> None:
@@ -86,13 +81,11 @@ def _libraries() -> dict:
     return {folder.name.replace("+", "x"): str(folder) for folder in folders}
 
 
-def _rank(
-    title: str, designs: dict, text: dict, holdout: object, tokens: int, seeds: int = 2
-) -> None:
+def _rank(title: str, designs: dict, text: dict, holdout: object, tokens: int) -> None:
     comparison = {
         "tokenizers": list(designs),
         "holdout": holdout,
-        "language_model": {**text, "size": "tiny", "tokens": tokens, "seeds": seeds},
+        "language_model": {**text, "size": "tiny", "tokens": tokens, "seeds": 2},
     }
     entries = {name: {**text, "vocab_size": SIZE, **keys} for name, keys in designs.items()}
     project = fresh_project(json.dumps({"tokenizers": entries, "comparisons": {"c": comparison}}))

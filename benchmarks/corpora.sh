@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Builds the benchmark corpora in DIR from Debian 12 packages (210 MB to download, 3 GB on disk).
 #   cpp/, cpp.txt      17,000 C++ headers (Boost, Eigen, Thrust, CUB), 163 MB
-#   libraries/         more C and C++: Abseil, GoogleTest, libstdc++ and stb, 20 MB
-#   prose/             An Anarchist FAQ, 12 MB of English essays: chapters/ and appendices/
+#   libraries/         more C and C++: Abseil, GoogleTest, libstdc++ and stb, 13 MB
+#   prose/             An Anarchist FAQ, 11 MB of English essays: chapters/ and appendices/
 #   english.txt        the GCIDE dictionary, 40 MB; english-raw.txt keeps its invalid UTF-8
 #   multi.txt          German, Japanese, Russian and Chinese manual pages, 35 MB
 #   linux/, linux.txt  the Linux 6.1 tree, and its .c and .h files joined, 1.19 GB
