@@ -96,8 +96,8 @@ def test_a_sweep_shares_its_work_and_is_ranked(project, model_folder):
         assert row["bytes_per_token"] == pytest.approx(len(b"".join(texts)) / own)
 
     shown = project.command("inspect", folder).out
-    assert f"{model_folder.name} leads, with" in shown
-    assert f"{model_folder.name} leads, with" in (folder / "report.html").read_text()
+    assert f"{model_folder.name} leads: " in shown
+    assert f"{model_folder.name} leads: " in (folder / "report.html").read_text()
     assert all(name in shown for name in tokens)
     assert json.loads((folder / "metrics.json").read_text())["language_model"] is None
 

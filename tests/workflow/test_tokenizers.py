@@ -71,7 +71,7 @@ def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, m
             "first": first,
         }
     )
-    project.run(MODEL, "results/tokenizers/t/metrics.json")
+    project.run(MODEL, "results/tokenizers/t/metrics.json", "results/tokenizers/t/report.html")
     expected = bpestage.train(
         corpus, 2100, extend=bpestage.train(corpus, 2020, extend=model), split="lines"
     )
@@ -81,6 +81,8 @@ def test_an_entry_extends_another_which_extends_a_file(project, corpus, model, m
     )
     metrics = json.loads((project.results / "tokenizers/t/metrics.json").read_text())
     assert "no holdout was given" in metrics["text"]["description"]
+    page = (project.results / "tokenizers/t/report.html").read_text()
+    assert "Set <code>holdout</code> for fair ones" in page
 
 
 @pytest.mark.parametrize(
