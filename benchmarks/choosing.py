@@ -15,15 +15,11 @@ from benchmarks.measure import HERE, THREADS, corpus, fresh_project, workflow
 TOKENS = int(os.environ.get("BENCH_TOKENS", 2_000_000))
 SIZE = 8192
 N_FIXED = 5842 * SIZE // 65536  # The share of the IDs that the `cpp` preset has at its usual size.
-DESIGNS = {
-    "cl100k": {},
-    "lines": {"algorithm": "unigram", "split": "lines"},
-    "none": {"algorithm": "unigram", "split": "none"},
-}
+DESIGNS = {"cl100k": {}, "lines": {"algorithm": "unigram", "split": "lines"}}
 
 
 def run() -> None:
-    trials = {"sweep": _sweep, "code": _code, "prose": _prose, "fixed": _fixed}
+    trials = {"sweep": _sweep, "code": _code, "larger": _larger, "prose": _prose, "fixed": _fixed}
     for name in os.environ.get("BENCH_TRIALS", " ".join(trials)).split():
         trials[name]()
 
@@ -41,13 +37,19 @@ def _sweep() -> None:
 
 
 def _code() -> None:
-    _rank("Code", DESIGNS, _code_corpus(), _libraries(), TOKENS)
+    designs = {**DESIGNS, "none": {"algorithm": "unigram", "split": "none"}}
+    _rank("Code", designs, _code_corpus(), _libraries(), TOKENS)
+
+
+def _larger() -> None:
+    designs = {name: {**keys, "vocab_size": 2 * SIZE} for name, keys in DESIGNS.items()}
+    _rank("Code, with twice the IDs", designs, _code_corpus(), _libraries(), TOKENS, seeds=1)
 
 
 def _prose() -> None:
-    prose, designs = corpus("prose"), {name: DESIGNS[name] for name in ("cl100k", "lines")}
+    prose = corpus("prose")
     text, holdout = {"corpus": str(prose / "chapters")}, str(prose / "appendices")
-    _rank("Prose", designs, text, holdout, TOKENS // 2)
+    _rank("Prose", DESIGNS, text, holdout, TOKENS // 2)
 
 
 def _fixed() -> None:
@@ -81,11 +83,13 @@ def _libraries() -> dict:
     return {folder.name.replace("+", "x"): str(folder) for folder in folders}
 
 
-def _rank(title: str, designs: dict, text: dict, holdout: object, tokens: int) -> None:
+def _rank(
+    title: str, designs: dict, text: dict, holdout: object, tokens: int, seeds: int = 2
+) -> None:
     comparison = {
         "tokenizers": list(designs),
         "holdout": holdout,
-        "language_model": {**text, "size": "tiny", "tokens": tokens, "seeds": 2},
+        "language_model": {**text, "size": "tiny", "tokens": tokens, "seeds": seeds},
     }
     entries = {name: {**text, "vocab_size": SIZE, **keys} for name, keys in designs.items()}
     project = fresh_project(json.dumps({"tokenizers": entries, "comparisons": {"c": comparison}}))
