@@ -162,7 +162,7 @@ def test_design_from_audit_to_report(project):
     assert page.count("<script") == page.count("</script>") == 1
     assert "<img" not in page
     assert "&lt;/script&gt;&lt;script&gt;alert(1)&lt;/script&gt; {{ 7*7 }}" in re.sub(
-        "</?span>", "", page
+        "</?span[^>]*>", "", page
     )
     assert not re.search(r"""(src|href)=["'](?!#)|@import""", page)
     project.run("--report", "all.zip")

@@ -49,6 +49,6 @@ def test_versions_build_on_each_other_as_in_python(project, monkeypatch):
         counts = [each.count(RUSSIAN[-3000:]) for each in (bpestage.load("v2"), shorter)]
         assert gain == pytest.approx(counts[0] / counts[1], abs=1e-6)
     page = (project.results / "tokenizers/v3/report.html").read_text()
-    assert f"<b>{gain - 1:+.1%}</b>text per token on ru, against v2" in page
-    assert "<b>0.0%</b>text per token on en, against v2" in page
+    assert f"<b>{gain - 1:.1%} more</b>text per token on ru than v2" in page
+    assert "<b>0.0% more</b>text per token on en than v2" in page
     assert not any(words in page for words in ("plain BPE", "std::", "in comments"))
