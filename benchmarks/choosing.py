@@ -49,7 +49,8 @@ def _larger() -> None:
 def _prose() -> None:
     prose = corpus("prose")
     text, holdout = {"corpus": str(prose / "chapters")}, str(prose / "appendices")
-    _rank("Prose", DESIGNS, text, holdout, TOKENS // 2)
+    _rank("Prose, briefly", DESIGNS, text, holdout, TOKENS // 2)
+    _rank("Prose", DESIGNS, text, holdout, 2 * TOKENS, seeds=1)
 
 
 def _fixed() -> None:
