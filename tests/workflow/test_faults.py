@@ -66,6 +66,14 @@ def wait_for_stage(run, stage):
     pytest.fail(f"the stage {stage} never ran")
 
 
+def has_exited(process):
+    """An orphan that has exited stays a zombie until init reaps it, at a time of its own."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def slow_down(project):
     """Each stage waits a moment before it starts, so that a test can catch it."""
     hook = f"import os, time\nos.register_at_fork(after_in_child=lambda: time.sleep({DELAY}))"
@@ -116,7 +124,7 @@ def test_ctrl_c_stops_the_jobs_and_needs_no_unlocking(edited, pause):
         time.sleep(pause)
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait() != 0
-        assert not job.is_running()
+        assert has_exited(job)
     shown = (edited.folder / "run.log").read_text()
     assert "results/problems/p  stopped" in shown
     assert shown.endswith("bpestage: interrupted; run again to go on from here\n")
