@@ -52,26 +52,20 @@ def run() -> None:
     compare_inside("One MiB of random letters", model, letters, "tokenizers", python=PEERS_PYTHON)
     _short_strings(model)
     _decoding(model)
+    whole_processes(model)
+
+
+def whole_processes(model: str) -> None:
+    linux = corpus("linux.txt")
+    encode = [*BPESTAGE, "encode", model, linux, "--no-end-of-text", "--threads", THREADS]
     for suffix, name, digest in [
         (".bin", "gigatoken", digest_file),
         (".parquet", "gigatoken, pyarrow", _digest_ids),
     ]:
         outputs = [DATA / f"{who}{suffix}" for who in ("ours", "theirs")]
         commands = [
-            partial(
-                process,
-                [
-                    *BPESTAGE,
-                    "encode",
-                    model,
-                    corpus("linux.txt"),
-                    "-o",
-                    outputs[0],
-                    "--threads",
-                    THREADS,
-                ],
-            ),
-            partial(peer, "write_gigatoken", model, corpus("linux.txt"), outputs[1]),
+            partial(process, [*encode, "-o", outputs[0]]),
+            partial(peer, "write_gigatoken", model, linux, outputs[1]),
         ]
         ours, theirs = side_by_side(
             *map(partial(partial, _afresh), outputs, commands),
