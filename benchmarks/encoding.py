@@ -52,10 +52,10 @@ def run() -> None:
     compare_inside("One MiB of random letters", model, letters, "tokenizers", python=PEERS_PYTHON)
     _short_strings(model)
     _decoding(model)
-    whole_processes(model)
+    _whole_processes(model)
 
 
-def whole_processes(model: str) -> None:
+def _whole_processes(model: str) -> None:
     linux = corpus("linux.txt")
     encode = [*BPESTAGE, "encode", model, linux, "--no-end-of-text", "--threads", THREADS]
     for suffix, name, digest in [

@@ -103,13 +103,9 @@ def across_words() -> None:
         *(lambda name=name: inside(peer("encode_bpestage", DATA / name, text)) for name in designs)
     )
     row("`encode` of 60 MB of Linux", ours, "plain BPE", plain)
-    encodings = (
-        [*BPESTAGE, "encode", DATA / name, corpus("linux.txt"), "-o", DATA / f"{name}.bin"]
-        for name in designs
-    )
-    ours, plain = side_by_side(
-        *(partial(process, [*each, "--threads", THREADS]) for each in encodings)
-    )
+    encode, linux = [*BPESTAGE, "encode", "--threads", THREADS], corpus("linux.txt")
+    encodings = ([*encode, DATA / name, linux, "-o", DATA / f"{name}.bin"] for name in designs)
+    ours, plain = side_by_side(*(partial(process, each) for each in encodings))
     row("`bpestage encode` linux.txt to .bin", ours, "plain BPE", plain)
     for name in designs:
         n_tokens = bpestage.load(DATA / name).count(text.read_bytes())

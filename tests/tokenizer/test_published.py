@@ -151,7 +151,9 @@ def test_a_hub_name_is_recorded_by_its_commit_and_reruns_offline(project):
     folder = project.results / "tokenizers/ru"
     assert json.loads((folder / "manifest.json").read_text())["settings"]["base_commit"] == commit
     assert (folder / "id_map.parquet").exists()
-    assert "What changed from SmolLM2-135M-Instruct" in (folder / "report.html").read_text()
+    page = (folder / "report.html").read_text()
+    assert "text per token on corpus than SmolLM2-135M-Instruct" in page
+    assert "What changed from SmolLM2-135M-Instruct" in page
     assert project.command("encode", name, "--text", "Hello").err == ""
     project.env = {"HF_HUB_OFFLINE": "1"}
     assert project.run() == {}

@@ -65,4 +65,5 @@ def _run(tokens: Sequence[str], ids: Sequence[int]) -> Markup:
 
 def _prose(sentence: str) -> Markup:
     """A sentence that the terminal shows too, with its `options` set as code."""
-    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(escape(sentence))))
+    escaped = str(escape(sentence))  # On a Markup, `re.sub` would escape the new tags too.
+    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", escaped))
